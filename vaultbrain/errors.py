@@ -1,0 +1,17 @@
+"""The errors that a user can mend. Anything else that is raised is a bug."""
+
+
+class VaultError(Exception):
+    """Something the user can put right; the message names the cause and the cure."""
+
+
+class InvalidInput(VaultError, ValueError):
+    """An event, file or argument was refused."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class VaultBusy(VaultError):
+    """Another process holds the vault; trying again later will work."""

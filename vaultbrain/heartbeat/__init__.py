@@ -1,0 +1,1 @@
+"""Curation: one module a stage, and the runner that commits them."""

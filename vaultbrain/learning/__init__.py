@@ -1,0 +1,1 @@
+"""Pure functions that turn outcomes into advice: no Git, files or clock."""

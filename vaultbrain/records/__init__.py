@@ -1,0 +1,1 @@
+"""Record types, their file formats and their checks."""

@@ -1,0 +1,1 @@
+"""Where a vault keeps things: Git, the spool, the ledger and the cache."""
