@@ -1,0 +1,202 @@
+"""Events: from what any program may append, to the form that the ledger keeps."""
+
+from __future__ import annotations
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.records import clock, limits, spelling
+from vaultbrain.records.digest import digest, forgotten, is_forgotten
+from vaultbrain.records.project_names import normalise_project
+from vaultbrain.records.redaction import redact
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    Event = dict[str, Any]
+else:
+    Event = dict
+
+DISPATCH, AMENDMENT = "dispatch", "dispatch_outcome"
+OWN_PREFIX = "vaultbrain."
+FORGET, RETRACT = "vaultbrain.forget", "vaultbrain.retract"
+SUCCESS, FAILURE, UNKNOWN = "success", "failure", "unknown"
+FREE_TEXT = ("task_signature", "text")
+
+_SPELLINGS = {"demigod": "ecc_agent", "tasksignature": "task_signature"}
+_OUTCOMES = {name: name for name in (SUCCESS, FAILURE, UNKNOWN, "superseded")} | {"failed": FAILURE}
+_REQUIRED = {
+    DISPATCH: ("god", "task_signature", "ecc_agent"),
+    AMENDMENT: ("dispatch_id", "outcome"),
+}
+
+
+def normalise(raw: object) -> Event:
+    """Check and redact an event, and keep only the fields that the vault knows."""
+    if not isinstance(raw, dict):
+        raise InvalidInput("an event must be a JSON object")
+    given = spelling.folded_keys({str(key): value for key, value in raw.items()})
+    given = {_SPELLINGS[key]: given[key] for key in _SPELLINGS if key in given} | given
+    action = _name("action", given.get("action", DISPATCH)).lower()
+    readers = (
+        _DISPATCH if action in _REQUIRED else _OWN if action.startswith(OWN_PREFIX) else _OTHER
+    )
+    event: Event = {"action": action}
+    for field, value in given.items():
+        if field in readers and (read := readers[field](field, value)) not in ("", [], {}):
+            event[field] = read
+    if missing := [field for field in _REQUIRED.get(action, ()) if field not in event]:
+        raise InvalidInput(f"a {action} event needs {', '.join(missing)}")
+    return event
+
+
+def identified(event: Event, ts: str, contributor: str) -> Event:
+    """Give a normalised event the time, identity and contributor that it lacks."""
+    event = {"ts": ts, "contributor": contributor} | event
+    return event if "id" in event else event | {"id": content_id(event)}
+
+
+def content_id(event: Event) -> str:
+    """Two people who import one feed have the same events, so the contributor is left out."""
+    ignored = "" if event["action"].startswith(OWN_PREFIX) else "contributor"
+    return digest({k: v for k, v in blanked(event).items() if k != ignored})[:24]
+
+
+def blanked(event: Event) -> Event:
+    """Return the event as it is hashed, and as `forget` leaves it."""
+    return event | {field: forgotten(event[field]) for field in FREE_TEXT if field in event}
+
+
+def key_of(event: Event) -> str:
+    """Return the short, fixed-width form of an event's identity."""
+    return digest(event["id"])[:16]
+
+
+def handle_key(dispatch_id: str) -> str:
+    """Return the key under which amendments and children find a dispatch."""
+    return digest(["dispatch", dispatch_id])[:16]
+
+
+def fold_order(event: Event) -> tuple[str, str]:
+    return clock.order(event["ts"]), event["id"]
+
+
+def signature(event: Event) -> str:
+    """Return a dispatch's text, which is empty once forgotten."""
+    text = event.get("task_signature")
+    return text if isinstance(text, str) else ""
+
+
+def stacks_of(event: Event) -> list[str]:
+    return sorted({*event.get("stacks", ()), *spelling.texts(event.get("stack", ""))})
+
+
+def _clean(text: str) -> str:
+    return redact(text.encode("utf-8", "replace").decode())
+
+
+def _name(field: str, value: Any) -> str:
+    if isinstance(value, list) and field in ("skill_equipped", "mcp_enabled", "stack"):
+        value = ", ".join(_name(field, item) for item in value)
+    name = spelling.text(value)
+    if not isinstance(name, str) or not name.isprintable():
+        raise InvalidInput(f"{field} must be one line of text")
+    if len(name) > limits.NAME_CHARACTERS:
+        raise InvalidInput(f"{field} is over the limit of {limits.NAME_CHARACTERS} characters")
+    # Two ids that both look like secrets must stay two ids.
+    return name if _clean(name) == name else f"redacted-{digest(name)[:16]}"
+
+
+def _agent(field: str, value: Any) -> str:
+    name = _name(field, value)
+    if ".." in name.replace("\\", "/").split("/") or name.startswith(("/", "\\")):
+        raise InvalidInput(f"{field} is {name!r}, which is a path; give the agent's name")
+    return name
+
+
+def _keyword(field: str, value: Any) -> str:
+    return _name(field, value).lower()
+
+
+def _keywords(field: str, value: Any) -> list[str]:
+    items = spelling.texts(value)
+    if not isinstance(items, list):
+        raise InvalidInput(f"{field} must be a list of names")
+    return [_keyword(field, item) for item in items]
+
+
+def _project(field: str, value: Any) -> str:
+    return _name(field, normalise_project(value) if isinstance(value, str) else value)
+
+
+def _time(field: str, value: Any) -> str:
+    return clock.stamp(clock.parse(value, field))
+
+
+def _signature(field: str, value: Any) -> Any:
+    if is_forgotten(value):
+        return _nested(field, value)
+    if not isinstance(text := spelling.text(value), str):
+        raise InvalidInput(f"{field} must be text")
+    return " ".join(_clean(text).split())[: limits.SIGNATURE_CHARACTERS].rstrip()
+
+
+def _outcome(field: str, value: Any) -> str:
+    if (outcome := _OUTCOMES.get(_keyword(field, value))) is None:
+        raise InvalidInput(f"outcome is {_name(field, value)!r}; use success, failure or unknown")
+    return outcome
+
+
+def _flag(field: str, value: Any) -> bool:
+    if not isinstance(read := spelling.flag(value), bool):
+        raise InvalidInput(f"{field} must be true or false")
+    return read
+
+
+def _amount(field: str, value: Any) -> int:
+    read = spelling.number(value)
+    if isinstance(read, bool) or not isinstance(read, int | float) or not 0 <= read < 1e15:
+        raise InvalidInput(f"{field} must be a number, zero or more")
+    return round(read)
+
+
+def _tokens(field: str, value: Any) -> dict[str, int]:
+    parts = spelling.folded_keys(value if isinstance(value, dict) else {"total": value})
+    return {k: _amount(field, parts[k]) for k in ("input", "output", "total") if k in parts}
+
+
+def _nested(field: str, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_clean(str(key)): _nested(field, child) for key, child in value.items()}
+    if isinstance(value, list | tuple):
+        return [_nested(field, child) for child in value]
+    return _clean(value) if isinstance(value, str) else value
+
+
+_COMMON: dict[str, Callable[[str, Any], Any]] = {
+    "id": _name,
+    "ts": _time,
+    "contributor": _name,
+    "session": _name,
+    "project": _project,
+    "stack": _keyword,
+    "stacks": _keywords,
+}
+_OWN = _COMMON | {"data": _nested, "text": _nested}
+_OTHER = _COMMON | {"god": _agent}
+_DISPATCH = _OTHER | {
+    "ecc_agent": _agent,
+    "task_signature": _signature,
+    "outcome": _outcome,
+    "witness": _keyword,
+    "skill_equipped": _name,
+    "mcp_enabled": _name,
+    "instinct_id": _name,
+    "advice": _keyword,
+    "short_circuited": _flag,
+    "verification": _flag,
+    "duration_ms": _amount,
+    "tokens_used": _tokens,
+    "dispatch_id": _name,
+    "parent": _name,
+}

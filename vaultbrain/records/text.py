@@ -1,0 +1,54 @@
+"""Bytes into text and JSON, with errors that a person can act on."""
+
+from __future__ import annotations
+
+import json
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.records import limits
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def decode(data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InvalidInput("not UTF-8 text; save it as UTF-8", line) from None
+
+
+def load_json(data: bytes) -> Any:
+    try:
+        value = json.loads(decode(data))
+    except json.JSONDecodeError as error:
+        raise InvalidInput(f"not valid JSON: {error.msg}", error.lineno) from None
+    except RecursionError:
+        raise limits.too_deep() from None
+    except InvalidInput:
+        raise
+    except ValueError:
+        raise InvalidInput("not valid JSON: a number has too many digits") from None
+    limits.check_nesting(value)
+    return value
+
+
+def dump_json(value: object, depth: int = 2) -> bytes:
+    """Write JSON with one entry a line down to `depth`, so that diffs stay small and readable."""
+    return (_lines(value, depth, "") + "\n").encode()
+
+
+def _lines(value: object, depth: int, indent: str) -> str:
+    inner = indent + " "
+    if depth and value and isinstance(value, dict):
+        entries = [
+            f"{inner}{json.dumps(key, ensure_ascii=False)}: {_lines(value[key], depth - 1, inner)}"
+            for key in sorted(value)
+        ]
+        return "{\n" + ",\n".join(entries) + f"\n{indent}}}"
+    if depth and value and isinstance(value, list):
+        entries = [inner + _lines(item, depth - 1, inner) for item in value]
+        return "[\n" + ",\n".join(entries) + f"\n{indent}]"
+    return json.dumps(value, sort_keys=True, ensure_ascii=False)
