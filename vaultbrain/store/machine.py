@@ -1,0 +1,88 @@
+"""This machine's routing of projects to vaults, kept in the user's configuration folder.
+
+The file has one route a line, ``PROJECT = VAULT``, with ``*`` for every other project. It is not
+JSON or YAML because importing either parser would use up a capture hook's whole time.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from vaultbrain.errors import VaultError
+from vaultbrain.records.project_names import normalise_project
+from vaultbrain.store.projects import identify
+
+DEFAULT = "*"
+
+
+def config_dir() -> str:
+    return _user_dir("XDG_CONFIG_HOME", "APPDATA", ".config")
+
+
+def state_dir() -> str:
+    """For what hooks remember between calls; outside any vault, so it works without one."""
+    return os.path.join(_user_dir("XDG_STATE_HOME", "LOCALAPPDATA", ".local/state"), "clients")
+
+
+def default_vault_path() -> str:
+    """Where a vault goes when the user names no place."""
+    return os.path.join(_user_dir("XDG_DATA_HOME", "LOCALAPPDATA", ".local/share"), "vault")
+
+
+def connected_vault(directory: str | os.PathLike[str]) -> str | None:
+    """The vault of the project at this directory, else the default one."""
+    return vault_of(identify(directory).name)
+
+
+def vault_of(project: str) -> str | None:
+    known = routes()
+    return known.get(project) or known.get(DEFAULT)
+
+
+def routes() -> dict[str, str]:
+    try:
+        with open(_routes_file(), "rb") as file:
+            text = file.read().decode("utf-8").removeprefix("\ufeff")
+    except FileNotFoundError:
+        return {}
+    except (OSError, UnicodeDecodeError) as error:
+        raise VaultError(f"Cannot read {_routes_file()} as UTF-8 text: {error}") from error
+    pairs = (line.partition("=") for line in text.splitlines() if not line.startswith("#"))
+    return {
+        normalise_project(project): os.path.expanduser(vault.strip())
+        for project, _, vault in pairs
+        if vault.strip()
+    }
+
+
+def set_default_vault(vault: str | os.PathLike[str] | None) -> None:
+    set_project_vault(DEFAULT, vault)
+
+
+def set_project_vault(project: str, vault: str | os.PathLike[str] | None) -> None:
+    """Route a project to a vault, or with None take its route away."""
+    from filelock import FileLock
+
+    project = normalise_project(project)
+    target = os.path.abspath(vault) if vault is not None else ""
+    if "=" in project or len(f"{project} = {target}".splitlines()) > 1:
+        raise VaultError(f"Cannot route {project!r}: a name holds no '=' and no line break.")
+    os.makedirs(config_dir(), exist_ok=True)
+    path = _routes_file()
+    with FileLock(f"{path}.lock"):
+        known = routes() | {project: target}
+        with open(f"{path}.new", "w", encoding="utf-8") as file:
+            file.writelines(f"{name} = {place}\n" for name, place in known.items() if place)
+        os.replace(f"{path}.new", path)
+
+
+def _routes_file() -> str:
+    return os.path.join(config_dir(), "routes")
+
+
+def _user_dir(variable: str, windows_variable: str, under_home: str) -> str:
+    base = os.environ.get(variable)
+    if not base and sys.platform == "win32":
+        base = os.environ.get(windows_variable)
+    return os.path.join(base or os.path.expanduser(f"~/{under_home}"), "vaultbrain")
