@@ -1,0 +1,1 @@
+"""Certified experience: what provably worked, from a receipt to a snapshot."""

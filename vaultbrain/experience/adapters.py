@@ -1,0 +1,138 @@
+"""The two adapters. Each works an outcome out from a receipt's facts, and trusts no label."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.experience import kinds, nodes
+from vaultbrain.experience.archive import Archive
+from vaultbrain.experience.record import Record, content_hash
+from vaultbrain.records.events import FAILURE, SUCCESS
+from vaultbrain.review.wording import seal
+
+INCONCLUSIVE = "inconclusive"
+SELF_OBSERVED = (
+    "a producer that observes itself proves nothing; "
+    "the check needs a command and a name of its own"
+)
+_NO_SUCH_NODE, _NOTHING_COLLECTED = 4, 5  # pytest's exit statuses
+_MODEL_KINDS = ("model", "llm", "completion", "assistant")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A receipt as an adapter reads it. `reason` holds no free text."""
+
+    receipt: Record
+    subject: str
+    outcome: str
+    reason: str
+
+    def frozen(self) -> dict[str, str]:
+        """What proposals and assertions keep of it."""
+        return {
+            "id": self.receipt["id"],
+            "kind": self.receipt["kind"],
+            "hash": content_hash(self.receipt),
+            "subject": self.subject,
+            "outcome": self.outcome,
+            "at": self.receipt["finished_at"],
+        }
+
+
+def resolve(archive: Archive, reference: Mapping[str, Any]) -> Evidence:
+    """Read cited evidence, or raise InvalidInput that says why it is none."""
+    kind, named = reference["kind"], reference["id"]
+    if kind == kinds.TEST_RECEIPT.name:
+        return read_test(archive.get(kinds.TEST_RECEIPT, named))
+    if kind == kinds.ACTION_RECEIPT.name:
+        receipt = archive.get(kinds.ACTION_RECEIPT, named)
+        return read_action(receipt, archive.get(kinds.OBSERVATION, receipt["after_state"]))
+    if any(word in kind.lower() for word in _MODEL_KINDS):
+        cause = "is model output, and a model's say-so is not evidence"
+    elif kinds.kind_of_id(named):
+        cause = f"is cited as {kind}, and the vault's own output is not evidence"
+    else:
+        cause = f"is of an unknown evidence kind ({kind})"
+    raise InvalidInput(f"{named} {cause}; only a test receipt or an action receipt counts")
+
+
+def read_test(receipt: Record) -> Evidence:
+    subject = nodes.subject_of(receipt["node_digest"], receipt["files_before"])
+    if doubt := _doubt_about_run(receipt) or _doubt_about_counts(receipt):
+        return Evidence(receipt, subject, INCONCLUSIVE, doubt)
+    counts, status = receipt["counts"], receipt["exit_status"]
+    tally = f"{counts['passed']} passed, {counts['failed']} failed, exit status {status}"
+    outcome = {(0, False): SUCCESS, (1, True): FAILURE}.get((status, counts["failed"] > 0))
+    if outcome is None:
+        return Evidence(receipt, subject, INCONCLUSIVE, f"the results disagree: {tally}")
+    return Evidence(receipt, subject, outcome, tally)
+
+
+def _doubt_about_run(receipt: Record) -> str | None:
+    if receipt["timed_out"]:
+        return "the test timed out"
+    if receipt["files_before"] != receipt["files_after"]:
+        changed = [f["path"] for f in receipt["files_before"] if f not in receipt["files_after"]]
+        return f"a subject changed during the run: {', '.join(changed[:3])}"
+    if any(file["sha256"] is None for file in receipt["files_before"]):
+        return "a subject file could not be read"
+    if receipt["counts"] is None:
+        return f"no result: pytest wrote no report (exit status {receipt['exit_status']})"
+    return None
+
+
+def _doubt_about_counts(receipt: Record) -> str | None:
+    counts, status = receipt["counts"], receipt["exit_status"]
+    if counts["errors"] and status != 1:
+        return "a collection error kept the test from running"
+    if counts["errors"]:
+        return "an error outside the test's assertions, such as in a fixture"
+    if counts["foreign"]:
+        return "tests outside the node ran too; take the paths out of pytest's addopts"
+    if counts["passed"] or counts["failed"]:
+        return None
+    if counts["skipped"]:
+        return "all tests were skipped"
+    if status in (_NO_SUCH_NODE, _NOTHING_COLLECTED):
+        return "no such node: pytest found no test to run"
+    return f"no result: no test finished (exit status {status})"
+
+
+def read_action(receipt: Record, observation: Record) -> Evidence:
+    uncertain = Evidence(receipt, receipt["subject"], INCONCLUSIVE, "")
+    if doubt := _doubt_about_observation(receipt, observation):
+        return replace(uncertain, reason=doubt)
+    outcome, reason = _action_outcome(receipt, observation)
+    return replace(uncertain, outcome=outcome, reason=reason)
+
+
+def observes_itself(executor: str, observer: str, acts: Mapping[str, Any], check: object) -> bool:
+    return executor.casefold() == observer.casefold() or seal(check) in seal(acts).values()
+
+
+def _doubt_about_observation(receipt: Record, observation: Record) -> str | None:
+    if any(receipt[key] != observation[key] for key in ("project", "subject", "run_id")):
+        return "its after-state evidence is from another run"
+    parties = receipt["executor"], observation["observer"]
+    if observes_itself(*parties, receipt["text"], observation["text"]["command"]):
+        return SELF_OBSERVED
+    steps = receipt["execution"], receipt["rollback"], observation["baseline"], observation["check"]
+    if any(step["timed_out"] for step in steps if step):
+        return "uncertain: a command timed out"
+    return None
+
+
+def _action_outcome(receipt: Record, observation: Record) -> tuple[str, str]:
+    execution, rollback = receipt["execution"], receipt["rollback"]
+    seen = observation["check"]["exit_status"]
+    if rollback is None:
+        if execution and execution["exit_status"] == 0 and seen == 0:
+            return SUCCESS, "completed, and the check passed"
+        return INCONCLUSIVE, "uncertain: the command or its check failed, with no rollback"
+    if rollback["exit_status"] != 0:
+        return INCONCLUSIVE, "uncertain: the rollback failed"
+    if seen != (observation["baseline"] or {"exit_status": 0})["exit_status"]:
+        return INCONCLUSIVE, "uncertain: the check does not confirm the rollback"
+    return FAILURE, "rolled back, and the check confirmed it"

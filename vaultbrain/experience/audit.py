@@ -1,0 +1,80 @@
+"""What pre-commit, `validate` and `audit` check about experience records."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.experience import certification, kinds
+from vaultbrain.experience.archive import Archive
+from vaultbrain.experience.record import Record, kind_of, parse
+from vaultbrain.experience.snapshots import listed_assertions
+from vaultbrain.records import layout
+from vaultbrain.review import cases, model
+from vaultbrain.review.wording import leaves
+from vaultbrain.store.tree import Files
+
+_PROMOTED = ".promoted.json"
+
+
+def change_problems(path: str, old: bytes | None, new: bytes | None, by_hand: bool) -> list[str]:
+    """Guard one path: records are written once, by vaultbrain, and then only ever blanked."""
+    if not _is_record(path):
+        return []
+    before, after = _whole(path, old), _whole(path, new)
+    if old is not None and before is None and (new is None or after):
+        return []  # Damage is being removed or mended.
+    if new is None:
+        return ["an experience record was deleted; restore it, and use `review revoke` instead"]
+    if old is None and by_hand:
+        return ["an experience record was written by hand; remove it, and use `experience certify`"]
+    if before and not (after and _only_blanked(before, after)):
+        return ["an experience record was changed; restore it, and supersede it instead"]
+    return []
+
+
+def chain_problems(tree: Files, paths: Iterable[str]) -> list[tuple[str, str]]:
+    """Check that the records at `paths` are whole, and that so are the chains behind them."""
+    archive, found = Archive(tree), []
+    for path in paths:
+        if not (_is_record(path) or path.endswith(_PROMOTED)) or tree.read(path) is None:
+            continue
+        try:
+            if _is_record(path):
+                _check_links(archive, parse(path, tree.read(path) or b""))
+            elif _is_experience(tree, model.id_in(path)):
+                certification.chain_of(archive, model.id_in(path))
+        except InvalidInput as error:
+            cure = "restore the record that was changed, or remove one that was made by hand"
+            found.append((path, f"broken experience chain: {error}; {cure}"))
+    return found
+
+
+def _check_links(archive: Archive, record: Record) -> None:
+    """Receipts and candidates vouch for nothing, so their links matter only within a chain."""
+    if kind_of(record) in kinds.SETTLED:
+        certification.whole_chain(archive, record)
+    elif kind_of(record) == kinds.SNAPSHOT:
+        listed_assertions(archive, record)
+
+
+def _is_record(path: str) -> bool:
+    furniture = path.rpartition("/")[2].lower() in ("readme.md", ".gitkeep")
+    return layout.within(path, layout.EXPERIENCE) and not furniture
+
+
+def _is_experience(tree: Files, proposal_id: str) -> bool:
+    with suppress(InvalidInput):  # The review's own audit reports a damaged proposal.
+        return cases.read(tree, proposal_id).proposal.claim.kind == certification.KIND
+    return False
+
+
+def _whole(path: str, content: bytes | None) -> Record | None:
+    with suppress(InvalidInput):
+        return None if content is None else parse(path, content)
+    return None
+
+
+def _only_blanked(before: Record, after: Record) -> bool:
+    """With one id, two versions can differ only in which strings are forgotten."""
+    pairs = zip(leaves(before.get("text")), leaves(after.get("text")), strict=True)
+    return all(isinstance(old, str) or not isinstance(new, str) for old, new in pairs)

@@ -1,0 +1,44 @@
+"""Count the results in pytest's JUnit report."""
+
+import re
+from pathlib import Path, PurePosixPath
+from xml.etree import ElementTree
+
+from vaultbrain.experience.nodes import Node
+
+
+def counts(report: Path, node: Node) -> dict[str, int] | None:
+    """Return None if there is no report. `foreign` counts results of tests outside the node."""
+    try:
+        cases = list(ElementTree.parse(report).iter("testcase"))
+    except (OSError, ElementTree.ParseError):
+        return None
+    found = dict.fromkeys(("passed", "failed", "errors", "skipped", "foreign"), 0)
+    ours = _address_pattern(node)
+    # A test that was interrupted leaves an element with no name.
+    for case in (case for case in cases if case.get("name")):
+        result = _result(case)
+        address = f".{case.get('classname')}.{case.get('name')}"
+        found[
+            "foreign" if result in ("passed", "failed") and not ours.search(address) else result
+        ] += 1
+    return found
+
+
+def _result(case: ElementTree.Element) -> str:
+    if case.find("error") is not None:
+        return "errors"
+    if (failure := case.find("failure")) is not None:
+        # Under strict xfail, a test that passes is reported as a failure.
+        return "errors" if failure.get("message", "").startswith("[XPASS") else "failed"
+    return "passed" if case.find("skipped") is None else "skipped"
+
+
+def _address_pattern(node: Node) -> re.Pattern[str]:
+    """JUnit names run from pytest's own root directory, so only their end can be compared."""
+    if not (node.root / node.path).is_file():
+        return re.compile("")
+    names, bracket, parameters = node.selector.partition("[")
+    module = PurePosixPath(node.path).name.removesuffix(".py")
+    address = f".{module}{names.replace('::', '.')}{bracket}{parameters}"
+    return re.compile(re.escape(address) + r"(?:$|[.\[@])")

@@ -1,0 +1,92 @@
+"""Certified experience as a subject of review."""
+
+from collections.abc import Iterable
+
+from vaultbrain.errors import InvalidInput, VaultError
+from vaultbrain.experience import certification, kinds, snapshots
+from vaultbrain.experience.archive import Archive
+from vaultbrain.experience.assessment import CERTIFIABLE, assess, reasons
+from vaultbrain.experience.briefing import describe_proposal, illustrations
+from vaultbrain.experience.filing import file_record
+from vaultbrain.experience.record import Record
+from vaultbrain.experience.scope import Scope
+from vaultbrain.records.digest import is_forgotten
+from vaultbrain.review import chain
+from vaultbrain.review.model import Claim, Outcome, Proposal
+from vaultbrain.review.subject import Brief, Desk, Subject
+
+
+class Experience:
+    kind = certification.KIND
+
+    def due(self, desk: Desk) -> Iterable[Claim]:
+        """Nothing: a candidate is proposed only when a person asks."""
+        return ()
+
+    def claim(self, desk: Desk, name: str, reach: str | None) -> Claim | None:
+        if kinds.kind_of_id(name) != kinds.CANDIDATE:
+            return None
+        if reach not in (None, certification.REACH):
+            raise VaultError("An assertion holds for its exact scope only; ask for no wider one")
+        archive = Archive(desk.draft)
+        candidate = archive.get(kinds.CANDIDATE, name)
+        # Whatever assessment the author sent along is not trusted.
+        assessment = assess(archive, candidate, desk.now, desk.policy.evidence_days)
+        if objection := _objection(desk, candidate, assessment):
+            raise VaultError(f"{name} certifies nothing: {objection}")
+        file_record(desk.draft, assessment)
+        return Claim(
+            kind=self.kind,
+            subject=name,
+            reach=certification.REACH,
+            scope=candidate["scope"],
+            effect=certification.EFFECT,
+            text=candidate["text"],
+            evidence=certification.frozen_evidence(candidate, assessment),
+            weight=len(assessment["evidence"]),
+            samples=illustrations(archive, candidate, assessment),
+        )
+
+    def brief(self, proposal: Proposal) -> Brief:
+        return describe_proposal(proposal)
+
+    def objection(self, desk: Desk, proposal: Proposal) -> str | None:
+        archive = Archive(desk.draft)
+        try:
+            candidate, frozen = certification.origins(archive, proposal.claim)
+        except InvalidInput as error:
+            return str(error)
+        days = min(frozen["evidence_days"], desk.policy.evidence_days)
+        fresh = assess(archive, candidate, desk.now, days)
+        if objection := _objection(desk, candidate, fresh):
+            return f"its evidence no longer certifies it: {objection}"
+        if (fresh["evidence"], fresh["outcome"]) != (frozen["evidence"], frozen["outcome"]):
+            return "its evidence changed since it was proposed"
+        return None
+
+    def apply(self, desk: Desk, proposal: Proposal, outcome: Outcome) -> None:
+        for link in certification.derive(Archive(desk.draft), proposal, outcome).settled:
+            file_record(desk.draft, link)
+        _file_snapshot(desk, proposal.claim.scope)
+
+    def revoke(self, desk: Desk, proposal: Proposal) -> None:
+        """The assertion stays for the audit; the recorded revocation keeps it out of snapshots."""
+        _file_snapshot(desk, proposal.claim.scope)
+
+
+def _objection(desk: Desk, candidate: Record, assessment: Record) -> str | None:
+    if assessment["verdict"] != CERTIFIABLE:
+        return reasons(assessment)
+    if any(map(is_forgotten, candidate["text"].values())):
+        return "its words were forgotten"
+    for case in chain.history(desk.draft, certification.KIND, candidate["id"]):
+        if case.state == "promoted":
+            return f"it is certified already, by {case.proposal.id}"
+    return None
+
+
+def _file_snapshot(desk: Desk, scope: Scope) -> None:
+    file_record(desk.draft, snapshots.take(Archive(desk.draft), scope, desk.now, desk.policy))
+
+
+SUBJECT: Subject = Experience()
