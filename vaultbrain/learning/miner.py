@@ -1,20 +1,21 @@
 """Learn trigger phrases from a window of dispatches."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import combinations
-from typing import NamedTuple
 
-from vaultbrain.learning.phrases import format_phrase
-from vaultbrain.learning.words import spellings
+from vaultbrain.learning.candidates import Candidate, candidate, never_alone, suggest
+from vaultbrain.learning.handover import outdated
+from vaultbrain.learning.phrases import DECISIVE, parse_phrase
+from vaultbrain.learning.scorecard import STRONGEST, Entry, fit
+from vaultbrain.learning.window import Example, Window
+
+__all__ = ["VERSION", "Example", "headline", "mine"]
 
 VERSION = 1
-
-
-class Example(NamedTuple):
-    text: str
-    target: str
-    succeeded: bool
+LEAST_WINS = 2
+# A word that mostly belongs to other targets would puzzle a reader, whatever it adds.
+LEAST_SHARE = 0.2
+# The record on which a person's phrase is admitted, even where learned ones say the same.
+WRITTEN_WINS, WRITTEN_SHARE = 5, 0.9
 
 
 def mine(
@@ -22,25 +23,71 @@ def mine(
     previous: Mapping[str, Mapping[str, int]],
     written: Mapping[str, Iterable[str]],
 ) -> dict[str, dict[str, int]]:
-    """Each target's phrases with their strengths, strongest first."""
-    holders: dict[tuple[str, ...], set[int]] = defaultdict(set)
-    for index, example in enumerate(examples):
-        found = sorted(spellings(example.text).values())
-        for key in (*combinations(found, 1), *combinations(found, 2)):
-            holders[key].add(index)
+    """Each target's phrases with their strengths, strongest first.
+
+    `examples` run oldest first. Strengths start from `previous`, the last result, and move only
+    as far as the evidence demands. `written` holds people's phrases, as extra candidates.
+    """
+    window = Window(examples)
+    suggested = _suggestions(window)
+    if stale := outdated(window, suggested):
+        window = Window([example for task, example in enumerate(examples) if task not in stale])
+        suggested = _suggestions(window)
+    entries = _entries(window, suggested, previous, written)
+    fit(entries, len(window.examples))
     learned: dict[str, dict[str, int]] = {}
-    explained: set[int] = set()
-    for key, held in sorted(holders.items(), key=lambda item: (-len(item[1]), -len(item[0]))):
-        fresh = [examples[index] for index in sorted(held - explained)]
-        for target, wins in Counter(e.target for e in fresh if e.succeeded).most_common(1):
-            if wins >= max(4, 0.92 * len(fresh)):
-                learned.setdefault(target, {})[format_phrase(key)] = wins.bit_length()
-                explained |= held
+    for entry in sorted(entries, key=lambda e: (e.phrase.target, -e.strength, e.phrase.text)):
+        if entry.strength:
+            learned.setdefault(entry.phrase.target, {})[entry.phrase.text] = entry.strength
     return learned
 
 
 def headline(examples: Sequence[Example], target: str) -> str | None:
     """The most telling phrase for a target, whether or not the evidence admits it yet."""
-    solved = (e.text for e in examples if e.succeeded and e.target == target)
-    counts = Counter(word for text in solved for word in spellings(text).values())
-    return format_phrase([word for word, _ in counts.most_common(2)]) or None
+    found = suggest(Window(examples), target, least_wins=1, least_share=0)
+    return min(found, key=lambda each: each.rank).text if found else None
+
+
+def _suggestions(window: Window) -> list[Candidate]:
+    return [
+        found
+        for target in window.solved
+        for found in suggest(window, target, LEAST_WINS, LEAST_SHARE)
+    ]
+
+
+def _entries(
+    window: Window,
+    suggested: list[Candidate],
+    previous: Mapping[str, Mapping[str, int]],
+    written: Mapping[str, Iterable[str]],
+) -> list[Entry]:
+    """One entry for each meaning. A person's wording comes first, then the wording in use."""
+    entries: dict[tuple[str, frozenset[str], frozenset[str]], Entry] = {}
+
+    def enter(found: Candidate) -> Entry:
+        phrase = parse_phrase(found.text)
+        key = found.target, phrase.required, phrase.excluded
+        if key not in entries:
+            entries[key] = Entry(found, window.matching(phrase))
+        return entries[key]
+
+    people = _with_wins(window, written)
+    for found in people:
+        if len(found.wins) >= WRITTEN_WINS and found.share >= WRITTEN_SHARE:
+            enter(found).floor = enter(found).strength = DECISIVE
+        enter(found)
+    for found in _with_wins(window, previous):
+        if found in people or not never_alone(window, found):
+            entry = enter(found)
+            entry.strength = max(entry.floor, min(previous[found.target][found.text], STRONGEST))
+    for found in suggested:
+        enter(found)
+    return sorted(entries.values(), key=lambda entry: entry.phrase.rank)
+
+
+def _with_wins(window: Window, phrases: Mapping[str, Iterable[str]]) -> list[Candidate]:
+    found = (
+        candidate(window, target, text) for target in phrases for text in sorted(phrases[target])
+    )
+    return [each for each in found if each.wins]

@@ -4,11 +4,18 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from vaultbrain.learning.words import whole_words
+from vaultbrain.learning.words import is_unspaced, whole_words
 
 # Spelled out in brackets because a leading minus or a bare "not" is common in tasks: "rm -rf".
 _EXCLUSION = re.compile(r"\(unless ([^()]*)\)\s*$", re.IGNORECASE)
-MARGIN = 2
+
+# Each point of strength doubles a target's odds. These are the odds of "none of them".
+UNKNOWN_ODDS = 32
+# How many times the odds of all the rest a winner needs.
+LEAD = 2.5
+# The least strength that wins unopposed. Weaker phrases count only together.
+DECISIVE = int(LEAD * UNKNOWN_ODDS).bit_length()
+_CERTAIN = 256  # keeps the odds within a float
 
 
 class Phrase:
@@ -37,15 +44,20 @@ def parse_phrase(text: str) -> Phrase:
     return Phrase(whole_words(text[: exclusion.start()]), whole_words(exclusion[1]))
 
 
-def format_phrase(required: Sequence[str], excluded: Sequence[str] = ()) -> str:
-    """The text that `parse_phrase` reads back as these words."""
-    text = " ".join(required)
-    return f"{text} (unless {', '.join(excluded)})" if excluded else text
+def format_phrase(required: Sequence[str]) -> str:
+    """Text that `parse_phrase` reads back as these words. Overlapping pairs join up again."""
+    text = ""
+    for before, word in zip(("", *required), required, strict=False):
+        overlaps = len(before) == len(word) == 2 and before[1] == word[0] and is_unspaced(word[0])
+        text += word[1] if overlaps else f" {word}"
+    return text.lstrip()
 
 
 def winner(strengths: Mapping[str, Sequence[int]]) -> str | None:
-    """The target whose matching phrases clearly outweigh every other's, if there is one."""
-    ranked = sorted(((max(found), target) for target, found in strengths.items() if found))
-    if not ranked or (len(ranked) > 1 and ranked[-1][0] - ranked[-2][0] < MARGIN):
+    """The target whose matching phrases add up to a clear lead, if there is one."""
+    odds = {target: 2.0 ** min(sum(found), _CERTAIN) for target, found in strengths.items()}
+    if not odds:
         return None
-    return ranked[-1][1]
+    best = max(odds, key=odds.__getitem__)
+    rest = UNKNOWN_ODDS + sum(sorted(odds[target] - 1 for target in odds if target != best))
+    return best if odds[best] >= LEAD * rest else None

@@ -4,8 +4,8 @@ STOP_WORDS = frozenset(
     """
     a about after again also am an and any are aren as at be because been before being between both
     but by can cannot could did didn do does doesn doing don each for from had has have having he
-    her here his how i if in into is isn it its itself just ll may me might more most must my no
-    nor not of on onto or other our please re shall she should so some such than that the their
+    her here his how i if in into is isn it its itself just ll m may me might more most must my no
+    nor not of on onto or other our please re s shall she should so some such t than that the their
     them then there these they this those through to too us ve very via was wasn we were what when
     where whether which while who whom whose why will with within without won would you your
     """.split()  # noqa: SIM905 - a list literal would take a line for each word

@@ -54,7 +54,7 @@ def _terms(tokens: list[str]) -> dict[str, str]:
     terms: dict[str, str] = {}
     for token in tokens:
         word = token.casefold()
-        if word not in STOP_WORDS and (len(word) > 1 or _is_unspaced(word)):
+        if word not in STOP_WORDS:
             terms.setdefault(stem(word), word)
     return terms
 
@@ -82,11 +82,12 @@ def _spaced(text: str) -> str:
     text = unicodedata.normalize("NFKC", text)
     kept = (c if c.isascii() or unicodedata.category(c)[0] in "LMN" else " " for c in text)
     pieces = []
-    for unspaced, characters in groupby(kept, _is_unspaced):
+    for unspaced, characters in groupby(kept, is_unspaced):
         run = "".join(characters)
         pieces += [a + b for a, b in pairwise(run)] if unspaced and len(run) > 1 else [run]
     return " ".join(pieces)
 
 
-def _is_unspaced(character: str) -> bool:
+def is_unspaced(character: str) -> bool:
+    """Whether a character is of a script that puts no space between words."""
     return character >= "\u0e00" and any(low <= character <= high for low, high in _UNSPACED)
