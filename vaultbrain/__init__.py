@@ -1,3 +1,22 @@
 """Keep what coding agents learn in a Git repository, and review it like code."""
 
 __version__ = "0.1.0"
+__all__ = ["Answer", "InvalidInput", "Match", "Report", "Vault", "VaultBusy", "VaultError"]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from vaultbrain.errors import InvalidInput, VaultBusy, VaultError
+    from vaultbrain.heartbeat.report import Report
+    from vaultbrain.learning.answer import Answer, Match
+    from vaultbrain.vault import Vault
+else:
+    _HOMES = {"Answer": "learning.answer", "Match": "learning.answer", "Vault": "vault"}
+    _HOMES["Report"] = "heartbeat.report"
+
+    def __getattr__(name):
+        """Load on first use, since every hook imports this package."""
+        if name not in __all__:
+            raise AttributeError(f"module 'vaultbrain' has no attribute {name!r}")
+        from importlib import import_module
+
+        return getattr(import_module(f"vaultbrain.{_HOMES.get(name, 'errors')}"), name)

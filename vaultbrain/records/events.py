@@ -23,7 +23,7 @@ FORGET, RETRACT = "vaultbrain.forget", "vaultbrain.retract"
 SUCCESS, FAILURE, UNKNOWN = "success", "failure", "unknown"
 FREE_TEXT = ("task_signature", "text")
 
-_SPELLINGS = {"demigod": "ecc_agent", "tasksignature": "task_signature"}
+_SPELLINGS = {"demigod": "ecc_agent", "verification_sample": "verification"}
 _OUTCOMES = {name: name for name in (SUCCESS, FAILURE, UNKNOWN, "superseded")} | {"failed": FAILURE}
 _REQUIRED = {
     DISPATCH: ("god", "task_signature", "ecc_agent"),
@@ -38,6 +38,8 @@ def normalise(raw: object) -> Event:
     given = spelling.folded_keys({str(key): value for key, value in raw.items()})
     given = {_SPELLINGS[key]: given[key] for key in _SPELLINGS if key in given} | given
     action = _name("action", given.get("action", DISPATCH)).lower()
+    if action == AMENDMENT and "dispatch_id" not in given and "task_signature" in given:
+        action = DISPATCH  # An outcome that joins nothing and says everything is the dispatch.
     readers = (
         _DISPATCH if action in _REQUIRED else _OWN if action.startswith(OWN_PREFIX) else _OTHER
     )

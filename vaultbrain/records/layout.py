@@ -17,6 +17,8 @@ RUNS = f"{FEED}/runs"
 INDEX = f"{FEED}/index"
 STATE = f"{FEED}/state"
 VAULT_STATE = f"{STATE}/vault.json"
+AGENT_STATE = f"{STATE}/agents"
+WINDOWS = f"{STATE}/windows"
 REVIEWS = "07_Reviews"
 
 SEED, EMPIRICAL, ARCHIVE = "seed", "empirical", "_archive"

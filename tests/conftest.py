@@ -1,0 +1,43 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.vaults import GIT_CONFIG, START
+from vaultbrain import Vault
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """Seal each test off from the machine's own Git and vaultbrain settings."""
+    folder = tmp_path_factory.mktemp("home")
+    (folder / ".gitconfig").write_text(GIT_CONFIG)
+    for name in list(os.environ):
+        if name.startswith(("GIT_", "VAULTBRAIN_", "XDG_", "GITHUB_", "GH_", "GITEA_")):
+            monkeypatch.delenv(name)
+    for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
+        monkeypatch.setenv(name, str(folder))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    return folder
+
+
+@pytest.fixture
+def set_clock(monkeypatch):
+    return lambda instant: monkeypatch.setenv("VAULTBRAIN_NOW", instant.isoformat())
+
+
+@pytest.fixture
+def vault(tmp_path, set_clock):
+    """A new solo vault, with the clock fixed at START."""
+    set_clock(START)
+    with Vault.init(tmp_path / "vault") as made:
+        yield made

@@ -1,0 +1,3 @@
+from vaultbrain.cli.main import main
+
+main()

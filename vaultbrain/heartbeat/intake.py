@@ -1,0 +1,52 @@
+"""Stage 1: put what is new into the ledger, each event once."""
+
+from vaultbrain.heartbeat import forgetting, hand_edits, inbox
+from vaultbrain.heartbeat.run import Run
+from vaultbrain.records import clock, events
+from vaultbrain.records.digest import digest
+from vaultbrain.records.events import Event
+from vaultbrain.records.wording import did
+from vaultbrain.store import history, ledger
+from vaultbrain.store.pending import clamped
+
+
+def intake(run: Run) -> list[str | None]:
+    edits = hand_edits.find(run)
+    notes = inbox.collect(run)
+    own = [events.identified(event, clock.stamp(run.now), "curator") for event in edits + notes]
+    batch = _new(run, run.offered + own)
+    withdrawals = run.state.withdrawals
+    withdrawn = withdrawals.take(batch)
+    if events.FORGET in withdrawn:
+        forgetting.blank_everywhere(run, batch)
+    run.segments, placed = ledger.append(run.draft, [withdrawals.honoured(e) for e in batch])
+    placed = [(event, place) for event, place in placed if not withdrawals.retracted(event)]
+    run.events = [event for event, _ in placed]
+    run.retracted = events.RETRACT in withdrawn
+    if run.retracted or _amends_old_dispatch(run):
+        agents = set(run.books.metrics)
+        run.state.books = history.recount(run.draft.base, withdrawals)
+        run.relearn |= agents if run.retracted else set()
+    hand_edits.restart_retargeted(run, edits)
+    run.books.receive(placed, run.policy)
+    return [did("take in", len(batch), "event"), did("forget", len(run.forgotten), "text")]
+
+
+def _new(run: Run, offered: list[Event]) -> list[Event]:
+    by_key: dict[str, Event] = {}
+    for event in sorted(offered, key=events.fold_order):
+        by_key.setdefault(events.key_of(event), event)
+    known, now, batch = ledger.known(run.draft, by_key), clock.stamp(run.now), []
+    for key, event in by_key.items():
+        if key not in known:
+            named = {"project": run.policy.project(event["project"])} if "project" in event else {}
+            batch.append(clamped(event, now) | named)
+    return sorted(batch, key=events.fold_order)
+
+
+def _amends_old_dispatch(run: Run) -> bool:
+    """Whether an outcome changes for a dispatch that has left its agent's window."""
+    names = [event["dispatch_id"] for event in run.events if event["action"] == events.AMENDMENT]
+    missing = [name for name in names if run.books.find(name) is None]
+    keys = [key for name in missing for key in (events.handle_key(name), digest(name)[:16])]
+    return bool(ledger.known(run.draft.base, keys))

@@ -1,0 +1,53 @@
+"""Stage 7: archive what is weak or abandoned, and bring back what has new evidence."""
+
+from vaultbrain.errors import VaultError
+from vaultbrain.heartbeat.run import Run
+from vaultbrain.records import clock, layout
+from vaultbrain.records.instinct import Instinct
+from vaultbrain.records.wording import did
+
+
+def prune(run: Run) -> list[str | None]:
+    instincts = run.shelf.empirical()
+    active = [instinct for instinct in instincts if not instinct.archived]
+    spent = [instinct for instinct in active if _is_spent(run, instinct)]
+    _guard(run, [i for i in spent if i.path in run.draft.base.blobs], len(active))
+    revived = [
+        instinct
+        for instinct in instincts
+        if instinct.archived
+        and (instinct.agent, instinct.id) in run.credits
+        and not _is_spent(run, instinct)
+    ]
+    return [
+        did("archive", _move(run, spent, layout.ARCHIVE), "instinct"),
+        did("bring back", _move(run, revived, layout.EMPIRICAL), "instinct"),
+    ]
+
+
+def _is_spent(run: Run, instinct: Instinct) -> bool:
+    tally, policy = run.books.tallies[instinct.agent, instinct.id], run.policy
+    restored = instinct.fields.get("restored")
+    last_wanted = max(tally.last_used, restored, key=clock.order)
+    if not tally.samples or not last_wanted:
+        return False  # With no outcomes it is advice, and nothing speaks against it.
+    if clock.days_between(last_wanted, run.now) > policy.abandoned_days:
+        return True
+    return last_wanted != restored and tally.confidence(run.now, policy) < policy.archive_below
+
+
+def _guard(run: Run, spent: list[Instinct], active: int) -> None:
+    policy = run.policy
+    if (
+        active >= policy.archive_guard_size
+        and len(spent) > policy.archive_guard_share * active
+        and not run.force
+    ):
+        raise VaultError(
+            f"this run would archive {len(spent)} of {active} instincts, so nothing was changed. "
+            f"The clock says {clock.stamp(run.now)}; if that is right, run it with --force."
+        )
+
+
+def _move(run: Run, instincts: list[Instinct], folder: str) -> int:
+    return sum(run.shelf.move(i, folder) for i in instincts if i.path not in run.edited)

@@ -1,0 +1,117 @@
+"""Running the stages, and landing their commits all at once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from vaultbrain.heartbeat import hand_edits, stages
+from vaultbrain.heartbeat.report import Report, StageCommit
+from vaultbrain.heartbeat.run import Run
+from vaultbrain.heartbeat.shelf import Shelf
+from vaultbrain.learning import miner, tally
+from vaultbrain.records import clock, layout, policy_file
+from vaultbrain.records.events import Event
+from vaultbrain.records.text import dump_json
+from vaultbrain.records.wording import sentence
+from vaultbrain.store import commits, files, landing, pending, state
+from vaultbrain.store.location import Location
+from vaultbrain.store.reader import Reader
+from vaultbrain.store.repo import Repo
+from vaultbrain.store.spool import Sealer
+from vaultbrain.store.staleness import note_upkeep
+from vaultbrain.store.tree import Draft, Tree
+
+
+@dataclass(frozen=True)
+class Options:
+    now: datetime
+    dry_run: bool = False
+    force: bool = False
+    compact: bool = False
+    progress: Callable[[str], None] = lambda _: None
+
+
+def heartbeat(location: Location, options: Options) -> Report:
+    """Curate this clone's events, and move its branch."""
+    with landing.exclusive(location) as repo:
+        head = location.head()
+        report = curate(repo, options)
+        if not options.dry_run:
+            land(repo, head, report)
+            note_upkeep(location, options.now)
+        return report
+
+
+def curate(repo: Repo, options: Options, collected: Sequence[Event] = ()) -> Report:
+    """Build a run's commits on the branch's head, which stays where it is."""
+    options.progress("reading the vault")
+    with Reader(repo.location, options.now) as reader:
+        run = begin(Draft(Tree(repo, reader.commit or "")), reader, options)
+        sealer = Sealer(repo.location, run.policy, options.now, options.dry_run)
+        run.offered = sealer.seal() + list(collected)
+        for name, stage in stages.plan(options.compact):
+            options.progress(name)
+            subject = sentence(stage(run)) or f"Update what the {name} stage writes"
+            run.draft.checkpoint(subject, trailers=trailers(run, name))
+        stages.review(run, lambda name: trailers(run, name))
+    report = Report(events=len(run.events), set_aside=sealer.refused)
+    report.warnings = [*map(str, run.shelf.problems), *run.warnings]
+    if run.draft.planned:
+        options.progress("committing")
+        report.run = conclude(run)
+        made = commits.build(run.draft, options.now, sign=not options.dry_run)
+        for plan, commit in zip(run.draft.planned, made, strict=True):
+            report.commits.append(
+                StageCommit(plan.trailers[commits.STAGE_TRAILER], plan.subject, commit)
+            )
+    if options.dry_run:
+        report.diff = _diff(repo, run.draft.base.commit, report)
+    return report
+
+
+def land(repo: Repo, head: str, report: Report) -> None:
+    """Move the branch to the run's last commit, and let go of the events that it holds."""
+    if report.commits:
+        landing.advance(repo, head, report.commits[-1].commit)
+    for parcel in pending.parcels(repo.location):
+        files.remove(parcel)
+    landing.tidy(repo)
+
+
+def begin(draft: Draft, reader: Reader, options: Options) -> Run:
+    policy = policy_file.load(draft.read(layout.POLICY))
+    before = state.load(draft)
+    return Run(reader, draft, policy, options.now, before, Shelf(draft, reader), [], options.force)
+
+
+def trailers(run: Run, stage: str) -> dict[str, str]:
+    return {commits.STAGE_TRAILER: stage, commits.RUN_TRAILER: str(run.state.run + 1)}
+
+
+def conclude(run: Run) -> int:
+    """Add the manifest, and the state to resume from, to the run's last commit."""
+    fingerprint = policy_file.fingerprint(run.draft.read(layout.POLICY))
+    manifest = {
+        "run": run.state.run + 1,
+        "clock": clock.stamp(run.now),
+        "policy": fingerprint,
+        "algorithms": {"arithmetic": tally.VERSION, "miner": miner.VERSION},
+        "segments": run.segments,
+        "decisions": run.decisions,
+    }
+    if fingerprint != run.state.policy:
+        manifest["settings"] = vars(run.policy)
+    run.state.run, run.state.policy = run.state.run + 1, fingerprint
+    hand_edits.remember(run)
+    run.draft.write(layout.manifest_path(run.state.run), dump_json(manifest, depth=4))
+    state.save(run.draft, run.state, clock.stamp(run.now), run.policy.window)
+    run.draft.amend()
+    return run.state.run
+
+
+def _diff(repo: Repo, head: str, report: Report) -> str:
+    if not report.commits:
+        return ""
+    folders = (layout.INBOX, layout.KNOWLEDGE, layout.LEARNING, layout.LEDGER, layout.REVIEWS)
+    patch = repo.run("diff-tree", "-p", "-M", head, report.commits[-1].commit, "--", *folders)
+    return patch.decode("utf-8", "replace")

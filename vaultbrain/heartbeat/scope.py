@@ -1,0 +1,23 @@
+"""Stage 4: tag each instinct with where it was seen, and nothing wider."""
+
+from vaultbrain.heartbeat.run import Run
+from vaultbrain.records import events
+from vaultbrain.records.wording import did
+
+
+def scope(run: Run) -> list[str | None]:
+    tagged = 0
+    for key, dispatches in run.credits.items():
+        instinct = run.shelf.get(key)
+        assert instinct
+        tags = {"projects": _joined(instinct.projects, {d.project for d in dispatches})}
+        # In a wider scope the stacks say how far it reaches, and only an approval may move that.
+        if instinct.scope == "project":
+            seen = {stack for e in run.events_of(dispatches) for stack in events.stacks_of(e)}
+            tags["stacks"] = _joined(instinct.stacks, seen)
+        tagged += run.shelf.update(instinct, tags)
+    return [did("tag the projects and stacks of", tagged, "instinct")]
+
+
+def _joined(listed: list[str], seen: set[str]) -> list[str]:
+    return listed + sorted(seen.difference(listed))

@@ -1,0 +1,43 @@
+"""Where an instinct shows, and where its approval holds."""
+
+from __future__ import annotations
+
+from vaultbrain.records.instinct import SCOPES
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection
+
+    from vaultbrain.records.instinct import Instinct
+    from vaultbrain.records.policy import Policy
+
+
+def at_home(instinct: Instinct, project: str) -> bool:
+    """Whether the instinct belongs to the project. A promotion never takes it from its own."""
+    if instinct.scope == "project":
+        return project in instinct.projects
+    return instinct.scope in SCOPES and project in instinct.fields["evidence"]
+
+
+def reaches(instinct: Instinct, stacks: Collection[str], effective: float, policy: Policy) -> bool:
+    """Whether a scope wider than the project takes in one with these stacks."""
+    if instinct.retargeted:
+        return False
+    overlap = any(stack in stacks for stack in instinct.stacks)
+    if instinct.scope == "global":
+        return overlap or not instinct.stacks or effective >= policy.short_circuit_at
+    return instinct.scope == "stack" and overlap
+
+
+def visible(
+    instinct: Instinct, project: str, stacks: Collection[str], effective: float, policy: Policy
+) -> bool:
+    return at_home(instinct, project) or reaches(instinct, stacks, effective, policy)
+
+
+def approved_for(
+    instinct: Instinct, project: str, stacks: Collection[str], effective: float, policy: Policy
+) -> bool:
+    if instinct.scope == "project":
+        return project in instinct.approved.get("projects", ())
+    return bool(instinct.approved) and reaches(instinct, stacks, effective, policy)

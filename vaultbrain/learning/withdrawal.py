@@ -1,0 +1,67 @@
+"""What `forget` and `retract` have withdrawn. Both hold for events that arrive later, too."""
+
+from __future__ import annotations
+
+from vaultbrain.records import clock, events
+from vaultbrain.records.digest import forgotten
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    from vaultbrain.records.events import Event
+
+
+class Withdrawals:
+    def __init__(self, stored: dict[str, Any] | None = None) -> None:
+        given = stored or {}
+        self.texts: set[str] = set(given.get("texts", ()))  # By digest.
+        self.rules: set[str] = set(given.get("rules", ()))
+        self.retractions: list[dict[str, str]] = list(given.get("retractions", ()))
+
+    def take(self, batch: Iterable[Event]) -> set[str]:
+        """Note the tombstones and retractions among events; return the actions that were found."""
+        found = set()
+        for event in batch:
+            if event["action"] not in (events.FORGET, events.RETRACT):
+                continue
+            data = event["data"] if isinstance(event.get("data"), dict) else {}
+            found.add(event["action"])
+            if event["action"] == events.FORGET:
+                self.texts.update(_names(data.get("texts")))
+                self.rules.update(_names(data.get("rules")))
+            elif all(isinstance(data.get(key), str) for key in ("contributor", "since")):
+                span = {"since": data["since"], "until": event["ts"]}
+                self.retractions.append({"contributor": data["contributor"], **span})
+        return found
+
+    def retracted(self, event: Event) -> bool:
+        return event["action"] not in (events.FORGET, events.RETRACT) and any(
+            event["contributor"] == span["contributor"]
+            and clock.order(span["since"]) <= clock.order(event["ts"]) <= clock.order(span["until"])
+            for span in self.retractions
+        )
+
+    def covers(self, text: object) -> bool:
+        return bool(self.texts) and forgotten(text)["forgotten"] in self.texts
+
+    def forgets(self, event: Event) -> bool:
+        data = event.get("data")
+        if self.rules and isinstance(data, dict) and str(data.get("rule")) in self.rules:
+            return True
+        return any(self.covers(event[field]) for field in events.FREE_TEXT if field in event)
+
+    def honoured(self, event: Event) -> Event:
+        return events.blanked(event) if self.forgets(event) else event
+
+    def stored(self) -> dict[str, Any]:
+        return {
+            "texts": sorted(self.texts),
+            "rules": sorted(self.rules),
+            "retractions": self.retractions,
+        }
+
+
+def _names(value: object) -> list[str]:
+    return [name for name in value if isinstance(name, str)] if isinstance(value, list) else []

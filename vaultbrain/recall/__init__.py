@@ -1,0 +1,1 @@
+"""Reading what the vault knows: queries, lists and stories."""

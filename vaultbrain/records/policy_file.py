@@ -1,0 +1,93 @@
+"""Reading, checking and first writing `vaultbrain.yaml`."""
+
+import difflib
+from typing import Any
+
+import yaml
+
+from vaultbrain.errors import InvalidInput, VaultError
+from vaultbrain.records import layout, limits, schema, spelling
+from vaultbrain.records.digest import digest
+from vaultbrain.records.policy import FORMAT, Policy
+from vaultbrain.records.problem import Problem
+from vaultbrain.records.project_names import normalise_project
+from vaultbrain.records.text import decode
+from vaultbrain.records.yaml_text import compose, dump_yaml, load_yaml
+
+
+def load(data: bytes | None) -> Policy:
+    """Return a policy that is fit to curate by, or say what is wrong with it."""
+    policy, problems = examine(data)
+    if policy.format > FORMAT:
+        raise VaultError(
+            f"this vault has format {policy.format} and this release knows format {FORMAT}; "
+            "upgrade vaultbrain to curate it. Capture goes on meanwhile."
+        )
+    if problems:
+        raise InvalidInput("\n".join(map(str, problems)))
+    return policy
+
+
+def examine(data: bytes | None) -> tuple[Policy, list[Problem]]:
+    """Return the policy, with defaults in place of bad values, and what is wrong with the file."""
+    known = schema.load("policy")["properties"]
+    values = {key: entry["default"] for key, entry in known.items()}
+    try:
+        given, lines = _parse(data or b"")
+    except InvalidInput as error:
+        return _resolved(values), [Problem(layout.POLICY, error.line, str(error))]
+    read = {key: _as_meant(value, known[key]) for key, value in given.items() if key in known}
+    faults = dict(schema.problems("policy", read))
+    for key in given.keys() - known.keys():
+        # Unknown keys are kept for other tools, but a misspelled one would fail silently.
+        if close := difflib.get_close_matches(key, known, n=1, cutoff=0.85):
+            faults[key] = f"{key} is not a setting; did you mean {close[0]}?"
+    values |= {key: value for key, value in read.items() if key not in faults}
+    problems = [Problem(layout.POLICY, lines.get(key), faults[key]) for key in sorted(faults)]
+    return _resolved(values), problems
+
+
+def fingerprint(data: bytes | None) -> str:
+    """Hash what the file says, so that neither a comment nor a later release's key changes it."""
+    return digest(_parse(data or b"")[0])[:32]
+
+
+def render(settings: dict[str, Any]) -> bytes:
+    """Write every key with its meaning, at its default unless `settings` says otherwise."""
+    entries = [
+        f"# {entry['description']}\n{dump_yaml({key: settings.get(key, entry['default'])})}"
+        for key, entry in schema.load("policy")["properties"].items()
+    ]
+    return "\n".join(entries).encode()
+
+
+def _parse(data: bytes) -> tuple[dict[str, Any], dict[str, int]]:
+    limits.check_size(len(data), limits.RECORD_BYTES, "a record")
+    text = decode(data)
+    given, root = load_yaml(text), compose(text)
+    if given is None:
+        return {}, {}
+    if not isinstance(root, yaml.MappingNode) or not isinstance(given, dict):
+        raise InvalidInput("the policy is not a mapping; write `key: value` lines", 1)
+    lines = {key.value.lower(): key.start_mark.line + 1 for key, _ in root.value}
+    return spelling.folded_keys(given), lines
+
+
+def _as_meant(value: Any, entry: dict[str, Any]) -> Any:
+    if "enum" in entry:
+        return spelling.keyword(value)
+    readers = {"number": spelling.number, "integer": spelling.number, "array": spelling.texts}
+    if isinstance(entry["type"], list):
+        return spelling.flag(value)
+    return readers.get(entry["type"], spelling.text)(value)
+
+
+def _resolved(values: dict[str, Any]) -> Policy:
+    policy = Policy(**values)
+    if values["local_approval"] is None:
+        policy.local_approval = policy.mode == "solo"
+    aliases = policy.project_aliases.items()
+    policy.project_aliases = {normalise_project(a): normalise_project(b) for a, b in aliases}
+    policy.projects = [policy.project(name) for name in policy.projects]
+    policy.ignored_projects = [policy.project(name) for name in policy.ignored_projects]
+    return policy

@@ -1,0 +1,1 @@
+"""Making, adopting and checking up on a vault."""

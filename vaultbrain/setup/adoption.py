@@ -1,0 +1,114 @@
+"""Adopting an Olympus vault in place. The first run's manifest is the record that audit starts from."""
+
+import shutil
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.heartbeat import candidates, recalibrate, runner
+from vaultbrain.heartbeat.run import Run
+from vaultbrain.learning.phrases import DECISIVE
+from vaultbrain.records import clock, layout
+from vaultbrain.records.digest import digest
+from vaultbrain.records.instinct import ADOPTION, Instinct
+from vaultbrain.records.note import Note
+from vaultbrain.records.problem import Problem
+from vaultbrain.records.project_names import normalise_project
+from vaultbrain.records.redaction import find_secrets
+from vaultbrain.records.wording import count
+from vaultbrain.store import commits, landing
+from vaultbrain.store.location import Location
+from vaultbrain.store.projects import identify
+from vaultbrain.store.reader import Reader
+from vaultbrain.store.tree import Draft
+
+
+def is_olympus(location: Location) -> bool:
+    return any(Path(location.file(path)).exists() for path in (layout.INSTINCTS, layout.SPOOL))
+
+
+def preserve(draft: Draft, now: datetime, warnings: list[str]) -> None:
+    """Commit the instincts and notes just as they were found, and keep a copy of the feed."""
+    location = draft.base.repo.location
+    for folder in (layout.INSTINCTS, layout.KNOWLEDGE):
+        for file in sorted(Path(location.file(folder)).rglob("*.md")):
+            path = file.relative_to(location.root).as_posix()
+            if file.is_symlink() or not file.is_file():
+                continue
+            if secrets := find_secrets((data := file.read_bytes()).decode("utf-8", "replace")):
+                cure = f"holds a secret ({secrets[0][1]}), so it was not committed; take that out"
+                warnings.append(str(Problem(path, secrets[0][0], cure)))
+            else:
+                draft.write(path, data)
+    draft.checkpoint("Keep the vault as it was found", trailers={commits.STAGE_TRAILER: "init"})
+    repo = draft.base.repo
+    if draft.changed:  # So that the index agrees, whatever was staged of them before.
+        repo.run(
+            "add",
+            "-f",
+            "--pathspec-from-file=-",
+            "--pathspec-file-nul",
+            stdin="\0".join(draft.changed).encode(),
+        )
+    landing.land(draft, now)
+    if Path(location.spool).is_file():
+        # The ledger keeps only the fields that it knows; this copy has the rest.
+        shutil.copyfile(location.spool, location.local("adopted-feed.jsonl"))
+
+
+def project_aliases(location: Location) -> dict[str, str]:
+    """Map each project whose note names its repository or folder to its Olympus slug."""
+    aliases = {}
+    for file in sorted(Path(location.file("02_Projects")).glob("*/project.md")):
+        try:
+            fields = Note.parse(file.name, file.read_bytes()).fields
+        except InvalidInput:
+            continue
+        remote = next((fields[k] for k in ("repo", "repository", "remote") if k in fields), None)
+        folder = Path(str(fields.get("path", ""))).expanduser()
+        if isinstance(remote, str):
+            aliases[normalise_project(remote)] = file.parent.name
+        elif folder.is_absolute() and folder.is_dir():
+            aliases[identify(str(folder)).name] = file.parent.name
+    return aliases
+
+
+def adopt(draft: Draft, now: datetime, warnings: list[str]) -> int:
+    """Turn counts into opening balances and scopes into approvals; return how many instincts."""
+    location = draft.base.repo.location
+    if draft.read(layout.SPOOL) is not None:
+        draft.delete(layout.SPOOL)
+    with Reader(location, now) as reader:
+        run = runner.begin(draft, reader, runner.Options(now))
+    run.decisions["adoption"] = {}
+    for instinct in run.shelf.empirical():
+        _open(run, instinct)
+    run.books.post(run.decisions.get("instincts", {}), run.policy)
+    for instinct in run.shelf.empirical():
+        recalibrate.write_numbers(run, instinct)
+    adopted = len(list(run.shelf))
+    draft.checkpoint(f"Adopt {count(adopted, 'instinct')}", trailers=runner.trailers(run, "init"))
+    runner.conclude(run)
+    warnings += map(str, run.shelf.problems)
+    return adopted
+
+
+def reach(instinct: Instinct) -> dict[str, Any]:
+    """Return what the adoption record vouches for."""
+    approved = instinct.fields.get("approved") or {}
+    stacks = [] if instinct.scope == "project" else instinct.stacks
+    return {"scope": instinct.scope, "stacks": stacks, "approved": digest(approved)[:16]}
+
+
+def _open(run: Run, instinct: Instinct) -> None:
+    fields: dict[str, Any] = {"learned": {}} if instinct.learned else {}
+    if balance := candidates.opening(instinct.fields, clock.stamp(run.now)):
+        run.decided(instinct)["opening"] = balance
+        fields["counted_until"] = candidates.covered_until(balance)
+    elif instinct.fields["confidence"]:
+        fields["adopted_confidence"] = instinct.fields["confidence"]
+    phrases = dict.fromkeys(instinct.written, 2 * DECISIVE)
+    fields["approved"] = {"phrases": phrases, "projects": instinct.projects, "by": ADOPTION}
+    run.shelf.update(instinct, fields)
+    run.decisions["adoption"].setdefault(instinct.agent, {})[instinct.id] = reach(instinct)

@@ -1,0 +1,108 @@
+"""`init`: laying the template down, in an empty folder or over an Olympus vault."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from vaultbrain.errors import VaultError
+from vaultbrain.records import layout, policy_file
+from vaultbrain.records.project_names import normalise_project
+from vaultbrain.records.resources import resource_dir
+from vaultbrain.setup import adoption, git_hook
+from vaultbrain.setup.install_source import install_source
+from vaultbrain.store import commits, files, landing
+from vaultbrain.store.contributor import contributor
+from vaultbrain.store.location import Location
+from vaultbrain.store.repo import Repo, init_repository
+from vaultbrain.store.staleness import note_upkeep
+from vaultbrain.store.tree import Draft, Tree
+
+
+@dataclass
+class Created:
+    path: str
+    new: bool
+    adopted: int = 0
+    install_source: str = ""
+    warnings: list[str] = field(default_factory=list)
+
+
+def create(
+    path: str, now: datetime, *, team: bool = False, projects: Sequence[str] = (), source: str = ""
+) -> Created:
+    if os.path.isfile(path):
+        raise VaultError(f"{path} is a file; name a folder for the vault")
+    os.makedirs(path, exist_ok=True)
+    if not os.path.exists(os.path.join(path, ".git")):
+        init_repository(path)
+    location = Location(path)
+    with landing.exclusive(location) as repo:
+        draft = Draft(Tree(repo, location.head()))
+        existing = draft.read(layout.POLICY)
+        created = Created(location.root, new=existing is None)
+        if existing is None:
+            created.install_source = source or install_source()
+            settings = {
+                "mode": "team" if team else "solo",
+                "install_source": created.install_source,
+            }
+            _lay_down(
+                draft, now, settings | {"projects": [*map(normalise_project, projects)]}, created
+            )
+        elif team and policy_file.examine(existing)[0].mode != "team":
+            raise VaultError(f"{path} is a solo vault; set `mode: team` in {layout.POLICY}")
+        created.warnings += git_hook.install(repo)
+        contributor(location)
+        note_upkeep(location, now)
+        landing.tidy(repo)
+    return created
+
+
+def _lay_down(draft: Draft, now: datetime, settings: dict[str, object], created: Created) -> None:
+    repo = draft.base.repo
+    adopting = adoption.is_olympus(repo.location)
+    if adopting:
+        adoption.preserve(draft, now, created.warnings)
+        draft = Draft(Tree(repo, repo.location.head()))
+        settings["project_aliases"] = adoption.project_aliases(repo.location)
+    found = files.read_if_present(repo.location.file(layout.POLICY))
+    draft.write(layout.POLICY, found or policy_file.render(settings))
+    policy_file.load(draft.read(layout.POLICY))
+    for path, data in _template(repo, created.install_source).items():
+        if path == ".gitignore":
+            _ignore(draft, data)
+        elif draft.read(path) is None and not os.path.lexists(repo.location.file(path)):
+            draft.write(path, data)
+    if adopting:
+        created.adopted = adoption.adopt(draft, now, created.warnings)
+    else:
+        draft.checkpoint("Start the vault", trailers={commits.STAGE_TRAILER: "init"})
+    landing.land(draft, now)
+
+
+def _template(repo: Repo, source: str) -> dict[str, bytes]:
+    folder = Path(resource_dir("vault-template"))
+    values = {"{{install_source}}": source, "{{branch}}": repo.branch()}
+    template = {}
+    for file in sorted(path for path in folder.rglob("*") if path.is_file()):
+        text = file.read_text(encoding="utf-8")
+        for placeholder, value in values.items():
+            text = text.replace(placeholder, value)
+        template[file.relative_to(folder).as_posix()] = text.encode()
+    return template
+
+
+def _ignore(draft: Draft, wanted: bytes) -> None:
+    """Add to a `.gitignore` that is already there, on disk as well as in the commit."""
+    place = draft.base.repo.location.file(".gitignore")
+
+    def extended(text: bytes) -> bytes:
+        missing = [line for line in wanted.splitlines() if line not in text.splitlines()]
+        opening = text if text.endswith(b"\n") or not text else text + b"\n"
+        return opening + b"".join(line + b"\n" for line in missing)
+
+    draft.write(".gitignore", extended(draft.read(".gitignore") or b""))
+    if (on_disk := files.read_if_present(place)) is not None:
+        files.write_atomically(place, extended(on_disk))

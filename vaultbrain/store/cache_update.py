@@ -1,0 +1,125 @@
+"""Filling the cache from Git, reading only the files that changed since the commit it shows."""
+
+import json
+import sqlite3
+from typing import Any
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.learning.phrases import parse_phrase
+from vaultbrain.records import instinct_file, layout, policy_file
+from vaultbrain.records.document import Document
+from vaultbrain.records.instinct import Instinct
+from vaultbrain.records.note import Note
+from vaultbrain.records.problem import Problem
+from vaultbrain.records.text import load_json
+from vaultbrain.store.location import Location
+from vaultbrain.store.repo import Change, Repo
+from vaultbrain.store.tree import Tree
+
+# Readers guard against recent events being captured again; the heartbeat, against any.
+_RECENT_INDEX_FILES = 4
+
+
+def update(db: sqlite3.Connection, location: Location, commit: str) -> None:
+    db.execute("BEGIN IMMEDIATE")
+    with db, Repo(location) as repo:
+        (shown,) = db.execute("SELECT value FROM meta WHERE key = 'commit'").fetchone() or [None]
+        if shown == commit:
+            return
+        tree = Tree(repo, commit)
+        if shown and commit and repo.is_ancestor(shown, commit):
+            changes = repo.changes(shown, commit)
+        else:
+            for table in ("meta", "records", "phrases", "seen"):
+                db.execute(f"DELETE FROM {table}")
+            changes = [Change(path, None, blob) for path, blob in tree.blobs.items()]
+        for change in changes:
+            if change.path.isprintable():
+                _replace(db, repo, change)
+        _hide_superseded(db)
+        index = [change for change in changes if layout.within(change.path, layout.INDEX)]
+        for change in index[-_RECENT_INDEX_FILES:]:
+            keys = repo.blob(change.new).decode("ascii", "replace").split() if change.new else []
+            db.executemany("INSERT OR IGNORE INTO seen VALUES (?)", zip(keys))
+        _set(db, "policy", json.dumps(vars(policy_file.examine(tree.read(layout.POLICY))[0])))
+        _set(db, "commit", commit)
+
+
+def _set(db: sqlite3.Connection, key: str, value: str) -> None:
+    db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
+
+
+def _kind(path: str) -> str | None:
+    if layout.within(path, layout.WINDOWS):
+        return "window"
+    if layout.within(path, layout.METRICS) and path.endswith(".json"):
+        return "metrics"
+    if layout.within(path, layout.KNOWLEDGE) and path.endswith(".md"):
+        return "note"
+    return layout.kind_of(path)
+
+
+def _replace(db: sqlite3.Connection, repo: Repo, change: Change) -> None:
+    path = change.path
+    if not (kind := _kind(path)):
+        return
+    if change.old:
+        db.execute("DELETE FROM records WHERE path = ?", (path,))
+        db.execute("DELETE FROM phrases WHERE path = ?", (path,))
+    if not change.new:
+        return
+    try:
+        row = (*_columns(db, kind, path, repo.blob(change.new)), None)
+    except InvalidInput as error:
+        row = (None, None, "unreadable", None, json.dumps(Problem(path, error.line, str(error))))
+    db.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?)", (path, kind, *row))
+
+
+def _columns(db: sqlite3.Connection, kind: str, path: str, data: bytes) -> tuple[Any, ...]:
+    """Return a record's agent, id, shelf (what readers select by) and fields."""
+    if kind == "window":
+        return None, None, None, data.decode("utf-8", "replace")
+    if kind == "note":
+        return None, layout.stem(path), None, json.dumps({"topics": Note.parse(path, data).topics})
+    if kind == "metrics":
+        metrics = load_json(data)
+        if not isinstance(metrics, dict) or not isinstance(metrics.get("days"), dict):
+            return None, None, "foreign", "{}"
+        total = sum(day.get("dispatches", 0) for day in metrics["days"].values())
+        _set(db, f"dispatches {metrics.get('agent')}", str(total))
+        return metrics.get("agent"), None, None, json.dumps(metrics)
+    if kind == "instinct":
+        instinct = instinct_file.read(path, data)
+        shelf = "archived" if instinct.archived else instinct.fields["source"]
+        _index_phrases(db, instinct)
+        return instinct.agent, instinct.id, shelf, json.dumps(instinct.fields)
+    document = Document.parse(data)
+    fields = document.fields | {"body": document.body}
+    shelf = "*" if fields.get("promoted") is True else str(fields.get("project"))
+    return None, str(fields.get("id") or layout.stem(path)), shelf, json.dumps(fields)
+
+
+def _index_phrases(db: sqlite3.Connection, instinct: Instinct) -> None:
+    """File a phrase under each of its words, paired with another, so common words stay cheap."""
+    rows = []
+    for text, kind, project, strength in instinct.phrases():
+        terms = sorted(parse_phrase(text).required, key=lambda term: (-len(term), term))
+        for term in terms:
+            other = next((other for other in terms if other != term), "")
+            rows.append((instinct.agent, term, other, instinct.path, text, kind, project, strength))
+    db.executemany("INSERT INTO phrases VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+
+def _hide_superseded(db: sqlite3.Connection) -> None:
+    replaced = db.execute(
+        "SELECT old.path FROM records AS new, json_each(new.fields, '$.supersedes') AS named "
+        "JOIN records AS old ON old.kind = 'instinct' AND old.id = named.value "
+        "AND old.agent = new.agent AND old.shelf = 'seed' AND old.path != new.path "
+        "WHERE new.kind = 'instinct' AND new.shelf = 'seed'"
+    ).fetchall()
+    db.executemany("DELETE FROM phrases WHERE path = ?", replaced)
+    db.executemany(
+        "UPDATE records SET shelf = 'superseded', "
+        "fields = json_set(fields, '$.superseded', json('true')) WHERE path = ?",
+        replaced,
+    )

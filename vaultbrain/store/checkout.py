@@ -1,0 +1,100 @@
+"""Bringing the user's index and files up to a commit, around whatever they have edited.
+
+Each step compares before it writes, so a run that was killed halfway can simply be repeated.
+"""
+
+import os
+import shutil
+
+from vaultbrain.records import layout
+from vaultbrain.records.replay_edits import replayed
+from vaultbrain.store import commits, files
+from vaultbrain.store.repo import Change, Repo
+
+
+def update(repo: Repo, changes: list[Change]) -> None:
+    """Apply the changes between two commits. The caller holds the index's lock."""
+    scratch = repo.location.local("checkout")
+    shutil.rmtree(scratch, ignore_errors=True)
+    os.makedirs(scratch)
+    # A spool that was once tracked leaves the index, and never the disk.
+    _update_files(repo, [change for change in changes if change.path != layout.SPOOL], scratch)
+    _update_index(repo, changes, scratch)
+    shutil.rmtree(scratch)
+
+
+def edited_paths(repo: Repo, folder: str) -> set[str]:
+    """Return the paths under a folder with staged, unstaged or untracked changes."""
+    status = repo.fields("status", "--porcelain", "-z", "-uall", "--no-renames", "--", folder)
+    return {entry[3:] for entry in status}
+
+
+def _update_files(repo: Repo, changes: list[Change], scratch: str) -> None:
+    place = repo.location.file
+    on_disk = _hashes(
+        repo, [change.path for change in changes if os.path.isfile(place(change.path))]
+    )
+    untouched = []
+    for change in changes:
+        found = on_disk.get(change.path)
+        if found == change.new:
+            continue
+        if found == change.old or (found and _same_but_for_line_ends(repo, change)):
+            untouched.append(change)
+        elif found and (merged := _merged(repo, change, files.read_if_present(place(change.path)))):
+            files.write_atomically(os.path.join(scratch, "merged"), merged)
+            os.replace(os.path.join(scratch, "merged"), place(change.path))
+    # Git writes the files, so that line ends and filters are its own; renaming makes each whole.
+    env = {"GIT_INDEX_FILE": os.path.join(scratch, "incoming")}
+    commits.stage(repo, [change for change in untouched if change.new], env)
+    repo.run("checkout-index", "-a", f"--prefix={scratch}/files/", env=env)
+    for change in untouched:
+        if change.new:
+            os.makedirs(os.path.dirname(place(change.path)), exist_ok=True)
+            os.replace(os.path.join(scratch, "files", change.path), place(change.path))
+        else:
+            os.remove(place(change.path))
+
+
+def _update_index(repo: Repo, changes: list[Change], scratch: str) -> None:
+    index, copy = os.path.join(repo.location.git_dir, "index"), os.path.join(scratch, "index")
+    if os.path.exists(index):
+        shutil.copy2(index, copy)
+    env = {"GIT_INDEX_FILE": copy}
+    entries = (entry.partition("\t") for entry in repo.fields("ls-files", "-s", "-z", env=env))
+    staged = {path: about.split()[1] for about, _, path in entries}
+    updates = []
+    for change in changes:
+        found = staged.get(change.path)
+        if found == change.old:
+            updates.append(change)
+        elif found not in (None, change.new) and (
+            merged := _merged(repo, change, repo.blob(staged[change.path]))
+        ):
+            updates.append(change._replace(new=commits.store_blobs(repo, [merged])[0]))
+    commits.stage(repo, updates, env)
+    repo.run("update-index", "-q", "--unmerged", "--refresh", env=env)
+    if os.path.exists(copy):
+        os.replace(copy, index)
+
+
+def _merged(repo: Repo, change: Change, edited: bytes | None) -> bytes | None:
+    if change.old and change.new and edited:
+        return replayed(repo.blob(change.old), edited, repo.blob(change.new))
+    return None
+
+
+def _same_but_for_line_ends(repo: Repo, change: Change) -> bool:
+    """`hash-object` applies autocrlf even to a file that was committed with CRLF."""
+    found = files.read_if_present(repo.location.file(change.path))
+    return change.old is not None and found == repo.blob(change.old)
+
+
+def _hashes(repo: Repo, paths: list[str]) -> dict[str, str]:
+    names = b"".join(_quoted(path) + b"\n" for path in paths)
+    hashes = repo.text("hash-object", "--stdin-paths", stdin=names).split() if paths else []
+    return dict(zip(paths, hashes, strict=True))
+
+
+def _quoted(path: str) -> bytes:
+    return b'"%s"' % b"".join(b"\\%03o" % byte for byte in os.fsencode(path))

@@ -1,0 +1,78 @@
+"""Turning a draft into commit objects, in a private index. No branch moves here."""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from datetime import datetime
+
+from vaultbrain.records.markdown import one_line
+from vaultbrain.store.repo import Change, Repo
+from vaultbrain.store.tree import Draft, PlannedCommit
+
+NAME, EMAIL = "vaultbrain", "vaultbrain@localhost"
+STAGE_TRAILER, RUN_TRAILER = "Vaultbrain-Stage", "Vaultbrain-Run"
+
+
+def build(draft: Draft, now: datetime, *, sign: bool = True) -> list[str]:
+    """Return the ids of the draft's planned commits, each the parent of the next."""
+    repo, parent = draft.base.repo, draft.base.commit
+    contents = [
+        data for plan in draft.planned for data in plan.changes.values() if data is not None
+    ]
+    blobs = dict(zip(contents, store_blobs(repo, contents), strict=True))
+    signing = sign and repo.attempt("config", "--type=bool", "commit.gpgsign") == "true"
+    made = []
+    with tempfile.TemporaryDirectory() as scratch:
+        env = identity(repo, now) | {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
+        repo.run("read-tree", parent or "--empty", env=env)
+        for plan in draft.planned:
+            entries = [
+                Change(path, None, None if data is None else blobs[data])
+                for path, data in plan.changes.items()
+            ]
+            stage(repo, entries, env)
+            arguments = [repo.text("write-tree", env=env), "-S" if signing else "--no-gpg-sign"]
+            arguments += ["-p", parent] if parent else []
+            parent = repo.text("commit-tree", *arguments, stdin=_message(plan), env=env)
+            made.append(parent)
+    return made
+
+
+def store_blobs(repo: Repo, contents: list[bytes]) -> list[str]:
+    """Write any number of blobs through one process."""
+    if not contents:
+        return []
+    stream = b"".join(
+        b"blob\nmark :%d\ndata %d\n%s\nget-mark :%d\n" % (mark, len(data), data, mark)
+        for mark, data in enumerate(contents, 1)
+    )
+    # Loose objects get good deltas when Git packs them; a pack from fast-import keeps poor ones.
+    loose = "fastimport.unpackLimit=2000"
+    return repo.text("-c", loose, "fast-import", "--quiet", stdin=stream).split()
+
+
+def stage(repo: Repo, changes: Iterable[Change], env: dict[str, str]) -> None:
+    """Put each change's new blob in the index that `env` names."""
+    absent = "0" * repo.hash_length
+    lines = [
+        f"{change.mode} {change.new}\t{change.path}\0"
+        if change.new
+        else f"0 {absent}\t{change.path}\0"
+        for change in changes
+    ]
+    repo.run("update-index", "-z", "--index-info", stdin=os.fsencode("".join(lines)), env=env)
+
+
+def identity(repo: Repo, now: datetime) -> dict[str, str]:
+    """The product is the author. The user commits, if Git knows who that is, so signing works."""
+    date = f"@{max(0, int(now.timestamp()))} +0000"
+    env = {"GIT_AUTHOR_NAME": NAME, "GIT_AUTHOR_EMAIL": EMAIL}
+    if repo.attempt("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT") is None:
+        env |= {"GIT_COMMITTER_NAME": NAME, "GIT_COMMITTER_EMAIL": EMAIL}
+    return env | {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
+
+
+def _message(plan: PlannedCommit) -> bytes:
+    trailers = "\n".join(f"{key}: {one_line(value)}" for key, value in plan.trailers.items())
+    paragraphs = [one_line(plan.subject), plan.body.strip(), trailers]
+    return ("\n\n".join(filter(None, paragraphs)) + "\n").encode()

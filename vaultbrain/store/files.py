@@ -1,0 +1,44 @@
+"""Local files that appear whole or not at all."""
+
+import os
+
+
+def write_atomically(path: str, data: bytes, *, durable: bool = False) -> None:
+    """With `durable`, the bytes are on disk before the name appears."""
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    scratch = f"{path}.{os.urandom(4).hex()}.tmp"
+    try:
+        with open(scratch, "wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(scratch, path)
+    except BaseException:
+        remove(scratch)
+        raise
+
+
+def read_if_present(path: str, offset: int = 0) -> bytes | None:
+    try:
+        with open(path, "rb") as file:
+            file.seek(offset)
+            return file.read()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def remove(path: str) -> None:
+    try:  # noqa: SIM105 - contextlib is too slow an import for hooks.
+        os.remove(path)
+    except FileNotFoundError:
+        pass
+
+
+def listing(folder: str, suffix: str) -> list[str]:
+    """Return the paths in a folder that may not exist, in name order."""
+    try:
+        names = sorted(os.listdir(folder))
+    except FileNotFoundError:
+        return []
+    return [os.path.join(folder, name) for name in names if name.endswith(suffix)]

@@ -1,0 +1,97 @@
+"""Past runs, and the books that replaying them gives."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from vaultbrain.learning.books import Books, Key
+from vaultbrain.learning.withdrawal import Withdrawals
+from vaultbrain.records import clock, layout, policy_file
+from vaultbrain.records.events import Event
+from vaultbrain.records.policy import Policy
+from vaultbrain.store import ledger
+from vaultbrain.store.tree import Files
+
+
+@dataclass(frozen=True)
+class PastRun:
+    manifest: dict[str, Any]
+    policy: Policy
+    placed: list[ledger.Placed]
+
+    @property
+    def number(self) -> int:
+        return int(self.manifest["run"])
+
+    @property
+    def now(self) -> datetime:
+        return clock.parse(self.manifest["clock"])
+
+    @property
+    def events(self) -> list[Event]:
+        return [event for event, _ in self.placed]
+
+    @property
+    def decisions(self) -> dict[str, Any]:
+        return dict(self.manifest["decisions"])
+
+    def decided(self) -> Iterator[tuple[Key, dict[str, Any]]]:
+        for agent, by_id in self.decisions.get("instincts", {}).items():
+            for name, decided in by_id.items():
+                yield (agent, name), decided
+
+    def without(self, withdrawals: Withdrawals) -> "PastRun":
+        if not withdrawals.retractions:
+            return self
+        kept = [placed for placed in self.placed if not withdrawals.retracted(placed[0])]
+        return PastRun(self.manifest, self.policy, kept)
+
+
+def manifests(tree: Files) -> Iterator[dict[str, Any]]:
+    """Yield each run's manifest, oldest first."""
+    for path in tree.paths(layout.RUNS):
+        if path.endswith(".json"):
+            yield json.loads(tree.read(path) or b"")
+
+
+def runs(tree: Files) -> Iterator[PastRun]:
+    policy = None
+    for manifest in manifests(tree):
+        run = load(tree, manifest, policy)
+        policy = run.policy
+        yield run
+
+
+def load(tree: Files, manifest: dict[str, Any], policy_before: Policy | None) -> PastRun:
+    policy = policy_before
+    if policy is None or "settings" in manifest:
+        defaults = vars(policy_file.examine(None)[0])
+        policy = Policy(**defaults | manifest.get("settings", {}))
+    placed = [placed for name in manifest["segments"] for placed in ledger.read(tree, name)]
+    return PastRun(manifest, policy, placed)
+
+
+def post(books: Books, run: PastRun) -> set[Key]:
+    """Do to the books what the run did; return the instincts whose numbers it may have moved."""
+    for key, decided in run.decided():
+        if decided.get("reset"):
+            books.reset(key)
+    books.receive(run.placed, run.policy)
+    books.post_chains(run.decisions.get("chains", {}))
+    moved = books.post(run.decisions.get("instincts", {}), run.policy)
+    for key, decided in run.decided():
+        for twin in decided.get("merged", ()):
+            books.merge((key[0], twin), key)
+            moved.add((key[0], twin))
+        moved.add(key)
+    return moved
+
+
+def recount(tree: Files, withdrawals: Withdrawals) -> Books:
+    """Replay every run without the retracted events. This costs as much as the history is long."""
+    books = Books()
+    for run in runs(tree):
+        post(books, run.without(withdrawals))
+    return books

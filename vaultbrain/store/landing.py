@@ -1,0 +1,143 @@
+"""The one way that the vault's branch moves: under a lock, from its expected value, journalled."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+
+import filelock
+
+from vaultbrain.errors import VaultBusy, VaultError
+from vaultbrain.store import checkout, commits, files
+from vaultbrain.store.cache import Cache
+from vaultbrain.store.location import JOURNAL, Location
+from vaultbrain.store.repo import Change, GitFailure, Repo
+from vaultbrain.store.tree import Draft, Tree
+
+_OURS = b"held by vaultbrain; any vaultbrain command clears this\n"
+_PATIENCE_SECONDS = 3.0
+_UNFINISHED = {"MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase"}
+
+
+@contextmanager
+def exclusive(location: Location, wait: float = 30) -> Iterator[Repo]:
+    """Hold the vault, having finished whatever a killed command left. The same thread may nest."""
+    os.makedirs(location.local(), exist_ok=True)
+    lock = filelock.FileLock(location.local("lock"), is_singleton=True)
+    try:
+        lock.acquire(timeout=wait)
+    except filelock.Timeout:
+        raise VaultBusy("another vaultbrain command is changing this vault; try again") from None
+    try:
+        with Repo(location) as repo:
+            _recover(repo)
+            yield repo
+    finally:
+        lock.release()
+
+
+def recover_if_free(location: Location) -> None:
+    """For readers, whose answers do not depend on the checkout."""
+    with suppress(VaultError, OSError), exclusive(location, wait=0):
+        pass
+
+
+@contextmanager
+def editing(location: Location, now: datetime) -> Iterator[Draft]:
+    """Yield a draft on the branch's head, and land its checkpoints if the block ends well."""
+    with exclusive(location) as repo:
+        draft = Draft(Tree(repo, location.head()))
+        yield draft
+        land(draft, now)
+
+
+def land(draft: Draft, now: datetime) -> list[str]:
+    made = commits.build(draft, now) if draft.planned else []
+    if made:
+        advance(draft.base.repo, draft.base.commit, made[-1])
+    return made
+
+
+def advance(repo: Repo, old: str, new: str) -> None:
+    """Move the checked-out branch, then the index and files. The caller holds the vault."""
+    if old == new:
+        return
+    for marker, operation in _UNFINISHED.items():
+        if os.path.exists(os.path.join(repo.location.git_dir, marker)):
+            raise VaultError(f"a Git {operation} is under way in the vault; finish it first")
+    ref = f"refs/heads/{repo.branch()}"
+    journal = json.dumps({"ref": ref, "old": old, "new": new}).encode()
+    files.write_atomically(repo.location.local(JOURNAL), journal, durable=True)
+    try:
+        _lock_index(repo.location)
+        repo.run("update-ref", "-m", "vaultbrain", ref, new, old)
+    except VaultError as error:
+        _close(repo.location)
+        if isinstance(error, GitFailure) and repo.location.head() != old:
+            raise VaultBusy("the branch moved meanwhile; nothing is lost, so try again") from None
+        raise
+    _finish(repo, old, new)
+
+
+def _recover(repo: Repo) -> None:
+    location = repo.location
+    if not (written := files.read_if_present(location.local(JOURNAL))):
+        return
+    journal = json.loads(written)
+    # Git holds these for an instant, so one that stays was left by the killed command.
+    for lock in (f"{location.common_dir}/{journal['ref']}.lock", f"{location.git_dir}/HEAD.lock"):
+        if not _goes_away(lock):
+            files.remove(lock)
+    if location.head() == journal["new"]:
+        _lock_index(location)
+        _finish(repo, journal["old"], journal["new"])
+    else:
+        _close(location)
+
+
+def _finish(repo: Repo, old: str, new: str) -> None:
+    if old:
+        changes = repo.changes(old, new)
+    else:
+        changes = [Change(path, None, blob) for path, blob in Tree(repo, new).blobs.items()]
+    checkout.update(repo, changes)
+    _close(repo.location)
+
+
+def _lock_index(location: Location) -> None:
+    """Take Git's own lock, marked so that it can be told from one that the user's Git holds."""
+    lock, marked = os.path.join(location.git_dir, "index.lock"), location.local("index.mark")
+    if files.read_if_present(lock) == _OURS:
+        return
+    files.write_atomically(marked, _OURS)
+    _goes_away(lock)
+    try:
+        os.link(marked, lock)
+    except FileExistsError:
+        raise VaultBusy(f"Git is using the vault; if it is not, delete {lock}") from None
+
+
+def _close(location: Location) -> None:
+    lock = os.path.join(location.git_dir, "index.lock")
+    if files.read_if_present(lock) == _OURS:
+        os.remove(lock)
+    files.remove(location.local(JOURNAL))
+
+
+def _goes_away(path: str) -> bool:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while os.path.exists(path):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
+
+
+def tidy(repo: Repo) -> None:
+    """Pack loose objects when Git thinks it is time, and leave the cache ready for hooks."""
+    repo.attempt("-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
+    cache = Cache(repo.location)
+    cache.follow(repo.location.head())
+    cache.close()

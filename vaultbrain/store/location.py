@@ -1,0 +1,97 @@
+"""Where a vault is on disk, found without starting Git."""
+
+import os
+
+from vaultbrain.errors import VaultError
+from vaultbrain.records import layout
+
+JOURNAL = "journal.json"
+
+
+class Location:
+    def __init__(self, root: str | os.PathLike[str]) -> None:
+        self.root = os.path.abspath(root)
+        marker = os.path.join(self.root, ".git")
+        if os.path.isfile(marker):
+            marker = os.path.join(self.root, _first_line(marker).removeprefix("gitdir: "))
+        if not os.path.isdir(marker):
+            raise VaultError(f"{self.root} is not a vault; make one with `vaultbrain init PATH`")
+        self.git_dir = marker
+        self.common_dir = os.path.join(marker, _first_line(os.path.join(marker, "commondir")))
+        self.spool = self.file(layout.SPOOL)
+
+    def file(self, path: str) -> str:
+        """Return the place in the checkout of a path from the vault's root."""
+        return os.path.join(self.root, *path.split("/"))
+
+    def local(self, *parts: str) -> str:
+        """Return a path for what this clone keeps to itself."""
+        return os.path.join(self.git_dir, "vaultbrain", *parts)
+
+    def cache(self, *parts: str) -> str:
+        """Return a path for what can be deleted at any time."""
+        return self.local("cache", *parts)
+
+    def head(self) -> str:
+        """Return the checked-out commit, or nothing before the first."""
+        head = _first_line(os.path.join(self.git_dir, "HEAD"))
+        if head and not head.startswith("ref: "):
+            return head
+        ref = head.removeprefix("ref: ")
+        if commit := _first_line(os.path.join(self.common_dir, ref)) or self._packed(ref):
+            return commit
+        from vaultbrain.store.repo import Repo  # Only Git can read a reftable.
+
+        with Repo(self) as repo:
+            return repo.resolve("HEAD") or ""
+
+    def finish_killed_command(self) -> None:
+        """Complete the checkout that a journal describes, unless its command is still running."""
+        if os.path.exists(self.local(JOURNAL)):
+            from vaultbrain.store.landing import recover_if_free
+
+            recover_if_free(self)
+
+    def _packed(self, ref: str) -> str:
+        for line in _read(os.path.join(self.common_dir, "packed-refs")).splitlines():
+            if line.endswith(f" {ref}"):
+                return line.partition(" ")[0]
+        return ""
+
+
+def find_vault(given: str | os.PathLike[str] | None = None, directory: str | None = None) -> str:
+    """Return the vault that was named, else the enclosing one, else the connected one."""
+    if named := given or os.environ.get("VAULTBRAIN_VAULT"):
+        return os.path.abspath(os.path.expanduser(named))
+    folder = start = os.path.abspath(directory or os.getcwd())
+    while not os.path.isfile(os.path.join(folder, layout.POLICY)):
+        if folder == (folder := os.path.dirname(folder)):
+            from vaultbrain.store.machine import connected_vault
+
+            if connected := connected_vault(start):
+                return connected
+            raise VaultError(
+                "no vault here; pass --vault, set VAULTBRAIN_VAULT, or run `vaultbrain init PATH`"
+            )
+    return folder
+
+
+def open_location(root: str | os.PathLike[str]) -> Location:
+    location = Location(root)
+    if not os.path.isfile(location.file(layout.POLICY)):
+        raise VaultError(
+            f"{location.root} has no {layout.POLICY}; `vaultbrain init PATH` makes or adopts a vault"
+        )
+    return location
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            return os.fsdecode(file.read())
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return ""
+
+
+def _first_line(path: str) -> str:
+    return _read(path).partition("\n")[0].strip()

@@ -1,0 +1,135 @@
+"""What every reader sees: the committed records, and this clone's uncurated events.
+
+With a fresh cache this takes the standard library alone and starts no process, so hooks use it.
+"""
+
+from __future__ import annotations
+
+import json
+
+from vaultbrain.records import clock, events
+from vaultbrain.records.policy import Policy
+from vaultbrain.store import feed
+from vaultbrain.store.append import append_line
+from vaultbrain.store.cache import Cache
+from vaultbrain.store.contributor import contributor
+from vaultbrain.store.location import Location, open_location
+from vaultbrain.store.pending import Pending, clamped
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import os
+    from collections.abc import Iterable, Sequence
+    from contextlib import AbstractContextManager
+    from datetime import datetime
+    from typing import Any, Self
+
+    from vaultbrain.records.events import Event
+    from vaultbrain.records.problem import Problem
+    from vaultbrain.store.tree import Tree
+
+
+class Reader:
+    policy: Policy
+    now: datetime
+
+    def __init__(
+        self, vault: str | os.PathLike[str] | Location, now: datetime | None = None
+    ) -> None:
+        self.location = vault if isinstance(vault, Location) else open_location(vault)
+        self.cache = Cache(self.location)
+        self.commit: str | None = None
+        self._contributor = ""
+        self._spool = Pending(self.location, self._identified)
+        self._pending: list[Event] = []
+        self._keys: set[str] = set()
+        self.refresh(now)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cache.close()
+
+    def refresh(self, now: datetime | None = None) -> None:
+        """Set the clock, and catch up with new commits."""
+        self.now = clock.current(now)
+        self.location.finish_killed_command()
+        head = self.location.head()
+        self.cache.follow(head)
+        if head != self.commit:
+            self.commit = head
+            self.policy = Policy(**json.loads(self.cache.meta("policy") or "{}"))
+
+    @property
+    def contributor(self) -> str:
+        self._contributor = self._contributor or contributor(self.location)
+        return self._contributor
+
+    def records(
+        self, kind: str, *, name: str | None = None, shelves: Sequence[str] | None = None
+    ) -> list[tuple[str, dict[str, Any]]]:
+        """Return the path and fields of the readable records of a kind, in path order.
+
+        An instinct's shelf is `seed`, `empirical`, `archived` or `superseded`. A rule's or a
+        pattern's is its project, or `*` once promoted.
+        """
+        query = "SELECT path, fields FROM records WHERE kind = ? AND problem IS NULL"
+        values = [kind]
+        if name is not None:
+            query, values = f"{query} AND id = ?", [*values, name]
+        if shelves is not None:
+            query += f" AND shelf IN ({','.join('?' * len(shelves))})"
+            values += shelves
+        return [
+            (path, json.loads(fields)) for path, fields in sorted(self.cache.rows(query, values))
+        ]
+
+    def unreadable(self) -> list[Problem]:
+        from vaultbrain.records.problem import Problem
+
+        rows = self.cache.rows(
+            "SELECT problem FROM records WHERE problem IS NOT NULL ORDER BY path"
+        )
+        return [Problem(*json.loads(problem)) for (problem,) in rows]
+
+    def pending(self, action: str | None = None) -> list[Event]:
+        """Return the uncurated events, each once, as they arrived.
+
+        With no `action` this is one list that grows, and another once a seal or commit voids it.
+        """
+        void, arrived = self._spool.catch_up(self.commit or "")
+        if void:
+            self._pending, self._keys = [], set()
+        now = clock.stamp(self.now)
+        for event in arrived:
+            key, project = events.key_of(event), event.get("project")
+            if key in self._keys or self.cache.rows("SELECT 1 FROM seen WHERE key = ?", (key,)):
+                continue
+            self._keys.add(key)
+            if not self.policy.refusal(event["action"], project):
+                named = {"project": self.policy.project(project)} if project else {}
+                self._pending.append(clamped(event, now) | named)
+        if action is None:
+            return self._pending
+        return [event for event in self._pending if event["action"] == action]
+
+    def capture(self, batch: Iterable[object]) -> list[Event]:
+        """Check, redact, stamp and append events; return those that the policy takes.
+
+        One bad event raises `InvalidInput` before any is written.
+        """
+        checked = [self._identified(feed.checked(raw)) for raw in batch]
+        taken = [e for e in checked if not self.policy.refusal(e["action"], e.get("project"))]
+        if taken:
+            append_line(self.location.spool, feed.dump(taken))
+        return taken
+
+    def tree(self) -> AbstractContextManager[Tree]:
+        """Open the commit's files. This starts Git, so it is not for hooks."""
+        from vaultbrain.store.tree import opened
+
+        return opened(self.location, self.commit or "")
+
+    def _identified(self, event: Event) -> Event:
+        return events.identified(event, clock.stamp(self.now), self.contributor)

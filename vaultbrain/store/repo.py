@@ -1,0 +1,154 @@
+"""Running Git in the vault, whichever repository the caller's environment points at."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import git
+
+from vaultbrain.errors import VaultError
+from vaultbrain.records.redaction import redact
+from vaultbrain.store.location import Location
+
+FILE_MODE = "100644"
+
+
+class GitFailure(VaultError):
+    """Git refused; the message is its own."""
+
+
+class Change(NamedTuple):
+    """A path's blob before and after; None where there was no file."""
+
+    path: str
+    old: str | None
+    new: str | None
+    mode: str = FILE_MODE
+
+
+class Repo:
+    def __init__(self, location: Location) -> None:
+        self.location = location
+        self._git = git.Git(location.root)
+        self._git.update_environment(
+            **_pinned(location.root, location.git_dir, location.common_dir),
+            GIT_LITERAL_PATHSPECS="1",
+            GIT_OPTIONAL_LOCKS="0",
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._git.clear_cache()
+
+    def run(
+        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, **options: Any
+    ) -> bytes:
+        """Return Git's output, or raise `GitFailure`."""
+        with tempfile.TemporaryFile() as source:
+            source.write(stdin)
+            source.seek(0)
+            execute: Any = self._git.execute
+            status, output, errors = execute(
+                ["git", *args],
+                istream=source,
+                env=dict(env or {}),
+                stdout_as_string=False,
+                strip_newline_in_stdout=False,
+                with_extended_output=True,
+                with_exceptions=False,
+                **options,
+            )
+        if status:
+            said = errors.strip() or os.fsdecode(output).strip()
+            command = args[2] if args[0] == "-c" else args[0]
+            raise GitFailure(redact(f"git {command} failed in {self.location.root}: {said}"))
+        return bytes(output)
+
+    def text(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return os.fsdecode(self.run(*args, stdin=stdin, env=env)).strip()
+
+    def attempt(self, *args: str) -> str | None:
+        """Return Git's output, or None for a question whose answer is no."""
+        try:
+            return self.text(*args)
+        except GitFailure:
+            return None
+
+    def fields(
+        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+    ) -> list[str]:
+        """Return output that was asked for with `-z`."""
+        return os.fsdecode(self.run(*args, stdin=stdin, env=env)).split("\0")[:-1]
+
+    @cached_property
+    def hash_length(self) -> int:
+        return 64 if self.text("rev-parse", "--show-object-format") == "sha256" else 40
+
+    def resolve(self, revision: str) -> str | None:
+        return self.attempt(
+            "rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}"
+        )
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.attempt("merge-base", "--is-ancestor", older, newer) is not None
+
+    def branch(self) -> str:
+        """Return the checked-out branch's name."""
+        if ref := self.attempt("symbolic-ref", "-q", "HEAD"):
+            return ref.removeprefix("refs/heads/")
+        raise VaultError("the vault is not on a branch; check one out with `git switch`")
+
+    def remote(self) -> str | None:
+        """Return the name of the remote that the vault is shared through."""
+        names = self.text("remote").split()
+        return "origin" if "origin" in names else next(iter(names), None)
+
+    def blob(self, name: str) -> bytes:
+        try:
+            return self._git.get_object_data(name)[3]
+        except ValueError:
+            raise GitFailure(f"Git cannot read the object {name}; try `git fsck`") from None
+
+    def blob_at(self, commit: str, path: str) -> bytes | None:
+        try:
+            _, kind, _, data = self._git.get_object_data(f"{commit}:{path}")
+        except ValueError:
+            return None
+        return data if os.fsdecode(kind) == "blob" else None
+
+    def changes(self, old: str, new: str) -> list[Change]:
+        return list(parse_changes(self.fields("diff-tree", "-r", "-z", "--no-renames", old, new)))
+
+
+def init_repository(path: str) -> None:
+    """Start a repository on the user's default branch, or on `main`."""
+    git_dir = os.path.join(os.path.abspath(path), ".git")
+    runner = git.Git(path)
+    runner.update_environment(**_pinned(os.path.abspath(path), git_dir, git_dir))
+    try:
+        branch = runner.config("init.defaultBranch", with_exceptions=False) or "main"
+        runner.init("--quiet", f"--initial-branch={branch}")
+    except git.GitCommandError as error:
+        raise GitFailure(f"git init failed in {path}: {error.stderr.strip()}") from None
+
+
+def _pinned(root: str, git_dir: str, common_dir: str) -> dict[str, str]:
+    """Inside another repository's hook these are inherited, and would point Git there."""
+    return {
+        "GIT_DIR": git_dir,
+        "GIT_COMMON_DIR": common_dir,
+        "GIT_WORK_TREE": root,
+        "GIT_INDEX_FILE": os.path.join(git_dir, "index"),
+        "GIT_OBJECT_DIRECTORY": os.path.join(common_dir, "objects"),
+    }
+
+
+def parse_changes(raw: list[str]) -> Iterator[Change]:
+    """Read Git's raw diff format."""
+    for header, path in zip(raw[::2], raw[1::2], strict=True):
+        _, mode, old, new, _ = header.split()
+        yield Change(path, old if old.strip("0") else None, new if new.strip("0") else None, mode)

@@ -1,0 +1,150 @@
+"""Sealing: moving the spool's lines into parcels, while other programs go on appending.
+
+The spool is renamed, never truncated. A writer that opened it before the rename still writes to the
+renamed file, so that file is read again at later seals, until it has been quiet for a week.
+"""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.records import clock, events
+from vaultbrain.records.digest import digest
+from vaultbrain.records.events import Event
+from vaultbrain.records.policy import Policy
+from vaultbrain.records.redaction import redact
+from vaultbrain.store import feed, files, pending
+from vaultbrain.store.contributor import contributor
+from vaultbrain.store.location import Location
+
+_SET_ASIDE = "set-aside"
+_QUIET_SECONDS = 7 * 86400
+_PARCEL_EVENTS = 2000
+
+
+@dataclass
+class Sealer:
+    """With `dry_run` it reads and reports, and moves nothing."""
+
+    location: Location
+    policy: Policy
+    now: datetime
+    dry_run: bool = False
+    refused: list[str] = field(default_factory=list)
+
+    def seal(self) -> list[Event]:
+        """Return every event that waits for the curator. The caller holds the vault."""
+        location = self.location
+        sealed = files.listing(location.local(pending.SEALED), ".jsonl")
+        name = digest([clock.stamp(self.now), [os.path.basename(path) for path in sealed]])[:16]
+        if not self.dry_run:
+            self._take_spool(location.local(pending.SEALING, f"{name}.0.jsonl"))
+        sources = [*sealed, *files.listing(location.local(pending.SEALING), ".jsonl")]
+        if self.dry_run:
+            found = [e for path in sources for e in self._read(path, *_position(path))[0]]
+            found += self._read(location.spool, name, 0)[0]
+        else:
+            found = []
+            for path in sources:
+                self._drain(path)
+        return [e for path in pending.parcels(location) for e in pending.read_parcel(path)] + found
+
+    def set_aside(self, line: bytes, reason: str, where: str) -> None:
+        """Keep refused input on this machine, and report it once."""
+        text = redact(line.decode("utf-8", "replace").strip())
+        path = self.location.local(_SET_ASIDE, f"{digest(text)[:16]}.json")
+        if not os.path.exists(path):
+            self.refused.append(f"{where}: {reason}")
+            if not self.dry_run:
+                entry = {
+                    "ts": clock.stamp(self.now),
+                    "where": where,
+                    "reason": reason,
+                    "line": text,
+                }
+                files.write_atomically(path, json.dumps(entry).encode())
+
+    def _take_spool(self, sealing: str) -> None:
+        spool = self.location.spool
+        if os.path.exists(spool) and os.path.getsize(spool) and not os.path.exists(sealing):
+            os.makedirs(os.path.dirname(sealing), exist_ok=True)
+            try:
+                os.replace(spool, sealing)
+            except PermissionError:
+                self.refused.append("live.jsonl is open in another program; it waits for next time")
+
+    def _drain(self, path: str) -> None:
+        name, start = _position(path)
+        status = os.stat(path)
+        found, end = self._read(path, name, start) if status.st_size > start else ([], start)
+        for first in range(0, len(found), _PARCEL_EVENTS):
+            write_parcel(self.location, found[first : first + _PARCEL_EVENTS])
+        drained = self.location.local(pending.SEALED, f"{name}.{end}.jsonl")
+        if path != drained:
+            os.makedirs(os.path.dirname(drained), exist_ok=True)
+            os.replace(path, drained)
+            _wipe(drained, end)
+        elif time.time() - status.st_mtime > _QUIET_SECONDS:
+            os.remove(path)
+
+    def _read(self, path: str, name: str, offset: int) -> tuple[list[Event], int]:
+        found = []
+        stamp, author = clock.stamp(self.now), contributor(self.location)
+        for number, (line, length) in enumerate(_lines(path, offset), 1):
+            try:
+                if not feed.is_blank(line):
+                    event = feed.read_event(line)
+                    if reason := self.policy.refusal(event["action"], event.get("project")):
+                        raise InvalidInput(reason)
+                    if "ts" not in event:  # Two such lines, alike, are two events.
+                        event.setdefault(
+                            "id", digest([name, offset, events.content_id(event)])[:24]
+                        )
+                    found.append(events.identified(event, stamp, author))
+            except InvalidInput as error:
+                torn = not line.endswith(b"\n") and "JSON" in str(error)
+                reason = f"the line is torn ({error})" if torn else str(error)
+                self.set_aside(line, reason, f"live.jsonl line {number}")
+                if torn:
+                    break  # Its writer may yet finish it.
+            offset += length
+        return found, offset
+
+
+def write_parcel(location: Location, batch: list[Event]) -> None:
+    path = location.local(pending.OUTBOX, f"{digest([event['id'] for event in batch])[:32]}.jsonl")
+    files.write_atomically(path, feed.dump(batch), durable=True)
+
+
+def set_aside_files(location: Location) -> list[str]:
+    return files.listing(location.local(_SET_ASIDE), ".json")
+
+
+def set_aside_lines(location: Location) -> list[dict[str, str]]:
+    """Return the refused input, oldest first: its `ts`, `where`, `reason`, `line` and `file`."""
+    kept = ((path, files.read_if_present(path)) for path in set_aside_files(location))
+    entries = [json.loads(data) | {"file": path} for path, data in kept if data]
+    return sorted(entries, key=lambda entry: clock.order(entry["ts"]))
+
+
+def _position(path: str) -> tuple[str, int]:
+    name, offset, _ = os.path.basename(path).split(".")
+    return name, int(offset)
+
+
+def _lines(path: str, offset: int) -> Iterator[tuple[bytes, int]]:
+    if os.path.exists(path):
+        with open(path, "rb") as stream:
+            stream.seek(offset)
+            yield from feed.lines(stream)
+
+
+def _wipe(path: str, end: int) -> None:
+    """Other programs' lines were not redacted, so what has been read does not stay."""
+    with open(path, "r+b") as file:
+        for start in range(0, end, 1 << 20):
+            file.write(b"\n" * min(1 << 20, end - start))

@@ -1,0 +1,30 @@
+"""Noticing that a clone has stopped syncing or curating."""
+
+from __future__ import annotations
+
+from vaultbrain.records import clock
+from vaultbrain.store import files
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from datetime import datetime
+
+    from vaultbrain.store.location import Location
+    from vaultbrain.store.reader import Reader
+
+
+def note_upkeep(location: Location, now: datetime) -> None:
+    files.write_atomically(location.local("last-upkeep"), clock.stamp(now).encode())
+
+
+def stale_notice(reader: Reader) -> str | None:
+    """Return the line to show once upkeep is overdue, here or at the team's curator."""
+    team, days = reader.policy.mode == "team", reader.policy.stale_days
+    last = files.read_if_present(reader.location.local("last-upkeep"))
+    if last and (idle := clock.days_between(last.decode(), reader.now)) > days:
+        command = "sync" if team else "heartbeat"
+        return f"no {command} has finished for {int(idle)} days; run `vaultbrain {command}`"
+    waiting = files.read_if_present(reader.location.local("waiting-since"))
+    if waiting and (idle := clock.days_between(waiting.decode(), reader.now)) > days:
+        return f"synced events have waited {int(idle)} days; check the vault's curation workflow"
+    return None

@@ -1,0 +1,106 @@
+"""What a heartbeat commits so that the next one, in any clone, need not read the history."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from vaultbrain.errors import VaultError
+from vaultbrain.learning.books import Books, Key
+from vaultbrain.learning.dispatch import Dispatch
+from vaultbrain.learning.metrics import Metrics
+from vaultbrain.learning.tally import Tally
+from vaultbrain.learning.withdrawal import Withdrawals
+from vaultbrain.records import layout
+from vaultbrain.records.names import slug
+from vaultbrain.records.text import dump_json
+from vaultbrain.store import feed
+from vaultbrain.store.tree import Draft, Files
+
+
+@dataclass
+class State:
+    run: int = 0
+    policy: str = ""
+    books: Books = field(default_factory=Books)
+    withdrawals: Withdrawals = field(default_factory=Withdrawals)
+    notes: dict[str, str] = field(default_factory=dict)
+    """The digest of each inbox and knowledge note that has been read."""
+    words: dict[Key, dict[str, str]] = field(default_factory=dict)
+    """For each instinct: its `target`, a `digest` of its words, and the `headline` chosen for it."""
+
+
+def summary(tree: Files) -> dict[str, Any]:
+    """Return the vault-wide part: the last `run`, its `clock`, and the `withdrawals`."""
+    return _json(tree, layout.VAULT_STATE)
+
+
+def withdrawals(tree: Files) -> Withdrawals:
+    return Withdrawals(summary(tree).get("withdrawals"))
+
+
+def load(tree: Files) -> State:
+    stored = summary(tree)
+    state = State(stored.get("run", 0), stored.get("policy", ""), notes=stored.get("notes", {}))
+    state.withdrawals = Withdrawals(stored.get("withdrawals"))
+    books = state.books
+    books.chains, books.waiting = stored.get("chains", {}), stored.get("waiting", [])
+    for path in tree.paths(layout.AGENT_STATE):
+        account = _json(tree, path)
+        agent = account["agent"]
+        for name, entry in account["instincts"].items():
+            books.tallies[agent, name] = Tally(entry.pop("tally"))
+            if entry:
+                state.words[agent, name] = entry
+        books.metrics[agent] = Metrics(account["metrics"])
+    for path in tree.paths(layout.WINDOWS):
+        for line in (tree.read(path) or b"").splitlines():
+            books.remember(Dispatch(json.loads(line)))
+    return state
+
+
+def save(draft: Draft, state: State, clock: str, window: int) -> None:
+    books = state.books
+    accounts: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    for agent, name in books.tallies.keys() | state.words.keys():
+        tally = {key: value for key, value in books.tallies[agent, name].stored().items() if value}
+        accounts[agent][name] = state.words.get((agent, name), {}) | {"tally": tally}
+    recent = windows(books, window)
+    for agent in accounts.keys() | books.metrics.keys():
+        metrics = books.metrics[agent].stored(agent)
+        account = {"agent": agent, "instincts": accounts[agent], "metrics": metrics}
+        draft.write(f"{layout.AGENT_STATE}/{slug(agent)}.json", dump_json(account))
+        lines = feed.dump(dispatch.stored() for dispatch in recent[agent])
+        draft.write(f"{layout.WINDOWS}/{slug(agent)}.jsonl", lines or None)
+    stored = {
+        "run": state.run,
+        "clock": clock,
+        "policy": state.policy,
+        "notes": state.notes,
+        "chains": books.chains,
+        "waiting": books.waiting,
+        "withdrawals": state.withdrawals.stored(),
+    }
+    draft.write(layout.VAULT_STATE, dump_json(stored))
+
+
+def windows(books: Books, size: int) -> defaultdict[str, list[Dispatch]]:
+    """Return each agent's most recent dispatches, oldest first."""
+    by_agent: defaultdict[str, list[Dispatch]] = defaultdict(list)
+    for dispatch in sorted(books.dispatches.values(), key=Dispatch.order):
+        by_agent[dispatch.agent].append(dispatch)
+    for dispatches in by_agent.values():
+        del dispatches[:-size]
+    return by_agent
+
+
+def metrics_path(agent: str) -> str:
+    return f"{layout.METRICS}/{slug(agent)}.json"
+
+
+def _json(tree: Files, path: str) -> dict[str, Any]:
+    try:
+        stored: dict[str, Any] = json.loads(tree.read(path) or b"{}")
+    except ValueError:
+        raise VaultError(f"{path} is damaged; `vaultbrain audit` names the commit") from None
+    return stored

@@ -1,0 +1,111 @@
+"""The files of a commit, and of the commits that are about to be made on it."""
+
+import bisect
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+from vaultbrain.store.location import Location
+from vaultbrain.store.repo import Repo
+
+
+class Files(Protocol):
+    """What a `Tree` and a `Draft` have in common."""
+
+    def read(self, path: str) -> bytes | None: ...
+
+    def paths(self, folder: str = "") -> list[str]: ...
+
+
+class Tree:
+    """A commit's files. An empty `commit` has none."""
+
+    def __init__(self, repo: Repo, commit: str) -> None:
+        self.repo = repo
+        self.commit = commit
+
+    @cached_property
+    def blobs(self) -> dict[str, str]:
+        entries = self.repo.fields("ls-tree", "-r", "-z", self.commit) if self.commit else []
+        split = (entry.partition("\t") for entry in entries)
+        return {path: about.rpartition(" ")[2] for about, _, path in split if " blob " in about}
+
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self.blobs)
+
+    def read(self, path: str) -> bytes | None:
+        if "blobs" not in vars(self) and self.commit and path.isprintable():
+            return self.repo.blob_at(self.commit, path)  # One file is not worth a listing.
+        blob = self.blobs.get(path)
+        return None if blob is None else self.repo.blob(blob)
+
+    def paths(self, folder: str = "") -> list[str]:
+        """Return the files under a folder, in order."""
+        if not (folder := folder.rstrip("/")):
+            return list(self._sorted)
+        # "0" is the character after "/".
+        start, end = (bisect.bisect_left(self._sorted, folder + mark) for mark in "/0")
+        return self._sorted[start:end]
+
+
+@contextmanager
+def opened(location: Location, commit: str) -> Iterator[Tree]:
+    with Repo(location) as repo:
+        yield Tree(repo, commit)
+
+
+@dataclass
+class PlannedCommit:
+    subject: str
+    body: str
+    trailers: Mapping[str, str]
+    changes: dict[str, bytes | None]
+
+
+@dataclass
+class Draft:
+    """A tree with changes on top, grouped into commits by `checkpoint`."""
+
+    base: Tree
+    planned: list[PlannedCommit] = field(default_factory=list)
+    changed: dict[str, bytes | None] = field(default_factory=dict)
+    _open: dict[str, bytes | None] = field(default_factory=dict)
+
+    def read(self, path: str) -> bytes | None:
+        return self.changed[path] if path in self.changed else self.base.read(path)
+
+    def paths(self, folder: str = "") -> list[str]:
+        prefix = folder.rstrip("/") + "/" if folder else ""
+        found = {*self.base.paths(folder), *(p for p in self.changed if p.startswith(prefix))}
+        return sorted(path for path in found if self.changed.get(path, b"") is not None)
+
+    def write(self, path: str, data: bytes | None) -> None:
+        if {"", ".", "..", ".git"} & set(path.lower().split("/")):
+            raise ValueError(f"{path!r} is not a path inside the vault")
+        if self.read(path) != data:
+            self.changed[path] = self._open[path] = data
+
+    def delete(self, path: str) -> None:
+        self.write(path, None)
+
+    def move(self, old: str, new: str) -> None:
+        self.write(new, self.read(old))
+        self.delete(old)
+
+    def checkpoint(
+        self, subject: str, body: str = "", trailers: Mapping[str, str] | None = None
+    ) -> bool:
+        """Close what has changed since the last checkpoint as one commit, if anything has."""
+        if not self._open:
+            return False
+        self.planned.append(PlannedCommit(subject, body, trailers or {}, self._open))
+        self._open = {}
+        return True
+
+    def amend(self) -> None:
+        """Add what has changed since the last checkpoint to that commit."""
+        self.planned[-1].changes |= self._open
+        self._open = {}

@@ -1,0 +1,100 @@
+"""The library's front door. Heavy modules load when a method first needs them."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from vaultbrain.recall.live import Live
+from vaultbrain.recall.query import query
+from vaultbrain.records import clock
+from vaultbrain.store.location import find_vault, open_location
+from vaultbrain.store.reader import Reader
+
+if TYPE_CHECKING:
+    from vaultbrain.heartbeat.report import Report
+    from vaultbrain.learning.answer import Answer
+
+
+class Vault:
+    """A Git repository of what agents have learned. Threads and processes may share one."""
+
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        self._location = open_location(find_vault(path))
+        self._lock = threading.RLock()
+        self._reader: Reader | None = None
+        self._live: Live | None = None
+
+    @classmethod
+    def init(cls, path: str | os.PathLike[str], *, team: bool = False) -> Self:
+        """Make a vault, or adopt the Olympus vault at `path`. An existing vault is left as it is."""
+        from vaultbrain.setup.create import create
+
+        create(os.path.expanduser(path), clock.current(), team=team)
+        return cls(path)
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str] | None = None) -> Self:
+        """With no `path`: `VAULTBRAIN_VAULT`, else the enclosing vault, else the connected one."""
+        return cls(path)
+
+    @property
+    def path(self) -> Path:
+        return Path(self._location.root)
+
+    def capture(self, event: Mapping[str, Any]) -> str | None:
+        """Record an event and return its id, or None if the policy leaves its project out."""
+        with self._reading() as reader:
+            taken = reader.capture([dict(event) if isinstance(event, Mapping) else event])
+        return str(taken[0]["id"]) if taken else None
+
+    def query(
+        self,
+        task: str,
+        agent: str,
+        project: str | None = None,
+        stacks: Iterable[str] | None = None,
+        now: datetime | None = None,
+    ) -> Answer:
+        """Ask who should do a task. Uncurated events count already."""
+        with self._reading(now) as reader:
+            self._live = self._live or Live(reader)
+            self._live.catch_up()
+            return query(self._live, task, agent, project, stacks or ())
+
+    def heartbeat(
+        self, now: datetime | None = None, *, dry_run: bool = False, force: bool = False
+    ) -> Report:
+        """Curate what is new, a commit per stage. `force` lets it archive much of the vault."""
+        from vaultbrain.heartbeat.runner import Options, heartbeat
+
+        return heartbeat(self._location, Options(clock.current(now), dry_run, force))
+
+    def close(self) -> None:
+        """Let go of the cache's file. The vault opens it again if it is used."""
+        with self._lock:
+            if self._reader:
+                self._reader.cache.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Vault({self._location.root!r})"
+
+    @contextmanager
+    def _reading(self, now: datetime | None = None) -> Iterator[Reader]:
+        with self._lock:
+            if self._reader:
+                self._reader.refresh(now)
+            else:
+                self._reader = Reader(self._location.root, now)
+            yield self._reader
