@@ -1,0 +1,1 @@
+"""Seeing what a vault has learned: stats, the dashboard and the overview."""

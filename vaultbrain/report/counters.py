@@ -1,0 +1,61 @@
+"""Agents' counters as of now, and their sums over days."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from datetime import date, timedelta
+
+from vaultbrain.learning import crediting
+from vaultbrain.learning.books import Books
+from vaultbrain.learning.metrics import Metrics
+from vaultbrain.recall.lookup import Lookup
+from vaultbrain.records import events
+from vaultbrain.store import state
+from vaultbrain.store.reader import Reader
+
+
+class Counters:
+    """The counters of one agent or of several together. A missing counter reads as 0."""
+
+    def __init__(self, metrics: Iterable[Metrics], today: date) -> None:
+        self.today = today
+        self.days: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.bands: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.total: Counter[str] = Counter()
+        for each in metrics:
+            for day, counts in each.days.items():
+                self.days[day].update(counts)
+                self.total.update(counts)
+            for band, counts in each.calibration.items():
+                self.bands[band].update(counts)
+
+    def daily(self, days: int) -> dict[str, Counter[str]]:
+        """Return each of the last UTC days, oldest first and today last."""
+        dates = (self.today - timedelta(back) for back in reversed(range(days)))
+        return {day: self.days.get(day, Counter()) for day in map(date.isoformat, dates)}
+
+    def recent(self, days: int) -> Counter[str]:
+        return sum(self.daily(days).values(), Counter())
+
+
+def current(reader: Reader) -> dict[str, Metrics]:
+    """Return each agent's committed counters, with this clone's uncurated events posted."""
+    arrived = [e for e in reader.pending() if e["action"] in (events.DISPATCH, events.AMENDMENT)]
+    if not arrived:
+        committed = (fields for _, fields in reader.records("metrics") if "agent" in fields)
+        return {fields["agent"]: Metrics(fields) for fields in committed}
+    with reader.tree() as tree:
+        curated = state.load(tree)  # An amendment may name a dispatch that is curated already.
+    kept = ((event, "") for event in arrived if not curated.withdrawals.retracted(event))
+    curated.books.receive(kept, reader.policy)
+    _judge_verifications(curated.books, Lookup(reader))
+    return dict(curated.books.metrics)
+
+
+def _judge_verifications(books: Books, lookup: Lookup) -> None:
+    for dispatch in books.fresh.values():
+        if dispatch.verification and (advised := lookup.named(dispatch.agent, dispatch.advised)):
+            metrics = books.metrics[dispatch.agent]
+            metrics.count(dispatch, -1)
+            dispatch.agreed |= crediting.claimant(dispatch, advised, ()) is advised
+            dispatch.challenged |= crediting.challenges(dispatch, advised)
+            metrics.count(dispatch)

@@ -1,0 +1,96 @@
+"""Every figure of a vault: what `stats --json` prints and the API answers."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from vaultbrain import __version__
+from vaultbrain.learning.metrics import Metrics
+from vaultbrain.recall import listing
+from vaultbrain.records import clock
+from vaultbrain.records.policy import Policy
+from vaultbrain.report import counters, strategy
+from vaultbrain.report.counters import Counters
+from vaultbrain.report.figures import Fields, figures
+from vaultbrain.review import cases
+from vaultbrain.review.model import Proposal
+from vaultbrain.store.reader import Reader
+from vaultbrain.store.tree import Files
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What the figures are made of, from a reader or from a heartbeat under way."""
+
+    now: datetime
+    policy: Policy
+    metrics: Mapping[str, Metrics]
+    instincts: Sequence[Fields]
+    proposals: Sequence[Proposal]
+    """The open ones."""
+
+    def counters(self, agent: str | None = None) -> Counters:
+        chosen = (metrics for name, metrics in self.metrics.items() if agent in (None, name))
+        return Counters(chosen, self.now.date())
+
+
+def stats(reader: Reader) -> Fields:
+    with reader.tree() as tree:
+        return summarise(gather(reader, tree))
+
+
+def advice(reader: Reader) -> strategy.Advice:
+    """Return the strategy advice alone."""
+    found = stats(reader)
+    return strategy.Advice(
+        found["currentStrategy"], found["recommendedStrategy"], found["strategyReasoning"]
+    )
+
+
+def gather(reader: Reader, tree: Files) -> Facts:
+    instincts = listing.instincts(reader, archived=True)
+    proposals = [case.proposal for case in cases.open_cases(tree)]
+    return Facts(reader.now, reader.policy, counters.current(reader), instincts, proposals)
+
+
+def summarise(facts: Facts) -> Fields:
+    overall = figures(facts.counters(), facts.instincts)
+    overall["pendingReviews"] = len(facts.proposals)
+    advised = strategy.advise(
+        overall["shortCircuitHitRate"], overall["avgConfidence"], facts.policy
+    )
+    sparkline = overall.pop("sparkline")
+    totals = {
+        "totalDispatches": overall.pop("dispatchCount"),
+        "totalShortCircuits": overall.pop("shortCircuitCount"),
+        "totalEmpiricalInstincts": overall["instinctCounts"]["empirical"],
+    }
+    return {
+        "generated_at": clock.stamp(facts.now),
+        "vaultbrain_version": __version__,
+        "aggregate": totals | overall,
+        "sparkline": sparkline,
+        "currentStrategy": advised.current,
+        "recommendedStrategy": advised.recommended,
+        "strategyReasoning": advised.reasoning,
+        "perGod": _per_agent(facts),
+    }
+
+
+def _per_agent(facts: Facts) -> dict[str, Fields]:
+    instincts: defaultdict[str, list[Fields]] = defaultdict(list)
+    for instinct in facts.instincts:
+        instincts[instinct["god"]].append(instinct)
+    active = {agent for agent, metrics in facts.metrics.items() if metrics.days}
+    proposed = {p.claim.subject for p in facts.proposals if p.claim.kind == "instinct"}
+    return {
+        agent: figures(facts.counters(agent), instincts[agent])
+        | {"pendingReviews": sum(subject_name(each) in proposed for each in instincts[agent])}
+        for agent in sorted(active | instincts.keys())
+    }
+
+
+def subject_name(instinct: Fields) -> str:
+    """Return the name by which proposals and commands know an instinct."""
+    return f"{instinct['god']}/{instinct['id']}"
