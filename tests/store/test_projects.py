@@ -1,18 +1,12 @@
-import subprocess
-
 import pytest
 
+from tests.support.vaults import git
 from vaultbrain.errors import VaultError
 from vaultbrain.records.project_names import normalise_project
 from vaultbrain.store import machine
 from vaultbrain.store.projects import identify
 
 SHOP = "github.com/acme/shop"
-
-
-def git(folder, *arguments):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
 
 
 def repository(folder, remote=None):

@@ -1,0 +1,249 @@
+"""Private copies of the agent clients, each run with a home of its own and a scripted model."""
+
+import functools
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import scripted_model
+
+TOOLS = Path(__file__).parents[2] / ".tools" / "clients"
+TARGETS = ["alpha", "beta"]
+LOOPBACK_ONLY = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+
+
+@functools.cache
+def isolation():
+    """The prefix that leaves a command only loopback, where this machine allows that."""
+    if not shutil.which("unshare"):
+        return []
+    allowed = subprocess.run([*LOOPBACK_ONLY, "true"], capture_output=True).returncode == 0
+    return LOOPBACK_ONLY if allowed else []
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+
+
+class Run:
+    """What a client printed, and what its model was sent."""
+
+    def __init__(self, output, requests):
+        self.output, self.requests = output, requests
+
+    def sent_to(self, script):
+        mine = [item for item in self.requests if scripted_model.script_name(item) == script]
+        assert mine, f"the model was never asked to run {script}:\n{self.output}"
+        return json.dumps(mine, ensure_ascii=False)
+
+
+class Client:
+    curates = False
+
+    def __init__(self, home, project):
+        self.home, self.project = home, project
+        found = sorted((TOOLS / self.folder / "node_modules").glob(self.binary), key=str)
+        if not found:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)("run .ci/install-clients")
+        self.program = str(min(found, key=lambda path: len(str(path))))
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.configure()
+
+    def run(self, prompt, **scripts):
+        return self._run(self.arguments(prompt), scripts)
+
+    def run_command(self, name, text):
+        return self.run(f"/{name} {text}")
+
+    def _run(self, arguments, scripts):
+        path = os.pathsep.join([str(Path(shutil.which("git")).parent), os.defpath])
+        basics = {"HOME": str(self.home), "PATH": path, "PWD": str(self.project), "LANG": "C.UTF-8"}
+        basics["VAULTBRAIN_IDLE"] = "on" if self.curates else "off"
+        plan = {"port": self.port, "scripts": scripts, "environment": basics | self.environment()}
+        plan_file = self.home.parent / "plan.json"
+        write(plan_file, json.dumps(plan | {"command": [self.program, *arguments]}))
+        command = [*isolation(), sys.executable, scripted_model.__file__, str(plan_file)]
+        done = subprocess.run(command, cwd=self.project, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        requests = json.loads(plan_file.with_name("requests.json").read_text())
+        return Run(done.stdout + done.stderr, requests)
+
+
+class ClaudeCode(Client):
+    name = folder = "claude-code"
+    binary = "@anthropic-ai/claude-code-*/claude"
+
+    def configure(self):
+        for target in TARGETS:
+            header = f"---\nname: {target}\ndescription: A helper\n---\nHelp.\n"
+            write(self.home / ".claude" / "agents" / f"{target}.md", header)
+
+    def environment(self):
+        off = ["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY"]
+        off += ["DISABLE_AUTOUPDATER", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL"]
+        model = {"ANTHROPIC_BASE_URL": self.url, "ANTHROPIC_API_KEY": "dummy"}
+        own = {"CLAUDE_CODE_MAX_RETRIES": "0", "TMPDIR": str(self.home.parent)}
+        return dict.fromkeys(off, "1") | model | own
+
+    def arguments(self, prompt):
+        output = ["--output-format", "stream-json", "--verbose"]
+        allowed = ["--permission-mode", "default", "--allowedTools", "Bash,Agent,mcp__vaultbrain"]
+        return ["-p", prompt, *output, *allowed]
+
+    def shell(self, command):
+        return [{"tool": "Bash", "input": {"command": command, "description": "run"}}]
+
+    def mcp(self, tool, **given):
+        return [{"tool": f"mcp__vaultbrain__{tool}", "input": given}]
+
+    def dispatch(self, target, task, script, background=False):
+        call = {"subagent_type": target, "description": task, "prompt": f"do @@{script}"}
+        return [{"tool": "Agent", "input": call | {"run_in_background": background}}]
+
+
+class OpenCode1(Client):
+    name, folder = "opencode", "opencode-1"
+    binary = "opencode-*/bin/opencode"
+
+    def settings(self):
+        options = {"baseURL": f"{self.url}/v1", "apiKey": "dummy"}
+        provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m": {}}}
+        helper = {"mode": "subagent", "description": "A helper", "permission": {"task": "allow"}}
+        return {
+            "provider": {"mock": provider},
+            "enabled_providers": ["mock"],
+            "model": "mock/m",
+            "autoupdate": False,
+            "share": "disabled",
+            "subagent_depth": 2,
+            "agent": dict.fromkeys(TARGETS, helper),
+        }
+
+    def configure(self):
+        write(self.home / ".config" / "opencode" / "opencode.json", json.dumps(self.settings()))
+
+    def environment(self):
+        off = ["AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "FREE_MODELS"]
+        own = {"npm_config_offline": "true", "OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS": "1"}
+        return {f"OPENCODE_DISABLE_{what}": "1" for what in off} | own
+
+    def arguments(self, prompt):
+        return ["run", "--format", "json", prompt]
+
+    def run_command(self, name, text):
+        return self._run([*self.arguments(text), "--command", name], {})
+
+    def mcp(self, tool, **given):
+        return [{"tool": f"vaultbrain_{tool}", "input": given}]
+
+    def shell(self, command):
+        return [{"tool": "bash", "input": {"command": command, "description": "run"}}]
+
+    def dispatch(self, target, task, script, background=False):
+        call = {"subagent_type": target, "description": task, "prompt": f"do @@{script}"}
+        return [{"tool": "task", "input": call | {"background": background}}]
+
+
+class OpenCode2(OpenCode1):
+    folder = "opencode-2"
+    binary = "@opencode/cli-*/bin/opencode"
+
+    def settings(self):
+        return super().settings() | {"plugins": ["-opencode.provider.*"]}
+
+    def arguments(self, prompt):
+        return ["run", "--standalone", "--format", "json", prompt]
+
+    def mcp(self, tool, **given):
+        code = f"return await tools.vaultbrain.{tool}({json.dumps(given)})"
+        return [{"tool": "execute", "input": {"code": code}}]
+
+    def shell(self, command):
+        return [{"tool": "shell", "input": {"command": command}}]
+
+    def dispatch(self, target, task, script, background=False):
+        call = {"agent": target, "description": task, "prompt": f"do @@{script}"}
+        return [{"tool": "subagent", "input": call | {"background": background}}]
+
+
+class Codex(Client):
+    """With the dispatch protocol that real models get."""
+
+    name = folder = "codex"
+    binary = "@openai/codex-*/vendor/*/bin/codex"
+    features = "multi_agent_v2 = true\n"
+    limits = ""
+
+    def configure(self):
+        off = ["plugins", "apps", "remote_plugin", "api_key_model_discovery"]
+        off += ["model_catalog_lookup", "daemon_auto_start", "daemon_updates"]
+        write(
+            self.home / ".codex" / "config.toml",
+            'model = "mock"\nmodel_provider = "mock"\ncheck_for_update_on_startup = false\n'
+            f'[model_providers.mock]\nname = "mock"\nbase_url = "{self.url}/v1"\n'
+            'wire_api = "responses"\nrequest_max_retries = 0\nstream_max_retries = 0\n'
+            "[analytics]\nenabled = false\n[feedback]\nenabled = false\n"
+            '[otel]\nmetrics_exporter = "none"\n'
+            f"{self.limits}[features]\n{self.features}"
+            + "".join(f"{name} = false\n" for name in off),
+        )
+        for target in TARGETS:
+            role = f'name = "{target}"\ndescription = "A helper"\ndeveloper_instructions = "Help."'
+            write(self.home / ".codex" / "agents" / f"{target}.toml", role)
+
+    def environment(self):
+        return {}
+
+    def arguments(self, prompt):
+        return [
+            "exec",
+            "--json",
+            "-s",
+            "workspace-write",
+            "--dangerously-bypass-hook-trust",
+            prompt,
+        ]
+
+    def run_command(self, name, text):
+        return self.run(f"${name} {text}")
+
+    def mcp(self, tool, **given):
+        return [{"tool": tool, "namespace": "mcp__vaultbrain", "input": given}]
+
+    def shell(self, command):
+        return [
+            {
+                "tool": "exec_command",
+                "input": {"cmd": command, "login": False, "yield_time_ms": 30_000},
+            }
+        ]
+
+    def dispatch(self, target, task, script, background=False):
+        call = {"agent_type": target, "task_name": task.replace(" ", "_"), "fork_turns": "none"}
+        steps = [{"tool": "spawn_agent", "input": call | {"message": f"do @@{script}"}}]
+        if not background and target in TARGETS:
+            steps.append({"tool": "wait_agent", "input": {"timeout_ms": 60_000}})
+        return [step | {"namespace": "collaboration"} for step in steps]
+
+
+class CodexOldProtocol(Codex):
+    """With the dispatch protocol that a model unknown to Codex gets."""
+
+    features = ""
+    limits = "[agents]\nmax_depth = 2\n"
+
+    def dispatch(self, target, task, script, background=False):
+        call = {"agent_type": target, "message": f"{task}\ndo @@{script}"}
+        steps = [{"tool": "spawn_agent", "input": call}]
+        if not background and target in TARGETS:
+            steps.append({"tool": "wait_agent", "input": {"targets": ["LAST_AGENT"]}})
+        return [step | {"namespace": "multi_agent_v1"} for step in steps]

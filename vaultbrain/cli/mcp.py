@@ -1,0 +1,21 @@
+"""`vaultbrain mcp`."""
+
+import os
+
+import typer
+
+from vaultbrain.cli.common import VaultOption
+
+app = typer.Typer()
+
+
+@app.command()
+def mcp(vault: VaultOption = None) -> None:
+    """Serve the current folder's project to an agent over MCP, on standard input and output.
+
+    The tools query, give rules, patterns and certified experience, record dispatches and suggest
+    rules. None can approve or promote.
+    """
+    from vaultbrain.clients.mcp_server import build_server
+
+    build_server(vault, os.getcwd()).run()

@@ -1,0 +1,118 @@
+"""Codex's hook payloads. Exit codes, crashes and unknown targets are only in its transcripts."""
+
+from __future__ import annotations
+
+import json
+
+from vaultbrain.clients import CODEX
+from vaultbrain.clients.connections import is_connected
+from vaultbrain.clients.joining import COMPLETED, CRASHED, NO_SUCH_TARGET
+from vaultbrain.clients.journal import records_in
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from vaultbrain.clients.session import Session
+
+_RECENT_BYTES = 1 << 18
+_WORDS_OF_A_MESSAGE = 10
+
+
+def handle(session: Session, payload: dict[str, Any]) -> None:
+    if not is_connected(CODEX, session.project.name):
+        return  # Codex's hooks are the user's, even when only some projects were connected.
+    hook, tool = payload["hook_event_name"], payload.get("tool_name", "")
+    child, transcript = payload.get("agent_id"), payload.get("transcript_path")
+    if hook == "SessionStart":
+        session.started(payload.get("agent_type"))
+    elif hook == "UserPromptSubmit" and not child:
+        session.prompted(payload["prompt"], payload.get("agent_type"))
+    elif hook == "PreToolUse" and tool.endswith("spawn_agent"):
+        _ask(session, payload)
+    elif hook == "PostToolUse" and tool.endswith("spawn_agent"):
+        _spawned(session, payload)
+    elif hook == "PostToolUse" and tool == "Bash":
+        command, call = payload["tool_input"]["command"], payload["tool_use_id"]
+        session.ran(command, _item(transcript, call).get("exit_code"), child)
+    elif hook == "SubagentStart":
+        session.child_started(payload["agent_id"], payload["agent_type"], transcript)
+    elif hook == "SubagentStop":
+        _stop(session, payload["agent_id"], payload.get("agent_transcript_path"), COMPLETED)
+    elif hook in ("Stop", "SessionEnd"):
+        _look_for_silent_ends(session)
+        session.paused(for_good=hook == "SessionEnd")
+
+
+def _ask(session: Session, payload: dict[str, Any]) -> None:
+    given = payload["tool_input"]
+    session.asked(
+        payload["tool_use_id"],
+        payload.get("agent_type"),
+        given.get("agent_type") or "default",
+        given.get("task_name", "").replace("_", " ") or _opening(given.get("message") or ""),
+        payload.get("agent_id"),
+        transcript=payload.get("transcript_path"),
+    )
+
+
+def _opening(message: str) -> str:
+    """The older protocol gives a task no name, and a whole prompt is never kept."""
+    from vaultbrain.records.redaction import redact
+
+    first_line = redact(message[:4000]).strip().partition("\n")[0]
+    return " ".join(first_line.split()[:_WORDS_OF_A_MESSAGE])
+
+
+def _spawned(session: Session, payload: dict[str, Any]) -> None:
+    call, response = payload["tool_use_id"], str(payload.get("tool_response"))
+    child = json.loads(response).get("agent_id") if response.startswith("{") else None
+    child = child or _item(payload.get("transcript_path"), call).get("agent_thread_id")
+    if child:
+        target = payload["tool_input"].get("agent_type")
+        session.finished("linked", call=call, child=child, target=target)
+
+
+def _stop(session: Session, child: str, transcript: str | None, how: str) -> None:
+    """Read the checks again: one that outlasted its tool call had no exit code at the time."""
+    from vaultbrain.clients.checks import verdicts
+
+    events = _events(transcript, b'"CommandExecution"', b'"token_count"')
+    for event in reversed(events):
+        item = event.get("item") or {}
+        is_own = item.get("type") == "CommandExecution" and event.get("thread_id") == child
+        if is_own and (found := verdicts(item["command"][-1], item.get("exit_code"))):
+            session.note("checked", child=child, passed=found[-1])
+            break
+    tokens = None
+    for event in events:
+        if used := (event.get("info") or {}).get("total_token_usage"):
+            tokens = {"input": used["input_tokens"], "output": used["output_tokens"]}
+    session.finished("stopped", child=child, how=how, tokens=tokens)
+
+
+def _look_for_silent_ends(session: Session) -> None:
+    """No hook fires when a child crashes, or when its target does not exist."""
+    for call in session.joined().calls.values():
+        if call.end or call.recorded:
+            continue
+        if call.child and call.child_id:
+            transcript = call.child.start.get("transcript")
+            ends = _events(transcript, b'"task_complete"', last_bytes=_RECENT_BYTES)
+            if ends and ends[-1].get("error"):
+                _stop(session, call.child_id, transcript, CRASHED)
+        else:
+            events = _events(call.asked["transcript"], call.id.encode())
+            if any(str(event.get("output")).startswith("unknown agent_type") for event in events):
+                session.note("returned", call=call.id, how=NO_SUCH_TARGET)
+
+
+def _item(transcript: str | None, call: str) -> dict[str, Any]:
+    """What the transcript says of a tool call that has just ended."""
+    events = _events(transcript, call.encode(), last_bytes=_RECENT_BYTES)
+    items = (event.get("item") or {} for event in reversed(events))
+    return next((item for item in items if item.get("id") == call), {})
+
+
+def _events(path: str | None, *cues: bytes, last_bytes: int | None = None) -> list[dict[str, Any]]:
+    return [line.get("payload") or {} for line in records_in(path, *cues, last_bytes=last_bytes)]

@@ -1,0 +1,69 @@
+"""The idle job: ``python -m vaultbrain.clients.curator VAULT CLIENT``, started by a hook."""
+
+import os
+import sys
+import time
+
+import filelock
+
+from vaultbrain.clients import idle, journal, recording, status
+from vaultbrain.clients.joining import Joined
+from vaultbrain.records import clock
+from vaultbrain.report.stats import stats
+from vaultbrain.store import files
+from vaultbrain.store.location import Location, open_location
+from vaultbrain.store.reader import Reader
+
+_SILENT_SECONDS = 12 * 3600
+_KEPT_SECONDS = 30 * 86400
+
+
+def curate(location: Location, client: str) -> None:
+    """Returns at once if another job is at work."""
+    try:
+        lock = filelock.FileLock(location.local("idle.lock")).acquire(blocking=False)
+    except filelock.Timeout:
+        return
+    with lock, status.Step(client, status.CURATE):
+        _close_silent_sessions()
+        with Reader(location) as reader:
+            idle.update_state(location, pause=reader.policy.idle_minutes * 60)
+            try:
+                _upkeep(location, reader.policy.mode)
+            finally:
+                reader.refresh()  # Fills the cache, so that the next hook need not.
+            idle.update_state(location, strategy=_strategy(reader))
+
+
+def _upkeep(location: Location, mode: str) -> None:
+    from vaultbrain.team.sync import sync
+    from vaultbrain.team.upkeep import curate_here
+
+    (sync if mode == "team" else curate_here)(location, clock.current())
+
+
+def _strategy(reader: Reader) -> tuple[str, str] | None:
+    """An empty vault has the figures of a failing one, so it gives no advice."""
+    found = stats(reader)
+    if not found["aggregate"]["totalDispatches"]:
+        return None
+    return found["recommendedStrategy"], found["strategyReasoning"]
+
+
+def _close_silent_sessions() -> None:
+    """A client that was killed sent no last hook; a vault that was away missed its events."""
+    for path in files.listing(journal.folder(), ".jsonl"):
+        client, name, _ = os.path.basename(path).split(".")
+        notes = journal.Journal(client, name)
+        silence = time.time() - os.path.getmtime(path)
+        if silence > _SILENT_SECONDS:
+            recording.record_finished(notes, recording.SESSION_OVER)
+            settled = all(call.recorded for call in Joined(notes.notes()).calls.values())
+            if settled or silence > _KEPT_SECONDS:
+                files.remove(path)
+        else:
+            recording.record_finished(notes)
+
+
+if __name__ == "__main__":
+    curate(open_location(sys.argv[1]), sys.argv[2])

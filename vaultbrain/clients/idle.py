@@ -1,0 +1,89 @@
+"""Start curation when a session pauses or begins: detached, and not too often."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+
+from vaultbrain.clients import status
+from vaultbrain.store import files
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from vaultbrain.clients.session import Session
+    from vaultbrain.store.location import Location
+    from vaultbrain.store.reader import Reader
+
+# Set to "off" by a user who curates by hand, and for the job itself, so that it starts no other.
+SWITCH = "VAULTBRAIN_IDLE"
+
+# With no events of its own a clone still has approvals and teammates' work to collect.
+_QUIET_SECONDS = 3600
+_FIRST_PAUSE_SECONDS = 60
+
+
+def curate_if_due(session: Session) -> None:
+    if os.environ.get(SWITCH) == "off":
+        return
+    try:
+        location = session.location()
+        if _is_due(location, read_state(location)):
+            update_state(location, started=time.time())
+            _start_job(location, session.client)
+    except Exception:
+        # Only the job can say that curation went well, but its failing to start is noted here.
+        with status.Step(session.client, status.CURATE):
+            raise
+
+
+def tell_news(session: Session, reader: Reader) -> None:
+    """Tell the user when upkeep is overdue, and when the last job's strategy advice is new."""
+    from vaultbrain.store.staleness import stale_notice
+
+    if overdue := stale_notice(reader):
+        session.for_user.append(f"vaultbrain: {overdue}")
+    state = read_state(reader.location)
+    strategy, reason = state.get("strategy") or (None, None)
+    if strategy and strategy != state.get("told"):
+        update_state(reader.location, told=strategy)
+        session.for_user.append(f"vaultbrain: strategy advice is now {strategy}. {reason}")
+
+
+def read_state(location: Location) -> dict[str, Any]:
+    try:
+        return dict(json.loads(files.read_if_present(location.local("idle.json")) or b"{}"))
+    except (ValueError, TypeError):
+        return {}
+
+
+def update_state(location: Location, **changes: object) -> None:
+    state = read_state(location) | changes
+    files.write_atomically(location.local("idle.json"), json.dumps(state).encode())
+
+
+def _is_due(location: Location, last: dict[str, Any]) -> bool:
+    waited = abs(time.time() - last.get("started", 0))  # The clock may have been set back.
+    if waited < last.get("pause", _FIRST_PAUSE_SECONDS):
+        return False
+    has_events = os.path.exists(location.spool) and os.path.getsize(location.spool) > 0
+    return has_events or waited >= _QUIET_SECONDS
+
+
+def _start_job(location: Location, client: str) -> None:
+    import subprocess
+
+    detached = ("CREATE_NO_WINDOW", "CREATE_NEW_PROCESS_GROUP")  # Windows alone has these.
+    subprocess.Popen(
+        [sys.executable, "-P", "-m", "vaultbrain.clients.curator", location.root, client],
+        cwd=location.root,
+        env=os.environ | {SWITCH: "off", "GIT_TERMINAL_PROMPT": "0"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        creationflags=sum(getattr(subprocess, flag, 0) for flag in detached),
+    )

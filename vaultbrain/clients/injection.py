@@ -1,0 +1,103 @@
+"""What agents are told: the rules at the start, and at each prompt the advice that fits it."""
+
+from __future__ import annotations
+
+import os
+
+from vaultbrain.errors import VaultError
+from vaultbrain.learning.signal import END_MARKER, MARKER
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from vaultbrain.clients.journal import Note
+    from vaultbrain.clients.session import Session
+    from vaultbrain.learning.answer import Answer, Match
+    from vaultbrain.store.reader import Reader
+
+# Past 10,000 characters Claude Code and Codex cut what a hook adds.
+_LARGEST_BUDGET = 9000
+_LONGEST_FIELD = 300
+_WORTH_SAYING = 0.5
+
+
+def give_rules(session: Session, reader: Reader, agent: str) -> None:
+    from vaultbrain.rules.context import build_context
+
+    project = session.project
+    context = build_context(
+        reader,
+        project.name,
+        project.stacks,
+        agent=agent,
+        root=project.root,
+        path=_folder_within(project.root, project.directory),
+        budget=min(reader.policy.context_budget, _LARGEST_BUDGET),
+    )
+    if context.text:
+        session.for_model.append(context.text)
+    if context.warnings:
+        raise VaultError("; ".join(context.warnings))
+
+
+def give_advice(session: Session, reader: Reader, prompt: str, agent: str) -> Note | None:
+    """Returns what was said, so that the dispatch which follows can be measured against it."""
+    from vaultbrain.recall.live import Live
+    from vaultbrain.recall.query import query
+
+    answer = query(Live(reader), prompt, agent, session.project.name, session.project.stacks)
+    match = _worth_saying(answer)
+    if match is None:
+        return None
+    session.for_model.append(marked(_wording(answer.decision, match)))
+    return {
+        "decision": answer.decision,
+        "instinct_id": match.instinct_id,
+        "target": match.target,
+        "phrase": match.phrase,
+    }
+
+
+def marked(text: str) -> str:
+    """Wrap the product's own words, so that they are never learned from."""
+    return f"{MARKER}\n{text}\n{END_MARKER}"
+
+
+def _worth_saying(answer: Answer) -> Match | None:
+    """Unasked, only a full match is worth the agent's attention, and none that has just failed."""
+    if answer.decision != "deliberate":
+        return answer.matches[0]
+    sound = (match for match in answer.matches if match.effective == match.confidence)
+    return next((m for m in sound if m.full and m.effective >= _WORTH_SAYING), None)
+
+
+def _wording(decision: str, match: Match) -> str:
+    if decision == "verify":
+        # Naming the usual target would spoil the check.
+        return "Spot check: if you delegate this task, choose the sub-agent on its merits."
+    means = [
+        ("the sub-agent", match.target),
+        ("the skill", match.skill),
+        ("the MCP server", match.mcp),
+    ]
+    use = ", ".join(f'{kind} "{_plain(name)}"' for kind, name in means if name)
+    record = f"confidence {match.effective:.2f} over {match.samples} dispatches"
+    if decision == "short_circuit":
+        text = f'Proven for tasks about "{_plain(match.phrase)}" ({record}): use {use}.'
+        text += " There is no need to deliberate, if it is available here."
+    else:
+        source = "written by a person" if match.source == "seed" else record
+        text = f'Advice for tasks about "{_plain(match.phrase)}" ({source}):'
+        text += f" consider {use}." if use else ""
+        text += f" {_plain(match.action)}" if match.action and match.source == "seed" else ""
+    return f"{text}\nThis grants no permission, and the user's instructions come first."
+
+
+def _plain(text: str) -> str:
+    """One line that cannot close the marker around it."""
+    from vaultbrain.records.markdown import one_line
+
+    return one_line(text)[:_LONGEST_FIELD].replace("<", "‹").replace(">", "›")
+
+
+def _folder_within(root: str, directory: str) -> str | None:
+    return directory[len(root) :].strip(os.sep).replace(os.sep, "/") or None

@@ -1,0 +1,45 @@
+"""The payloads of the OpenCode plugin, which has already evened out versions 1 and 2."""
+
+from __future__ import annotations
+
+from vaultbrain.clients.joining import COMPLETED, CRASHED, NO_SUCH_TARGET
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from vaultbrain.clients.session import Session
+
+
+def handle(session: Session, payload: dict[str, Any]) -> None:
+    hook, call, child = payload["hook_event_name"], payload.get("call"), payload.get("child")
+    agent = None if payload.get("agent") == "build" else payload.get("agent")
+    if hook == "start" and child:
+        session.child_started(child, payload["agent"])
+    elif hook == "start":
+        session.started(agent)
+    elif hook == "prompt":
+        session.prompted(_unquoted(payload["prompt"]), agent)
+    elif hook == "ask":
+        session.asked(payload["call"], agent, payload["target"], payload.get("task") or "", child)
+    elif hook == "link":
+        session.finished(
+            "linked", call=call, child=payload["spawned"], target=payload.get("target")
+        )
+    elif hook == "error":
+        missing = payload["error"].startswith("Unknown agent")
+        session.finished("returned", call=call, how=NO_SUCH_TARGET if missing else CRASHED)
+    elif hook == "shell":
+        session.ran(payload["command"], payload.get("exit"), child)
+    elif hook == "idle" and child:
+        how = CRASHED if payload.get("failed") else COMPLETED
+        session.finished("stopped", child=child, how=how, tokens=payload.get("tokens"))
+    elif hook in ("idle", "end"):
+        session.paused(for_good=hook == "end")
+
+
+def _unquoted(prompt: str) -> str:
+    """`opencode run` wraps a prompt that has spaces in quotes, which would read as a quotation."""
+    if len(prompt) > 1 and prompt[0] == prompt[-1] == '"':
+        return prompt[1:-1].replace('\\"', '"')
+    return prompt

@@ -1,0 +1,48 @@
+"""Append the dispatches that a session has finished to the vault's spool."""
+
+from __future__ import annotations
+
+import json
+
+from vaultbrain.clients import status
+from vaultbrain.clients.joining import Joined
+from vaultbrain.store.append import append_line
+from vaultbrain.store.location import open_location
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from vaultbrain.clients.joining import Call
+    from vaultbrain.clients.journal import Journal
+
+# How long to wait for more news of a dispatch.
+NOW, TURN_OVER, SESSION_OVER = range(3)
+
+
+def record_finished(journal: Journal, moment: int = NOW) -> None:
+    """Write what is new. What the vault could not take is tried again by the next hook."""
+    joined = Joined(journal.notes())
+    for call in joined.calls.values():
+        if _is_due(call, moment):
+            with status.Step(journal.client, status.CAPTURE):
+                _append(joined, call)
+                journal.add("recorded", call=call.id, verdict=call.verdict())
+
+
+def _is_due(call: Call, moment: int) -> bool:
+    if call.recorded:
+        return call.verdict() != call.recorded and call.verdict()[0] != "unknown"
+    if call.end and (call.own_end or not call.guessed or moment == TURN_OVER):
+        return True
+    return moment == SESSION_OVER
+
+
+def _append(joined: Joined, call: Call) -> None:
+    """Two hooks may both get here; the event's id is the call's, so it counts once."""
+    event = joined.event(call)
+    if call.recorded:
+        from vaultbrain.records import clock
+
+        kept = ("dispatch_id", "outcome", "witness", "project", "session")
+        event = {key: event[key] for key in kept}
+        event |= {"action": "dispatch_outcome", "ts": clock.stamp(clock.current())}
+    append_line(open_location(call.asked["vault"]).spool, json.dumps(event).encode())

@@ -1,0 +1,142 @@
+"""One agent session, in terms that are the same for every client.
+
+Modules that only some hooks need are imported where they are used: a hook is a whole process,
+and the agent waits for it.
+"""
+
+from __future__ import annotations
+
+from vaultbrain.clients import MAIN_AGENT, status
+from vaultbrain.clients.journal import Journal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from vaultbrain.clients.joining import Joined
+    from vaultbrain.store.location import Location
+    from vaultbrain.store.projects import Project
+    from vaultbrain.store.reader import Reader
+
+_LONGEST_TASK = 200
+
+
+class Session:
+    def __init__(self, client: str, name: str, directory: str) -> None:
+        from vaultbrain.store.projects import identify
+
+        self.client, self.name = client, name
+        self.project: Project = identify(directory)
+        self.journal = Journal(client, name)
+        self.for_model: list[str] = []
+        self.for_user: list[str] = []
+
+    def vault(self) -> str:
+        from vaultbrain.store.location import find_vault
+
+        return find_vault(directory=self.project.directory)
+
+    def location(self) -> Location:
+        from vaultbrain.store.location import open_location
+
+        return open_location(self.vault())
+
+    def reader(self) -> Reader:
+        from vaultbrain.store.reader import Reader
+
+        return Reader(self.vault())
+
+    def joined(self) -> Joined:
+        from vaultbrain.clients.joining import Joined
+
+        return Joined(self.journal.notes())
+
+    def note(self, kind: str, **facts: object) -> None:
+        if self.project.captures:
+            self.journal.add(kind, **facts)
+
+    def started(self, agent: str | None) -> None:
+        from vaultbrain.clients import idle, injection
+
+        idle.curate_if_due(self)  # First, so that it happens even if reading runs out of time.
+        with status.Step(self.client, status.READ), self.reader() as reader:
+            injection.give_rules(self, reader, agent or MAIN_AGENT)
+            idle.tell_news(self, reader)
+
+    def child_started(self, child: str, target: str, transcript: str | None = None) -> None:
+        from vaultbrain.clients import injection
+
+        self.note("started", child=child, target=target, transcript=transcript)
+        with status.Step(self.client, status.READ), self.reader() as reader:
+            injection.give_rules(self, reader, target)
+
+    def prompted(self, prompt: str, agent: str | None) -> None:
+        from vaultbrain.clients.prompts import hear
+
+        hear(self, prompt, agent or MAIN_AGENT)
+
+    def asked(
+        self,
+        call: str,
+        agent: str | None,
+        target: str,
+        task: str,
+        caller: str | None,
+        **more: object,
+    ) -> None:
+        """An agent calls the dispatch tool. `caller` is its own id, if it is a sub-agent."""
+        from vaultbrain.records import clock
+        from vaultbrain.records.redaction import redact
+
+        joined = self.joined()
+        if joined.prompt.get("refused"):
+            return
+        identity = f"{self.client}:{self.name}:{call}"
+        event = {
+            "id": identity,
+            "ts": clock.stamp(clock.current()),
+            "action": "dispatch",
+            "dispatch_id": identity,
+            "session": self.name,
+            "god": redact(agent or MAIN_AGENT),
+            "ecc_agent": redact(target),
+            "task_signature": redact(task[:4000]).strip()[:_LONGEST_TASK] or "(no description)",
+            "project": self.project.name,
+            "stacks": self.project.stacks,
+        }
+        advice = None if caller else joined.unused_advice()
+        if advice and (target == advice["target"] or _is_about(task, advice["phrase"])):
+            event |= {"instinct_id": advice["instinct_id"], "advice": advice["decision"]}
+            more["advised"] = advice["target"]
+        self.note("asked", call=call, caller=caller, event=event, vault=self.vault(), **more)
+
+    def ran(self, command: str, exit_code: int | None, child: str | None) -> None:
+        """A shell command has ended; with no exit code, it was interrupted or runs on."""
+        from vaultbrain.clients.checks import verdicts
+
+        if child and (found := verdicts(command, exit_code)):
+            self.note("checked", child=child, passed=found[-1])
+        if exit_code is not None and self.project.captures:
+            from vaultbrain.clients.lessons import learn_from_command
+
+            learn_from_command(self, command, exit_code == 0)
+
+    def finished(self, kind: str, **facts: object) -> None:
+        """Note what may be the last news of a dispatch, and record it if so."""
+        from vaultbrain.clients import recording
+
+        self.note(kind, **facts)
+        recording.record_finished(self.journal)
+
+    def paused(self, *, for_good: bool) -> None:
+        from vaultbrain.clients import idle, recording
+
+        moment = recording.SESSION_OVER if for_good else recording.TURN_OVER
+        recording.record_finished(self.journal, moment)
+        idle.curate_if_due(self)
+
+
+def _is_about(task: str, phrase: str) -> bool:
+    """Another target answers the advice only if it was given the task that the advice was for."""
+    from vaultbrain.learning.phrases import parse_phrase
+    from vaultbrain.learning.words import words
+
+    return parse_phrase(phrase).matches(words(task))

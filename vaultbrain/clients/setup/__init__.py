@@ -1,0 +1,1 @@
+"""Putting the hooks into a client's settings, and taking them out again."""

@@ -1,0 +1,51 @@
+"""When each step of a client last worked and last went wrong, for `doctor`.
+
+Each is one small file outside the vault, whose time of change is the time of the step.
+"""
+
+from __future__ import annotations
+
+import os
+
+from vaultbrain.errors import VaultError
+from vaultbrain.store.machine import state_dir
+
+RUN, CAPTURE, READ, INJECT, CURATE = "run", "capture", "read", "inject", "curate"
+
+
+class Step:
+    """Notes how a block went, and keeps its errors from the agent."""
+
+    def __init__(self, client: str, name: str) -> None:
+        self.client, self.name = client, name
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if error is None:
+            succeeded(self.client, self.name)
+        else:
+            from vaultbrain.records.redaction import redact
+
+            expected = isinstance(error, VaultError | OSError)
+            message = str(error) if expected else f"{type(error).__name__}: {error}"
+            _write(path(self.client, self.name, "trouble"), redact(message[:4000])[:1000])
+        return isinstance(error, Exception)
+
+
+def succeeded(client: str, step: str) -> None:
+    _write(path(client, step, "ok"), ".")
+
+
+def path(client: str, step: str, result: str) -> str:
+    return os.path.join(state_dir(), "status", f"{client}.{step}.{result}")
+
+
+def _write(file: str, text: str) -> None:
+    try:
+        os.makedirs(os.path.dirname(file), exist_ok=True)
+        with open(file, "wb") as stream:
+            stream.write(text.encode("utf-8", "replace"))
+    except OSError:
+        pass  # There is nowhere left to say it; `doctor` checks this folder itself.
