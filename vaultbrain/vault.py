@@ -32,7 +32,7 @@ class Vault:
 
     @classmethod
     def init(cls, path: str | os.PathLike[str], *, team: bool = False) -> Self:
-        """Make a vault, or adopt the Olympus vault at `path`. An existing vault is left as it is."""
+        """Make a vault, or adopt the Olympus vault at `path`. An existing vault is opened."""
         from vaultbrain.setup.create import create
 
         create(os.path.expanduser(path), clock.current(), team=team)
@@ -74,6 +74,43 @@ class Vault:
         from vaultbrain.heartbeat.runner import Options, heartbeat
 
         return heartbeat(self._location, Options(clock.current(now), dry_run, force))
+
+    def stats(self, now: datetime | None = None) -> dict[str, Any]:
+        """Return what `vaultbrain stats --json` prints."""
+        from vaultbrain.report.stats import stats
+
+        with self._reading(now) as reader:
+            return stats(reader)
+
+    def snapshot(
+        self,
+        *,
+        domain: str,
+        situation: str,
+        subsystem: str = "general",
+        actor: str | None = None,
+        limit: int | None = None,
+        now: datetime | None = None,
+    ) -> dict[str, Any]:
+        """Return the certified experience of one exact scope."""
+        from vaultbrain.experience.library import snapshot
+
+        with self._reading(now) as reader:
+            return snapshot(
+                reader,
+                domain=domain,
+                situation=situation,
+                subsystem=subsystem,
+                actor=actor,
+                limit=limit,
+            )
+
+    def attach(self, plan: Mapping[str, Any], snapshot: Mapping[str, Any] | str) -> dict[str, Any]:
+        """Return a new plan that holds a snapshot, or the snapshot with that id, as advice."""
+        from vaultbrain.experience.library import attach
+
+        with self._reading() as reader:
+            return attach(reader, plan, snapshot)
 
     def close(self) -> None:
         """Let go of the cache's file. The vault opens it again if it is used."""

@@ -38,6 +38,7 @@ def episode_path(agent: str, day: str) -> str:
 
 def _entry(dispatch: Dispatch, event: events.Event) -> str:
     task = events.signature(event)
+    described = inert(task) if task else "(forgotten)"
     route = (
         "short-circuit" if dispatch.short_circuited else "verified" if dispatch.verification else ""
     )
@@ -48,7 +49,7 @@ def _entry(dispatch: Dispatch, event: events.Event) -> str:
         route,
     ]
     return (
-        f"- {dispatch.ts[11:19]} {inert(task) if task else '(forgotten)'} → {inert(dispatch.target)}"
+        f"- {dispatch.ts[11:19]} {described} → {inert(dispatch.target)}"
         f": {dispatch.outcome} ({', '.join(filter(None, tags))}) ^{dispatch.key}"
     )
 

@@ -2,15 +2,21 @@
 
 from collections.abc import Iterator
 
+from vaultbrain.experience import forget as experience
 from vaultbrain.heartbeat import candidates, classify
 from vaultbrain.heartbeat.extract import set_phrases
 from vaultbrain.heartbeat.run import Run
 from vaultbrain.learning.phrases import parse_phrase
 from vaultbrain.learning.words import words
 from vaultbrain.records import events, layout
+from vaultbrain.records.digest import is_forgotten
 from vaultbrain.records.events import Event
+from vaultbrain.records.instinct import ADOPTION, WRITTEN
 from vaultbrain.records.markdown import inert
+from vaultbrain.review import forget as reviews
 from vaultbrain.store import feed, ledger
+
+_LONGEST_TAG = 12
 
 
 def blank_everywhere(run: Run, incoming: list[Event]) -> None:
@@ -25,14 +31,21 @@ def blank_everywhere(run: Run, incoming: list[Event]) -> None:
         if event["action"] == events.DISPATCH:
             _blank_episode(run, event)
     tasks = {(e["god"], events.signature(e)) for e in run.forgotten if "god" in e}
-    for agent, task in sorted(tasks):
-        _unlearn(run, agent, words(task))
+    phrases = {text for agent, task in sorted(tasks) for text in _unlearn(run, agent, words(task))}
+    texts = sentences(run.forgotten)
+
+    def matches(text: str) -> bool:
+        return text in phrases or any(forgotten in text for forgotten in texts)
+
+    reviews.blank(run.draft, matches)
+    experience.blank(run.draft, lambda text: text not in phrases and matches(text))
 
 
-def texts(run: Run) -> set[str]:
-    """Return the words that this run has forgotten."""
-    held = [event[field] for event in run.forgotten for field in events.FREE_TEXT if field in event]
-    return set(leaves(held))
+def sentences(batch: list[Event]) -> list[str]:
+    """Return the events' free text, less the tags and keywords that many records share."""
+    held = [e[f] for e in batch for f in events.FREE_TEXT if f in e and not is_forgotten(e[f])]
+    found = {text for value in held for text in leaves(value) if text.strip()}
+    return sorted(t for t in found if t in held or " " in t.strip() or len(t) > _LONGEST_TAG)
 
 
 def leaves(value: object) -> Iterator[str]:
@@ -50,8 +63,8 @@ def _blank_episode(run: Run, event: Event) -> None:
         run.draft.write(path, episode.replace(task, " (forgotten) → ".encode()))
 
 
-def _unlearn(run: Run, agent: str, task_words: frozenset[str]) -> None:
-    """Drop the phrases that the text could have taught. Those that others teach are mined again."""
+def _unlearn(run: Run, agent: str, task_words: frozenset[str]) -> Iterator[str]:
+    """Drop and yield each phrase the text could have taught. What others teach is mined again."""
 
     def taught(text: str) -> bool:
         phrase = parse_phrase(text)
@@ -59,6 +72,12 @@ def _unlearn(run: Run, agent: str, task_words: frozenset[str]) -> None:
 
     run.relearn.add(agent)
     for instinct in run.shelf.empirical(agent):
+        yield from (
+            text for text, kind, *_ in instinct.phrases() if kind != WRITTEN and taught(text)
+        )
+        if (approved := instinct.approved) and approved["by"] != ADOPTION:
+            kept = {text: n for text, n in approved["phrases"].items() if not taught(text)}
+            run.shelf.update(instinct, {"approved": approved | {"phrases": kept}})
         for project, phrases in instinct.learned.items():
             set_phrases(run, instinct, project, {t: s for t, s in phrases.items() if not taught(t)})
         trigger = instinct.fields.get("trigger")

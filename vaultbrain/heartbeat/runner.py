@@ -13,11 +13,11 @@ from vaultbrain.records import clock, layout, policy_file
 from vaultbrain.records.events import Event
 from vaultbrain.records.text import dump_json
 from vaultbrain.records.wording import sentence
-from vaultbrain.store import commits, files, landing, pending, state
+from vaultbrain.store import commits, landing, state
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo
-from vaultbrain.store.spool import Sealer
+from vaultbrain.store.spool import Sealer, rewrite_outbox
 from vaultbrain.store.staleness import note_upkeep
 from vaultbrain.store.tree import Draft, Tree
 
@@ -73,8 +73,7 @@ def land(repo: Repo, head: str, report: Report) -> None:
     """Move the branch to the run's last commit, and let go of the events that it holds."""
     if report.commits:
         landing.advance(repo, head, report.commits[-1].commit)
-    for parcel in pending.parcels(repo.location):
-        files.remove(parcel)
+    rewrite_outbox(repo.location, [])
     landing.tidy(repo)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from vaultbrain.experience.filing import file_events
+from vaultbrain.heartbeat import compaction
 from vaultbrain.heartbeat.classify import classify
 from vaultbrain.heartbeat.extract import extract
 from vaultbrain.heartbeat.intake import intake
@@ -19,6 +20,10 @@ Stage = Callable[[Run], list[str | None]]
 
 
 def plan(compact: bool) -> list[tuple[str, Stage]]:
+    deep: list[tuple[str, Stage]] = [
+        ("aliases", compaction.complete_aliases),
+        ("merge", compaction.merge_duplicates),
+    ]
     return [
         ("intake", intake),
         ("classify", _classify),
@@ -27,6 +32,7 @@ def plan(compact: bool) -> list[tuple[str, Stage]]:
         ("link", link),
         ("recalibrate", recalibrate),
         ("prune", prune),
+        *(deep if compact else []),
     ]
 
 
@@ -38,7 +44,7 @@ def _classify(run: Run) -> list[str | None]:
 
 def review(run: Run, trailers: Callable[[str], dict[str, str]]) -> None:
     """Settle approvals, then make proposals, each as a commit of its own."""
-    desk = Desk(run.draft, run.policy, run.now)
+    desk = Desk(run.draft, run.policy, run.now, run.state)
     for name, steps in (("settle", reviews.settle), ("propose", reviews.propose)):
         for step in steps(desk, run.events):
             if step.warning:

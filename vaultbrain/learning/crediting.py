@@ -33,4 +33,5 @@ def challenges(dispatch: Dispatch, advised: Instinct | None) -> bool:
 
 
 def _takes(instinct: Instinct, dispatch: Dispatch) -> bool:
-    return not instinct.is_seed and instinct.target == dispatch.target
+    retired = instinct.is_seed or instinct.fields.get("merged_into")
+    return not retired and instinct.target == dispatch.target

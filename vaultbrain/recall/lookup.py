@@ -53,7 +53,7 @@ class Lookup:
         )
 
     def partial(self, agent: str, project: str, words: frozenset[str]) -> dict[str, list[Hit]]:
-        """Return the best of a bounded sample of the phrases that share half their words or more."""
+        """Return the best of a bounded sample of phrases that share half their words or more."""
         query = f"{_COLUMNS} IN ('', ?) AND term = ? LIMIT {_PARTIAL_ROWS}"
         rows = {
             row

@@ -65,7 +65,6 @@ class Policy(SimpleNamespace):
     forge_api_url: str
     evidence_days: int
     snapshot_limit: int
-    receipt_timeout: int
     current_strategy: str
     budget_hit_rate: float
     budget_confidence: float

@@ -15,17 +15,22 @@ from vaultbrain.records.text import decode
 from vaultbrain.records.yaml_text import compose, dump_yaml, load_yaml
 
 
-def load(data: bytes | None) -> Policy:
-    """Return a policy that is fit to curate by, or say what is wrong with it."""
+def load(data: bytes | None, *, to_curate: bool = True) -> Policy:
+    """Return a policy that is fit to act on, or say what is wrong with it."""
     policy, problems = examine(data)
+    if to_curate:
+        check_format(policy)
+    if problems and policy.format <= FORMAT:
+        raise InvalidInput("\n".join(map(str, problems)))
+    return policy
+
+
+def check_format(policy: Policy) -> None:
     if policy.format > FORMAT:
         raise VaultError(
             f"this vault has format {policy.format} and this release knows format {FORMAT}; "
             "upgrade vaultbrain to curate it. Capture goes on meanwhile."
         )
-    if problems:
-        raise InvalidInput("\n".join(map(str, problems)))
-    return policy
 
 
 def examine(data: bytes | None) -> tuple[Policy, list[Problem]]:

@@ -13,9 +13,8 @@ def replayed(base: bytes, edited: bytes, curated: bytes) -> bytes | None:
     changes = {
         k: v for k, v in theirs.fields.items() if k not in before.fields or before.fields[k] != v
     }
+    changes |= dict.fromkeys(sorted(before.fields.keys() - theirs.fields.keys()))
     touched = {key for key in changes if ours.fields.get(key) != before.fields.get(key)}
-    if before.fields.keys() - theirs.fields.keys():
-        return None
     # Curation moves a trigger that it chose itself only until a person writes one.
     if any(ours.fields.get(key) != changes[key] for key in touched - {"trigger"}):
         return None

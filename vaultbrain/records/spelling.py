@@ -1,4 +1,4 @@
-"""Values as people type them. What cannot be read is returned as it is, for the schema to refuse."""
+"""Values as people type them. What cannot be read comes back as it is, for a schema to refuse."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Adopting an Olympus vault in place. The first run's manifest is the record that audit starts from."""
+"""Adopting an Olympus vault in place. The first manifest is the record audit starts from."""
 
 import shutil
 from datetime import datetime

@@ -33,7 +33,9 @@ def build(draft: Draft, now: datetime, *, sign: bool = True) -> list[str]:
             stage(repo, entries, env)
             arguments = [repo.text("write-tree", env=env), "-S" if signing else "--no-gpg-sign"]
             arguments += ["-p", parent] if parent else []
-            parent = repo.text("commit-tree", *arguments, stdin=_message(plan), env=env)
+            parent = repo.text(
+                "commit-tree", *arguments, stdin=_message(plan), env={**env, **plan.author}
+            )
             made.append(parent)
     return made
 

@@ -25,7 +25,7 @@ def segment_name(batch: Iterable[Event]) -> str:
 def append(draft: Draft, batch: list[Event]) -> tuple[list[str], list[Placed]]:
     """Write new events as segments; return the segments' names and the events' places."""
     names, placed = [], []
-    for part in _parts(batch):
+    for part in parts(batch):
         names.append(name := segment_name(part))
         draft.write(layout.segment_path(name), feed.dump(part))
         placed += _placed(name, part)
@@ -85,7 +85,7 @@ def _placed(name: str, batch: list[Event]) -> list[Placed]:
     return [(event, f"{name}:{line}") for line, event in enumerate(batch)]
 
 
-def _parts(batch: list[Event]) -> Iterator[list[Event]]:
+def parts(batch: list[Event]) -> Iterator[list[Event]]:
     part: list[Event] = []
     size = 0
     for event in batch:

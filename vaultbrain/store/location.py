@@ -80,7 +80,7 @@ def open_location(root: str | os.PathLike[str]) -> Location:
     location = Location(root)
     if not os.path.isfile(location.file(layout.POLICY)):
         raise VaultError(
-            f"{location.root} has no {layout.POLICY}; `vaultbrain init PATH` makes or adopts a vault"
+            f"{location.root} has no {layout.POLICY}; `vaultbrain init` makes or adopts a vault"
         )
     return location
 

@@ -115,9 +115,18 @@ class Sealer:
         return found, offset
 
 
-def write_parcel(location: Location, batch: list[Event]) -> None:
-    path = location.local(pending.OUTBOX, f"{digest([event['id'] for event in batch])[:32]}.jsonl")
+def rewrite_outbox(location: Location, batch: list[Event]) -> None:
+    """Make these the only events that wait. The new parcel is in place before the old ones go."""
+    kept = write_parcel(location, batch) if batch else None
+    for path in pending.parcels(location):
+        if path != kept:
+            files.remove(path)
+
+
+def write_parcel(location: Location, batch: list[Event]) -> str:
+    path = location.local(pending.OUTBOX, f"{digest(batch)[:32]}.jsonl")
     files.write_atomically(path, feed.dump(batch), durable=True)
+    return path
 
 
 def set_aside_files(location: Location) -> list[str]:

@@ -17,6 +17,15 @@ def note_upkeep(location: Location, now: datetime) -> None:
     files.write_atomically(location.local("last-upkeep"), clock.stamp(now).encode())
 
 
+def note_waiting(location: Location, now: datetime, waiting: bool, last_run: str) -> None:
+    """Keep the time since which synced events have waited with no run at the curator."""
+    since = files.read_if_present(location.local("waiting-since"))
+    if not waiting:
+        files.remove(location.local("waiting-since"))
+    elif since is None or clock.order(since.decode()) < clock.order(last_run):
+        files.write_atomically(location.local("waiting-since"), clock.stamp(now).encode())
+
+
 def stale_notice(reader: Reader) -> str | None:
     """Return the line to show once upkeep is overdue, here or at the team's curator."""
     team, days = reader.policy.mode == "team", reader.policy.stale_days

@@ -15,7 +15,8 @@ from vaultbrain.records import layout
 from vaultbrain.records.names import slug
 from vaultbrain.records.text import dump_json
 from vaultbrain.store import feed
-from vaultbrain.store.tree import Draft, Files
+from vaultbrain.store.repo import Repo
+from vaultbrain.store.tree import Draft, Files, Tree
 
 
 @dataclass
@@ -27,7 +28,7 @@ class State:
     notes: dict[str, str] = field(default_factory=dict)
     """The digest of each inbox and knowledge note that has been read."""
     words: dict[Key, dict[str, str]] = field(default_factory=dict)
-    """For each instinct: its `target`, a `digest` of its words, and the `headline` chosen for it."""
+    """Each instinct's `target`, a `digest` of its words, and the `headline` chosen for it."""
 
 
 def summary(tree: Files) -> dict[str, Any]:
@@ -69,7 +70,7 @@ def save(draft: Draft, state: State, clock: str, window: int) -> None:
     for agent in accounts.keys() | books.metrics.keys():
         metrics = books.metrics[agent].stored(agent)
         account = {"agent": agent, "instincts": accounts[agent], "metrics": metrics}
-        draft.write(f"{layout.AGENT_STATE}/{slug(agent)}.json", dump_json(account))
+        draft.write(account_path(agent), dump_json(account))
         lines = feed.dump(dispatch.stored() for dispatch in recent[agent])
         draft.write(f"{layout.WINDOWS}/{slug(agent)}.jsonl", lines or None)
     stored = {
@@ -92,6 +93,17 @@ def windows(books: Books, size: int) -> defaultdict[str, list[Dispatch]]:
     for dispatches in by_agent.values():
         del dispatches[:-size]
     return by_agent
+
+
+def most_curated(repo: Repo, commits: list[str]) -> str:
+    """Of a merge's sides, return the one with the latest run, which holds the true numbers."""
+    if len(commits) == 1:
+        return commits[0]
+    return max(commits, key=lambda commit: summary(Tree(repo, commit)).get("run", 0))
+
+
+def account_path(agent: str) -> str:
+    return f"{layout.AGENT_STATE}/{slug(agent)}.json"
 
 
 def metrics_path(agent: str) -> str:

@@ -63,6 +63,8 @@ class PlannedCommit:
     body: str
     trailers: Mapping[str, str]
     changes: dict[str, bytes | None]
+    author: Mapping[str, str] = field(default_factory=dict)
+    """Git's author variables, for a person's commit that is being replayed."""
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""Checking hand edits before a commit, and the whole history after."""

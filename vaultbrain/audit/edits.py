@@ -1,0 +1,112 @@
+"""The checks on a person's change to a vault, shared by pre-commit, `validate` and `audit`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from vaultbrain.audit import instinct_edits, segments
+from vaultbrain.audit.instinct_edits import Version
+from vaultbrain.records import layout, policy_file
+from vaultbrain.records.problem import Problem
+from vaultbrain.records.redaction import find_secrets
+from vaultbrain.store.tree import Draft, Tree
+
+_MACHINE_WRITTEN = (layout.RUNS, layout.INDEX, layout.STATE)
+
+
+@dataclass(frozen=True)
+class Edit:
+    path: str
+    old: bytes | None
+    new: bytes | None
+
+
+def applied(before: Tree, edits: list[Edit]) -> Draft:
+    return Draft(before, changed={edit.path: edit.new for edit in edits})
+
+
+def problems(edits: list[Edit], before: Tree, *, reviewed: bool = False) -> list[Problem]:
+    """`reviewed` says that the edits record a review's outcome, whose chain is checked apart."""
+    found = list(
+        _instinct_problems([e for e in edits if layout.kind_of(e.path) == "instinct"], reviewed)
+    )
+    for edit in edits:
+        found += _file_problems(edit, reviewed)
+    found += record_problems(edits, before, by_hand=not reviewed)
+    return sorted(
+        set(found), key=lambda problem: (problem.path, problem.line or 0, problem.message)
+    )
+
+
+def secret_problems(edit: Edit) -> Iterator[Problem]:
+    old, new = ((data or b"").decode("utf-8", "replace") for data in (edit.old, edit.new))
+    lines, before = new.split("\n"), set(old.split("\n"))
+    for line, kind in find_secrets(new) if "\0" not in new else ():
+        if lines[line - 1] not in before:
+            yield Problem(edit.path, line, f"holds a secret ({kind}); take it out, and rotate it")
+
+
+def record_problems(edits: list[Edit], before: Tree, *, by_hand: bool) -> list[Problem]:
+    """Review and experience records are written once. Their modules load only when needed."""
+    found = []
+    if paths := [edit.path for edit in edits if layout.within(edit.path, layout.REVIEWS)]:
+        from vaultbrain.review import audit as reviews
+
+        found += reviews.change_problems(before, applied(before, edits), paths)
+    for edit in (edit for edit in edits if layout.within(edit.path, layout.EXPERIENCE)):
+        from vaultbrain.experience import audit as experience
+
+        messages = experience.change_problems(edit.path, edit.old, edit.new, by_hand)
+        found += [Problem(edit.path, 1, message) for message in messages]
+    return found
+
+
+def _instinct_problems(edits: list[Edit], reviewed: bool) -> Iterator[Problem]:
+    """Versions are paired by id, so that a file may be renamed or archived."""
+    before: dict[tuple[str, str], Version] = {}
+    after: list[Version] = []
+    broken, mended = set(), set()
+    for edit in edits:
+        old = instinct_edits.examine(edit.path, edit.old)[0] if edit.old is not None else None
+        if old:
+            before[old.key] = old
+        elif edit.old is not None:
+            mended.add(edit.path)
+        if edit.new is not None:
+            new, faults = instinct_edits.examine(edit.path, edit.new)
+            yield from faults
+            after += [new] if new else []
+            broken |= {edit.path} if faults else set()
+    for new in after:
+        # With nothing readable to compare a repair with, the recount at the end answers for it.
+        if new.instinct.path not in mended:
+            yield from instinct_edits.edit_problems(before.get(new.key), new, reviewed=reviewed)
+    for key in before.keys() - {new.key for new in after}:
+        if before[key].instinct.path not in broken:
+            yield from instinct_edits.removal_problems(before[key])
+
+
+def _file_problems(edit: Edit, reviewed: bool) -> list[Problem]:
+    path = edit.path
+    if path == layout.POLICY:
+        if edit.new is None:
+            return [Problem(path, 1, "the policy was removed; put it back")]
+        return policy_file.examine(edit.new)[1]
+    if path == layout.SPOOL and edit.new is not None:
+        return [Problem(path, 1, "the spool stays on this machine; `git rm --cached` it")]
+    if layout.within(path, layout.LEDGER):
+        return segments.edit_problems(path, edit.old, edit.new)
+    derived = layout.kind_of(path) == "pattern" or (
+        layout.within(path, layout.METRICS) and path.endswith(".json")
+    )
+    if derived or any(layout.within(path, folder) for folder in _MACHINE_WRITTEN):
+        return [Problem(path, 1, "only the heartbeat writes this file; undo the change")]
+    if layout.kind_of(path) == "rule" and not reviewed:
+        from vaultbrain.rules import audit as rules
+
+        return rules.change_problems(path, edit.old, edit.new)
+    return []
+
+
+def records_outcome(edits: list[Edit]) -> bool:
+    outcomes = f"{layout.REVIEWS}/outcomes"
+    return any(edit.old is None and layout.within(edit.path, outcomes) for edit in edits)

@@ -1,0 +1,133 @@
+"""`validate`: checking what is staged, or what is on disk, against the last commit."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from vaultbrain.audit import edits, instinct_edits
+from vaultbrain.audit.edits import Edit
+from vaultbrain.errors import VaultError
+from vaultbrain.records import layout, limits, policy_file
+from vaultbrain.records.problem import Problem
+from vaultbrain.store import checkout, state
+from vaultbrain.store.location import Location
+from vaultbrain.store.reader import Reader
+from vaultbrain.store.repo import Repo, parse_changes
+from vaultbrain.store.tree import Draft, Tree
+
+
+def staged(location: Location) -> list[Problem]:
+    with Repo(location) as repo:
+        base = _base(repo)
+        raw = repo.fields(
+            "diff-index", "--cached", "-z", "--no-renames", base, env=_index_in_use(location)
+        )
+        changes = [change for change in parse_changes(raw) if change.mode != "160000"]
+        found = [
+            Edit(c.path, *(repo.blob(blob) if blob else None for blob in (c.old, c.new)))
+            for c in changes
+        ]
+        merging = repo.resolve("MERGE_HEAD") is not None
+        return _check(Tree(repo, base), found, reviewed=merging and edits.records_outcome(found))
+
+
+def on_disk(location: Location, names: Sequence[str]) -> list[Problem]:
+    """Check the named files, or else every record and every edit."""
+    with Repo(location) as repo:
+        head = Tree(repo, location.head())
+        chosen = [_from_root(location, name) for name in names]
+        edited = checkout.edited_paths(repo, ".")
+        found = [Edit(path, head.read(path), _read(location, path)) for path in sorted(edited)]
+        found = [edit for edit in found if _differs(edit)]
+        problems = _check(head, found, reviewed=False)
+        problems += _committed_problems(location, head, {edit.path for edit in found})
+    return [
+        p
+        for p in problems
+        if not chosen or any(c in (".", p.path) or layout.within(p.path, c) for c in chosen)
+    ]
+
+
+def _check(before: Tree, found: list[Edit], *, reviewed: bool) -> list[Problem]:
+    problems = edits.problems(found, before, reviewed=reviewed)
+    problems += [problem for edit in found for problem in edits.secret_problems(edit)]
+    if paths := [edit.path for edit in found if layout.within(edit.path, layout.REVIEWS)]:
+        from vaultbrain.review import audit as reviews
+
+        problems += reviews.chain_problems(edits.applied(before, found), paths)
+    return problems + list(_duplicates(before.repo.location, found))
+
+
+def _duplicates(location: Location, found: list[Edit]) -> Iterator[Problem]:
+    """Only a new id can be a duplicate, so an ordinary edit never opens the cache."""
+    taken: dict[tuple[str, str], str] = {}
+    arrivals = []
+    for edit in (edit for edit in found if layout.kind_of(edit.path) == "instinct"):
+        old, new = (
+            instinct_edits.examine(edit.path, data or b"")[0] for data in (edit.old, edit.new)
+        )
+        if new and old and old.key == new.key:
+            taken[new.key] = edit.path
+        elif new:
+            arrivals.append(new)
+    if not arrivals:
+        return
+    changed = {edit.path for edit in found}
+    with Reader(location) as reader:
+        for new in arrivals:
+            committed = reader.records("instinct", name=new.key[1])
+            others = [
+                p for p, fields in committed if fields["god"] == new.key[0] and p not in changed
+            ]
+            if other := taken.get(new.key) or next(iter(others), None):
+                yield new.fault("id", f"{other} has the same id; choose another")
+            taken[new.key] = new.instinct.path
+
+
+def _committed_problems(location: Location, head: Tree, edited: set[str]) -> list[Problem]:
+    from vaultbrain.heartbeat.shelf import Shelf
+    from vaultbrain.rules import audit as rules
+
+    with Reader(location) as reader:
+        problems = Shelf(Draft(head), reader).problems
+        for path, _ in reader.records("rule"):
+            problems += rules.file_problems(path, head.read(path) or b"")
+    problems += policy_file.examine(head.read(layout.POLICY))[1]
+    return [problem for problem in problems if problem.path not in edited]
+
+
+def _base(repo: Repo) -> str:
+    sides = [repo.location.head(), *filter(None, [repo.resolve("MERGE_HEAD")])]
+    return state.most_curated(repo, sides)
+
+
+def _index_in_use(location: Location) -> dict[str, str]:
+    """`git commit -a` and `git commit FILE` stage into a temporary index, and name it to hooks."""
+    index = Path(os.environ.get("GIT_INDEX_FILE", "")).resolve()
+    return (
+        {"GIT_INDEX_FILE": str(index)} if index.parent == Path(location.git_dir).resolve() else {}
+    )
+
+
+def _from_root(location: Location, name: str) -> str:
+    root = Path(location.root).resolve()
+    file = Path(name).resolve() if os.path.exists(name) else (root / name).resolve()
+    if not file.exists():
+        raise VaultError(f"there is no file {name}")
+    if not file.is_relative_to(root):
+        raise VaultError(f"{name} is not in the vault; `check-instincts` checks a project's file")
+    return file.relative_to(root).as_posix()
+
+
+def _read(location: Location, path: str) -> bytes | None:
+    if not os.path.isfile(location.file(path)):
+        return None
+    with open(location.file(path), "rb") as file:
+        return file.read(limits.RECORD_BYTES + 1 if layout.kind_of(path) else limits.IMPORT_BYTES)
+
+
+def _differs(edit: Edit) -> bool:
+    return (
+        None in (edit.old, edit.new)
+        or (edit.old or b"").splitlines() != (edit.new or b"").splitlines()
+    )

@@ -1,0 +1,99 @@
+"""`list`, `show` and `why`."""
+
+from typing import Annotated
+
+import typer
+
+from vaultbrain.cli import common
+from vaultbrain.recall import listing
+from vaultbrain.records.markdown import one_line
+from vaultbrain.store.reader import Reader
+
+app = typer.Typer()
+
+Name = Annotated[
+    str, typer.Argument(metavar="ID", help="A record's id; AGENT/ID if agents share it.")
+]
+
+
+@app.command("list")
+def list_instincts(
+    agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None,
+    project: Annotated[str | None, typer.Option(help="Only those that can show there.")] = None,
+    archived: Annotated[
+        bool, typer.Option("--archived", "--all", help="Include the archived and superseded.")
+    ] = False,
+    vault: common.VaultOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """List instincts, with their numbers as of now."""
+    with Reader(common.located(vault)) as reader:
+        found = listing.instincts(reader, agent, project, archived)
+        for problem in reader.unreadable():
+            common.warn(problem)
+    if as_json:
+        common.print_json(found)
+    elif not found:
+        print("No instincts yet. They come from captured dispatches, after a heartbeat.")
+    else:
+        found.sort(key=lambda i: (i["god"], -i["effective"]))
+        rows = [
+            (
+                i["id"],
+                i["god"],
+                i.get("ecc_agent"),
+                "archived" if i["archived"] else i["source"],
+                i["scope"],
+                f"{i['effective']:.3f}",
+                f"{i['successes']}/{i['samples']}",
+                i.get("trigger"),
+            )
+            for i in found
+        ]
+        columns = ("id", "agent", "target", "kind", "scope", "effective", "record", "trigger")
+        common.print_table(columns, rows)
+
+
+@app.command()
+def show(name: Name, vault: common.VaultOption = None, as_json: common.JsonOption = False) -> None:
+    """Show an instinct, rule, pattern or experience record, with its numbers as of now."""
+    from vaultbrain.recall import story
+    from vaultbrain.records.yaml_text import dump_yaml
+
+    with Reader(common.located(vault)) as reader:
+        record = story.record(reader, name)
+    if as_json:
+        common.print_json(record)
+        return
+    body = str(record.pop("body", None) or "").strip()
+    print(dump_yaml(record), end="")
+    if body:
+        print("", *map(one_line, body.splitlines()), sep="\n")
+
+
+@app.command()
+def why(name: Name, vault: common.VaultOption = None, as_json: common.JsonOption = False) -> None:
+    """Tell a record's story: the events behind it, its commits, and who approved it."""
+    from vaultbrain.recall import story
+
+    with Reader(common.located(vault)) as reader:
+        told = story.tell(reader, name)
+    if as_json:
+        common.print_json(told)
+        return
+    print("\n".join(map(one_line, told["lines"])))
+    tables = {
+        "Latest events": (
+            told.get("events"),
+            ("ts", "outcome", "project", "contributor", "id", "task"),
+        ),
+        "Latest commits": (told["commits"], ("commit", "date", "author", "subject")),
+    }
+    for title, (entries, columns) in tables.items():
+        if entries:
+            print(f"\n{title}")
+            rows = [
+                [entry[c][:12] if c == "commit" else entry[c] for c in columns]
+                for entry in entries[-10:]
+            ]
+            common.print_table(columns, rows)

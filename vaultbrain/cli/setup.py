@@ -1,0 +1,72 @@
+"""`init`."""
+
+import os
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from vaultbrain.cli import common
+from vaultbrain.records import clock, layout
+from vaultbrain.records.wording import count
+from vaultbrain.review.setup import steps
+from vaultbrain.setup.create import Created, create
+from vaultbrain.store.location import Location
+from vaultbrain.store.repo import Repo
+
+app = typer.Typer()
+
+
+@app.command()
+def init(
+    path: Annotated[str | None, typer.Argument(help="Default: --vault, else this folder.")] = None,
+    team: Annotated[bool, typer.Option("--team", help="A workflow curates; members sync.")] = False,
+    projects: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--project", help="A project that the team vault takes events from; repeatable."
+        ),
+    ] = None,
+    source: Annotated[
+        str,
+        typer.Option(
+            "--install-source",
+            help="What the workflows install, as git+URL@COMMIT. Default: this copy's origin.",
+        ),
+    ] = "",
+    vault: common.VaultOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Make a vault, or adopt an Olympus vault in place. In an existing vault, mend its hook."""
+    folder = os.path.expanduser(path or vault or os.environ.get("VAULTBRAIN_VAULT") or ".")
+    with common.progress() as say:
+        say("making the vault")
+        created = create(folder, clock.current(), team=team, projects=projects or (), source=source)
+    if as_json:
+        common.print_json(asdict(created))
+        return
+    for warning in created.warnings:
+        common.warn(warning)
+    if not created.new:
+        print(f"{created.path} is a vault already.")
+    elif created.adopted:
+        print(f"Adopted {count(created.adopted, 'instinct')} in {created.path}.")
+        print("Next: `vaultbrain heartbeat` takes in its feed.")
+    else:
+        print(f"Made a {'team' if team else 'solo'} vault in {created.path}.")
+    if created.new and team:
+        _print_team_steps(created)
+    elif created.new:
+        print(f"In a project, run: vaultbrain connect claude-code --vault {created.path}")
+
+
+def _print_team_steps(created: Created) -> None:
+    with Repo(Location(created.path)) as repo:
+        url = repo.attempt("remote", "get-url", repo.remote() or "origin")
+        for number, step in enumerate(steps(url, repo.branch()), 1):
+            print(f"{number}. {step}")
+    if not created.install_source.startswith(("git+http", "git+ssh", "http")):
+        common.warn(
+            f"the workflows install {created.install_source or 'nothing'}, which a hosted runner "
+            f"cannot reach; put git+URL@COMMIT in {layout.POLICY} and in .github/workflows/*.yml"
+        )

@@ -1,0 +1,87 @@
+"""`join` and `sync`."""
+
+import os
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from vaultbrain.cli import common
+from vaultbrain.errors import VaultError
+from vaultbrain.records import clock
+from vaultbrain.records.digest import canonical
+from vaultbrain.records.wording import count
+from vaultbrain.team import joining
+from vaultbrain.team import sync as syncing
+
+app = typer.Typer()
+
+
+@app.command()
+def join(
+    url: Annotated[str, typer.Argument(help="The team vault's Git URL.")],
+    path: Annotated[
+        str | None, typer.Argument(help="Default: --vault, else your data folder.")
+    ] = None,
+    vault: common.VaultOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Clone a team's vault, install its hook, and route the projects that it lists to it."""
+    folder = path or vault or os.environ.get("VAULTBRAIN_VAULT") or joining.default_path(url)
+    with common.progress() as say:
+        say("cloning")
+        created, projects = joining.join(url, os.path.expanduser(folder), clock.current())
+    if as_json:
+        common.print_json(
+            {"path": created.path, "projects": projects, "warnings": created.warnings}
+        )
+        return
+    for warning in created.warnings:
+        common.warn(warning)
+    print(f"Joined; the vault is in {created.path}.")
+    print(f"It takes events from: {', '.join(projects) or 'no project yet'}.")
+    print("Next, in such a project: vaultbrain connect claude-code (or opencode, or codex)")
+
+
+@app.command()
+def sync(
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the events that would leave this machine.")
+    ] = False,
+    replay: Annotated[
+        bool, typer.Option("--replay", help="Also put a pull request's branch on top of main.")
+    ] = False,
+    vault: common.VaultOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Push this clone's events to a feed branch of its own, and catch up with the team."""
+    with common.progress() as say:
+        say("syncing")
+        synced = syncing.sync(
+            common.located(vault), clock.current(), dry_run=dry_run, replay=replay
+        )
+    if as_json:
+        common.print_json(asdict(synced))
+    else:
+        _print_synced(synced, dry_run)
+    if synced.conflict:
+        raise VaultError(synced.conflict)
+
+
+def _print_synced(synced: syncing.Synced, dry_run: bool) -> None:
+    for line in synced.set_aside:
+        common.warn(f"set aside {line}")
+    waiting = count(len(synced.events), "event")
+    if dry_run:
+        for event in synced.events:
+            print(canonical(event))
+        print(f"Dry run: {waiting} would go to {synced.branch}.")
+        return
+    print(
+        f"{waiting} on {synced.branch}, for the curator." if synced.events else "Nothing to send."
+    )
+    if synced.updated:
+        print("Caught up with the team.")
+    if synced.unpushed_commits:
+        ahead = count(synced.unpushed_commits, "commit")
+        print(f"{ahead} here and not on the remote: `git push`, or open a pull request.")

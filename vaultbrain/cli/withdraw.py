@@ -1,0 +1,112 @@
+"""`restore`, `forget` and `retract`."""
+
+from typing import Annotated
+
+import typer
+
+from vaultbrain.cli import common
+from vaultbrain.errors import VaultError
+from vaultbrain.heartbeat.forgetting import sentences
+from vaultbrain.heartbeat.restore import restore as restore_instinct
+from vaultbrain.recall import listing
+from vaultbrain.records import clock
+from vaultbrain.records.wording import count
+from vaultbrain.store.reader import Reader
+from vaultbrain.team import withdrawing
+from vaultbrain.team.upkeep import curate_here
+
+app = typer.Typer()
+
+_AFTER_SYNC = "Run `vaultbrain sync`; the curator's next run carries it out."
+
+
+@app.command()
+def restore(
+    name: Annotated[str, typer.Argument(metavar="ID", help="The instinct's id, or AGENT/ID.")],
+    vault: common.VaultOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Bring an instinct back from the archive, with its record."""
+    with Reader(common.located(vault)) as reader:
+        if not (instinct := listing.find(reader, name)):
+            raise VaultError(f"no instinct is called {name!r}; see `vaultbrain list --archived`")
+        path = restore_instinct(reader, instinct)
+    if as_json:
+        common.print_json({"id": instinct.id, "path": path})
+    else:
+        print(f"Restored {path}.")
+
+
+@app.command()
+def forget(
+    name: Annotated[
+        str | None,
+        typer.Argument(metavar="[ID]", help="An event, dispatch, rule or experience record."),
+    ] = None,
+    text: Annotated[
+        str | None, typer.Option(help="Forget every event and rule that holds this.")
+    ] = None,
+    dry_run: common.DryRunOption = False,
+    vault: common.VaultOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Blank an event's or a rule's text in every file, under a tombstone. Outcomes still count.
+
+    Git history keeps the text until you purge it; docs/trust.md says how.
+    """
+    if (name is None) == (text is None):
+        raise typer.BadParameter("give either an ID or --text")
+    location = common.located(vault)
+    with Reader(location) as reader:
+        if not (selected := withdrawing.select(reader, name, text)):
+            raise VaultError("no event or rule with text matches; to search, use --text")
+        if not dry_run:
+            withdrawing.forget(reader, selected)
+    done = not dry_run and curate_here(location, reader.now) is not None
+    texts = [text] if text else sentences(selected)
+    left = [] if dry_run else withdrawing.scrub_local(location, texts)
+    if as_json:
+        ids = [event["id"] for event in selected]
+        common.print_json({"events": ids, "done": done, "still_in": left})
+    elif dry_run:
+        rows = [(e["id"], e["ts"], " / ".join(sentences([e]))) for e in selected]
+        common.print_table(("event", "time", "text"), rows)
+    elif done:
+        print(f"Forgot the text of {count(len(selected), 'event')}. Git history still holds it.")
+        for path in left:
+            common.warn(f"{path} still holds the text; people wrote that file, so edit it by hand")
+    else:
+        print(f"Recorded a tombstone for {count(len(selected), 'event')}. {_AFTER_SYNC}")
+
+
+@app.command()
+def retract(
+    since: Annotated[str, typer.Option(help="A date or time, such as 2026-07-17.")],
+    contributor: Annotated[
+        str | None, typer.Argument(help="A pseudonym, as `why` shows it. Default: this clone's.")
+    ] = None,
+    dry_run: common.DryRunOption = False,
+    vault: common.VaultOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Withdraw a contributor's events from a date until now. Every number follows."""
+    location = common.located(vault)
+    with Reader(location) as reader:
+        who = contributor or reader.contributor
+        retraction, number = withdrawing.retractable(reader, who, clock.parse(since, "--since"))
+        if not number:
+            raise VaultError(f"this vault holds no event of {who!r} since {since}")
+        if not dry_run:
+            reader.capture([retraction])
+    done = not dry_run and curate_here(location, reader.now) is not None
+    events = f"{count(number, 'event')} of {who}"
+    if as_json:
+        common.print_json({"contributor": who, "events": number, "done": done})
+    elif dry_run:
+        print(f"Dry run: {events} would be retracted.")
+    else:
+        print(
+            f"Retracted {events}."
+            if done
+            else f"Recorded the retraction of {events}. {_AFTER_SYNC}"
+        )

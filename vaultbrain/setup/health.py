@@ -1,0 +1,90 @@
+"""What `doctor` finds out about a vault. Each finding that is not `ok` names its cure."""
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from vaultbrain.errors import VaultBusy, VaultError
+from vaultbrain.records import layout, policy_file
+from vaultbrain.records.wording import count
+from vaultbrain.setup import git_hook
+from vaultbrain.store import checkout, landing, spool, state
+from vaultbrain.store.location import find_vault, open_location
+from vaultbrain.store.projects import identify
+from vaultbrain.store.reader import Reader
+from vaultbrain.store.staleness import stale_notice
+from vaultbrain.store.tree import Tree
+
+OK, WARN, FAIL = "ok", "warn", "fail"
+_SHOWN = 5
+
+
+class Check(NamedTuple):
+    name: str
+    status: str
+    detail: str
+
+
+def vault_checks(given: str | None) -> Iterator[Check]:
+    try:
+        with Reader(open_location(find_vault(given))) as reader, reader.tree() as tree:
+            yield Check("vault", OK, f"{reader.location.root} ({reader.policy.mode})")
+            yield from _repository(reader, tree)
+            yield from _input(reader)
+            yield from _curation(reader, tree)
+    except (VaultError, OSError) as error:
+        yield Check("vault", FAIL, str(error))
+
+
+def _repository(reader: Reader, tree: Tree) -> Iterator[Check]:
+    repo, location = tree.repo, reader.location
+    if (written := tree.read(layout.POLICY)) is None:
+        raise VaultError(
+            "no commit with a policy can be read; see `git fsck`, or clone the vault again"
+        )
+    policy_file.load(written)
+    repo.branch()
+    if checkout.edited_paths(repo, layout.POLICY):
+        yield Check("policy", WARN, f"{layout.POLICY} has edits that count only once committed")
+    if git_hook.installed(repo):
+        yield Check("hook", OK, "commits are validated")
+    else:
+        yield Check("hook", WARN, "commits are not validated; run `vaultbrain init` in the vault")
+    if reader.policy.mode == "team" and not repo.remote():
+        yield Check("remote", WARN, "a team vault needs one: `git remote add origin URL`")
+    try:
+        with landing.exclusive(location, wait=0):
+            pass
+    except VaultBusy as error:
+        yield Check("lock", WARN, str(error))
+
+
+def _input(reader: Reader) -> Iterator[Check]:
+    location = reader.location
+    places = (location.spool, os.path.dirname(location.spool), location.root)
+    if not os.access(place := next(filter(os.path.exists, places)), os.W_OK):
+        yield Check("capture", FAIL, f"{place} is read-only, so nothing can be captured")
+    here = identify(os.getcwd())
+    in_project = not os.path.samefile(here.root, location.root)
+    if in_project and (reason := reader.policy.refusal("vaultbrain.rule", here.name)):
+        yield Check("project", WARN, f"nothing is captured here: {reason}")
+    refused = spool.set_aside_lines(location)
+    if refused:
+        folder = os.path.dirname(refused[0]["file"])
+        yield Check(
+            "input",
+            WARN,
+            f"{count(len(refused), 'line')} set aside; mend or delete them in {folder}",
+        )
+    for entry in refused[-_SHOWN:]:
+        yield Check("input", WARN, f"{entry['ts']} {entry['where']}: {entry['reason']}")
+    for problem in reader.unreadable():
+        yield Check("records", FAIL, str(problem))
+
+
+def _curation(reader: Reader, tree: Tree) -> Iterator[Check]:
+    last = state.summary(tree)
+    ran = f"run {last['run']} was at {last['clock']}" if last else "no heartbeat yet"
+    yield Check("curation", OK, f"{ran}; {count(len(reader.pending()), 'event')} waiting")
+    if notice := stale_notice(reader):
+        yield Check("curation", WARN, notice)

@@ -1,0 +1,1 @@
+"""Sharing a vault through a remote: sync, curation that pushes, and withdrawals."""

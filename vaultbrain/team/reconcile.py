@@ -1,0 +1,104 @@
+"""Putting this clone's branch on top of the remote's.
+
+Inputs merge and derived files do not: a run that was never pushed is dropped, its events go back to
+the outbox to be curated again, and people's commits are replayed.
+"""
+
+import os
+import tempfile
+from datetime import datetime
+from pathlib import Path
+
+from vaultbrain.errors import InvalidInput, VaultError
+from vaultbrain.heartbeat.hand_edits import EDIT
+from vaultbrain.records import layout
+from vaultbrain.records.document import Document
+from vaultbrain.records.instinct import NUMBERS, moved
+from vaultbrain.records.replay_edits import replayed
+from vaultbrain.store import commits, landing, ledger, log
+from vaultbrain.store.repo import Change, GitFailure, Repo
+from vaultbrain.store.spool import write_parcel
+from vaultbrain.store.tree import Draft, Tree
+
+
+class EditConflict(VaultError):
+    """Two people changed the same words."""
+
+
+def reconcile(repo: Repo, upstream: str | None, now: datetime, *, keep_runs: bool) -> None:
+    """With `keep_runs`, unpushed runs stay if nothing has been pushed meanwhile."""
+    head = repo.location.head()
+    if upstream is None or upstream == head:
+        return
+    if repo.attempt("merge-base", head, upstream) is None:
+        raise VaultError("the remote holds another vault; use `vaultbrain join URL` for that one")
+    local = [entry for entry in log.read(repo, f"{upstream}..{head}") if len(entry.parents) == 1]
+    if repo.is_ancestor(upstream, head) and (keep_runs or not any(e.run for e in local)):
+        return
+    draft = Draft(Tree(repo, upstream))
+    salvaged = []
+    for entry in local:
+        changes = repo.changes(entry.parents[0], entry.commit)
+        if entry.run:
+            added = [
+                c.new
+                for c in changes
+                if c.new and not c.old and layout.within(c.path, layout.LEDGER)
+            ]
+            salvaged += [event for blob in added for event in ledger.parse(repo.blob(blob))]
+            changes = [change for change in changes if layout.within(change.path, layout.INBOX)]
+        for change in changes:
+            _replay(draft, change)
+        subject, _, body = entry.message.partition("\n")
+        if entry.run:
+            draft.checkpoint("Add notes to the inbox")
+        elif draft.checkpoint(subject, body):
+            draft.planned[-1].author = entry.author
+    if kept := [event for event in salvaged if event["action"] != EDIT]:
+        write_parcel(repo.location, kept)
+    made = commits.build(draft, now) if draft.planned else [upstream]
+    landing.advance(repo, head, made[-1])
+
+
+def _replay(draft: Draft, change: Change) -> None:
+    repo, path = draft.base.repo, change.path
+    old, new = (repo.blob(blob) if blob else None for blob in (change.old, change.new))
+    is_instinct = layout.kind_of(path) == "instinct"
+    if is_instinct and old and draft.read(path) is None:
+        elsewhere = (moved(path, tier) for tier in (layout.ARCHIVE, layout.EMPIRICAL))
+        path = next((other for other in elsewhere if new and draft.read(other)), path)
+    theirs = draft.read(path)
+    if theirs in (old, new):
+        draft.write(path, new)
+    elif (
+        old
+        and new
+        and theirs
+        and (merged := replayed(old, new, theirs) or _merged_lines(repo, old, new, theirs))
+    ):
+        draft.write(path, merged)
+    elif is_instinct and new and theirs is None and (words := _without_numbers(new)):
+        draft.write(path, words)
+    else:
+        raise EditConflict(
+            f"{path} was edited both here and on the remote; settle it with `git pull --rebase`"
+        )
+
+
+def _without_numbers(data: bytes) -> bytes | None:
+    """For an instinct that only a dropped run had made: the next run counts it again."""
+    try:
+        return bytes(Document.parse(data).with_fields(NUMBERS | {"learned": {}}))
+    except InvalidInput:
+        return None
+
+
+def _merged_lines(repo: Repo, old: bytes, new: bytes, theirs: bytes) -> bytes | None:
+    with tempfile.TemporaryDirectory() as scratch:
+        sides = {"new": new, "old": old, "theirs": theirs}
+        for name, data in sides.items():
+            Path(scratch, name).write_bytes(data)
+        try:
+            return repo.run("merge-file", "-p", *(os.path.join(scratch, name) for name in sides))
+        except GitFailure:
+            return None

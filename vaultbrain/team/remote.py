@@ -1,0 +1,58 @@
+"""The vault's remote: its main branch, and the feed branches that carry members' events."""
+
+import os
+
+from vaultbrain.errors import VaultError
+from vaultbrain.records.names import slug
+from vaultbrain.store import files
+from vaultbrain.store.contributor import contributor
+from vaultbrain.store.repo import Repo
+
+FEEDS = "feed/"
+
+
+class Remote:
+    def __init__(self, repo: Repo) -> None:
+        if not (name := repo.remote()):
+            raise VaultError("the vault has no remote; add one with `git remote add origin URL`")
+        self.repo, self.name = repo, name
+        self._tracking = f"refs/remotes/{name}/"
+        default = repo.attempt("symbolic-ref", "-q", f"{self._tracking}HEAD")
+        self.branch = default.removeprefix(self._tracking) if default else repo.branch()
+
+    def fetch(self) -> str | None:
+        """Return the main branch's head, if it has been pushed."""
+        every_branch = f"+refs/heads/*:{self._tracking}*"
+        self.repo.run(
+            "fetch", "-q", "--prune", "--no-tags", "--no-auto-gc", self.name, every_branch
+        )
+        return self.repo.resolve(self._tracking + self.branch)
+
+    def feeds(self) -> dict[str, str]:
+        """Return the head of each feed branch, as of the last fetch."""
+        listed = self.repo.text(
+            "for-each-ref", "--format=%(refname) %(objectname)", self._tracking + FEEDS
+        )
+        pairs = (line.removeprefix(self._tracking).split() for line in listed.splitlines())
+        return {branch: commit for branch, commit in pairs}
+
+    def own_feed(self) -> str:
+        """Each clone has a branch to itself, so that no push can conflict."""
+        location = self.repo.location
+        if not (clone := files.read_if_present(location.local("clone"))):
+            clone = os.urandom(4).hex().encode()
+            files.write_atomically(location.local("clone"), clone)
+        return f"{FEEDS}{slug(contributor(location))}-{clone.decode().strip()}"
+
+    def push(self, commit: str, branch: str) -> None:
+        """Only a feed branch is ever forced."""
+        force = "+" if branch.startswith(FEEDS) else ""
+        self.repo.run("push", "-q", self.name, f"{force}{commit}:refs/heads/{branch}")
+
+    def clear(self, feeds: dict[str, str]) -> None:
+        """Delete the feed branches that still hold just what was taken from them."""
+        leases = [f"--force-with-lease=refs/heads/{b}:{commit}" for b, commit in feeds.items()]
+        if feeds:
+            self.repo.attempt(
+                "push", "-q", *leases, self.name, *(f":refs/heads/{b}" for b in feeds)
+            )

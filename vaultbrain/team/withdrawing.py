@@ -1,0 +1,92 @@
+"""`forget` and `retract`. Each is an event, which the next heartbeat carries out."""
+
+import contextlib
+import itertools
+import shutil
+from datetime import datetime
+
+from vaultbrain.errors import VaultError
+from vaultbrain.experience import library as experience
+from vaultbrain.heartbeat.forgetting import leaves
+from vaultbrain.learning.withdrawal import Withdrawals
+from vaultbrain.records import clock, events
+from vaultbrain.records.digest import forgotten, is_forgotten
+from vaultbrain.records.events import Event
+from vaultbrain.store import files, landing, ledger, spool
+from vaultbrain.store.location import Location
+from vaultbrain.store.reader import Reader
+from vaultbrain.store.repo import Repo
+
+_SHORTEST_TEXT = 4
+
+
+def select(reader: Reader, name: str | None, text: str | None) -> list[Event]:
+    """Return the events that still hold text, and that an id names or that hold `text`."""
+    if text is not None and len(text.strip()) < _SHORTEST_TEXT:
+        raise VaultError(f"give at least {_SHORTEST_TEXT} characters of the text to forget")
+    wanted = " ".join(text.casefold().split()) if text else None
+
+    certified = experience.show(reader, name) if name else None
+
+    def named(event: Event) -> bool:
+        if wanted:
+            return any(
+                wanted in " ".join(leaf.casefold().split()) for leaf in leaves(_texts(event))
+            )
+        names = (event["id"], event.get("dispatch_id"), _rule(event), events.key_of(event))
+        return name in names or (certified is not None and certified.get("text") in _texts(event))
+
+    with reader.tree() as tree:
+        every = itertools.chain(ledger.all_events(tree), reader.pending())
+        return [event for event in every if _texts(event) and named(event)]
+
+
+def forget(reader: Reader, selected: list[Event]) -> None:
+    """Record the tombstone, and blank what this clone alone holds."""
+    data = {
+        "texts": sorted({forgotten(text)["forgotten"] for e in selected for text in _texts(e)}),
+        "rules": sorted({rule for event in selected if (rule := _rule(event))}),
+    }
+    # In parts, to stay under the limit on an event.
+    starts = range(0, max(map(len, data.values())), 500)
+    parts = [{key: names[start : start + 500] for key, names in data.items()} for start in starts]
+    reader.capture([{"action": events.FORGET, "data": part} for part in parts])
+    location, withdrawals = reader.location, Withdrawals(data)
+    with landing.exclusive(location):
+        waiting = spool.Sealer(location, reader.policy, reader.now).seal()
+        spool.rewrite_outbox(location, [withdrawals.honoured(event) for event in waiting])
+
+
+def scrub_local(location: Location, texts: list[str]) -> list[str]:
+    """Delete the caches and set-aside lines that hold a text; return the other files that do."""
+    for entry in spool.set_aside_lines(location):
+        if any(text.casefold() in entry["line"].casefold() for text in texts):
+            files.remove(entry["file"])
+    with contextlib.suppress(OSError):
+        shutil.rmtree(location.cache())
+    with Repo(location) as repo:
+        patterns = [part for text in texts[:100] for part in ("-e", text)]
+        found = repo.attempt("grep", "--untracked", "-l", "-z", "-i", "-F", *patterns) or ""
+    copy = files.read_if_present(location.local("adopted-feed.jsonl")) or b""
+    kept = [location.local("adopted-feed.jsonl")] if any(t.encode() in copy for t in texts) else []
+    return [path for path in found.split("\0") if path] + kept
+
+
+def retractable(reader: Reader, contributor: str, since: datetime) -> tuple[Event, int]:
+    """Return the retraction, and how many known events it withdraws."""
+    data = {"contributor": contributor, "since": clock.stamp(since)}
+    retraction = {"action": events.RETRACT, "ts": clock.stamp(reader.now), "data": data}
+    withdrawals = Withdrawals()
+    withdrawals.take([retraction])
+    with reader.tree() as tree:
+        every = itertools.chain(ledger.all_events(tree), reader.pending())
+        return retraction, sum(map(withdrawals.retracted, every))
+
+
+def _texts(event: Event) -> list[object]:
+    return [event[f] for f in events.FREE_TEXT if f in event and not is_forgotten(event[f])]
+
+
+def _rule(event: Event) -> str | None:
+    data = event.get("data")
+    return str(data["rule"]) if isinstance(data, dict) and data.get("rule") else None
