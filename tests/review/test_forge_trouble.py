@@ -1,0 +1,97 @@
+import pytest
+
+from tests.support.reviews import Team, is_promoted, refusals, succeed
+from tests.support.vaults import cli, cli_json, git
+from vaultbrain.review.forges import transport
+
+
+@pytest.fixture(autouse=True)
+def no_backoff(monkeypatch):
+    monkeypatch.setattr(transport, "_backoff", lambda _: 0)
+
+
+def test_a_forge_that_is_down_loses_nothing(vault, github, monkeypatch):
+    github.is_down = True
+    team = Team(vault, github, monkeypatch).ask()
+    assert github.pulls() == []
+    assert cli("review", "open", vault=vault).returncode == 1
+    github.is_down = False
+    [opened] = cli_json("review", "open", vault=vault)
+    assert opened == {"id": team.id, "url": github.pulls()[0]["html_url"]}
+    github.merge(1)
+    github.is_down = True
+    assert "stays pending" in team.curate().stderr
+    assert (team.case()["state"], is_promoted(vault)) == ("open", False)
+    github.is_down = False
+    assert "Promote " in succeed("review", "settle", vault=vault).stdout
+    assert is_promoted(vault)
+
+
+def test_a_branch_left_without_its_pull_request_gets_one(vault, github, monkeypatch):
+    message = "GitHub Actions is not permitted to create or approve pull requests."
+    github.faults.append(("POST", 403, {}, message))
+    team = Team(vault, github, monkeypatch).ask()
+    before = git(vault.path, "ls-remote", "origin", team.branch)
+    assert (github.pulls(), bool(before)) == ([], True)
+    team.curate()
+    team.curate()
+    assert len(github.pulls()) == 1
+    assert git(vault.path, "ls-remote", "origin", team.branch) == before
+
+
+def test_a_missing_token_leaves_it_pending_and_a_token_is_stored_nowhere(github_team, monkeypatch):
+    team = github_team
+    team.forge.merge(1)
+    monkeypatch.setenv("VAULTBRAIN_TOKEN", "stale-token")
+    said = team.curate()
+    assert "wrong or has expired" in said.stderr
+    assert team.case()["state"] == "open"
+    monkeypatch.setenv("VAULTBRAIN_TOKEN", team.forge.token)
+    team.curate()
+    files = b"".join(f.read_bytes() for f in team.vault.path.rglob("*") if f.is_file())
+    history = git(team.vault.path, "log", "--all", "-p")
+    for token in ("stale-token", team.forge.token):
+        assert token not in said.stdout + said.stderr + history
+        assert token.encode() not in files
+
+
+def test_a_push_that_github_shows_as_a_merge_is_refused(github_team):
+    team = github_team
+    git(team.vault.path, "fetch", "origin", team.branch)
+    head = git(team.vault.path, "rev-parse", "FETCH_HEAD")
+    git(team.vault.path, "push", "origin", f"{head}:main")
+    team.forge.pulls()[0]["head"]["sha"] = head
+    team.forge.files[1] = [team.approval]
+    team.forge.mark_merged(1, "reviewer", head)
+    team.curate()
+    assert "pushed straight" in refusals(team.vault)[0]
+
+
+def test_approvers_may_be_listed_by_id(vault, github, monkeypatch):
+    team = Team(vault, github, monkeypatch, approvers=[12]).ask()
+    github.merge(1, who="outsider")
+    team.curate()
+    assert is_promoted(vault)
+
+
+def test_online_audit_notices_a_merge_that_the_forge_tells_differently(github_team):
+    team = github_team
+    team.forge.merge(1)
+    team.curate()
+    team.forge.mark_merged(1, "outsider", team.forge.pulls()[0]["merge_commit_sha"])
+    succeed("audit", vault=team.vault)
+    done = cli("audit", "--online", vault=team.vault)
+    assert done.returncode == 1
+    assert "not merged by the person recorded" in done.stdout + done.stderr
+
+
+def test_a_member_declines_by_a_request_to_the_curator(github_team):
+    team = github_team
+    head = git(team.vault.path, "rev-parse", "HEAD")
+    done = succeed("review", "decline", team.id, "--reason", "@all closes #1", vault=team.vault)
+    assert "vaultbrain sync" in done.stdout
+    assert git(team.vault.path, "rev-parse", "HEAD") == head
+    team.curate()
+    assert team.forge.pulls()[0]["state"] == "closed"
+    assert team.forge.comments(1)[0].endswith("declined: `@all closes #1`")
+    assert "closes #1" not in git(team.vault.path, "log", "--format=%B")

@@ -1,0 +1,74 @@
+import os
+
+import pytest
+
+from vaultbrain.review.forges import locate
+from vaultbrain.review.forges.transport import ForgeError
+
+
+@pytest.fixture(autouse=True)
+def no_tokens(monkeypatch, tmp_path):
+    for name in list(os.environ):
+        if name.endswith("_TOKEN") or name == "GITHUB_API_URL":
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("remote", "site"),
+    [
+        ("git@github.com:team/vault.git", "https://github.com"),
+        ("ssh://git@code.example.test:2222/team/vault", "https://code.example.test"),
+        ("https://user:secret@GitHub.com/team/vault.git/", "https://github.com"),
+        ("http://example.test:3000/gitea/team/vault.git", "http://example.test:3000/gitea"),
+        ("/srv/team/vault.git", None),
+        ("C:\\repos\\team\\vault", None),
+        ("file:///srv/team/vault.git", None),
+    ],
+)
+def test_split_remote(remote, site):
+    assert locate.split_remote(remote) == (site, "team/vault")
+
+
+@pytest.mark.parametrize(
+    ("site", "kind", "api"),
+    [
+        ("https://github.com", "auto", "https://api.github.com"),
+        ("https://acme.ghe.com", "auto", "https://api.acme.ghe.com"),
+        ("https://code.example.test", "github", "https://code.example.test/api/v3"),
+        ("https://code.example.test", "gitea", "https://code.example.test/api/v1"),
+        ("https://github.com", "none", None),
+    ],
+)
+def test_find_api(site, kind, api):
+    assert locate.find_api(site, kind) == api
+
+
+def test_a_folder_has_no_forge():
+    assert locate.connect("/srv/team/vault.git") is None
+
+
+@pytest.mark.parametrize("kind", ["github", "gitea"])
+def test_a_github_token_is_not_offered_to_another_host(monkeypatch, kind):
+    monkeypatch.setenv("GITHUB_TOKEN", "for-github")
+    api = "https://code.example.test/api/v3"
+    assert locate.find_token("github", "https://api.github.com") == "for-github"
+    with pytest.raises(ForgeError, match="Set VAULTBRAIN_TOKEN"):
+        locate.find_token(kind, api)
+    monkeypatch.setenv("GITHUB_API_URL", api)
+    assert locate.find_token(kind, api) == "for-github"
+
+
+def test_a_malformed_token_is_refused_without_being_shown(monkeypatch):
+    monkeypatch.setenv("VAULTBRAIN_TOKEN", "half\nsecret")
+    with pytest.raises(ForgeError, match="Copy it again") as caught:
+        locate.find_token("gitea", "https://code.example.test/api/v1")
+    assert "secret" not in str(caught.value)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the stand-in for gh is a shell script")
+def test_gh_is_asked_for_the_right_host(tmp_path):
+    gh = tmp_path / "gh"
+    gh.write_text('#!/bin/sh\necho "$1-$2-$4"\n')
+    gh.chmod(0o755)
+    assert locate.find_token("github", "https://api.github.com") == "auth-token-github.com"

@@ -1,0 +1,152 @@
+"""A real Gitea on loopback, and the things that people do on it."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+from tests.support.forge_tools import program
+
+PASSWORD = "only-for-these-tests"
+PEOPLE = ("owner", "curator", "reviewer", "outsider", "merge-bot")
+CONFIG = """\
+WORK_PATH = {work}
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = {port}
+ROOT_URL = http://127.0.0.1:{port}/
+OFFLINE_MODE = true
+DISABLE_SSH = true
+[database]
+DB_TYPE = sqlite3
+PATH = {work}/gitea.db
+SQLITE_JOURNAL_MODE = WAL
+[security]
+INSTALL_LOCK = true
+PASSWORD_HASH_ALGO = pbkdf2_v1
+[cron.update_checker]
+ENABLED = false
+[actions]
+ENABLED = false
+[log]
+LEVEL = Warn
+"""
+
+
+def until(attempt, what, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := attempt()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.25)
+    return result
+
+
+@contextmanager
+def running_gitea():
+    binary = program("gitea")
+    # Gitea refuses root. `nobody` may reach neither pytest's folders nor the checkout,
+    # so the server gets a folder of its own with a copy of the program in it.
+    with tempfile.TemporaryDirectory(prefix="gitea-", ignore_cleanup_errors=True) as work:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        Path(work, "app.ini").write_text(CONFIG.format(work=work, port=port))
+        command = [shutil.copy(binary, work), "--work-path", work, "--config", f"{work}/app.ini"]
+        options = {"cwd": work, "env": {"HOME": work, "USER": "git", "PATH": os.defpath}}
+        if hasattr(os, "geteuid") and os.geteuid() == 0:
+            for path in (work, f"{work}/app.ini"):
+                shutil.chown(path, "nobody")
+            options |= {"user": "nobody", "group": "nogroup", "extra_groups": []}
+        admin = ["admin", "user", "create", "--admin", "--username", "owner"]
+        admin += ["--email", "owner@example.test", "--password", PASSWORD]
+        for arguments in (["migrate"], [*admin, "--must-change-password=false"]):
+            subprocess.run([*command, *arguments], check=True, capture_output=True, **options)
+        with Path(work, "server.log").open("wb") as log:
+            server = subprocess.Popen([*command, "web"], stdout=log, stderr=log, **options)
+        try:
+            yield Gitea(f"http://127.0.0.1:{port}")
+        finally:
+            server.kill()
+            server.wait()
+
+
+class Gitea:
+    def __init__(self, url):
+        self.url = url
+        self.tokens = {}
+        self._repositories = 0
+        until(self._answers, "Gitea to start")
+        for name in PEOPLE:
+            if name != "owner":
+                account = {"username": name, "email": f"{name}@example.test", "password": PASSWORD}
+                self.api("POST", "/admin/users", account | {"must_change_password": False})
+            self.tokens[name] = httpx.post(
+                f"{url}/api/v1/users/{name}/tokens",
+                json={"name": "tests", "scopes": ["all"]},
+                auth=(name, PASSWORD),
+            ).json()["sha1"]
+
+    def _answers(self):
+        with suppress(httpx.HTTPError):
+            return httpx.get(f"{self.url}/api/v1/version").is_success
+
+    def request(self, method, path, body=None, who="owner"):
+        headers = {"Authorization": f"token {self.tokens[who]}"}
+        url = f"{self.url}/api/v1{path}"
+        return httpx.request(method, url, json=body, headers=headers, timeout=60)
+
+    def api(self, method, path, body=None, who="owner"):
+        response = self.request(method, path, body, who)
+        assert response.is_success, f"{method} {path}: {response.text}"
+        return response.json() if response.content else None
+
+    def new_repository(self, private=True):
+        self._repositories += 1
+        name = f"vault-{self._repositories}"
+        self.api("POST", "/user/repos", {"name": name, "private": private})
+        for person in PEOPLE[1:]:
+            self.api("PUT", f"/repos/owner/{name}/collaborators/{person}", {"permission": "write"})
+        return Repository(self, f"owner/{name}")
+
+
+class Repository:
+    def __init__(self, gitea, name):
+        self.gitea, self.name = gitea, name
+        self.root = f"/repos/{name}"
+        self.api_url = f"{gitea.url}/api/v1"
+        self.token = gitea.tokens["curator"]
+
+    def url(self, who="curator"):
+        site = self.gitea.url.replace("://", f"://{who}:{self.gitea.tokens[who]}@")
+        return f"{site}/{self.name}.git"
+
+    def pulls(self):
+        found = self.gitea.api("GET", f"{self.root}/pulls?state=all&limit=50")
+        return sorted(found, key=lambda pull: pull["number"])
+
+    def comments(self, number):
+        return [c["body"] for c in self.gitea.api("GET", f"{self.root}/issues/{number}/comments")]
+
+    def merge(self, number, who="reviewer", method="merge"):
+        def attempt():
+            request = {"Do": method, "delete_branch_after_merge": method == "squash"}
+            response = self.gitea.request("POST", f"{self.root}/pulls/{number}/merge", request, who)
+            # 405 means that Gitea is still checking for conflicts.
+            assert response.status_code in (200, 405, 409), response.text
+            return response.is_success
+
+        until(attempt, "the merge")
+
+    def close(self, number):
+        self.gitea.api("PATCH", f"{self.root}/pulls/{number}", {"state": "closed"}, "reviewer")
+
+    def protect(self, branch):
+        rule = {"rule_name": branch, "enable_push": True, "enable_push_whitelist": True}
+        rule["push_whitelist_usernames"] = ["curator"]
+        self.gitea.api("POST", f"{self.root}/branch_protections", rule)

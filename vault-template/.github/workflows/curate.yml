@@ -1,0 +1,101 @@
+# Curates the vault: takes in the team's events, settles merged approvals, opens pull requests.
+# Each run does whatever is due, so a late, dropped or repeated run does no harm.
+name: Curate
+
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  push:
+    branches: ["{{branch}}"]
+  workflow_dispatch:
+    inputs:
+      compact:
+        description: Also complete aliases and merge duplicates, as on Sundays
+        type: boolean
+        default: false
+
+permissions: {}
+
+concurrency:
+  group: vaultbrain-curate
+  cancel-in-progress: false
+
+jobs:
+  curate:
+    name: Curate
+    # Approvals are settled by the policy on the default branch, never by another branch's.
+    if: github.ref_name == '{{branch}}'
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: write # push curation commits and approval branches; clear feed branches
+      pull-requests: write # open, comment on and close promotions
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          fetch-depth: 0
+          # A protected branch needs the secret VAULTBRAIN_DEPLOY_KEY or VAULTBRAIN_TOKEN.
+          ssh-key: ${{ secrets.VAULTBRAIN_DEPLOY_KEY }}
+          persist-credentials: ${{ secrets.VAULTBRAIN_DEPLOY_KEY != '' }}
+
+      - name: Install vaultbrain
+        env:
+          SOURCE: "{{install_source}}"
+        run: |
+          python3 -m venv "$RUNNER_TEMP/vaultbrain"
+          "$RUNNER_TEMP/vaultbrain/bin/pip" install --quiet "$SOURCE"
+          echo "$RUNNER_TEMP/vaultbrain/bin" >> "$GITHUB_PATH"
+
+      - name: Set up Git
+        # The helper reads the token from the environment, so that it is in no file.
+        run: |
+          git config user.name vaultbrain
+          git config user.email vaultbrain@users.noreply.invalid
+          git config "credential.$GITHUB_SERVER_URL.helper" \
+            "!f() { echo username=x-access-token; echo \"password=\$VAULTBRAIN_TOKEN\"; }; f"
+
+      - name: Heartbeat, settle and propose
+        env:
+          VAULTBRAIN_TOKEN: ${{ secrets.VAULTBRAIN_TOKEN || secrets.GITHUB_TOKEN }}
+          COMPACT: ${{ inputs.compact }}
+        run: |
+          vaultbrain heartbeat --push --summary "$GITHUB_STEP_SUMMARY"
+          if [ "$COMPACT" = true ] || [ "$GITHUB_EVENT_NAME $(date -u +%u)" = "schedule 7" ]; then
+            vaultbrain compact --push
+          fi
+
+      - name: Draw the dashboard
+        run: |
+          mkdir -p "$RUNNER_TEMP/site"
+          vaultbrain dashboard --out "$RUNNER_TEMP/site/index.html"
+
+      - name: Keep the dashboard
+        continue-on-error: true # a full artifact store must not mark curation as failed
+        uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        with:
+          name: dashboard
+          path: ${{ runner.temp }}/site/index.html
+          retention-days: 14
+
+  # Off unless the repository variable VAULTBRAIN_PAGES is `true`.
+  # WARNING: a Pages site may be public even when its repository is private, and the dashboard
+  # shows the names of agents and projects, phrases from tasks, and rules.
+  pages:
+    name: Publish the dashboard
+    if: vars.VAULTBRAIN_PAGES == 'true'
+    needs: curate
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    permissions:
+      pages: write # deploy the site
+      id-token: write # prove to Pages which run deploys it
+    environment: github-pages
+    steps:
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          name: dashboard
+          path: site
+      - uses: actions/upload-pages-artifact@7b1f4a764d45c48632c6b24a0339c27f5614fb0b # v4.0.0
+        with:
+          path: site
+      - uses: actions/deploy-pages@d6db90164ac5ed86f2b6aed7e0febac5b3c0c03e # v4.0.5

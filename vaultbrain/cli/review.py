@@ -1,0 +1,208 @@
+"""The `review` commands."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vaultbrain.cli.common import JsonOption, VaultOption, located, print_json, print_table, warn
+from vaultbrain.records.markdown import one_line
+
+if TYPE_CHECKING:
+    from vaultbrain.review.cases import Case
+    from vaultbrain.review.commands import Clerk
+
+app = typer.Typer(help="Propose, approve, settle and revoke promotions.", no_args_is_help=True)
+
+Name = Annotated[
+    str, typer.Argument(metavar="ID", help="A proposal's id or its start, or its subject's id.")
+]
+Reason = Annotated[str, typer.Option("--reason", help="Why, for the record.")]
+FOR_THE_CURATOR = "Recorded. Run `vaultbrain sync`; the team's next curation run carries it out."
+
+
+@app.command("list")
+def list_(
+    every: Annotated[bool, typer.Option("--all", help="Include those that have ended.")] = False,
+    vault: VaultOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the proposals that wait for a decision."""
+    from vaultbrain.review import body, cases
+
+    with _clerk(vault).desk() as desk:
+        found = (cases.every if every else cases.open_cases)(desk.draft)
+    if as_json:
+        print_json([case.summary() for case in found])
+    elif not found:
+        print("There are no proposals." if every else "No proposal is open.")
+    else:
+        rows = [
+            (c.proposal.id, c.state, f"{c.proposal.expires:%Y-%m-%d}", body.title(c.proposal))
+            for c in found
+        ]
+        print_table(("id", "state", "expires", "proposal"), rows)
+
+
+@app.command()
+def show(name: Name, vault: VaultOption = None, as_json: JsonOption = False) -> None:
+    """Show what a proposal would tell agents, where and why, and what became of it."""
+    from vaultbrain.review import registry
+
+    case = _clerk(vault).case(name)
+    if as_json:
+        print_json(case.summary())
+        return
+    proposal = case.proposal
+    brief = registry.subject_of(proposal).brief(proposal)
+    print(f"{proposal.id}: {one_line(brief.title)}\n\nAgents will be told:")
+    print("".join(f"  {one_line(line)}\n" for line in brief.told))
+    print(f"Where:   {one_line(brief.where)}\nWhy:     {one_line(brief.why)}")
+    print(f"Effect:  {proposal.claim.effect}\nExpires: {proposal.expires:%Y-%m-%d %H:%M} UTC")
+    for table in brief.tables:
+        if table.rows:
+            print(f"\n{table.title}")
+            print_table(table.columns, table.rows)
+    print("\n" + ("\n".join(_endings(case)) or "It is open."))
+
+
+@app.command()
+def propose(
+    name: Annotated[str, typer.Argument(metavar="ID", help="An instinct, rule or candidate.")],
+    scope: Annotated[
+        str | None, typer.Option("--scope", help="The scope to ask for. Default: the next wider.")
+    ] = None,
+    vault: VaultOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Ask for a promotion now, whether or not the evidence has earned one."""
+    from vaultbrain.review import body
+
+    clerk = _clerk(vault)
+    proposal = clerk.propose(name, scope.strip().lower() if scope else None)
+    _tell(clerk, as_json)
+    if as_json:
+        print_json(clerk.case(proposal.id).summary() if proposal else {"state": "requested"})
+    elif proposal:
+        print(f"Proposed {proposal.id}: {body.title(proposal)}")
+        print(f"Read it with: vaultbrain review show {proposal.id}")
+    else:
+        print(FOR_THE_CURATOR)
+
+
+@app.command("open")
+def open_(
+    name: Annotated[str | None, typer.Argument(metavar="[ID]", help="Print just this one.")] = None,
+    vault: VaultOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Open a pull request for each proposal that has none, and print their addresses."""
+    from vaultbrain.review import settle
+
+    clerk = _clerk(vault)
+    urls = clerk.open_pull_requests()
+    if name:
+        wanted = clerk.case(name).proposal.id
+        with clerk.desk() as desk:
+            settle.require_open(desk, wanted)
+        urls = {wanted: urls[wanted]}
+    _tell(clerk, as_json)
+    if as_json:
+        print_json([{"id": proposal, "url": url or None} for proposal, url in urls.items()])
+    elif urls:
+        print_table(("id", "pull request"), urls.items())
+    else:
+        print("No proposal is open.")
+    if not all(urls.values()):
+        raise typer.Exit(1)
+
+
+@app.command()
+def approve(
+    name: Name,
+    key: Annotated[Path | None, typer.Option("--key", help="Sign with this SSH key.")] = None,
+    vault: VaultOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Approve with no forge. Where only pull requests count, --key signs the pull request."""
+    clerk = _clerk(vault)
+    with clerk.desk() as desk:
+        is_local = desk.policy.local_approval
+    if key and not is_local:
+        url = clerk.sign_pull_request(name, key)
+        _conclude(clerk, clerk.case(name), as_json, f"Signed. Now merge {url}")
+        return
+    case = clerk.approve(name, key)
+    waiting = "Approved. Run `git push`; the team's next curation run settles it."
+    _conclude(clerk, case, as_json, waiting)
+    if case.state not in ("open", "promoted"):
+        raise typer.Exit(1)
+
+
+@app.command()
+def decline(
+    name: Name, reason: Reason = "", vault: VaultOption = None, as_json: JsonOption = False
+) -> None:
+    """Turn a proposal down. The same advice returns only with twice the evidence."""
+    clerk = _clerk(vault)
+    _conclude(clerk, clerk.end("decline", name, reason), as_json, FOR_THE_CURATOR)
+
+
+@app.command()
+def revoke(
+    name: Name, reason: Reason = "", vault: VaultOption = None, as_json: JsonOption = False
+) -> None:
+    """Take a promotion back. This needs no approval."""
+    clerk = _clerk(vault)
+    case = clerk.end("revoke", name, reason)
+    _conclude(clerk, case, as_json, FOR_THE_CURATOR, unchanged="promoted")
+
+
+@app.command()
+def settle(vault: VaultOption = None, as_json: JsonOption = False) -> None:
+    """Curate now: promote or refuse what was approved, and end what was closed or has expired."""
+    clerk = _clerk(vault)
+    clerk.curate(even_in_a_team=True)
+    _tell(clerk, as_json)
+    [report] = clerk.reports
+    settled = [commit.subject for commit in report.commits if commit.stage == "settle"]
+    if as_json:
+        print_json({"settled": settled, "published": report.published, "warnings": report.warnings})
+    else:
+        print("\n".join(settled) or "Nothing was settled.")
+
+
+def _clerk(vault: str | None) -> Clerk:
+    from vaultbrain.review.commands import Clerk
+
+    return Clerk(located(vault))
+
+
+def _tell(clerk: Clerk, as_json: bool) -> None:
+    for warning in dict.fromkeys(w for report in clerk.reports for w in report.warnings):
+        warn(warning)
+    for line in () if as_json else (p for report in clerk.reports for p in report.published):
+        print(line)
+
+
+def _conclude(
+    clerk: Clerk, case: Case, as_json: bool, waiting: str, unchanged: str = "open"
+) -> None:
+    _tell(clerk, as_json)
+    if as_json:
+        print_json(case.summary())
+    else:
+        print(waiting if case.state == unchanged else _endings(case)[-1])
+
+
+def _endings(case: Case) -> list[str]:
+    lines = []
+    for outcome in case.outcomes:
+        by = f" by {outcome.by}" if outcome.by and outcome.result != "refused" else ""
+        pull = f" ({outcome.pull_request['url']})" if outcome.pull_request else ""
+        reason = f": {outcome.reason}" if outcome.reason else ""
+        ended = f"{outcome.proposal} was {outcome.result}{by} on {outcome.at:%Y-%m-%d}"
+        lines.append(one_line(ended + pull + reason))
+    return lines

@@ -1,0 +1,1 @@
+"""Promotion by review: one approval path for instincts, rules and certified experience."""

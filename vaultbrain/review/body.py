@@ -1,0 +1,81 @@
+"""A proposal as a pull request. What a reviewer needs in order to decide comes first."""
+
+from vaultbrain.records.markdown import cell, inert, one_line
+from vaultbrain.review import registry
+from vaultbrain.review.model import Outcome, Proposal
+from vaultbrain.review.subject import Table
+
+LONGEST_TITLE = 120
+LONGEST_CELL = 200
+MOST_ROWS = 20
+LONGEST_BODY = 65_000  # GitHub holds 65,536 characters
+# Titles and commit subjects cannot be escaped, so look-alikes stand in for what a forge acts on.
+DEFUSED = str.maketrans({"@": "＠", "#": "＃", "!": "！", "<": "‹", ">": "›", "[": "(", "]": ")"})
+
+
+def title(proposal: Proposal) -> str:
+    return _cut(defused(registry.subject_of(proposal).brief(proposal).title), LONGEST_TITLE)
+
+
+def defused(text: str) -> str:
+    return one_line(text).translate(DEFUSED).replace("://", ": //")
+
+
+def description(proposal: Proposal, *, needs_signature: bool = False) -> str:
+    brief = registry.subject_of(proposal).brief(proposal)
+    signing = (
+        f" Before merging, sign it: `vaultbrain review approve {proposal.id} --key KEY`."
+        if needs_signature
+        else ""
+    )
+    parts = [
+        f"**Merge** to approve, **close** to decline. Expires **{proposal.expires:%Y-%m-%d %H:%M}"
+        f" UTC**.{signing}",
+        "**Agents will be told**\n" + "\n".join(f"> {inert(line)}  " for line in brief.told),
+        f"**Where:** {inert(brief.where)}  \n**Why:** {inert(brief.why)}",
+        *(_table(table) for table in brief.tables if table.rows),
+    ]
+    footer = (
+        f"Its one effect, {inert(proposal.claim.effect)}, is applied by the next curation run. "
+        f"Adding to this branch voids it. The full record is {inert(proposal.path)}."
+    )
+    return "\n\n".join([*_fitting(parts, LONGEST_BODY - len(footer)), footer]) + "\n"
+
+
+def closing_comment(outcome: Outcome) -> str:
+    if outcome.result == "promoted":
+        return f"Promoted: approved by {inert(outcome.by)}."
+    return f"Nothing was promoted. This proposal is {outcome.result}: {inert(outcome.reason)}"
+
+
+def signature_comment(signature: str) -> str:
+    return f"Signed approval:\n\n```\n{signature}\n```"
+
+
+def _table(table: Table) -> str:
+    rows = [
+        [f"{table.title}: {table.columns[0]}", *table.columns[1:]],
+        ["---"] * len(table.columns),
+        *([_cell(value) for value in row] for row in table.rows[:MOST_ROWS]),
+    ]
+    text = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    left_out = len(table.rows) - MOST_ROWS
+    return f"{text}\n\n{left_out} more are in the full record." if left_out > 0 else text
+
+
+def _cell(value: object) -> str:
+    return str(value) if isinstance(value, int | float) else cell(_cut(str(value), LONGEST_CELL))
+
+
+def _fitting(parts: list[str], room: int) -> list[str]:
+    """Whole parts only: a cut could leave a code span open and bring its text to life."""
+    kept = []
+    for part in parts:
+        fits = len(part) + 200 < room
+        kept.append(part if fits else "*Too long to show here: read the file under review.*")
+        room -= len(kept[-1]) + 2
+    return kept
+
+
+def _cut(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 1] + "…"

@@ -1,0 +1,1 @@
+"""The forges that hold pull requests: GitHub, GitHub Enterprise and Gitea."""

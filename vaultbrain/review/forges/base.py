@@ -1,0 +1,142 @@
+"""What review asks of a forge. GitHub and Gitea agree on everything in this file."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, ClassVar
+from urllib.parse import quote
+
+from vaultbrain.review.forges.account import Account
+from vaultbrain.review.forges.transport import ForgeError, Transport
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    number: int
+    url: str
+    is_open: bool
+    is_merged: bool
+
+    def reference(self) -> dict[str, Any]:
+        return {"number": self.number, "url": self.url}
+
+
+@dataclass(frozen=True)
+class Merge:
+    """The forge's own account of a merge. Commit metadata is never trusted for this."""
+
+    pull: PullRequest
+    merger: Account | None
+    at: str
+    commit: str | None
+    base: str
+    files: tuple[str, ...]
+    was_pushed: bool
+
+
+class Forge(ABC):
+    headers: ClassVar[Mapping[str, str]]
+    page_size: ClassVar[Mapping[str, int]]
+
+    def __init__(self, transport: Transport, repository: str) -> None:
+        self.transport = transport
+        self.repository = repository
+        self._root = f"/repos/{quote(repository)}"
+
+    @abstractmethod
+    def _pulls_of_branch(self, branch: str, base: str) -> list[Any]: ...
+
+    @abstractmethod
+    def _pulls_of_commit(self, commit: str) -> list[Any]: ...
+
+    @abstractmethod
+    def _is_bot(self, user: Mapping[str, Any]) -> bool: ...
+
+    @abstractmethod
+    def _was_pushed(self, pull: Mapping[str, Any]) -> bool:
+        """Whether it only shows as merged because its commit was pushed to the base."""
+
+    def find(self, branch: str, base: str) -> PullRequest | None:
+        """A branch's pull request. Of several, a merged one counts first, then an open one."""
+        with _well_formed():
+            pulls = [_pull(data) for data in self._pulls_of_branch(branch, base)]
+        return max(pulls, key=lambda p: (p.is_merged, p.is_open, p.number), default=None)
+
+    def merged_with(self, commit: str) -> PullRequest | None:
+        with _well_formed():
+            pulls = [_pull(data) for data in self._pulls_of_commit(commit)]
+        return next((pull for pull in pulls if pull.is_merged), None)
+
+    def merge(self, number: int) -> Merge | None:
+        path = f"{self._root}/pulls/{number}"
+        with _well_formed():
+            found = self._one_or_none(path)
+            if not found or not (data := found[0])["merged_at"]:
+                return None
+            user = data["merged_by"]
+            return Merge(
+                pull=_pull(data),
+                merger=Account(user["id"], user["login"], self._is_bot(user)) if user else None,
+                at=data["merged_at"],
+                commit=data["merge_commit_sha"],
+                base=data["base"]["ref"],
+                files=tuple(file["filename"] for file in self._pages(f"{path}/files")),
+                was_pushed=self._was_pushed(data),
+            )
+
+    def open(self, branch: str, base: str, title: str, body: str) -> PullRequest:
+        """Open a pull request. If the answer is lost, look for it rather than ask twice."""
+        request = {"head": branch, "base": base, "title": title, "body": body}
+        try:
+            with _well_formed():
+                return _pull(self.transport.call("POST", f"{self._root}/pulls", request))
+        except ForgeError as error:
+            if error.status not in (401, 403, 429) and (pull := self.find(branch, base)):
+                return pull
+            raise
+
+    def close(self, number: int) -> None:
+        self.transport.call("PATCH", f"{self._root}/pulls/{number}", {"state": "closed"})
+
+    def rewrite(self, number: int, body: str) -> None:
+        self.transport.call("PATCH", f"{self._root}/pulls/{number}", {"body": body})
+
+    def comments(self, number: int) -> list[str]:
+        with _well_formed():
+            found = self._pages(f"{self._root}/issues/{number}/comments")
+            return [comment.get("body") or "" for comment in found]
+
+    def comment_once(self, number: int, body: str) -> None:
+        if body.strip() not in (comment.strip() for comment in self.comments(number)):
+            self.transport.call("POST", f"{self._root}/issues/{number}/comments", {"body": body})
+
+    def _one_or_none(self, path: str) -> list[Any]:
+        try:
+            return [self.transport.call("GET", path)]
+        except ForgeError as error:
+            if error.status != 404:
+                raise
+        # A token that cannot see the repository gets 404 too, and that must decide nothing.
+        self.transport.call("GET", f"{self._root}/pulls", page=1, **self.page_size)
+        return []
+
+    def _pages(self, path: str, **params: str | int) -> list[Any]:
+        return list(self.transport.pages(path, **self.page_size, **params))
+
+
+def _pull(data: Mapping[str, Any]) -> PullRequest:
+    return PullRequest(
+        data["number"], data["html_url"], data["state"] == "open", bool(data["merged_at"])
+    )
+
+
+@contextmanager
+def _well_formed() -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ForgeError(
+            f"The forge's answer has an unexpected shape ({error!r}). "
+            "Check `forge` and `forge_api_url` in vaultbrain.yaml."
+        ) from None

@@ -1,0 +1,150 @@
+"""The review records: a proposal freezes a claim, and outcomes say what became of it."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from functools import cached_property, lru_cache
+from typing import Any, Literal
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.records import clock, layout, schema
+from vaultbrain.records.digest import digest
+from vaultbrain.review.wording import seal
+
+PROPOSALS = f"{layout.REVIEWS}/proposals"
+APPROVALS = f"{layout.REVIEWS}/approvals"
+OUTCOMES = f"{layout.REVIEWS}/outcomes"
+BRANCHES = "vaultbrain/review/"
+MUCH_NEW_EVIDENCE = 2  # times what a reviewer last saw
+FORGOTTEN_REASON = "[forgotten]"
+PROPOSAL_ID = re.compile("p-[0-9a-f]{24}")
+
+Result = Literal["declined", "expired", "withdrawn", "promoted", "refused", "revoked"]
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What is asked for. Free text belongs in `text` and `samples` only."""
+
+    kind: str
+    subject: str
+    reach: str
+    scope: Mapping[str, Any]
+    effect: str
+    text: Mapping[str, Any]
+    evidence: Mapping[str, Any]
+    weight: int = 1
+    samples: Mapping[str, Any] = field(default_factory=dict)
+    requested: bool = False
+
+    def same_advice(self, other: "Claim") -> bool:
+        return (self.kind, self.subject, self.reach) == (other.kind, other.subject, other.reach)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    claim: Claim
+    created: datetime
+    expires: datetime
+
+    @cached_property
+    def id(self) -> str:
+        sealed = {"text": seal(self.claim.text), "samples": seal(self.claim.samples)}
+        return "p-" + digest(self._frozen() | sealed)[:24]
+
+    @property
+    def path(self) -> str:
+        return proposal_path(self.id)
+
+    @property
+    def approval_path(self) -> str:
+        return approval_path(self.id)
+
+    @property
+    def branch(self) -> str:
+        return BRANCHES + self.id
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"id": self.id, **self._frozen()}
+
+    def _frozen(self) -> dict[str, Any]:
+        times = {"created": clock.stamp(self.created), "expires": clock.stamp(self.expires)}
+        return asdict(self.claim) | times
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`proposal` is a proposal's id, or for a stray approval a name made from its path."""
+
+    proposal: str
+    result: Result
+    at: datetime
+    reason: str = ""
+    by: str | None = None
+    pull_request: Mapping[str, Any] | None = None
+    signature: str | None = None
+
+    @property
+    def path(self) -> str:
+        return outcome_path(self.proposal, self.result)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"at": clock.stamp(self.at)}
+
+
+def proposal_path(proposal_id: str) -> str:
+    return f"{PROPOSALS}/{proposal_id[2:4]}/{proposal_id}.json"
+
+
+def approval_path(proposal_id: str) -> str:
+    return f"{APPROVALS}/{proposal_id[2:4]}/{proposal_id}.yaml"
+
+
+def outcome_path(proposal_id: str, result: str) -> str:
+    return f"{OUTCOMES}/{proposal_id[2:4]}/{proposal_id}.{result}.json"
+
+
+def id_in(path: str) -> str:
+    return path.rpartition("/")[2].partition(".")[0]
+
+
+def is_furniture(path: str) -> bool:
+    """Whether a file only explains its folder or keeps it in Git."""
+    return path.rpartition("/")[2].lower() in (".gitkeep", "readme.md", ".ds_store")
+
+
+def encode(record: Proposal | Outcome) -> bytes:
+    return (json.dumps(record.to_dict(), indent=2, ensure_ascii=False) + "\n").encode()
+
+
+@lru_cache(maxsize=4096)
+def parse_proposal(path: str, content: bytes) -> Proposal:
+    data = _load("proposal", content)
+    named = data.pop("id")
+    created, expires = clock.parse(data.pop("created")), clock.parse(data.pop("expires"))
+    proposal = Proposal(Claim(**data), created, expires)
+    if (named, path) != (proposal.id, proposal.path):
+        raise InvalidInput("its content does not match its id, so it was edited or moved")
+    return proposal
+
+
+@lru_cache(maxsize=4096)
+def parse_outcome(path: str, content: bytes) -> Outcome:
+    data = _load("review-outcome", content)
+    outcome = Outcome(at=clock.parse(data.pop("at")), **data)
+    if outcome.path != path:
+        raise InvalidInput(f"by its content it belongs at {outcome.path}")
+    return outcome
+
+
+def _load(kind: str, content: bytes) -> dict[str, Any]:
+    try:
+        data: dict[str, Any] = json.loads(content.decode("utf-8-sig"))
+        found = schema.problems(kind, data)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"it is not UTF-8 JSON ({error})") from None
+    if found:
+        raise InvalidInput(found[0].message)
+    return data

@@ -1,0 +1,124 @@
+"""Whether an approval that has reached the default branch was really given."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.records.policy import Policy
+from vaultbrain.review import approval, registry, signing
+from vaultbrain.review.approval import LocalApprover
+from vaultbrain.review.forges.account import Account
+from vaultbrain.review.model import Outcome, Proposal
+from vaultbrain.review.site import Site
+from vaultbrain.review.subject import Desk
+from vaultbrain.review.wording import has_forgotten
+
+if TYPE_CHECKING:
+    from vaultbrain.review.forges.base import Forge, Merge
+
+PUSHED = "the approval was pushed straight to the branch, not merged from a pull request"
+UNSIGNED = "the approval is not signed by a key in `approval_signers`"
+
+
+def judge(desk: Desk, site: Site, proposal: Proposal, content: bytes) -> Outcome:
+    """Promoted or refused. Raises, deciding nothing, if the forge cannot be asked."""
+    facts: dict[str, Any] = {}
+    try:
+        if local := approval.check(proposal, content):
+            facts = {"by": local.by, "signature": local.signature}
+            check_local(desk.policy, proposal, local)
+        else:
+            forge, merge = _find_merge(site, proposal)
+            facts = _facts(merge)
+            before = _check_merge(site, proposal, merge)
+            facts["signature"] = _signature(forge, merge, proposal, before)
+        check_still_holds(desk, proposal)
+    except InvalidInput as refusal:
+        return Outcome(proposal.id, "refused", desk.now, str(refusal), **facts)
+    return Outcome(proposal.id, "promoted", desk.now, **facts)
+
+
+def check_still_holds(desk: Desk, proposal: Proposal) -> None:
+    if reason := lapse(desk, proposal) or objection(desk, proposal):
+        raise InvalidInput(reason)
+
+
+def lapse(desk: Desk, proposal: Proposal) -> str | None:
+    if desk.now <= proposal.expires:
+        return None
+    return f"the proposal expired on {proposal.expires:%Y-%m-%d}"
+
+
+def objection(desk: Desk, proposal: Proposal) -> str | None:
+    if has_forgotten([proposal.claim.text, proposal.claim.samples]):
+        return "some of its text has been forgotten"
+    return registry.subject_of(proposal).objection(desk, proposal)
+
+
+def check_local(policy: Policy, proposal: Proposal, local: LocalApprover) -> None:
+    if not policy.local_approval:
+        raise InvalidInput(
+            "this vault takes approvals only as merged pull requests (`local_approval` is off)"
+        )
+    check_signature(policy, proposal, local.signature)
+
+
+def check_signature(policy: Policy, proposal: Proposal, signature: str | None) -> None:
+    signers = policy.approval_signers
+    if signers and not (signature and signing.is_valid(proposal.id, signature, signers)):
+        raise InvalidInput(UNSIGNED)
+
+
+def check_merger(policy: Policy, merger: Account | None) -> None:
+    if merger is None:
+        raise InvalidInput("the forge does not say who merged the pull request")
+    if merger.is_bot or merger.is_among(policy.bots):
+        raise InvalidInput(f"the pull request was merged by a bot, {merger.login}")
+    if policy.approvers and not merger.is_among(policy.approvers):
+        raise InvalidInput(f"{merger.login} merged it, and was not on the `approvers` list")
+
+
+def _find_merge(site: Site, proposal: Proposal) -> tuple[Forge, Merge]:
+    if (forge := site.forge) is None:
+        raise InvalidInput(PUSHED)
+    pull = forge.find(proposal.branch, site.branch)
+    if not (pull and pull.is_merged):
+        # A person may have carried the same file in a pull request of their own.
+        found = map(forge.merged_with, site.landings(proposal.approval_path))
+        pull = next(filter(None, found), None)
+    merge = forge.merge(pull.number) if pull else None
+    if merge is None or merge.was_pushed or merge.base != site.branch:
+        raise InvalidInput(PUSHED)
+    return forge, merge
+
+
+def _check_merge(site: Site, proposal: Proposal, merge: Merge) -> Policy:
+    """Return the policy as it stood before the merge."""
+    path = proposal.approval_path
+    if not merge.commit or merge.commit not in site.landings(path):
+        raise InvalidInput("the merge of the pull request is not what added the approval")
+    if extra := sorted({*merge.files, *site.changed_by(merge.commit)} - {path}):
+        raise InvalidInput(f"the pull request also changed {', '.join(extra[:5])}")
+    approval.check(proposal, site.file_at(merge.commit, path))
+    before = site.policy_before(merge.commit)
+    check_merger(before, merge.merger)
+    return before
+
+
+def _signature(forge: Forge, merge: Merge, proposal: Proposal, policy: Policy) -> str | None:
+    if not policy.approval_signers:
+        return None
+    comments = forge.comments(merge.pull.number)
+    if signature := signing.first_valid(proposal.id, comments, policy.approval_signers):
+        return signature
+    raise InvalidInput(UNSIGNED)
+
+
+def _facts(merge: Merge) -> dict[str, Any]:
+    merger = merge.merger
+    details = {"merged_at": merge.at, "merge_commit": merge.commit}
+    return {
+        "by": merger and merger.login,
+        "pull_request": merge.pull.reference() | details | {"merger_id": merger and merger.id},
+    }
