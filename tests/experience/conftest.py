@@ -3,16 +3,18 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.certifying import User
 from tests.support.shop import make_shop
+from tests.support.vaults import START
 from vaultbrain.experience.workplace import Workplace
 
 
 @pytest.fixture
-def shop(tmp_path, monkeypatch):
+def shop(tmp_path, monkeypatch, set_clock):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
     monkeypatch.delenv("CONDA_PREFIX", raising=False)
-    monkeypatch.setenv("VAULTBRAIN_NOW", "2026-03-01T12:00:00Z")
+    set_clock(START)
     root = make_shop(tmp_path / "the café shop")
     monkeypatch.chdir(root)
     return root
@@ -20,4 +22,9 @@ def shop(tmp_path, monkeypatch):
 
 @pytest.fixture
 def place(shop):
-    return Workplace.at(Path.cwd(), "c-1", 60)
+    return Workplace.at(Path.cwd(), "c-1", 60, "shop")
+
+
+@pytest.fixture
+def user(vault, shop):
+    return User(vault)

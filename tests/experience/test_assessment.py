@@ -129,7 +129,7 @@ def test_success_with_rollback_conflicts_and_a_later_rollback_contradicts(bench)
 
 def test_a_retry_after_a_rollback_stands(bench, monkeypatch):
     bench.act(BOTCH)
-    monkeypatch.setenv("VAULTBRAIN_NOW", "2026-03-01T12:00:00.5Z")
+    monkeypatch.setenv("VAULTBRAIN_NOW", "2026-07-01T12:00:00.5Z")
     assert bench.judge(bench.act(DEPLOY)) == "certifiable: success"
 
 

@@ -98,7 +98,7 @@ def test_old_bytecode_cannot_stand_in_for_the_subject(place, shop):
 
 
 def test_a_node_has_one_name_from_any_directory(place, shop):
-    below = Workplace.at(shop / "tests", "c-1", 60)
+    below = Workplace.at(shop / "tests", "c-1", 60, "shop")
     assert Node.given(below, "./test_cart.py::test_total", [Path("../cart.py")]) == Node.given(
         place, PASSING, [shop / "cart.py", Path("cart.py")]
     )

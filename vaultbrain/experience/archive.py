@@ -6,10 +6,12 @@ from functools import cached_property
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience import kinds
-from vaultbrain.experience.kinds import Kind
+from vaultbrain.experience.kinds import ACTION, Kind
 from vaultbrain.experience.record import Record, parse
+from vaultbrain.learning.withdrawal import Withdrawals
 from vaultbrain.records import layout
 from vaultbrain.records.markdown import one_line
+from vaultbrain.store import state
 from vaultbrain.store.tree import Files
 
 
@@ -18,7 +20,12 @@ class Archive:
 
     def __init__(self, tree: Files, pending: Iterable[Record] = ()) -> None:
         self.tree = tree
-        self._pending = {record["id"]: record for record in pending}
+        self._pending: dict[str, Record] = {}
+        self.add(pending)
+
+    def add(self, pending: Iterable[Record]) -> None:
+        self._pending |= {record["id"]: record for record in pending}
+        vars(self).pop("rollbacks", None)
 
     def holds(self, record_id: str) -> bool:
         return record_id in self._pending or self.is_filed(record_id)
@@ -66,11 +73,27 @@ class Archive:
                 found.append(self.get(kind, record_id))
         return found
 
+    def is_retracted(self, receipt: Record) -> bool:
+        event = {
+            "action": ACTION,
+            "contributor": receipt["contributor"],
+            "ts": receipt["finished_at"],
+        }
+        return self._withdrawals.retracted(event)
+
+    @cached_property
+    def _withdrawals(self) -> Withdrawals:
+        return state.withdrawals(self.tree)
+
     @cached_property
     def rollbacks(self) -> dict[tuple[str, str], list[Record]]:
         """The action receipts whose rollback command succeeded, by project and subject."""
         found: dict[tuple[str, str], list[Record]] = {}
         for receipt in self.every(kinds.ACTION_RECEIPT):
-            if receipt["rollback"] and receipt["rollback"]["exit_status"] == 0:
+            if (
+                receipt["rollback"]
+                and receipt["rollback"]["exit_status"] == 0
+                and not self.is_retracted(receipt)
+            ):
                 found.setdefault((receipt["project"], receipt["subject"]), []).append(receipt)
         return found

@@ -23,8 +23,11 @@ Finding = tuple[str, str]  # a verdict and its reason
 def assess(archive: Archive, candidate: Record, now: datetime, days: int) -> Record:
     """The record holds no time, so assessing again with the same findings adds nothing."""
     evidence, findings = lasting_findings(archive, candidate, now, days)
-    if rollback := next(filter(None, (later_rollback(archive, e.receipt) for e in evidence)), None):
-        findings.append((CONTRADICTED, f"the execution was later rolled back, by {rollback}"))
+    for receipt in (each.receipt for each in evidence):
+        if archive.is_retracted(receipt):
+            findings.append((REJECTED, f"{receipt['id']} was retracted"))
+        if rollback := later_rollback(archive, receipt):
+            findings.append((CONTRADICTED, f"the execution was later rolled back, by {rollback}"))
     return conclude(candidate, evidence, findings, days)
 
 

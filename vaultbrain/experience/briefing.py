@@ -7,7 +7,7 @@ from vaultbrain.experience import adapters, kinds
 from vaultbrain.experience.archive import Archive
 from vaultbrain.experience.record import Record
 from vaultbrain.experience.scope import describe
-from vaultbrain.experience.wording import VERBS
+from vaultbrain.experience.wording import VERBS, problem_of
 from vaultbrain.review.model import Proposal
 from vaultbrain.review.subject import Brief, Table
 from vaultbrain.review.wording import shown
@@ -38,7 +38,7 @@ def describe_proposal(proposal: Proposal) -> Brief:
     return Brief(
         title=f"Certify a {frozen['outcome']} for {claim.scope['situation_class']}",
         told=[
-            f"Problem: {shown(claim.text['problem'])}",
+            f"Problem: {problem_of(claim.scope, claim.text)}",
             f"{VERBS[frozen['outcome']]}: {shown(claim.text['strategy'])}",
         ],
         where=f"Only on request, as advice, for exactly {describe(claim.scope)}. "

@@ -33,10 +33,9 @@ class Lesson:
         outcome: str | None = None,
         supersedes: Iterable[str] = (),
     ) -> "Lesson":
-        text = {
-            "strategy": sentence("the strategy", strategy),
-            "problem": sentence("the problem", problem or scope["situation_class"]),
-        }
+        text = {"strategy": sentence("the strategy", strategy)}
+        if problem:
+            text["problem"] = sentence("the problem", problem)
         if outcome not in (None, SUCCESS, FAILURE):
             raise InvalidInput("the claimed outcome must be success or failure")
         return cls(scope, text, outcome, _distinct("superseded assertion", supersedes))
@@ -69,6 +68,11 @@ def draft_candidate(
         "text": dict(lesson.text),
     }
     return build(kinds.CANDIDATE, fields)
+
+
+def cited_project(archive: Archive, cited: Iterable[str]) -> str | None:
+    first = _first_readable(archive, map(_reference, cited))
+    return first.receipt["project"] if first else None
 
 
 def _distinct(what: str, ids: Iterable[str]) -> list[str]:

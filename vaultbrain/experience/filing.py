@@ -7,12 +7,11 @@ from typing import Any
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience import kinds
 from vaultbrain.experience.archive import Archive
+from vaultbrain.experience.kinds import ACTION
 from vaultbrain.experience.record import Record, checked, encode, kind_of, path_of, sealed
 from vaultbrain.experience.snapshots import listed_assertions
 from vaultbrain.records.digest import is_forgotten
 from vaultbrain.store.tree import Draft
-
-ACTION = "vaultbrain.experience"
 
 
 def event_for(record: Record, project: str) -> dict[str, Any]:

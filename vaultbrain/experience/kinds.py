@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from vaultbrain.records import layout
 
+ACTION = "vaultbrain.experience"
+
 
 class Kind(NamedTuple):
     name: str

@@ -29,6 +29,11 @@ class Experience:
         if reach not in (None, certification.REACH):
             raise VaultError("An assertion holds for its exact scope only; ask for no wider one")
         archive = Archive(desk.draft)
+        if not archive.holds(name):
+            raise VaultError(
+                f"{name} is not curated yet; run `vaultbrain experience propose {name}` "
+                "in the clone that made it"
+            )
         candidate = archive.get(kinds.CANDIDATE, name)
         # Whatever assessment the author sent along is not trusted.
         assessment = assess(archive, candidate, desk.now, desk.policy.evidence_days)

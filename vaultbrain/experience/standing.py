@@ -14,7 +14,8 @@ from vaultbrain.records import clock
 from vaultbrain.records.digest import is_forgotten
 from vaultbrain.review.model import outcome_path
 
-BROKEN, REVOKED, SUPERSEDED, FORGOTTEN = "broken", "revoked", "superseded", "forgotten"
+BROKEN, REVOKED, SUPERSEDED = "broken", "revoked", "superseded"
+FORGOTTEN, RETRACTED = "forgotten", "retracted"
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,9 @@ def _on_its_own(archive: Archive, assertion: Record, now: datetime, days: int) -
 
 def _lapse(archive: Archive, assertion: Record, now: datetime, days: int) -> tuple[str, str] | None:
     for cited in assertion["evidence"]:
-        if rollback := later_rollback(archive, archive.find(cited["id"])):
+        if archive.is_retracted(receipt := archive.find(cited["id"])):
+            return RETRACTED, f"{receipt['id']} was retracted"
+        if rollback := later_rollback(archive, receipt):
             return CONTRADICTED, f"the execution was later rolled back, by {rollback}"
     # A shorter setting applies at once; a longer one cannot outlast what was approved.
     ends = [clock.parse(cited["at"]) + timedelta(days=days) for cited in assertion["evidence"]]

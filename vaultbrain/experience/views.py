@@ -1,13 +1,16 @@
 """Records as readers get them: plain JSON that is theirs to change."""
 
 import copy
+from collections.abc import Mapping
 from typing import Any
 
+from vaultbrain.errors import InvalidInput
 from vaultbrain.experience import adapters, kinds
 from vaultbrain.experience.archive import Archive
-from vaultbrain.experience.record import Record, kind_of, path_of
+from vaultbrain.experience.record import Record, checked, kind_of, path_of
 from vaultbrain.experience.snapshots import listed_assertions
 from vaultbrain.experience.standing import Standing
+from vaultbrain.experience.wording import problem_of
 from vaultbrain.records import clock
 from vaultbrain.review.wording import shown
 
@@ -39,6 +42,18 @@ def of_snapshot(archive: Archive, snapshot: Record) -> View:
     return copy.deepcopy(snapshot) | {"assertions": entries}
 
 
+def snapshot_in(view: Mapping[str, Any]) -> Record:
+    """Undo `of_snapshot`, and check the result against its id."""
+    try:
+        entries = [
+            {"id": e["id"], "state": e["state"], "evidence": [c["id"] for c in e["evidence"]]}
+            for e in view["assertions"]
+        ]
+        return checked({**view, "assertions": entries})
+    except (KeyError, TypeError, InvalidInput):
+        raise InvalidInput("this is not a snapshot as the vault gave it; take it again") from None
+
+
 def of_standing(standing: Standing) -> View:
     assertion, chain = standing.assertion, standing.chain
     approval = chain and {
@@ -62,7 +77,7 @@ def _advice(assertion: Record, state: str) -> View:
         "state": state,
         "outcome": assertion["certified_outcome"],
         "strategy": shown(assertion["text"]["strategy"]),
-        "problem": shown(assertion["text"]["problem"]),
+        "problem": problem_of(assertion["scope"], assertion["text"]),
         "valid_until": assertion["validity"]["until"],
         "evidence": [dict(cited) for cited in assertion["evidence"]],
     }

@@ -3,10 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
-from vaultbrain.experience.scope import describe
+from vaultbrain.experience.scope import Scope, describe
 from vaultbrain.records.markdown import one_line
+from vaultbrain.review.wording import shown
 
 VERBS = {"success": "This worked", "failure": "This failed"}
+
+
+def problem_of(scope: Scope, text: Mapping[str, Any]) -> str:
+    """The default is not stored, or forgetting one lesson would blank it in its whole scope."""
+    return shown(text.get("problem", scope["situation_class"]))
 
 
 def snapshot_lines(snapshot: Mapping[str, Any]) -> list[str]:

@@ -11,7 +11,6 @@ from vaultbrain import __version__
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience.scope import name
 from vaultbrain.records import clock
-from vaultbrain.records.project_names import normalise_project
 from vaultbrain.store.projects import identify
 
 _LONGEST_RUN = 7 * 24 * 3600
@@ -26,13 +25,11 @@ class Workplace:
     seconds: float
 
     @classmethod
-    def at(
-        cls, directory: Path, contributor: str, seconds: float, project: str | None = None
-    ) -> "Workplace":
+    def at(cls, directory: Path, contributor: str, seconds: float, project: str) -> "Workplace":
         if not (math.isfinite(seconds) and 0 < seconds <= _LONGEST_RUN):
             raise InvalidInput(f"the time limit must be over 0 and at most {_LONGEST_RUN} seconds")
         found = identify(directory)
-        named = name("the project", normalise_project(project)) if project else found.name
+        named = name("the project", project)
         return cls(named, contributor, Path(found.root), Path(found.directory), seconds)
 
     def provenance(self) -> dict[str, str]:

@@ -1,0 +1,33 @@
+"""What the `experience` commands print."""
+
+import sys
+
+from vaultbrain.cli.common import print_json
+from vaultbrain.experience.scope import describe
+from vaultbrain.experience.views import View
+from vaultbrain.records.markdown import one_line
+from vaultbrain.records.redaction import redact
+
+_LAST_LINES = 12
+
+
+def report(view: View, as_json: bool, *keys: str) -> None:
+    """Print all of `view` as JSON, or a line for each of `keys` that has a value."""
+    if as_json:
+        print_json(view)
+        return
+    for key in (key for key in keys if view.get(key)):
+        value = describe(view[key]) if key == "scope" else view[key]
+        print(f"{key}: {one_line('; '.join(value) if isinstance(value, list) else value)}")
+
+
+def report_receipt(receipt: View, output: str, as_json: bool) -> None:
+    explain(receipt, output)
+    report(receipt, as_json, "id", "outcome", "reason")
+
+
+def explain(receipt: View, output: str) -> None:
+    """The output is stored nowhere, so this is the one chance to see what went wrong."""
+    if receipt["outcome"] != "success":
+        for line in filter(None, map(one_line, redact(output).splitlines()[-_LAST_LINES:])):
+            print(f"| {line}", file=sys.stderr)
