@@ -1,0 +1,158 @@
+"""Bring `.agents/instincts.yaml` up to date, and keep what people wrote in it."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import yaml
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.exchange.exported import exported_fields, newline_of
+from vaultbrain.records.document import Document
+from vaultbrain.records.rule import WORDS, Rule
+from vaultbrain.records.rule_entries import Entry, load_with_node
+from vaultbrain.records.rule_fields import to_record
+from vaultbrain.records.yaml_text import compose, dump_yaml, load_yaml
+
+_BANNER = "# Written by `vaultbrain export`. Edit freely; `vaultbrain import` takes edits back.\n"
+_NUMBERS = ("id", "confidence", "created", "last_reinforced", "reinforcement_count", "promoted")
+
+
+class Edited(NamedTuple):
+    text: str
+    warnings: tuple[str, ...] = ()
+
+
+def with_rules(text: str, rules: Sequence[Rule], gone: Sequence[Rule], force: bool) -> Edited:
+    """Add and update `rules`, and drop the entries of those that are `gone` from the vault.
+
+    An entry that the vault does not know stays. So do edited words, unless `force` is set.
+    """
+    data = load_with_node(text)[0] or {}
+    if not isinstance(data, dict) or not isinstance(data.get("instincts") or [], list):
+        raise InvalidInput("not a project file; it needs `version: 1` and a list of `instincts:`")
+    items, waiting, warnings = data.get("instincts") or [], list(rules), []
+    wanted: list[Any] = []
+    for item in items:
+        record = _record(item)
+        if rule := _match(record, waiting):
+            waiting.remove(rule)
+            edited = not force and _differs(record, rule)
+            wanted.append(_updated(item, rule, force))
+            warnings += [_unimported(rule)] if edited else []
+        else:
+            wanted.append(None if _match(record, gone) else item)
+    added = [exported_fields(rule) for rule in waiting]
+    return Edited(_rewritten(text, data, wanted, added), tuple(warnings))
+
+
+def _unimported(rule: Rule) -> str:
+    return (
+        f"{rule['id']} is worded differently here and was left so; `vaultbrain import` takes "
+        "the edit into the vault, `export --force` overwrites it"
+    )
+
+
+def _record(item: Any) -> dict[str, Any]:
+    try:
+        return to_record(Entry(item))
+    except InvalidInput:
+        return {"id": item.get("id")} if isinstance(item, dict) else {}
+
+
+def _match(record: dict[str, Any], rules: Sequence[Rule]) -> Rule | None:
+    if name := record.get("id"):
+        named = [rule for rule in rules if name in (rule["id"], rule.get("original_id"))]
+        return min(named, key=lambda rule: _differs(record, rule), default=None)
+    said = (record.get("rule"), record.get("trigger"))
+    return next((rule for rule in rules if said == (rule["rule"], rule.get("trigger"))), None)
+
+
+def _differs(record: dict[str, Any], rule: Rule) -> bool:
+    exported = _record(exported_fields(rule))
+    return any(record[name] != exported.get(name) for name in WORDS if name in record)
+
+
+def _updated(item: Any, rule: Rule, force: bool) -> dict[str, Any]:
+    fields = exported_fields(rule)
+    if not isinstance(item, dict):
+        return fields
+    if force:
+        return {key: value for key, value in item.items() if key not in WORDS} | fields
+    spelled = {key.casefold(): key for key in item}
+    kept = (*_NUMBERS, "original_id", "original_confidence")
+    return item | {spelled.get(key, key): fields[key] for key in kept if key in fields}
+
+
+def _rewritten(text: str, data: dict[str, Any], wanted: list[Any], added: list[Any]) -> str:
+    newline = newline_of(text)
+    listed = [item for item in wanted if item is not None] + added
+    whole = data | {"version": data.get("version", 1), "instincts": listed}
+    if whole == data:
+        return text
+    if not data:
+        return _ended(text or _BANNER, newline) + dump_yaml(whole).replace("\n", newline)
+    text = _ended(text, newline)
+    if listed and (edited := _edited_in_place(text, wanted, added, newline)):
+        try:
+            if load_with_node(edited)[0] == data | {"instincts": listed}:
+                return _with_fields(edited, {"version": whole["version"]}, newline)
+        except InvalidInput:
+            pass  # An entry that is gone held an anchor: the list is written anew below.
+    return _with_fields(text, {"version": whole["version"], "instincts": listed}, newline)
+
+
+def _edited_in_place(text: str, wanted: list[Any], added: list[Any], newline: str) -> str | None:
+    """Edit a block list entry by entry, so that comments stay beside what they speak of."""
+    root = compose(text)
+    pairs = root.value if isinstance(root, yaml.MappingNode) else []
+    node = next((value for key, value in pairs if key.value == "instincts"), None)
+    if not isinstance(node, yaml.SequenceNode) or node.flow_style:
+        return None
+    lines, dash = [line + "\n" for line in text.split("\n")[:-1]], node.start_mark.column
+    starts = [
+        number
+        for number in range(node.start_mark.line, min(node.end_mark.line + 1, len(lines)))
+        if lines[number][: dash + 2].rstrip() == " " * dash + "-"
+    ]
+    if len(starts) != len(wanted):
+        return None
+    parts = lines[: starts[0]]
+    for start, limit, item in zip(starts, [*starts[1:], node.end_mark.line], wanted, strict=True):
+        end = limit
+        while not lines[end - 1].strip() or "#" in lines[end - 1][: dash + 1]:
+            end -= 1
+        if item is not None:
+            parts.append(_edited_item("".join(lines[start:end]), item, dash, newline))
+        parts += [_new_items(added, dash, newline)] if start == starts[-1] else []
+        parts += lines[end:limit]
+    return "".join(parts + lines[node.end_mark.line :])
+
+
+def _edited_item(text: str, item: Any, dash: int, newline: str) -> str:
+    as_mapping = f"{text[:dash]} {text[dash + 1 :]}"
+    try:
+        before = load_with_node(as_mapping)[0]
+    except InvalidInput:
+        return text  # It uses an anchor of another entry; the caller's check sees what is missing.
+    if before == item:
+        return text
+    if not isinstance(before, dict) or before.keys() - item.keys() or "{" in text[: dash + 3]:
+        return _new_items([item], dash, newline)
+    changes = {
+        key: value for key, value in item.items() if key not in before or before[key] != value
+    }
+    edited = _with_fields(as_mapping, changes, newline)
+    return f"{edited[:dash]}-{edited[dash + 1 :]}"
+
+
+def _new_items(items: list[Any], dash: int, newline: str) -> str:
+    lines = dump_yaml(items).split("\n")[:-1] if items else []
+    return "".join((" " * dash + line if line else "") + newline for line in lines)
+
+
+def _with_fields(text: str, changes: dict[str, Any], newline: str) -> str:
+    return Document(newline, text, "", "", load_yaml(text)).with_fields(changes).header
+
+
+def _ended(text: str, newline: str) -> str:
+    return text if text.endswith("\n") else text + newline
