@@ -1,0 +1,199 @@
+"""`rules`: list, add and change rules. Each change shows in the next read."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from vaultbrain.cli import common, rules_review
+from vaultbrain.cli.rules_output import report, report_change, report_list
+from vaultbrain.errors import VaultError
+from vaultbrain.records import rule as record
+from vaultbrain.records.spelling import texts
+from vaultbrain.rules import reading
+from vaultbrain.rules.actions import Intake, words_of
+from vaultbrain.rules.upkeep import NamedRule
+from vaultbrain.store.reader import Reader
+
+app = typer.Typer(help="Add, review and promote rules.", no_args_is_help=True)
+
+Scope = StrEnum("Scope", record.SCOPES)  # type: ignore[misc]
+Category = StrEnum("Category", record.CATEGORIES)  # type: ignore[misc]
+Source = StrEnum("Source", "correction approval habit note suggestion")
+
+RuleId = Annotated[str, typer.Argument(metavar="ID", help="A rule's id, or its last six digits.")]
+ScopeOption = Annotated[
+    Scope | None, typer.Option(case_sensitive=False, help="What it claims, until promoted.")
+]
+CategoryOption = Annotated[
+    Category | None, typer.Option(case_sensitive=False, help="Default: guessed from the words.")
+]
+TagsOption = Annotated[list[str] | None, typer.Option("--tag", "--tags", help="Repeatable.")]
+PathsOption = Annotated[
+    list[str] | None, typer.Option("--path", "--paths", help="Confine it to a folder or glob.")
+]
+SessionOption = Annotated[
+    str | None, typer.Option(help="An agent session, in which a rule is reinforced only once.")
+]
+
+
+@app.command("list")
+def list_rules(
+    project: Annotated[str | None, typer.Option(help="Default: every project.")] = None,
+    stacks: common.StacksOption = None,
+    archived: Annotated[
+        bool, typer.Option("--archived", "--all", help="Include archived rules.")
+    ] = False,
+    vault: common.VaultOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """List rules, strongest first."""
+    with Reader(common.located(vault)) as reader:
+        if project is None:
+            rules = reading.all_rules(reader, archived)
+        else:
+            rules = reading.rules_of(reader, *common.project_here(project, stacks), archived)
+    report_list(rules, as_json, 'No rules yet. Add one: vaultbrain rules add "Use pnpm, not npm"')
+
+
+@app.command()
+def add(
+    text: Annotated[str, typer.Argument(help="One sentence.")],
+    project: common.ProjectOption = None,
+    scope: ScopeOption = None,
+    category: CategoryOption = None,
+    tags: TagsOption = None,
+    paths: PathsOption = None,
+    stacks: common.StacksOption = None,
+    source: Annotated[Source, typer.Option(help="How it came up.")] = Source.correction,
+    personal: Annotated[bool, typer.Option("--personal", help="Keep it on this machine.")] = False,
+    everywhere: Annotated[
+        bool, typer.Option("--everywhere", help="Approve it for every project (solo vaults).")
+    ] = False,
+    distinct: Annotated[
+        bool, typer.Option("--distinct", help="Do not look for a rule it repeats or contradicts.")
+    ] = False,
+    session: SessionOption = None,
+    vault: common.VaultOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """State a rule. A repeat reinforces the rule that is there, and an opposite contradicts it."""
+    name, known_stacks = common.project_here(project, stacks)
+    words = words_of(text, known_stacks) | _options(scope, category, tags, paths)
+    if everywhere and source != Source.correction:
+        raise typer.BadParameter("--everywhere is a person's own word; leave out --source")
+    with Reader(common.located(vault)) as reader:
+        if everywhere and reader.policy.mode != "solo" and not personal:
+            raise VaultError(
+                "in a team vault a pull request approves a rule; add it with --scope universal, "
+                "then run `vaultbrain rules promote ID`"
+            )
+        intake = Intake(reader, name, personal, session)
+        change = intake.take(words, source.value, everywhere=everywhere, distinct=distinct)
+        rule = change.rule if change else intake.nearest(words)
+        # Read back, since an approval or a wider claim shows only there.
+        named = NamedRule(reader, rule["id"])
+        claims = _options(scope, category, tags, None)
+        if change and any(named.rule.get(field) != value for field, value in claims.items()):
+            named.edit(claims)
+    report_change(change, named.rule, as_json)
+
+
+@app.command()
+def reinforce(
+    rule_id: RuleId,
+    session: SessionOption = None,
+    vault: common.VaultOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Add to a rule's confidence."""
+    with _named(vault, rule_id) as named:
+        report("Reinforced", named.reinforce(session), as_json)
+
+
+@app.command()
+def contradict(
+    rule_id: RuleId,
+    text: Annotated[str, typer.Argument(help="What holds instead.")],
+    project: Annotated[str | None, typer.Option(help="Default: the rule's own project.")] = None,
+    session: SessionOption = None,
+    vault: common.VaultOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Weaken a rule, and start its competitor."""
+    with _named(vault, rule_id) as named:
+        change = named.contradict(text, project, session)
+    report_change(change, change.rule, as_json)
+
+
+@app.command()
+def edit(
+    rule_id: RuleId,
+    text: Annotated[str | None, typer.Argument(help="The new sentence.")] = None,
+    scope: ScopeOption = None,
+    category: CategoryOption = None,
+    tags: TagsOption = None,
+    paths: PathsOption = None,
+    stacks: common.StacksOption = None,
+    vault: common.VaultOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Change a rule's words, and keep its numbers."""
+    changes = _options(scope, category, tags, paths)
+    changes |= {"rule": record.sentence(text)} if text is not None else {}
+    changes |= {"stacks": texts(",".join(stacks))} if stacks else {}
+    if not changes:
+        raise typer.BadParameter("give the new sentence, or an option to change")
+    with _named(vault, rule_id) as named:
+        report("Edited", named.edit(changes), as_json)
+
+
+@app.command()
+def remove(
+    rule_id: RuleId, vault: common.VaultOption = None, as_json: common.JsonOption = False
+) -> None:
+    """Archive a rule. `vaultbrain forget` erases its words."""
+    with _named(vault, rule_id) as named:
+        report("Removed", named.remove(), as_json)
+
+
+@app.command()
+def restore(
+    rule_id: RuleId, vault: common.VaultOption = None, as_json: common.JsonOption = False
+) -> None:
+    """Bring a rule back from the archive."""
+    with _named(vault, rule_id) as named:
+        report("Restored", named.restore(), as_json)
+
+
+@app.command()
+def undo(
+    rule_id: RuleId, vault: common.VaultOption = None, as_json: common.JsonOption = False
+) -> None:
+    """Take back a rule's latest signal, and what that took from other rules."""
+    with _named(vault, rule_id) as named:
+        report("Undid the latest signal for", named.undo(), as_json)
+
+
+for command in (rules_review.review, rules_review.promote, rules_review.prune):
+    app.command()(command)
+
+
+@contextmanager
+def _named(vault: str | None, rule_id: str) -> Iterator[NamedRule]:
+    with Reader(common.located(vault)) as reader:
+        yield NamedRule(reader, rule_id)
+
+
+def _options(
+    scope: Scope | None, category: Category | None, tags: list[str] | None, paths: list[str] | None
+) -> dict[str, Any]:
+    given = {
+        "scope": scope and scope.value,
+        "category": category and category.value,
+        "tags": tags and texts(",".join(tags)),
+        "paths": paths and [path.replace("\\", "/") for path in paths if path],
+    }
+    return {name: value for name, value in given.items() if value is not None}

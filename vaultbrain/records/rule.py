@@ -1,0 +1,125 @@
+"""A rule: one sentence on how things are done in a project. Held as a plain mapping."""
+
+from __future__ import annotations
+
+from datetime import datetime
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.records import layout, spelling
+from vaultbrain.records.digest import digest
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Container, Mapping
+    from typing import Any
+
+    Rule = dict[str, Any]
+else:
+    Rule = dict
+
+ACTION = "vaultbrain.rule"
+SCOPES = ("project", "domain", "universal")
+CATEGORIES = ("tooling", "style", "api", "testing", "architecture", "convention")
+FORGOTTEN = "[forgotten]"
+LONGEST_SENTENCE = 1000
+
+PUBLIC_FIELDS = (
+    *("id", "rule", "confidence", "scope", "category", "created", "last_reinforced"),
+    *("reinforcement_count", "source", "tags", "promoted"),
+)
+# What people own, and may edit in the rule's file.
+WORDS = ("rule", "scope", "category", "tags", "stacks", "paths", "trigger", "body", "extra")
+PROVENANCE = ("original_id", "original_confidence", "origin")
+# What an agent is told, and so what an approval covers.
+TOLD = ("rule", "trigger", "paths")
+# What the ledger owns.
+DERIVED = (
+    *("id", "project", "confidence", "created", "last_reinforced", "reinforcement_count"),
+    *("held", "flagged", "conflicts_with", "overrides", "archived", "removed", "merged"),
+    *("stated", "authors", "anchor", "sessions", "contradictions", "last_signal", "revision"),
+    "imported",
+)
+_BOOKKEEPING = frozenset((*DERIVED[DERIVED.index("stated") :], "promoted_at"))
+_NAME_LISTS = ("overrides", "merged", "authors", "sessions")
+_READINGS = (
+    (("tags", "stacks", "paths"), spelling.texts),
+    (("scope", "category"), spelling.keyword),
+    (("rule", "trigger"), spelling.text),
+)
+
+
+def is_rule_id(text: object) -> bool:
+    if not isinstance(text, str) or len(text) != 20 or not text.isascii():
+        return False
+    day, suffix = text[5:13], text[14:]
+    return text == f"inst-{day}-{suffix}" and day.isdigit() and not suffix.strip("0123456789abcdef")
+
+
+def new_id(stamp: str, seed: object, taken: Container[str]) -> str:
+    """Six hex digits collide in a large import, so try until one is free."""
+    attempt = 0
+    while (name := f"inst-{stamp[:10].replace('-', '')}-{digest([seed, attempt])[:6]}") in taken:
+        attempt += 1
+    return name
+
+
+def path_of(rule_id: str, archived: bool) -> str:
+    folder = f"{layout.RULES}/{layout.ARCHIVE}" if archived else layout.RULES
+    return f"{folder}/{rule_id[-6:-4]}/{rule_id}.md"
+
+
+def told(rule: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: rule[name] for name in TOLD if rule.get(name)}
+
+
+def shown(rule: Rule) -> Rule:
+    """The rule as commands print it."""
+    public = {name: rule.get(name) for name in PUBLIC_FIELDS}
+    flags = {name: bool(rule.get(name)) for name in ("flagged", "held", "personal", "archived")}
+    rest = {k: v for k, v in rule.items() if v and k not in _BOOKKEEPING}
+    return public | rest | flags
+
+
+def typed_words(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A file's fields, with the words read as people type them: `Tags: a, b`, `scope: Domain`."""
+    read = {key.lower(): value for key, value in fields.items() if value is not None}
+    for names, reading in _READINGS:
+        for name in names:
+            if name in read:
+                read[name] = reading(read[name])
+    return read
+
+
+def from_file(path: str, fields: Mapping[str, Any]) -> Rule | None:
+    """The rule in a file's fields and body, or None if an edit has left it unusable."""
+    rule = typed_words(fields)
+    try:
+        sound = (
+            is_rule_id(rule["id"])
+            and type(rule["rule"]) is type(rule["project"]) is type(rule.get("trigger", "")) is str
+            and 0 <= rule["anchor"]["confidence"] <= 1
+            and datetime.fromisoformat(rule["anchor"]["since"]).tzinfo
+            and rule["reinforcement_count"] + rule.get("revision", 0) >= 0
+            and rule["created"] + rule["last_reinforced"] + rule["scope"] + rule["category"]
+        )
+        for name in ("tags", "stacks", "paths", *_NAME_LISTS):
+            "".join([] + rule.get(name, []))  # noqa: RUF005 - raises unless it is a list of text
+        if approved := rule.get("approved"):
+            sound = sound and approved["reach"] and {**approved["words"]}.keys() <= {*TOLD}
+            if datetime.fromisoformat(approved["at"]).tzinfo and rule.get("promoted") is True:
+                rule["promoted_at"] = approved["at"]
+    except (KeyError, TypeError, ValueError):
+        return None
+    body = rule.pop("verbatim_body", None) or rule.get("body", "")
+    rule.update(path=path, body=str(body).replace("\r\n", "\n").strip("\n"), personal=False)
+    return rule if sound else None
+
+
+def sentence(text: str) -> str:
+    """Tidy a rule's sentence, or refuse it."""
+    line = "".join(filter(str.isprintable, " ".join(text.split())))
+    if not any(map(str.isalnum, line)):
+        raise InvalidInput('the rule is empty; give one sentence, such as "Use pnpm, not npm"')
+    if len(line) > LONGEST_SENTENCE:
+        raise InvalidInput(f"too long: the limit for a rule is {LONGEST_SENTENCE} characters")
+    return line

@@ -1,0 +1,1 @@
+"""Rules: how things are done in a project, learned from corrections."""

@@ -1,0 +1,124 @@
+"""Checks on rule files: their schema, a person's edits, and each number against the ledger."""
+
+from collections.abc import Iterable, Iterator
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.learning.rule_book import RuleBook
+from vaultbrain.records import layout, schema
+from vaultbrain.records import rule as record
+from vaultbrain.records.document import Document
+from vaultbrain.records.problem import Problem
+from vaultbrain.records.rule import Rule
+from vaultbrain.rules import rule_files
+from vaultbrain.rules.replay import replay
+from vaultbrain.store.history import PastRun
+from vaultbrain.store.tree import Tree
+
+
+def file_problems(path: str, data: bytes) -> list[Problem]:
+    try:
+        document = Document.parse(data)
+    except InvalidInput as error:
+        return [Problem(path, error.line, str(error))]
+    fields = record.typed_words(document.fields)
+    faults = [tuple(fault) for fault in schema.problems("rule", fields)]
+    if not faults and fields["id"] != layout.stem(path):
+        faults.append(("id", f"the id is not the file's name; name it {fields['id']}.md"))
+    if not faults and rule_files.parse(path, data) is None:
+        faults.append(("anchor", "a time in it is not a date; undo the change"))
+    return [Problem(path, document.line_of(key), message) for key, message in faults]
+
+
+def change_problems(path: str, old: bytes | None, new: bytes | None) -> list[Problem]:
+    """What is wrong with a person's change. The words are theirs; the rest is not."""
+    before = rule_files.parse(path, old) if old is not None else None
+    if new is None:
+        cure = f"put it back, and run `vaultbrain rules remove {layout.stem(path)}`"
+        return [Problem(path, 1, f"a rule's file was deleted or moved; {cure}")] if before else []
+    if faults := file_problems(path, new):
+        return faults
+    if old is None:
+        return [Problem(path, 1, "a rule starts as an event; use `vaultbrain rules add` instead")]
+    if before is None or (after := rule_files.parse(path, new)) is None:
+        return []  # A repair: the recount answers for its numbers.
+    causes = dict.fromkeys(
+        rule_files.differs(before, after, record.DERIVED),
+        "comes from the ledger; undo the edit, and use the `vaultbrain rules` commands",
+    ) | dict.fromkeys(
+        rule_files.differs(before, after, ("promoted", "approved")),
+        "changes only by review; undo the edit, and use `rules promote` or `review revoke`",
+    )
+    line_of = Document.parse(new).line_of
+    return [Problem(path, line_of(name), f"{name} {cause}") for name, cause in causes.items()]
+
+
+class Recount:
+    """Every rule's numbers, from the ledger and the manifests alone."""
+
+    def __init__(self) -> None:
+        self._book: RuleBook | None = None
+        self._unchecked: PastRun | None = None
+        self._checked: dict[str, Rule] = {}
+
+    def post(self, run: PastRun) -> None:
+        self._book = self._book or RuleBook((), run.policy)
+        replay(self._book, run)
+        self._unchecked = run
+
+    def problems(self, tree: Tree, paths: Iterable[str]) -> list[Problem]:
+        """Compare these files, and those that the last run should have changed, with the recount."""
+        rules, paths, found = self._book.rules if self._book else {}, set(paths), []
+        if self._book and self._unchecked:
+            self._book.refresh(self._unchecked.now)
+            moved = [name for name, rule in rules.items() if rule != self._checked.get(name)]
+            self._checked |= {name: dict(rules[name]) for name in moved}
+            for name in moved:
+                places = [record.path_of(name, archived) for archived in (False, True)]
+                paths.update(places)
+                if not any(place in tree.blobs for place in places):
+                    found.append(
+                        Problem(places[0], 1, "the ledger holds this rule, but no file does")
+                    )
+            self._unchecked = None
+        for path in sorted(paths):
+            if stored := rule_files.read(tree, path):
+                faults = [
+                    *_number_faults(stored, rules.get(stored["id"])),
+                    *_chain_faults(tree, stored),
+                ]
+                found += [_placed(tree, path, name, message) for name, message in faults]
+        return found
+
+
+def _number_faults(stored: Rule, expected: Rule | None) -> Iterator[tuple[str, str]]:
+    if expected is None:
+        if stored.get("removed") != "retracted":
+            yield "id", "no event in the ledger adds this rule"
+        return
+    for name in rule_files.differs(stored, expected, record.DERIVED):
+        yield name, f"{name} is {stored.get(name)}, and the ledger gives {expected.get(name)}"
+
+
+def _chain_faults(tree: Tree, rule: Rule) -> Iterator[tuple[str, str]]:
+    approved = rule.get("approved") or {}
+    if bool(rule.get("promoted")) != (approved.get("reach", "project") != "project"):
+        yield "promoted", "promoted does not agree with the rule's approval"
+    if not approved:
+        return
+    from vaultbrain.review import chain  # Most rules have no approval, and review is a slow import.
+    from vaultbrain.rules.promotion import approval
+
+    try:
+        whole = chain.promotion(tree, str(approved.get("by")))
+    except chain.BrokenChain as error:
+        yield "approved", str(error)
+        return
+    expected, claim = approval(whole.proposal, whole.outcome), whole.proposal.claim
+    if rule["rule"] == record.FORGOTTEN:
+        expected["words"] = {}
+    if approved != expected or (claim.kind, claim.subject) != ("rule", rule["id"]):
+        yield "approved", f"this is not what {whole.proposal.id} approved"
+
+
+def _placed(tree: Tree, path: str, name: str, message: str) -> Problem:
+    return Problem(path, Document.parse(tree.read(path) or b"").line_of(name), message)

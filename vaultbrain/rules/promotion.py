@@ -1,0 +1,205 @@
+"""Rules on the one approval path: what is claimed, what a reviewer reads, and the effect."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from vaultbrain.errors import InvalidInput, VaultError
+from vaultbrain.learning import rule_promotion as earning
+from vaultbrain.learning.rule_book import RuleBook
+from vaultbrain.learning.rule_promotion import Candidate
+from vaultbrain.records import clock
+from vaultbrain.records import rule as record
+from vaultbrain.records.document import Document
+from vaultbrain.records.rule import Rule
+from vaultbrain.records.wording import count
+from vaultbrain.review import chain
+from vaultbrain.review.model import Claim, Outcome, Proposal
+from vaultbrain.review.settle import approve_at_once
+from vaultbrain.review.subject import Brief, Desk, Subject, Table
+from vaultbrain.review.wording import shown
+from vaultbrain.rules import notes, rule_files
+
+if TYPE_CHECKING:
+    from vaultbrain.heartbeat.run import Run
+
+_OTHER_NAMES = {"stack": "domain", "global": "universal"}
+
+
+class RuleSubject:
+    kind = "rule"
+
+    def due(self, desk: Desk) -> Iterable[Claim]:
+        return map(_claim, earning.earned(_book(desk).rules.values(), desk.policy))
+
+    def claim(self, desk: Desk, name: str, reach: str | None) -> Claim | None:
+        book = _book(desk) if record.is_rule_id(name) else None
+        if book is None or (rule := book.find(name)) is None:
+            return None
+        if fault := _unfit(rule):
+            raise VaultError(f"{name} cannot be proposed: {fault}")
+        group = next(g for g in earning.twin_groups(book.rules.values()) if rule in g)
+        twins = earning.one_per_project(group, rule)
+        reach = _OTHER_NAMES.get(reach or "", reach) or _next_reach(desk, rule, twins)
+        if reach not in record.SCOPES:
+            raise VaultError(f"a rule's scope is project, domain or universal, not {reach!r}")
+        if earning.covers(rule, reach):
+            raise VaultError(
+                f"{name} is approved for the scope {rule['approved']['reach']} already"
+            )
+        candidate = Candidate(rule, reach, twins if reach != "project" else [rule])
+        if reach == "domain" and not candidate.stacks:
+            raise VaultError(
+                f"{name} has no stacks; set them with `rules edit {name} --stack NAME`"
+            )
+        return _claim(candidate)
+
+    def brief(self, proposal: Proposal) -> Brief:
+        claim = proposal.claim
+        text, held = claim.text, claim.evidence["held_in"]
+        when = f"{shown(text['trigger'])}: " if "trigger" in text else ""
+        within = ", ".join(map(shown, text.get("paths", ())))
+        where = {
+            "project": f"every teammate's agents in {', '.join(claim.scope.get('projects', ()))}",
+            "domain": f"every project with the stack {' or '.join(claim.scope.get('stacks', ()))}",
+            "universal": "every project of this vault",
+        }[claim.reach]
+        why = (
+            f"{'A person asked for it. ' if claim.requested else ''}"
+            f"Its confidence is {held[0]['confidence']:g}, after "
+            f"{count(held[0]['reinforcements'], 'reinforcement')} and "
+            f"{count(claim.evidence['contradictions'], 'contradiction')}. "
+            f"It is held in {count(len(held), 'project')}."
+        )
+        columns = ("project", "rule", "confidence", "reinforcements", "contributors", "witness")
+        table = Table("Evidence", columns, [[row[name] for name in columns] for row in held])
+        title = f"Share rule {claim.subject} at {claim.reach} scope"
+        where += f", under {within}" if within else ""
+        return Brief(title, [when + shown(text["rule"])], where, why, [table])
+
+    def objection(self, desk: Desk, proposal: Proposal) -> str | None:
+        claim, policy = proposal.claim, desk.policy
+        book = _book(desk)
+        if (rule := book.rules.get(claim.subject)) is None:
+            return "the rule is gone, or its file cannot be read"
+        if rule.get("contradictions", 0) > claim.evidence["contradictions"]:
+            return "the rule was contradicted after it was proposed"
+        if record.told(rule) != claim.text:
+            return "the rule was edited after it was proposed"
+        if (fault := _unfit(rule)) or claim.requested:
+            return fault
+        needed = (
+            policy.rule_propose_project if claim.reach == "project" else policy.rule_propose_wider
+        )
+        if rule["confidence"] < needed:
+            return f"the rule's confidence has fallen to {rule['confidence']:g}, under {needed:g}"
+        others = (book.find(row["rule"]) for row in claim.evidence["held_in"][1:])
+        twins = [rule, *(twin for twin in others if twin and not _unfit(twin))]
+        if claim.reach != "project" and earning.wider_reach(rule, twins) is None:
+            return "the rule no longer claims a wider scope, and no second project holds it"
+        return None
+
+    def apply(self, desk: Desk, proposal: Proposal, outcome: Outcome) -> None:
+        rule = _approve(desk, proposal.claim.subject, approval(proposal, outcome))
+        if rule and rule["promoted"]:
+            texts = notes.learning_note(rule), notes.entity_sidecar(rule)
+            for path, text in zip(notes.paths(rule["id"]), texts, strict=True):
+                desk.draft.write(path, text.encode())
+
+    def revoke(self, desk: Desk, proposal: Proposal) -> None:
+        name = proposal.claim.subject
+        left = [
+            p for p in chain.standing(desk.draft, self.kind) if p.proposal.claim.subject == name
+        ]
+        rule = _approve(desk, name, approval(left[-1].proposal, left[-1].outcome) if left else {})
+        path = notes.paths(name)[0]
+        if rule and not rule["promoted"] and (note := desk.draft.read(path)):
+            with suppress(InvalidInput):  # A note that cannot be read is left alone.
+                desk.draft.write(path, bytes(Document.parse(note).with_fields({"revoked": True})))
+
+
+SUBJECT: Subject = RuleSubject()
+
+
+def approval(proposal: Proposal, outcome: Outcome) -> dict[str, Any]:
+    """What a rule's `approved` field holds after this promotion."""
+    claim = proposal.claim
+    stacks = {"stacks": list(claim.scope["stacks"])} if claim.reach == "domain" else {}
+    when = {"at": clock.stamp(outcome.at), "words": dict(claim.text)}
+    return {"by": proposal.id, "reach": claim.reach} | stacks | when
+
+
+def approve_everywhere(run: Run, rule_id: str) -> bool:
+    """In a solo vault `rules add --everywhere` is its own approval."""
+    desk = Desk(run.draft, run.policy, run.now)
+    rule = rule_files.named(run.draft, rule_id)
+    if run.policy.mode != "solo" or rule is None or earning.covers(rule, "universal"):
+        return False
+    if rule.get("archived") or rule.get("held"):
+        return False
+    claim = _claim(Candidate(rule, "universal", [rule]), requested=True)
+    approve_at_once(desk, claim, by=rule["authors"][0])
+    return True
+
+
+def _book(desk: Desk) -> RuleBook:
+    book = RuleBook(rule_files.load(desk.draft)[0], desk.policy)
+    book.refresh(desk.now)
+    return book
+
+
+def _unfit(rule: Rule) -> str | None:
+    if rule["archived"]:
+        return "the rule is archived"
+    if rule.get("held") or rule["flagged"]:
+        return "the rule waits for `vaultbrain rules review`"
+    return None
+
+
+def _next_reach(desk: Desk, rule: Rule, twins: list[Rule]) -> str:
+    if wider := earning.wider_reach(rule, twins):
+        return wider
+    unshared = desk.policy.mode == "team" and not earning.covers(rule, "project")
+    return "project" if unshared else "universal"
+
+
+def _claim(candidate: Candidate, requested: bool = False) -> Claim:
+    rule, reach, twins = candidate
+    held = [
+        {
+            "project": twin["project"],
+            "rule": twin["id"],
+            "confidence": twin["confidence"],
+            "reinforcements": twin["reinforcement_count"],
+            "contributors": len(twin.get("authors", ())),
+            "witness": "a person stated it" if twin.get("stated") else "observed or imported",
+        }
+        for twin in twins
+    ]
+    scopes = {"project": {"projects": [rule["project"]]}, "domain": {"stacks": candidate.stacks}}
+    return Claim(
+        kind=RuleSubject.kind,
+        subject=rule["id"],
+        reach=reach,
+        scope=scopes.get(reach, {}),
+        effect="give_rule_to_agents_as_advice",
+        text=record.told(rule),
+        evidence={"contradictions": rule.get("contradictions", 0), "held_in": held},
+        weight=sum(1 + twin["reinforcement_count"] for twin in twins),
+        requested=requested,
+    )
+
+
+def _approve(desk: Desk, name: str, approved: dict[str, Any]) -> Rule | None:
+    if (before := rule_files.named(desk.draft, name)) is None:
+        return None
+    if approved and before["rule"] == record.FORGOTTEN:
+        approved["words"] = {}
+    promoted = approved.get("reach", "project") != "project"
+    rule = before | {"approved": approved, "promoted": promoted}
+    if promoted or before.get("promoted"):
+        rule["scope"] = approved.get("reach", "project")
+    rule_files.write(desk.draft, rule, before)
+    return rule

@@ -1,0 +1,118 @@
+"""The rules as they stand now: the committed files, with this clone's new events folded on top."""
+
+from __future__ import annotations
+
+from vaultbrain.errors import VaultError
+from vaultbrain.learning import rule_reach as reach
+from vaultbrain.learning.rule_book import RuleBook, join
+from vaultbrain.records import rule as record
+from vaultbrain.records.events import FORGET
+from vaultbrain.rules import personal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection
+
+    from vaultbrain.learning.rule_event import RuleEvent
+    from vaultbrain.records.events import Event
+    from vaultbrain.records.rule import Rule
+    from vaultbrain.store.reader import Reader
+
+
+def shared_book(reader: Reader, project: str | None = None) -> RuleBook:
+    """Given a project, only its own and the promoted rules are sure to be in the book."""
+    policy, shelves = reader.policy, None
+    if project is not None:
+        shelves = [project, "*", *(a for a, p in policy.project_aliases.items() if p == project)]
+    stored = (record.from_file(*row) for row in reader.records("rule", shelves=shelves))
+    book = RuleBook(filter(None, stored), policy)
+    for event in _fold(book, reader.pending(record.ACTION)):
+        rule = book.find(event.rule)
+        if rule and event.data.get("everywhere") and policy.mode == "solo":
+            # The heartbeat will record this approval; readers need not wait for it.
+            approval = {"reach": "universal", "at": event.ts, "words": record.told(rule)}
+            rule.update(scope="universal", promoted=True, promoted_at=event.ts, approved=approval)
+    for tombstone in reader.pending(FORGET):
+        names = tombstone["data"].get("rules") if isinstance(tombstone.get("data"), dict) else None
+        for name in names if isinstance(names, list) else ():
+            book.forget(str(name))
+    book.refresh(reader.now)
+    return book
+
+
+def personal_book(reader: Reader) -> RuleBook:
+    book = RuleBook((), reader.policy)
+    for event in _fold(book, personal.read(reader)):
+        rule = book.rules[event.rule]
+        rule["personal"] = True
+        if event.op in ("add", "reinforce"):  # It hides a shared rule, and does not weaken it.
+            join(rule, "overrides", *(name for name in event.against if name not in book))
+        if event.data.get("everywhere"):
+            rule["approved"] = {"reach": "universal", "at": event.ts, "words": record.told(rule)}
+    book.refresh(reader.now)
+    return book
+
+
+def all_rules(reader: Reader, archived: bool = False, project: str | None = None) -> list[Rule]:
+    books = (shared_book(reader, project), personal_book(reader))
+    rules = (rule for book in books for rule in book.rules.values())
+    return reach.ranked(rule for rule in rules if archived or not rule["archived"])
+
+
+def rules_of(
+    reader: Reader, project: str, stacks: Collection[str] = (), archived: bool = False
+) -> list[Rule]:
+    """A project's own rules and those promoted to reach it, whoever is told them."""
+    project = reader.policy.project(project)
+    rules = all_rules(reader, archived, project)
+    stacks = stacks or stacks_seen(rules, project)
+    return [rule for rule in rules if reach.applies(rule, project, stacks)]
+
+
+def stacks_seen(rules: list[Rule], project: str) -> set[str]:
+    """A project that is only named has the stacks that its rules were learned with."""
+    own = (rule for rule in rules if rule["project"] == project and not rule.get("imported"))
+    return {stack for rule in own for stack in rule.get("stacks", ())}
+
+
+def shareable_rules(reader: Reader, project: str, stacks: Collection[str] = ()) -> list[Rule]:
+    """What may be written to files that others read: in a team, only what is approved."""
+    project = reader.policy.project(project)
+    rules = reach.ranked(shared_book(reader, project).rules.values())
+    stacks = stacks or stacks_seen(rules, project)
+    return reach.given(rules, project, stacks, reader.policy.mode == "team", None)
+
+
+def settled_rules(reader: Reader, project: str, stacks: Collection[str] = ()) -> list[Rule]:
+    """By age, so that a change of confidence moves nothing. Mere idleness unsettles no rule."""
+    firm = reader.policy.rule_start_stated
+    settled = [
+        rule
+        for rule in shareable_rules(reader, project, stacks)
+        if not rule["flagged"] and (rule.get("approved") or _strength(rule) >= firm)
+    ]
+    return sorted(settled, key=lambda rule: (rule["created"], rule["id"]))
+
+
+def find(reader: Reader, name: str) -> tuple[RuleBook, Rule] | None:
+    """Look a rule up by its id, or by the six digits that end it."""
+    name = name.strip().lower()
+    books = (shared_book(reader), personal_book(reader))
+    found = [(book, rule) for book in books if (rule := book.find(name))] or [
+        (book, rule) for book in books for rule in book.rules.values() if rule["id"][-6:] == name
+    ]
+    if len(found) > 1:
+        raise VaultError(f"{name} could be {' or '.join(r['id'] for _, r in found)}; name one")
+    return found[0] if found else None
+
+
+def _strength(rule: Rule) -> float:
+    return float(rule["anchor"]["confidence"] if rule.get("stated") else rule["confidence"])
+
+
+def _fold(book: RuleBook, events: list[Event]) -> list[RuleEvent]:
+    if not events:
+        return []
+    from vaultbrain.learning.rule_fold import fold
+
+    return fold(book, events)

@@ -1,0 +1,25 @@
+"""Folding every rule afresh from the ledger, when the files cannot be resumed from."""
+
+from vaultbrain.heartbeat.run import Run
+from vaultbrain.learning.rule_book import RuleBook
+from vaultbrain.learning.rule_event import in_order
+from vaultbrain.records import rule as record
+from vaultbrain.records.rule import Rule
+from vaultbrain.rules.replay import replay
+from vaultbrain.store import history
+
+
+def refolded(run: Run, stored: list[Rule]) -> RuleBook:
+    """The ledger's numbers with the files' words, unless a retracted edit wrote those."""
+    book, withdrawals = RuleBook((), run.policy), run.state.withdrawals
+    unsaid = set()
+    for past in history.runs(run.draft.base):
+        replay(book, past.without(withdrawals))
+        retracted = in_order(filter(withdrawals.retracted, past.events))
+        unsaid |= {event.rule for event in retracted if event.op in ("add", "edit")}
+    book.policy = run.policy
+    for file in stored:
+        if rule := book.rules.get(file["id"]):
+            ledgers = (*record.DERIVED, *(record.WORDS if file["id"] in unsaid else ()))
+            rule.update({name: value for name, value in file.items() if name not in ledgers})
+    return book

@@ -1,0 +1,84 @@
+"""Turning a change to a rule into events, and sending them where that rule lives."""
+
+from __future__ import annotations
+
+from vaultbrain.errors import VaultError
+from vaultbrain.learning.rule_fold import fold
+from vaultbrain.learning.rule_vocabulary import guess_category
+from vaultbrain.records import rule as record
+from vaultbrain.records.digest import digest
+from vaultbrain.records.redaction import redact
+from vaultbrain.rules import personal
+from vaultbrain.store.git_config import read_config
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+    from vaultbrain.learning.rule_book import RuleBook
+    from vaultbrain.records.events import Event
+    from vaultbrain.store.reader import Reader
+
+_PART = 8000  # Characters, each of which may take six bytes.
+_FREE_TEXT = ("rule", "trigger", "body", "tags", "paths", "extra", "source", *record.PROVENANCE)
+
+
+def event(
+    op: str, rule_id: str, project: str, words: Mapping[str, Any] | None = None, /, **data: Any
+) -> Event:
+    """All free text goes under `text`, where `forget` can blank it."""
+    words = words or {}
+    if op in ("add", "edit"):
+        data["scope"] = words.get("scope") or "project"
+        data["category"] = words.get("category") or guess_category(words["rule"])
+    made = {"action": record.ACTION, "project": project, "stacks": list(words.get("stacks", ()))}
+    return made | {
+        "session": data.pop("session", None),
+        "data": {"op": op, "rule": rule_id} | {k: v for k, v in data.items() if _given(v)},
+        "text": {name: words[name] for name in _FREE_TEXT if _given(words.get(name))},
+    }
+
+
+def worded(
+    op: str, rule_id: str, project: str, words: Mapping[str, Any], **data: Any
+) -> list[Event]:
+    """The events that add or edit a rule. A body may be longer than one event can be."""
+    body = redact(words.get("body", ""))
+    first, *rest = [redact(body[at : at + _PART]) for at in range(0, len(body), _PART)] or [""]
+    batch, at = [event(op, rule_id, project, {**words, "body": first}, **data)], len(first)
+    for part in rest:
+        batch.append(event("extend", rule_id, project, {"body": part}, at=at))
+        at += len(part)
+    return batch
+
+
+def submit(reader: Reader, book: RuleBook, batch: list[Event], is_personal: bool = False) -> None:
+    """Record the events, and bring the book up to date with them."""
+    first = 1 + max((rule.get("revision", 0) for rule in book.rules.values()), default=0)
+    clone = _clone_mark(reader)
+    for number, each in enumerate(batch, first):
+        each["data"] |= {"sequence": number} | clone
+    if is_personal:
+        taken = personal.append(reader, batch)
+    else:
+        check_project(reader, batch[0]["project"])
+        taken = reader.capture(batch)
+    fold(book, taken)
+    book.refresh(reader.now)
+
+
+def check_project(reader: Reader, project: str) -> None:
+    if refusal := reader.policy.refusal(record.ACTION, project):
+        raise VaultError(f"{refusal}; change that file, or keep the rule with --personal")
+
+
+def _clone_mark(reader: Reader) -> dict[str, str]:
+    """One person's two clones may do the same thing at the same instant, and both count."""
+    if any(key.startswith("remote.") for key in read_config(reader.location.common_dir)):
+        return {"clone": digest(reader.location.root)[:8]}
+    return {}
+
+
+def _given(value: object) -> bool:
+    return value is not False and value not in (None, "", [], {}, ())
