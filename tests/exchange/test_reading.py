@@ -31,6 +31,7 @@ def records(read):
     def records(content, name="instincts.yaml"):
         found = read(content, name)
         assert found.skipped == []
+        assert all(record.pop("origin").endswith(name) for _, record in found.rules)
         return [record for _, record in found.rules]
 
     return records
@@ -48,7 +49,6 @@ def test_a_block_gives_every_field(records):
             "category": "tooling",
             "scope": "universal",
             "source": "review",
-            "origin": "instincts.yaml",
             "extra": {"project_id": "a1b2"},
         }
     ]

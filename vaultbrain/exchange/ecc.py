@@ -30,7 +30,7 @@ _LEADING = ("id", "trigger", "confidence", "domain", "source", "scope")
 
 def block_entries(block: Block) -> list[Entry]:
     """Return a block's instinct, or those that it lists; none if it is another kind of note."""
-    size = sum(len(line.encode()) + 1 for line in block.header + block.body)
+    size = len("\n".join(block.header + block.body).encode())
     if not any(line.startswith(("instincts:", "- ")) for line in block.header[:100]):
         limits.check_size(size, limits.RECORD_BYTES, "a record")
     try:

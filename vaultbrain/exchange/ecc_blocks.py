@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records.advice import fenced
@@ -17,6 +18,7 @@ from vaultbrain.records.yaml_text import load_yaml
 _DELIMITER = re.compile(r"---[ \t]*(?:[ \t]#.*)?")
 _KEY = re.compile(r"""["']?([^\W\d][\w.-]*)["']?[ \t]*:(?:[ \t\xa0]+|$)""")
 _LIST_START = re.compile(r"- (?:id|trigger|rule):")
+_JUDGED_LINES = 1000
 _CLOSERS = {'"': '"', "'": "'", "[": "]", "{": "}"}
 _IDENTIFYING = {"id", "trigger", "rule", "instincts"}
 _KNOWN = {*_IDENTIFYING, "name", "action", "confidence", "domain", "source", "scope", "god"}
@@ -33,8 +35,8 @@ class Block:
 
 def has_frontmatter(text: str) -> bool:
     """Whether a `---` line follows some content, so that the text is not one YAML document."""
-    lines = _significant(text.split("\n"))
-    return any(_DELIMITER.fullmatch(line) for line in lines[1:])
+    content = filter(_has_content, text.split("\n"))
+    return any(map(_DELIMITER.fullmatch, islice(content, 1, None)))
 
 
 def split(text: str) -> list[Block]:
@@ -78,13 +80,15 @@ def _quoted_line(line: str) -> str:
 def _pieces(lines: list[str]) -> Iterator[tuple[int, list[str], list[str]]]:
     """Yield each piece's first index, the delimiter before it, and its lines."""
     code = fenced(lines)
-    cuts = [i for i, line in enumerate(lines) if i not in code and _DELIMITER.fullmatch(line)]
+    cuts = [i for i, line in enumerate(lines) if line[:3] == "---" and i not in code]
+    cuts = [i for i in cuts if _DELIMITER.fullmatch(lines[i])]
     for before, end in zip([-1, *cuts], [*cuts, len(lines)], strict=True):
         yield before + 1, [lines[before]] if before >= 0 else [], lines[before + 1 : end]
 
 
 def _significant(lines: list[str]) -> list[str]:
-    return list(filter(_has_content, lines))
+    """Return enough of the lines with content to judge a piece by, however long it is."""
+    return list(islice(filter(_has_content, lines), _JUDGED_LINES))
 
 
 def _has_content(line: str) -> bool:

@@ -12,6 +12,7 @@ from vaultbrain.records.project_file import read_limited
 from vaultbrain.records.rule_entries import Entry, entries_in, yaml_entries
 from vaultbrain.records.rule_fields import NotInUse, as_text, to_record, with_line_feeds
 from vaultbrain.records.text import decode, load_json
+from vaultbrain.store.projects import identify
 
 _JSON_LINES = (".jsonl", ".ndjson")
 _MARKDOWN = (".md", ".markdown")
@@ -87,8 +88,15 @@ def _read_file(path: Path, data: bytes, found: Found) -> None:
         )
     else:
         entries = _some(yaml_entries(text))
+    origin = _origin(path)
     for entry in entries:
-        _take(path, entry, found)
+        _take(path, origin, entry, found)
+
+
+def _origin(path: Path) -> str:
+    """Name a file alike in every clone, and apart from its namesakes, whose ids may be the same."""
+    home = identify(path.parent)
+    return f"{home.name}/{(path.parent.resolve() / path.name).relative_to(home.root).as_posix()}"
 
 
 def _some(entries: Iterable[Entry]) -> list[Entry]:
@@ -117,10 +125,10 @@ def _from_blocks(path: Path, text: str, found: Found) -> list[Entry]:
     return entries
 
 
-def _take(path: Path, entry: Entry, found: Found) -> None:
+def _take(path: Path, origin: str, entry: Entry, found: Found) -> None:
     given = entry.fields.get("id") if isinstance(entry.fields, dict) else None
     place = Place(str(path), entry.line, as_text(given)[:80] or entry.key)
     try:
-        found.rules.append((place, {"origin": path.name} | to_record(entry)))
+        found.rules.append((place, {"origin": origin} | to_record(entry)))
     except InvalidInput as error:
         found.refuse(place, error, fault=not isinstance(error, NotInUse))

@@ -37,7 +37,7 @@ def fenced(lines: Sequence[str]) -> set[int]:
     inside: set[int] = set()
     opened: list[str] = []
     for index, line in enumerate(lines):
-        fence = _FENCE.fullmatch(line.rstrip())
+        fence = _FENCE.fullmatch(line.rstrip()) if line.startswith(("```", "~~~")) else None
         if fence or opened:
             inside.add(index)
         if not fence or (opened and not fence[1].startswith(opened[-1])):

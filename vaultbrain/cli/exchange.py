@@ -1,0 +1,137 @@
+"""`import`, `export`, and the check of a project's own file."""
+
+import os
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vaultbrain.cli import exchange_output
+from vaultbrain.cli.common import (
+    DryRunOption,
+    JsonOption,
+    ProjectOption,
+    StacksOption,
+    VaultOption,
+    located,
+    print_json,
+    project_here,
+    warn,
+)
+from vaultbrain.records.markdown import one_line
+from vaultbrain.records.wording import count
+from vaultbrain.store.projects import identify
+from vaultbrain.store.reader import Reader
+
+if TYPE_CHECKING:
+    from vaultbrain.exchange.exported import Output
+
+app = typer.Typer()
+
+
+class Format(StrEnum):
+    INSTINCTS = "instincts"
+    BLOCK = "block"
+    ECC = "ecc"
+    REFLECT = "reflect"
+
+
+@app.command("import")
+def import_files(
+    path: Annotated[Path, typer.Argument(help="A file, or a folder to search.")],
+    project: ProjectOption = None,
+    stacks: StacksOption = None,
+    personal: Annotated[
+        bool, typer.Option("--personal", help="Keep the rules on this machine.")
+    ] = False,
+    dry_run: DryRunOption = False,
+    vault: VaultOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Bring in ECC files, .agents/instincts.yaml, and Olympus instincts and feeds."""
+    from vaultbrain.exchange.importing import import_path
+
+    project, stacks = project_here(project, stacks)
+    with Reader(located(vault)) as reader:
+        report = import_path(reader, path, project, stacks, dry_run=dry_run, personal=personal)
+    if as_json:
+        print_json({"project": project, "dry_run": dry_run} | exchange_output.import_json(report))
+    else:
+        exchange_output.print_import(report, project, dry_run)
+    raise typer.Exit(int(report.refused))
+
+
+@app.command()
+def export(
+    form: Annotated[
+        Format | None,
+        typer.Option(
+            "--format",
+            case_sensitive=False,
+            help="Default: .agents/instincts.yaml, and the block if there is a file for it.",
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "--output", "-o", help="The file to write; for reflect, the folder."),
+    ] = None,
+    project: ProjectOption = None,
+    stacks: StacksOption = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Write nothing, and fail if a file is stale.")
+    ] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Overwrite edits that were not imported.")
+    ] = False,
+    dry_run: DryRunOption = False,
+    vault: VaultOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a project's rules into its checkout. Run it anywhere in the project."""
+    from vaultbrain.exchange.exporting import Export, add_to_reflect
+
+    if out and not form:
+        form = Format.BLOCK if out.suffix.lower() == ".md" else Format.INSTINCTS
+    project, stacks = project_here(project, stacks)
+    with Reader(located(vault)) as reader:
+        job = Export(
+            reader, reader.policy.project(project), stacks, Path(identify(".").root), force
+        )
+        outputs: list[Output] = getattr(job, form)(out) if form else job.usual()
+    writes = not (check or dry_run)
+    for output in outputs:
+        if writes and output.stale:
+            output.write()
+    failures = add_to_reflect(outputs) if writes and form is Format.REFLECT else None
+    if as_json:
+        files = [exchange_output.file_json(output, writes) for output in outputs]
+        print_json(
+            {"files": files, "reflect_ran": failures is not None, "failures": failures or []}
+        )
+    else:
+        exchange_output.print_export(outputs, writes, dry_run)
+        for failure in failures or ():
+            warn(failure)
+    out_of_date = any(output.stale or output.warnings for output in outputs)
+    raise typer.Exit(int(bool(failures) or (check and out_of_date)))
+
+
+@app.command("check-instincts")
+def check_instincts(
+    files: Annotated[
+        list[str] | None, typer.Argument(help="Default: this project's .agents/instincts.yaml.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Check a project's .agents/instincts.yaml. It needs no vault and changes nothing."""
+    from vaultbrain.exchange.project_check import check_file
+    from vaultbrain.records.project_file import PATH
+
+    files = files or [os.path.relpath(os.path.join(identify(".").root, PATH))]
+    problems = [problem for file in files for problem in check_file(file)]
+    if as_json:
+        print_json([problem._asdict() for problem in problems])
+    else:
+        print("\n".join(map(one_line, problems)) or f"{count(len(files), 'file')} checked: fine.")
+    raise typer.Exit(int(bool(problems)))

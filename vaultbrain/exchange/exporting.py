@@ -1,0 +1,131 @@
+"""Work out which files an export changes. Nothing here writes."""
+
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from vaultbrain.errors import InvalidInput, VaultError
+from vaultbrain.exchange import ecc, marked_block, project_edit
+from vaultbrain.exchange.exported import Output, encoded, newline_of
+from vaultbrain.records import project_file
+from vaultbrain.records.markdown import one_line
+from vaultbrain.records.problem import Problem
+from vaultbrain.records.rule import Rule
+from vaultbrain.records.text import decode
+from vaultbrain.rules.notes import entity_sidecar, learning_note
+from vaultbrain.rules.reading import rules_of, settled_rules, shareable_rules
+from vaultbrain.store.files import read_if_present
+from vaultbrain.store.reader import Reader
+
+ECC_PATH = ".claude/homunculus/instincts/inherited/vaultbrain.yaml"
+REFLECT_FOLDER = "docs/solutions/instincts"
+_REFLECT_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Export:
+    """One project's export into its checkout, `root`. Each format takes another path, `out`."""
+
+    reader: Reader
+    project: str
+    stacks: list[str]
+    root: Path
+    force: bool = False
+
+    def usual(self) -> list[Output]:
+        """The project file, and the block if the project has a file for it."""
+        has_file = any((self.root / name).is_file() for name in marked_block.FILES)
+        return self.instincts(None) + (self.block(None) if has_file else [])
+
+    def instincts(self, out: Path | None) -> list[Output]:
+        rules = self._shareable()
+        archived = rules_of(self.reader, self.project, self.stacks, archived=True)
+        gone = [rule for rule in archived if rule.get("archived")]
+        path = out or self._inside(project_file.PATH)
+        with _existing(path) as (old, text):
+            edited = project_edit.with_rules(text, rules, gone, self.force)
+        return [Output(path, old, encoded(edited.text, old), len(rules), edited.warnings)]
+
+    def ecc(self, out: Path | None) -> list[Output]:
+        rules, path = self._shareable(), out or self._inside(ECC_PATH)
+        with _existing(path) as (old, text):
+            if text.strip() and not text.startswith(ecc.BANNER) and not self.force:
+                raise InvalidInput("not an earlier export; choose another --out, or use --force")
+        new = ecc.render(rules).replace("\n", newline_of(text))
+        return [Output(path, old, encoded(new, old), len(rules))]
+
+    def block(self, out: Path | None) -> list[Output]:
+        rules, outputs = settled_rules(self.reader, self.project, self.stacks), []
+        for path in [out] if out else self._block_files():
+            with _existing(path) as (old, text):
+                new = marked_block.with_block(text, rules)
+            outputs.append(Output(path, old, encoded(new, old), len(rules)))
+        return outputs
+
+    def reflect(self, out: Path | None) -> list[Output]:
+        """A note, then its sidecar, for each promoted rule."""
+        outputs = []
+        for rule in (rule for rule in self._shareable() if rule["promoted"]):
+            for suffix, render in ((".md", learning_note), (".entities.yaml", entity_sidecar)):
+                name = rule["id"] + suffix
+                path = out / name if out else self._inside(f"{REFLECT_FOLDER}/{name}")
+                with _existing(path) as (old, text):
+                    new = render(rule).replace("\n", newline_of(text))
+                outputs.append(Output(path, old, encoded(new, old), 1))
+        return outputs
+
+    def _shareable(self) -> list[Rule]:
+        """By age and not by rank, so that a change of confidence moves no entry."""
+        rules = shareable_rules(self.reader, self.project, self.stacks)
+        return sorted(rules, key=lambda rule: (rule["created"], rule["id"]))
+
+    def _block_files(self) -> list[Path]:
+        """Those that have the markers; else the first that exists; else AGENTS.md."""
+        present = [name for name in marked_block.FILES if (self.root / name).is_file()]
+        marked = [
+            name for name in present if marked_block.has_block((self.root / name).read_bytes())
+        ]
+        names = marked or present[:1] or marked_block.FILES[:1]
+        # CLAUDE.md is often a link to AGENTS.md.
+        return sorted({self._inside(name).resolve() for name in names})
+
+    def _inside(self, name: str) -> Path:
+        path = self.root / name
+        if not path.resolve().is_relative_to(self.root.resolve()):
+            raise VaultError(f"{path} links to outside the project; name it with --out to write it")
+        return path
+
+
+def add_to_reflect(outputs: list[Output]) -> list[str] | None:
+    """Hand each note to `reflect`, and return what went wrong. None if it is not installed."""
+    if not (program := shutil.which("reflect")):
+        return None
+    failures: list[str] = []
+    for note, sidecar in zip(outputs[::2], outputs[1::2], strict=True):
+        command = [program, "add", note.path.absolute(), "--entities", sidecar.path.absolute()]
+        try:
+            done = subprocess.run(
+                list(map(str, command)),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_REFLECT_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            return [*failures, f"`reflect add` gave no answer for {note.path}; export again"]
+        if done.returncode:
+            said = one_line((done.stderr or done.stdout).decode(errors="replace"))[-300:]
+            failures.append(f"`reflect add` failed for {note.path}: {said}")
+    return failures
+
+
+@contextmanager
+def _existing(path: Path) -> Iterator[tuple[bytes | None, str]]:
+    """Yield a file's bytes and text, and name the file in any complaint about them."""
+    old = read_if_present(str(path))
+    try:
+        yield old, decode(old or b"")
+    except InvalidInput as error:
+        raise VaultError(str(Problem(str(path), error.line, str(error)))) from None

@@ -1,0 +1,167 @@
+"""Bring what was found in other tools' files into the vault."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.exchange.found import DispatchInstinct, Found, Place, Skipped
+from vaultbrain.exchange.sources import read_path
+from vaultbrain.heartbeat.candidates import IMPORT
+from vaultbrain.heartbeat.runner import Options, heartbeat
+from vaultbrain.records import events, instinct_file, layout, spelling
+from vaultbrain.records.digest import digest
+from vaultbrain.records.events import Event
+from vaultbrain.records.redaction import redact
+from vaultbrain.rules.importing import import_rules
+from vaultbrain.store import feed, ledger
+from vaultbrain.store.reader import Reader
+
+ADDED, UPDATED, UNCHANGED = "added", "updated", "unchanged"
+
+
+class Taken(NamedTuple):
+    """`kind` is `rule`, `instinct` or `event`."""
+
+    kind: str
+    status: str
+    id: str
+    text: str
+    place: Place
+
+
+class Report(NamedTuple):
+    taken: list[Taken]
+    skipped: list[Skipped]
+    warnings: list[str]
+
+    def count(self, status: str, kind: str | None = None) -> int:
+        return sum(item.status == status and kind in (None, item.kind) for item in self.taken)
+
+    @property
+    def refused(self) -> bool:
+        return any(skipped.fault for skipped in self.skipped)
+
+
+def import_path(
+    reader: Reader, path: Path, project: str, stacks: list[str], *, dry_run: bool, personal: bool
+) -> Report:
+    found = read_path(path)
+    if not (found.rules or found.instincts or found.events or any(s.fault for s in found.skipped)):
+        found.refuse(Place(str(path)), InvalidInput("holds no instincts that are in use"))
+    if personal and (found.instincts or found.events):
+        raise InvalidInput("--personal is for rules; import Olympus instincts and feeds without it")
+    project = reader.policy.project(project)
+    taken = _rules(reader, found, project, stacks, dry_run, personal)
+    offers = [*_instinct_offers(reader, found, project), *_event_offers(found, project)]
+    report = Report(taken + _captured(reader, found, offers, dry_run), found.skipped, [])
+    report.skipped.sort(key=lambda skipped: (skipped.place.path, skipped.place.line or 0))
+    if report.count(ADDED, "instinct") and not dry_run:
+        report.warnings.extend(_file_instincts(reader))
+    return report
+
+
+def _rules(
+    reader: Reader, found: Found, project: str, stacks: list[str], dry_run: bool, personal: bool
+) -> list[Taken]:
+    records = [record for _, record in found.rules]
+    if not records:
+        return []
+    results = import_rules(
+        reader, records, project=project, stacks=stacks, dry_run=dry_run, personal=personal
+    )
+    taken = []
+    for (place, _), result in zip(found.rules, results, strict=True):
+        if result.status == "skipped" or not result.id:
+            found.skipped.append(Skipped(place, result.reason, fault=not result.id))
+        else:
+            taken.append(Taken("rule", result.status, result.id, redact(result.rule), place))
+    return taken
+
+
+# What would be reported, and the event that brings it in: None if the vault has it already.
+_Offer = tuple[Taken, Event | None]
+
+
+def _instinct_offers(reader: Reader, found: Found, project: str) -> list[_Offer]:
+    here = {
+        _identity(fields)
+        for _, fields in (reader.records("instinct") if found.instincts else ())
+        if fields["scope"] != "project" or project in map(reader.policy.project, fields["projects"])
+    }
+    offers: list[_Offer] = []
+    for instinct in found.instincts:
+        if instinct.tier == layout.ARCHIVE:
+            reason = "it is archived; move it out of _archive to import it"
+            found.skipped.append(Skipped(instinct.place, reason, fault=False))
+            continue
+        try:
+            fields, event = _instinct_event(instinct, project)
+        except InvalidInput as error:
+            found.refuse(instinct.place, error)
+            continue
+        trigger = redact(fields.get("trigger") or "")
+        taken = Taken("instinct", ADDED, fields["id"], trigger, instinct.place)
+        offers.append((taken, None if _identity(fields) in here else event))
+    return offers
+
+
+def _identity(fields: dict[str, Any]) -> tuple[Any, ...]:
+    """Counts are left out: a later copy of one instinct must not become its twin."""
+    return tuple(fields.get(key) for key in ("god", "id", "source", "trigger", "ecc_agent"))
+
+
+def _instinct_event(instinct: DispatchInstinct, project: str) -> tuple[dict[str, Any], Event]:
+    document = instinct.document
+    names = {"god": instinct.agent, "id": instinct.place.name}
+    path = instinct_file.path_for(instinct.agent, "imported", instinct.tier)
+    read, problems = instinct_file.examine(path, document)
+    if problems:
+        raise InvalidInput(problems[0].message, problems[0].line)
+    fields = read.fields | names
+    written = spelling.folded_keys(document.fields) | names
+    event = {
+        "action": IMPORT,
+        "id": digest([project, *_identity(fields)])[:24],
+        "project": project,
+        "data": {"source": fields["source"]},
+        "text": {"fields": written, "body": document.body.replace("\r\n", "\n").strip("\n")},
+    }
+    return fields, feed.checked(event)
+
+
+def _event_offers(found: Found, project: str) -> list[_Offer]:
+    return [
+        (
+            Taken("event", ADDED, event["id"], events.signature(event), place),
+            {"project": project} | event,
+        )
+        for place, event in found.events
+    ]
+
+
+def _captured(reader: Reader, found: Found, offers: list[_Offer], dry_run: bool) -> list[Taken]:
+    if not offers:
+        return []
+    with reader.tree() as tree:
+        seen = ledger.known(tree, (events.key_of(event) for _, event in offers if event))
+    seen |= set(map(events.key_of, reader.pending()))
+    taken, new = [], []
+    for item, event in offers:
+        if event is None or events.key_of(event) in seen:
+            taken.append(item._replace(status=UNCHANGED))
+        elif refusal := reader.policy.refusal(event["action"], event["project"]):
+            found.refuse(item.place, InvalidInput(refusal))
+        else:
+            seen.add(events.key_of(event))
+            taken.append(item)
+            new.append(event)
+    if not dry_run:
+        reader.capture(new)
+    return taken
+
+
+def _file_instincts(reader: Reader) -> list[str]:
+    """Only a heartbeat writes an instinct's file, and in a team only the curator runs one."""
+    if reader.policy.mode != "solo":
+        return ["the instincts show after `vaultbrain sync` and the curator's next heartbeat"]
+    return list(heartbeat(reader.location, Options(reader.now)).warnings)
