@@ -1,15 +1,16 @@
 """Agents' counters as of now, and their sums over days."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import date, timedelta
 
 from vaultbrain.learning import crediting
 from vaultbrain.learning.books import Books
+from vaultbrain.learning.dispatch import Dispatch
 from vaultbrain.learning.metrics import Metrics
 from vaultbrain.recall.lookup import Lookup
 from vaultbrain.records import events
-from vaultbrain.store import state
 from vaultbrain.store.reader import Reader
 
 
@@ -39,16 +40,17 @@ class Counters:
 
 def current(reader: Reader) -> dict[str, Metrics]:
     """Return each agent's committed counters, with this clone's uncurated events posted."""
-    arrived = [e for e in reader.pending() if e["action"] in (events.DISPATCH, events.AMENDMENT)]
-    if not arrived:
-        committed = (fields for _, fields in reader.records("metrics") if "agent" in fields)
-        return {fields["agent"]: Metrics(fields) for fields in committed}
-    with reader.tree() as tree:
-        curated = state.load(tree)  # An amendment may name a dispatch that is curated already.
-    kept = ((event, "") for event in arrived if not curated.withdrawals.retracted(event))
-    curated.books.receive(kept, reader.policy)
-    _judge_verifications(curated.books, Lookup(reader))
-    return dict(curated.books.metrics)
+    books = Books()
+    for _, fields in reader.records("metrics"):
+        if "agent" in fields:
+            books.metrics[fields["agent"]] = Metrics(fields)
+    if reader.pending(events.AMENDMENT):  # It may name a dispatch that is curated already.
+        for (window,) in reader.cache.rows("SELECT fields FROM records WHERE kind = 'window'"):
+            for line in window.encode().splitlines():
+                books.remember(Dispatch(json.loads(line)))
+    books.receive(((event, "") for event in reader.pending()), reader.policy)
+    _judge_verifications(books, Lookup(reader))
+    return dict(books.metrics)
 
 
 def _judge_verifications(books: Books, lookup: Lookup) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from vaultbrain import __version__
+from vaultbrain.errors import VaultError
 from vaultbrain.learning.metrics import Metrics
 from vaultbrain.recall import listing
 from vaultbrain.records import clock
@@ -40,12 +41,18 @@ def stats(reader: Reader) -> Fields:
         return summarise(gather(reader, tree))
 
 
-def advice(reader: Reader) -> strategy.Advice:
-    """Return the strategy advice alone."""
-    found = stats(reader)
-    return strategy.Advice(
-        found["currentStrategy"], found["recommendedStrategy"], found["strategyReasoning"]
-    )
+def scoped(found: Fields, agent: str | None = None) -> Fields:
+    """Return one agent's figures, or the overall ones under the same names."""
+    if agent is None:
+        overall: Fields = found["aggregate"]
+        return overall | {
+            "dispatchCount": overall["totalDispatches"],
+            "shortCircuitCount": overall["totalShortCircuits"],
+            "sparkline": found["sparkline"],
+        }
+    if agent not in found["perGod"]:
+        raise VaultError(f"this vault knows no agent {agent!r}; `vaultbrain stats` lists them")
+    return dict(found["perGod"][agent])
 
 
 def gather(reader: Reader, tree: Files) -> Facts:
@@ -71,7 +78,7 @@ def summarise(facts: Facts) -> Fields:
         "vaultbrain_version": __version__,
         "aggregate": totals | overall,
         "sparkline": sparkline,
-        "currentStrategy": advised.current,
+        "currentStrategy": facts.policy.current_strategy,
         "recommendedStrategy": advised.recommended,
         "strategyReasoning": advised.reasoning,
         "perGod": _per_agent(facts),

@@ -8,7 +8,6 @@ BUDGET, BALANCED, MAX_QUALITY = "go-budget", "go-balanced", "go-max-quality"
 
 
 class Advice(NamedTuple):
-    current: str
     recommended: str
     reasoning: str
 
@@ -38,4 +37,4 @@ def advise(hit_rate: float, confidence: float, policy: Policy) -> Advice:
             f"The hit rate is {rate} and mean confidence is {mean}. {BUDGET} needs over "
             f"{high_rate} and over {policy.budget_confidence:g}."
         )
-    return Advice(policy.current_strategy, recommended, reasoning)
+    return Advice(recommended, reasoning)

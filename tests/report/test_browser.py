@@ -1,0 +1,170 @@
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support import report_vaults
+from tests.support.report_vaults import MARKUP
+from tests.support.vaults import cli_json
+
+pytestmark = pytest.mark.browser
+
+DESKTOP, PHONE = 1280, 360
+OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
+OPEN_ALL = "document.querySelectorAll('details').forEach((each) => (each.open = true))"
+# Each visible text's colour, and the first background behind it.
+COLOURS = """[...document.querySelectorAll('body *')]
+  .filter((e) => e.checkVisibility() && [...e.childNodes].some((n) => n.data?.trim()))
+  .map((e) => {
+    let behind = e;
+    const ground = () => getComputedStyle(behind).backgroundColor;
+    while (ground() === 'rgba(0, 0, 0, 0)') behind = behind.parentElement;
+    return [getComputedStyle(e).color, ground()];
+  })"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    if not (program := next(found, None)):
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("Chromium is missing: run .ci/install-browser")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a vault's page offline. Any console message, dialog or request fails the test."""
+    context, trouble = browser.new_context(offline=True), []
+
+    def opened(vault, width=DESKTOP, scheme="light"):
+        url = Path(cli_json("dashboard", vault=vault)["path"]).as_uri()
+        page = context.new_page()
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda happened: trouble.append(happened))
+        page.on("request", lambda request: request.url == url or trouble.append(request.url))
+        page.set_viewport_size({"width": width, "height": 800})
+        page.emulate_media(color_scheme=scheme)
+        page.goto(url)
+        return page
+
+    yield opened
+    context.close()
+    assert trouble == []
+
+
+def luminance(colour):
+    levels = [int(level) / 255 for level in re.findall(r"\d+", colour)]
+    red, green, blue = (v / 12.92 if v <= 0.04045 else ((v + 0.055) / 1.055) ** 2.4 for v in levels)
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+@pytest.mark.parametrize("width", [DESKTOP, PHONE])
+def test_it_fits_and_can_be_read(visit, replayed, scheme, width):
+    page = visit(replayed, width, scheme)
+    expect(page.locator("#trend")).to_be_in_viewport()
+    page.evaluate(OPEN_ALL)
+    expect(page.locator(".detail")).to_have_count(5)
+    assert page.evaluate(OVERFLOW) == 0
+    ground = luminance(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert (ground < 0.5) == (scheme == "dark")
+    for pair in {tuple(pair) for pair in page.evaluate(COLOURS)}:
+        darker, lighter = sorted(map(luminance, pair))
+        assert (lighter + 0.05) / (darker + 0.05) >= 4.5, pair
+
+
+def test_the_page_shows_the_figures_of_stats(visit, replayed):
+    page, found = visit(replayed), replayed.stats()
+    overall = found["aggregate"]
+    expect(page.locator("[data-figure=hit-rate]")).to_have_text(
+        f"All time: {overall['shortCircuitHitRate']:.1%}, {overall['totalShortCircuits']:,} of "
+        f"{overall['totalDispatches']:,} dispatches"
+    )
+    expect(page.locator("#strategy [aria-current]")).to_have_text(found["recommendedStrategy"])
+    page.locator("#agents summary", has_text="frontend").click()
+    for place, figures in (("main >", overall), ("#agents [open]", found["perGod"]["frontend"])):
+        expected = {
+            "success": [f"{rate:.1%}" for rate in figures["successRate"].values()],
+            "confidence": [str(figures["avgConfidence"])[:4]],
+            "instincts": [figures["instinctCounts"]["empirical"], "0 seed", "0 archived"],
+            "verifications": figures["verifications"].values(),
+            "time": [f"{figures['avgDurationMs'] / 1000:.1f} s"],
+            "tokens": [f"{figures['avgTokens']:,.0f}", f"{figures['totalTokens']:,}"],
+        }
+        for name, values in expected.items():
+            tile = page.locator(f"{place} .tiles [data-figure={name}]")
+            expect(tile).to_contain_text(re.compile(r"[\s\S]*".join(map(str, values))))
+
+
+def test_the_keyboard_alone_reads_the_chart_and_searches(visit, replayed):
+    report_vaults.add_rule(replayed, "Use pnpm, not npm")
+    page, yesterday = visit(replayed), replayed.stats()["sparkline"][-2]
+    keys = page.keyboard
+    for _ in page.locator("a, #trend").all():
+        keys.press("Tab")
+    keys.press("ArrowLeft")
+    expect(page.locator("#reading")).to_have_text(
+        f"30 Jun: {yesterday['hitRate']:.1%} of {yesterday['dispatches']} dispatches"
+    )
+    page.reload()
+    keys.press("Tab")
+    keys.press("Enter")
+    expect(page.locator("#search")).to_be_focused()
+    keys.type("SQL-tuner backend")
+    expect(page.locator("#rows summary")).to_have_count(1)
+    for key in ("Tab", "Tab", "Enter"):
+        keys.press(key)
+    expect(page.locator("#rows summary")).to_have_css("outline-style", "solid")
+    expect(page.locator(".detail")).to_contain_text(re.compile(r"In shop: \d+ of \d+ succeeded"))
+    assert len(page.locator(".detail .line").get_attribute("points").split()) > 5
+    for key in ("Shift+Tab", "ArrowRight", "ArrowRight"):
+        keys.press(key)
+    expect(page.locator("#found")).to_have_text("Nothing matches.")
+    for key in ("Shift+Tab", "Backspace"):
+        keys.press(key)
+    expect(page.locator("#rows .title")).to_have_text(["Use pnpm, not npm"])
+
+
+def test_an_empty_vault_says_how_to_begin(visit, vault):
+    page = visit(vault, PHONE)
+    expect(page.locator("main h2")).to_have_text(["Nothing learned yet"])
+    expect(page.locator("#heartbeat")).to_have_text("No heartbeat yet")
+    assert page.evaluate(OVERFLOW) == 0
+
+
+def test_a_young_vault_leads_with_rules_and_nearness(visit, vault):
+    report_vaults.make_young(vault)
+    page = visit(vault)
+    expect(page.locator("main h2").first).to_have_text("Rules learned 3")
+    expect(page.locator("#nearest")).to_be_in_viewport()
+    expect(page.locator("#nearest li")).to_contain_text(
+        ["12 successes to go", "25 successes to go"]
+    )
+
+
+def test_markup_shows_as_text(visit, vault):
+    report_vaults.fill_with_markup(vault)
+    page = visit(vault, PHONE)
+    page.evaluate(OPEN_ALL)
+    expect(page.locator(".detail")).to_have_count(4)
+    expect(page.locator("#rows .title", has_text=MARKUP)).to_have_count(3)
+    expect(page.locator("#rules .title")).to_have_text(MARKUP)
+    expect(page.locator("img")).to_have_count(0)
+    assert page.evaluate(OVERFLOW) == 0
+
+
+def test_ten_thousand_instincts_are_searched_and_drawn_a_page_at_a_time(visit, vault):
+    report_vaults.make_crowded(vault)
+    page = visit(vault)
+    expect(page.locator("#found")).to_have_text("Showing 15 of 10,000")
+    page.locator("#more").press("Enter")
+    expect(page.locator("#found")).to_have_text("Showing 115 of 10,000")
+    expect(page.locator("#rows summary").nth(15)).to_be_focused()
+    page.locator("#search").fill("kind9876")
+    expect(page.locator("#rows .title")).to_have_text(["kind9876 of task"])
+    expect(page.locator("#more")).to_be_hidden()

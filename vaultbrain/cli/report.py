@@ -1,0 +1,88 @@
+"""`stats` and `dashboard`."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vaultbrain.cli.common import JsonOption, VaultOption, located, print_json, print_table
+from vaultbrain.store.location import Location
+from vaultbrain.store.reader import Reader
+
+app = typer.Typer()
+
+_PORT = 7317
+
+
+@app.command()
+def stats(
+    agent: Annotated[str | None, typer.Option(help="Show this agent's figures alone.")] = None,
+    as_json: JsonOption = False,
+    vault: VaultOption = None,
+) -> None:
+    """Show whether the agents are getting better."""
+    from vaultbrain.report import stats as report
+    from vaultbrain.report import summary
+
+    with Reader(located(vault)) as reader:
+        found = report.stats(reader)
+    chosen = report.scoped(found, agent)
+    if as_json:
+        print_json(found if agent is None else chosen)
+        return
+    for label, text in summary.headlines(chosen):
+        print(f"{label:<15}{text}")
+    for table in summary.tables(chosen, found["perGod"] if agent is None else {}):
+        print(f"\n{table.title}")
+        print_table(table.columns, table.rows)
+    print(f"\n{summary.strategy_line(found)}\n{found['strategyReasoning']}")
+
+
+@app.command()
+def dashboard(
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Default: a file in the vault's Git directory."),
+    ] = None,
+    serve: Annotated[bool, typer.Option("--serve", help="Serve it on loopback.")] = False,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, help=f"With --serve. Default: {_PORT}; 0 is any free one."),
+    ] = None,
+    show: Annotated[bool, typer.Option("--open", help="Open it in the browser.")] = False,
+    as_json: JsonOption = False,
+    vault: VaultOption = None,
+) -> None:
+    """Write the dashboard as one page that works offline, or serve it."""
+    if serve and out:
+        raise typer.BadParameter("give --out or --serve, not both")
+    if port is not None and not serve:
+        raise typer.BadParameter("--port needs --serve")
+    if serve:
+        _serve(located(vault), _PORT if port is None else port, show, as_json)
+        return
+    from vaultbrain.report import page
+
+    with Reader(located(vault)) as reader:
+        path = page.write(reader, out)
+    _announce({"path": path, "url": Path(path).as_uri()}, f"Wrote {path}", show, as_json)
+
+
+def _serve(location: Location, port: int, show: bool, as_json: bool) -> None:
+    from vaultbrain.report.server import Server
+
+    with Server(location, port) as server, suppress(KeyboardInterrupt):
+        _announce({"url": server.url}, f"Serving {server.url} until Ctrl-C", show, as_json)
+        server.serve_forever()
+
+
+def _announce(place: dict[str, str], line: str, show: bool, as_json: bool) -> None:
+    if as_json:
+        print_json(place)
+    else:
+        print(line)
+    sys.stdout.flush()  # A server goes on running.
+    if show:
+        typer.launch(place["url"])

@@ -1,0 +1,92 @@
+"""The dashboard on loopback: two routes, each answered afresh from the vault."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
+
+from vaultbrain.errors import VaultError
+from vaultbrain.report import page
+from vaultbrain.report.stats import stats
+from vaultbrain.store.location import Location
+from vaultbrain.store.reader import Reader
+
+API = "/api/olympus/brain-stats"
+
+_ROUTES: dict[str, tuple[str, Callable[[Reader], bytes]]] = {
+    "/": ("text/html", page.render),
+    API: ("application/json", lambda reader: json.dumps(stats(reader)).encode()),
+}
+# A site that points its own name at 127.0.0.1 still sends that name. A tunnel changes the port.
+_LOOPBACK_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d{1,5})?", re.IGNORECASE)
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Server(ThreadingTCPServer):
+    """Port 0 takes any free port."""
+
+    allow_reuse_address = os.name != "nt"  # On Windows it would share a port that is in use.
+    daemon_threads = True
+
+    def __init__(self, location: Location, port: int) -> None:
+        self.location = location
+        try:
+            super().__init__(("127.0.0.1", port), _Handler)
+        except OSError as error:
+            raise VaultError(
+                f"cannot listen on port {port} ({error.strerror}); pick another with --port"
+            ) from None
+
+    @property
+    def url(self) -> str:
+        host, port = self.socket.getsockname()
+        return f"http://{host}:{port}/"
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Server
+    timeout = 30
+
+    def do_GET(self) -> None:
+        status, kind, body = self._answer()
+        try:
+            self.send_response(status)
+            self.send_header("Content-Type", f"{kind}; charset=utf-8")
+            self.send_header("Content-Length", str(len(body)))
+            for name, value in _HEADERS.items():
+                self.send_header(name, value)
+            self.end_headers()
+            if self.command == "GET":
+                self.wfile.write(body)
+        except ConnectionError:
+            self.close_connection = True  # The tab was closed or reloaded.
+
+    do_HEAD = do_GET
+
+    def log_message(self, *_: object) -> None:
+        """Keep the terminal for the address."""
+
+    def _answer(self) -> tuple[HTTPStatus, str, bytes]:
+        hosts = self.headers.get_all("Host", [])
+        if len(hosts) != 1 or not _LOOPBACK_HOST.fullmatch(hosts[0]):
+            return _refusal(HTTPStatus.FORBIDDEN, f"Open the dashboard at {self.server.url}")
+        if not (route := _ROUTES.get(self.path.partition("?")[0])):
+            return _refusal(HTTPStatus.NOT_FOUND, f"There is only / and {API}")
+        kind, answer = route
+        try:
+            with Reader(self.server.location) as reader:
+                return HTTPStatus.OK, kind, answer(reader)
+        except (VaultError, OSError) as error:
+            return _refusal(HTTPStatus.SERVICE_UNAVAILABLE, f"The vault cannot be read: {error}")
+
+
+def _refusal(status: HTTPStatus, reason: str) -> tuple[HTTPStatus, str, bytes]:
+    return status, "text/plain", f"{reason}\n".encode("utf-8", "replace")
