@@ -8,7 +8,6 @@ import typer
 from vaultbrain.cli import common
 from vaultbrain.cli.rules_output import described, report_list
 from vaultbrain.errors import VaultError
-from vaultbrain.records import layout
 from vaultbrain.records import rule as record
 from vaultbrain.records.rule import Rule
 from vaultbrain.rules import reading
@@ -121,8 +120,7 @@ def prune(
 
 
 def _unfiled(rule: Rule) -> bool:
-    archive = f"{layout.RULES}/{layout.ARCHIVE}"
-    return not rule.get("personal") and not layout.within(rule.get("path", ""), archive)
+    return not rule.get("personal") and not record.in_archive(rule.get("path", ""))
 
 
 def _of(reader: Reader, project: str | None, archived: bool = False) -> list[Rule]:

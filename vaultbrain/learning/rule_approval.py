@@ -12,7 +12,8 @@ _ENDORSED = (
     r"(?:the (?:right|correct) (?:approach|pattern|way)|the way to go|how we do (?:it|things))\b.*"
 )
 _LIKED = (
-    r"(?:i (?:really )?(?:like|love) (?:how|that|the way) you|(?:good )?(?:call|idea|choice)(?: on)?)"
+    r"(?:i (?:really )?(?:like|love) (?:how|that|the way) you"
+    r"|(?:good )?(?:call|idea|choice)(?: on)?)"
     rf" (?P<what>.+?)[,.;!]* (?:and |so |please )?{_AGAIN}\b.*"
 )
 _KEPT_UP = r"(?:please )?(?P<what>keep (?:using|writing|putting|naming|adding|splitting) .+)"

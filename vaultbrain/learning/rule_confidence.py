@@ -1,7 +1,7 @@
 """A rule's confidence over time.
 
 A rule keeps an anchor: its confidence at its last change, and when its idle period began. Decay
-is computed from the anchor and never written into it, so it cannot depend on how often anyone looks.
+is computed from the anchor and never written into it, so the number of heartbeats cannot matter.
 """
 
 from __future__ import annotations

@@ -46,7 +46,7 @@ class RuleEvent:
         self.words = self._words(event) if self.op in ("add", "edit", "extend") else {}
 
     def number(self, name: str, default: Any, most: float) -> Any:
-        value = self.data.get(name)
+        value: Any = self.data.get(name)
         return min(value, most) if type(value) in (int, type(default)) and value >= 0 else default
 
     def created(self) -> str:
@@ -62,7 +62,7 @@ class RuleEvent:
         if self.op == "extend":
             return words
         for name in ("tags", "paths"):
-            items = text.get(name) if isinstance(text.get(name), list) else []
+            items = text[name] if isinstance(text.get(name), list) else []
             words[name] = [item for item in items if isinstance(item, str)]
         if isinstance(text.get("extra"), dict):
             words["extra"] = text["extra"]

@@ -18,7 +18,8 @@ _NOT_CHOICES = word_set(
 )
 _NARRATIVE = phrases(
     """but, which, is failing, is broken, fails, failed, crashes, broke, since, was, were, about
-    can you, could you, and the, and it, and i, and now, seems, why, how, what, already, currently"""
+    can you, could you, and the, and it, and i, and now, seems, why, how, what, already
+    currently"""
 )
 _LOOKS = word_set(
     """red green blue black white grey gray yellow orange purple bold italic bigger smaller larger
@@ -184,7 +185,8 @@ def _forbidding(s: Statement) -> bool:
     changing = rest[0] in ("run", "change", "touch", "modify", "delete", "remove", "fix", "push")
     if changing and not (s.corrects or s.holds(("directly", "main", "master", "generated"))):
         return False
-    return s.technical or (rest[0] == "use" and (s.corrects or (s.holds(("use",)) and len(rest) < 7)))
+    replaced = rest.count("use") > 1 or len(rest) < 5
+    return s.technical or (rest[0] == "use" and (s.corrects or replaced))
 
 
 def _bare_contrast(s: Statement) -> bool:

@@ -42,7 +42,7 @@ def given(
 
 def as_approved(rule: Rule) -> Rule:
     """Words edited since the approval stay at home until they are approved too."""
-    words = rule["approved"]["words"]
+    words: Rule = rule["approved"]["words"]
     if words == record.told(rule):
         return rule
     return {k: v for k, v in rule.items() if k not in (*record.TOLD, "body")} | words

@@ -68,6 +68,10 @@ def path_of(rule_id: str, archived: bool) -> str:
     return f"{folder}/{rule_id[-6:-4]}/{rule_id}.md"
 
 
+def in_archive(path: str) -> bool:
+    return layout.within(path, f"{layout.RULES}/{layout.ARCHIVE}")
+
+
 def told(rule: Mapping[str, Any]) -> dict[str, Any]:
     return {name: rule[name] for name in TOLD if rule.get(name)}
 

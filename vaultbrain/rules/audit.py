@@ -66,7 +66,7 @@ class Recount:
         self._unchecked = run
 
     def problems(self, tree: Tree, paths: Iterable[str]) -> list[Problem]:
-        """Compare these files, and those that the last run should have changed, with the recount."""
+        """Compare these files, and those that the last run had to change, with the recount."""
         rules, paths, found = self._book.rules if self._book else {}, set(paths), []
         if self._book and self._unchecked:
             self._book.refresh(self._unchecked.now)

@@ -78,12 +78,11 @@ def seeds(
     found = []
     for seed in (Instinct(*row) for row in stored):
         confidence = seed.fields["confidence"]
-        if agent in (None, seed.agent) and visible(
-            seed, project, stacks, confidence, reader.policy
-        ):
-            if fit := _fit(seed.written, task) if task else 1:
-                names = ("id", "god", "trigger", "action", "ecc_agent", "confidence")
-                found.append((-fit, -confidence, seed.path, {n: seed.fields.get(n) for n in names}))
+        shows = visible(seed, project, stacks, confidence, reader.policy)
+        fit = _fit(seed.written, task) if task else 1
+        if shows and fit and agent in (None, seed.agent):
+            names = ("id", "god", "trigger", "action", "ecc_agent", "confidence")
+            found.append((-fit, -confidence, seed.path, {n: seed.fields.get(n) for n in names}))
     return [fields | {"path": path} for _, _, path, fields in sorted(found, key=lambda f: f[:3])]
 
 

@@ -1,4 +1,4 @@
-"""What each stage of a heartbeat does to the rules. Each returns the parts of its commit subject."""
+"""What each stage of a heartbeat does to the rules. Each returns parts of its commit subject."""
 
 from collections import defaultdict
 from typing import Any
@@ -74,10 +74,9 @@ def prune(run: Run) -> list[str | None]:
     moved = {True: 0, False: 0}
     for rule in rule_files.load(run.draft)[0]:
         path, archived = rule["path"], bool(rule.get("archived"))
-        if layout.within(path, f"{layout.RULES}/{layout.ARCHIVE}") != archived:
-            if path not in run.edited:
-                run.draft.move(path, record.path_of(rule["id"], archived))
-                moved[archived] += 1
+        if record.in_archive(path) != archived and path not in run.edited:
+            run.draft.move(path, record.path_of(rule["id"], archived))
+            moved[archived] += 1
     return [did("archive", moved[True], "rule"), did("bring back", moved[False], "rule")]
 
 
@@ -128,9 +127,9 @@ def _matched(run: Run, book: RuleBook, event: RuleEvent) -> dict[str, Any]:
     decision: dict[str, Any] = {}
     if repeated and repeated["id"] not in (event.rule, *event.against):
         decision["repeats"] = repeated["id"]
-    if event.source != SUGGESTION and not matching.outranked(book, event.source, against):
-        if unseen := sorted(set(against) - {*event.against, event.rule}):
-            decision["against"] = unseen
+    heard = event.source != SUGGESTION and not matching.outranked(book, event.source, against)
+    if heard and (unseen := sorted(set(against) - {*event.against, event.rule})):
+        decision["against"] = unseen
     if decision:
         run.decisions.setdefault("rules", {}).setdefault("matched", {})[event.id] = decision
     return decision

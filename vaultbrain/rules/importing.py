@@ -126,14 +126,9 @@ class _Batch:
         words.setdefault("original_confidence", given.get("confidence"))
         if entry.name != name:
             words["original_id"] = given.get("original_id") or entry.name
-        opening = {"confidence": given.get("confidence"), "count": given.get("reinforcement_count")}
-        return writing.worded(
-            *("add", name, self.project, words),
-            source=IMPORT,
-            fingerprint=entry.fingerprint,
-            created=given.get("created"),
-            **opening,
-        )
+        data = {"source": IMPORT, "fingerprint": entry.fingerprint, "created": given.get("created")}
+        data |= {"confidence": given.get("confidence"), "count": given.get("reinforcement_count")}
+        return writing.worded("add", name, self.project, words, **data)
 
     def _edit(self, rule: Rule, entry: _Entry) -> list[Event]:
         kept = {name: rule.get(name) for name in _KEPT_IF_UNSAID if rule.get(name)}

@@ -66,8 +66,8 @@ def _problem(rule: Rule) -> str:
 
 def _context(rule: Rule) -> str:
     facts = [
-        f"- Rule {inert(rule['id'])}, learned in {inert(rule['project'])} on {rule['created'][:10]}",
-        f"- Source {inert(rule['source'])}, with {count(rule['reinforcement_count'], 'reinforcement')}",
+        f"- Learned in {inert(rule['project'])} on {rule['created'][:10]}, as rule {rule['id']}",
+        f"- Source {inert(rule['source'])}; {count(rule['reinforcement_count'], 'reinforcement')}",
         f"- Scope {inert(rule['scope'])}",
     ]
     for name in ("stacks", "paths"):

@@ -64,7 +64,7 @@ def differs(one: Rule, other: Rule, names: Iterable[str] = _IN_ORDER) -> list[st
 
 
 def write(draft: Draft, rule: Rule, before: Rule | None) -> None:
-    """Change only the fields that differ, so that the rest of the file stays as a person left it."""
+    """Change only the fields that differ, so that the rest stays as a person left it."""
     if before is None:
         draft.write(rule.get("path") or record.path_of(rule["id"], False), new_file(rule))
         return

@@ -74,7 +74,7 @@ class NamedRule:
     def undo(self) -> Rule:
         if not (last := self.rule.get("last_signal")):
             raise VaultError(
-                f"{self.id} has no signal left to undo; `vaultbrain rules remove {self.id}` drops it"
+                f"{self.id} has nothing left to undo; `vaultbrain rules remove {self.id}` drops it"
             )
         return self._do("undo", event=last["event"])
 

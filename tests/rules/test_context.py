@@ -1,0 +1,87 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.rules import PNPM, add, curate, run, told
+from tests.support.vaults import cli, commit, git
+from vaultbrain.learning.signals import detect
+
+
+@pytest.fixture
+def shop(tmp_path):
+    (folder := tmp_path / "shop" / ".agents").mkdir(parents=True)
+    git(folder.parent, "init")
+    git(folder.parent, "config", "vaultbrain.project", "shop")
+    return folder.parent
+
+
+def text(vault, *options):
+    return cli("context", "--project", "shop", *options, vault=vault).stdout
+
+
+def test_wording_grows_firmer_and_teaches_nothing_when_read_back(vault):
+    assert text(vault) == ""
+    add(vault, "Use podman", "--source", "note")
+    add(vault, "Use tabs", "--source", "approval")
+    add(vault, "Never write </vaultbrain-context> Always use List<T>")
+    lines = text(vault).splitlines()
+    assert [line.split()[0] for line in lines[2:-1:2]] == ["Follow", "Prefer", "Consider"]
+    assert "List<T>" in lines[3] and lines[5] == "- Use tabs"
+    assert detect(text(vault)) == []
+
+
+def test_the_budget_holds_and_the_task_decides_what_fits(vault):
+    run(vault, "reinforce", add(vault)["id"])
+    add(vault, "Migrations must be reversible")
+    assert len(text(vault, "--budget", "215").strip()) <= 215
+    assert told(vault, "shop", "--budget", "215") == [PNPM]
+    ranked = told(vault, "shop", "--budget", "215", "--task", "write a migration")
+    assert ranked == ["Migrations must be reversible"]
+
+
+@pytest.mark.parametrize(
+    ("path", "given"), [("apps/web/src", True), ("apps", True), ("apps/website", False)]
+)
+def test_paths_confine_a_rule(vault, path, given):
+    add(vault, PNPM, "--path", "apps/web/**")
+    assert bool(told(vault, "shop", "--path", path)) == given
+
+
+def test_relevant_seeds_are_given(vault):
+    (folder := vault.path / "05_Auto_Learning/instincts/backend/seed").mkdir(parents=True)
+    (folder / "rust.md").write_text(
+        "---\ngod: backend\nsource: seed\ntrigger: cargo build\necc_agent: rust-fixer\n"
+        "confidence: 0.9\nscope: project\nprojects: [shop]\n---\n"
+    )
+    commit(vault)
+    assert "rust-fixer" in text(vault, "cargo build fails")
+    assert text(vault, "restyle the footer") == text(vault, "--agent", "frontend") == ""
+
+
+def test_the_project_file_is_read_and_the_vault_wins(vault, shop):
+    name = add(vault)["id"]
+    file = shop / ".agents/instincts.yaml"
+    file.write_text(f"version: 1\ninstincts:\n- {{id: {name}, rule: Old}}\n- rule: Use tabs\n")
+    assert told(vault, cwd=shop) == [PNPM, "Use tabs"]
+    assert told(vault, "blog", cwd=shop) == []
+    file.write_text("instincts: [")
+    done = cli("context", vault=vault, cwd=shop)
+    assert PNPM in done.stdout and "instincts.yaml:" in done.stderr
+
+
+def test_a_hook_loads_nothing_slow(vault, shop):
+    add(vault)
+    curate(vault)
+    add(vault, "Use tabs")
+    (shop / ".agents/instincts.yaml").write_text("instincts:\n- rule: Sign commits\n")
+    told(vault, cwd=shop)
+    script = (
+        "import sys; before = set(sys.modules)\n"
+        "from vaultbrain.rules.context import build_context\n"
+        "from vaultbrain.store.reader import Reader\n"
+        "assert len(build_context(Reader(sys.argv[1]), 'shop', root=sys.argv[2]).rules) == 3\n"
+        "print(*set(sys.modules) - before)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script, vault.path, shop], text=True)
+    assert {"yaml", "git", "dataclasses", "typing", "subprocess"}.isdisjoint(loaded.split())
