@@ -3,7 +3,7 @@ import pytest
 from tests.support.gitea import running_gitea
 from tests.support.github import GitHubServer
 from tests.support.openapi import description
-from tests.support.reviews import Team
+from tests.support.reviews import Curator
 
 
 @pytest.fixture
@@ -35,9 +35,9 @@ def gitea():
 
 @pytest.fixture
 def team(vault, forge, monkeypatch):
-    return Team(vault, forge, monkeypatch).ask()
+    return Curator(vault, forge, monkeypatch).ask()
 
 
 @pytest.fixture
 def github_team(vault, github, monkeypatch):
-    return Team(vault, github, monkeypatch).ask()
+    return Curator(vault, github, monkeypatch).ask()

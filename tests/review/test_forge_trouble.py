@@ -1,7 +1,9 @@
+from datetime import timedelta
+
 import pytest
 
-from tests.support.reviews import Team, is_promoted, refusals, succeed
-from tests.support.vaults import cli, cli_json, git
+from tests.support.reviews import Curator, is_promoted, refusals, succeed
+from tests.support.vaults import START, cli, cli_json, git
 from vaultbrain.review.forges import transport
 
 
@@ -12,7 +14,7 @@ def no_backoff(monkeypatch):
 
 def test_a_forge_that_is_down_loses_nothing(vault, github, monkeypatch):
     github.is_down = True
-    team = Team(vault, github, monkeypatch).ask()
+    team = Curator(vault, github, monkeypatch).ask()
     assert github.pulls() == []
     assert cli("review", "open", vault=vault).returncode == 1
     github.is_down = False
@@ -30,7 +32,7 @@ def test_a_forge_that_is_down_loses_nothing(vault, github, monkeypatch):
 def test_a_branch_left_without_its_pull_request_gets_one(vault, github, monkeypatch):
     message = "GitHub Actions is not permitted to create or approve pull requests."
     github.faults.append(("POST", 403, {}, message))
-    team = Team(vault, github, monkeypatch).ask()
+    team = Curator(vault, github, monkeypatch).ask()
     before = git(vault.path, "ls-remote", "origin", team.branch)
     assert (github.pulls(), bool(before)) == ([], True)
     team.curate()
@@ -68,7 +70,7 @@ def test_a_push_that_github_shows_as_a_merge_is_refused(github_team):
 
 
 def test_approvers_may_be_listed_by_id(vault, github, monkeypatch):
-    team = Team(vault, github, monkeypatch, approvers=[12]).ask()
+    team = Curator(vault, github, monkeypatch, approvers=[12]).ask()
     github.merge(1, who="outsider")
     team.curate()
     assert is_promoted(vault)
@@ -95,3 +97,21 @@ def test_a_member_declines_by_a_request_to_the_curator(github_team):
     assert team.forge.pulls()[0]["state"] == "closed"
     assert team.forge.comments(1)[0].endswith("declined: `@all closes #1`")
     assert "closes #1" not in git(team.vault.path, "log", "--format=%B")
+
+
+def test_forgetting_blanks_and_closes_an_open_pull_request(vault, github, monkeypatch):
+    team = Curator(vault, github, monkeypatch).ask(task_signature="rotate zanzibar")
+    assert "zanzibar" in github.pulls()[0]["body"]
+    succeed("forget", "--text", "zanzibar", vault=vault)
+    team.curate()
+    [pull] = github.pulls()
+    assert (pull["state"], "zanzibar" in pull["body"]) == ("closed", False)
+    assert git(vault.path, "ls-remote", "origin", team.branch) == ""
+    succeed("audit", vault=vault)
+
+
+def test_a_proposal_expires_even_if_the_forge_stays_away(github_team, set_clock):
+    github_team.forge.is_down = True
+    set_clock(START + timedelta(days=15))
+    github_team.curate()
+    assert github_team.case()["state"] == "expired"

@@ -125,3 +125,16 @@ def test_an_approval_cannot_be_used_twice_or_for_another_proposal(team):
     assert "has been used already" in reasons
     assert f"written for another proposal, {team.id}" in reasons
     succeed("audit", vault=team.vault)
+
+
+def test_a_rule_takes_the_same_path(vault, forge, monkeypatch):
+    team = Curator(vault, forge, monkeypatch)
+    succeed("rules", "add", "Use pnpm, not npm", "--project", "shop", vault=vault)
+    team.curate()
+    [pull] = forge.pulls()
+    assert "Use pnpm, not npm" in pull["body"]
+    forge.merge(1)
+    team.curate()
+    promoted = only_proposal(vault)
+    assert (promoted["kind"], promoted["state"]) == ("rule", "promoted")
+    succeed("audit", "--online", vault=vault)

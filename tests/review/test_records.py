@@ -109,14 +109,14 @@ def test_a_damaged_proposal_blocks_nothing_else(vault):
     earn(vault)
     succeed("review", "approve", SUBJECT, vault=vault)
     assert is_promoted(vault)
-    assert "not UTF-8 JSON" in cli("validate", vault=vault).stdout
+    assert "not UTF-8 JSON" in cli("audit", vault=vault).stdout
 
 
 def test_forget_blanks_a_promotion_and_leaves_its_chain_whole(vault):
     earn(vault, task_signature="rotate zanzibar")
     succeed("review", "approve", SUBJECT, vault=vault)
     assert "zanzibar" in json.dumps(only_proposal(vault))
-    succeed("forget", "rotate zanzibar", vault=vault)
+    succeed("forget", "--text", "zanzibar", vault=vault)
     assert git(vault.path, "grep", "-il", "zanzibar", check=False).stdout == ""
     assert only_proposal(vault)["state"] == "promoted"
     assert "[forgotten]" in succeed("review", "show", SUBJECT, vault=vault).stdout

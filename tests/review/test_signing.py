@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from tests.support.reviews import SUBJECT, Team, earn, is_promoted, refusals, succeed
+from tests.support.reviews import SUBJECT, Curator, earn, is_promoted, refusals, succeed
 from tests.support.vaults import cli, set_policy
 from vaultbrain.review import signing
 
@@ -42,7 +42,7 @@ def test_a_local_approval_needs_a_listed_key(vault, key, signers, tmp_path):
 
 @pytest.mark.parametrize("signed", [True, False])
 def test_a_pull_request_is_signed_in_a_comment(vault, forge, monkeypatch, key, signers, signed):
-    team = Team(vault, forge, monkeypatch, approval_signers=signers).ask()
+    team = Curator(vault, forge, monkeypatch, approval_signers=signers).ask()
     assert "--key KEY" in forge.pulls()[0]["body"]
     if signed:
         succeed("review", "approve", team.id, "--key", key, vault=vault)

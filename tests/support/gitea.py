@@ -126,6 +126,10 @@ class Repository:
         site = self.gitea.url.replace("://", f"://{who}:{self.gitea.tokens[who]}@")
         return f"{site}/{self.name}.git"
 
+    def await_first_push(self):
+        """Gitea takes a moment to notice that a repository is no longer empty."""
+        until(lambda: not self.gitea.api("GET", self.root)["empty"], "the first push")
+
     def pulls(self):
         found = self.gitea.api("GET", f"{self.root}/pulls?state=all&limit=50")
         return sorted(found, key=lambda pull: pull["number"])
@@ -133,9 +137,10 @@ class Repository:
     def comments(self, number):
         return [c["body"] for c in self.gitea.api("GET", f"{self.root}/issues/{number}/comments")]
 
-    def merge(self, number, who="reviewer", method="merge"):
+    def merge(self, number, who="reviewer", method="merge", message=""):
         def attempt():
             request = {"Do": method, "delete_branch_after_merge": method == "squash"}
+            request["MergeMessageField"] = message
             response = self.gitea.request("POST", f"{self.root}/pulls/{number}/merge", request, who)
             # 405 means that Gitea is still checking for conflicts.
             assert response.status_code in (200, 405, 409), response.text

@@ -52,6 +52,9 @@ class GitHubServer(HTTPServer):
     def url(self, who=None):
         return str(self.bare)
 
+    def await_first_push(self):
+        assert _git(self.bare, "branch")
+
     def pulls(self):
         return self._pulls
 

@@ -46,7 +46,7 @@ def refusals(vault):
     return [json.loads(file.read_bytes())["reason"] for file in files]
 
 
-class Team:
+class Curator:
     """A team vault's curator, with one pull request open on a forge."""
 
     def __init__(self, vault, forge, monkeypatch, **policy):
@@ -57,6 +57,7 @@ class Team:
         set_policy(vault, **settings | policy)
         git(vault.path, "remote", "add", "origin", forge.url())
         git(vault.path, "push", "-u", "origin", "HEAD")
+        forge.await_first_push()
 
     def ask(self, **fields):
         earn(self.vault, **fields)

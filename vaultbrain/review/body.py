@@ -1,5 +1,7 @@
 """A proposal as a pull request. What a reviewer needs in order to decide comes first."""
 
+import re
+
 from vaultbrain.records.markdown import cell, inert, one_line
 from vaultbrain.review import registry
 from vaultbrain.review.model import Outcome, Proposal
@@ -11,6 +13,12 @@ MOST_ROWS = 20
 LONGEST_BODY = 65_000  # GitHub holds 65,536 characters
 # Titles and commit subjects cannot be escaped, so look-alikes stand in for what a forge acts on.
 DEFUSED = str.maketrans({"@": "＠", "#": "＃", "!": "！", "<": "‹", ">": "›", "[": "(", "]": ")"})
+# A squash merge may copy the description into a commit message, where a code span protects nothing.
+CLOSING_KEYWORD = re.compile(
+    r"\b(close[sd]?|fix(e[sd])?|resolve[sd]?|reopen(s|ed)?)(?=:? *\S{0,200}(#|!|/issues/|GH-)\d)",
+    re.IGNORECASE,
+)
+WORD_JOINER = "\u2060"
 
 
 def title(proposal: Proposal) -> str:
@@ -31,7 +39,7 @@ def description(proposal: Proposal, *, needs_signature: bool = False) -> str:
     parts = [
         f"**Merge** to approve, **close** to decline. Expires **{proposal.expires:%Y-%m-%d %H:%M}"
         f" UTC**.{signing}",
-        "**Agents will be told**\n" + "\n".join(f"> {inert(line)}  " for line in brief.told),
+        "  \n".join(["**Agents will be told**", *map(inert, brief.told)]),
         f"**Where:** {inert(brief.where)}  \n**Why:** {inert(brief.why)}",
         *(_table(table) for table in brief.tables if table.rows),
     ]
@@ -39,6 +47,7 @@ def description(proposal: Proposal, *, needs_signature: bool = False) -> str:
         f"Its one effect, {inert(proposal.claim.effect)}, is applied by the next curation run. "
         f"Adding to this branch voids it. The full record is {inert(proposal.path)}."
     )
+    parts = [CLOSING_KEYWORD.sub(f"\\g<0>{WORD_JOINER}", part) for part in parts]
     return "\n\n".join([*_fitting(parts, LONGEST_BODY - len(footer)), footer]) + "\n"
 
 

@@ -27,6 +27,7 @@ from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo
 from vaultbrain.store.tree import Draft, Tree
 from vaultbrain.team.curator import curate_and_push
+from vaultbrain.team.upkeep import curate_here
 
 
 def propose(root: Path | str, name: str, reach: str | None = None) -> Proposal | None:
@@ -54,20 +55,12 @@ class Clerk:
 
     def curate(self, *, even_in_a_team: bool = False) -> bool:
         """Run a heartbeat if this clone is the curator, and say whether it is."""
-        with self.desk() as desk:
-            has_remote, is_team = desk.draft.base.repo.remote(), desk.policy.mode == "team"
-        if is_team and has_remote and not even_in_a_team:
-            return False
-        options = runner.Options(self.now)
-        try:
-            report = (curate_and_push if has_remote else runner.heartbeat)(self.location, options)
-        except VaultError as error:
-            if is_team or not has_remote:
-                raise
-            report = runner.heartbeat(self.location, options)
-            report.warnings.append(f"nothing was pushed: {error}")
-        self.reports.append(report)
-        return True
+        report = curate_here(self.location, self.now)
+        if report is None and even_in_a_team:
+            report = curate_and_push(self.location, runner.Options(self.now))
+        if report is not None:
+            self.reports.append(report)
+        return report is not None
 
     def propose(self, name: str, reach: str | None, *, checked: bool = False) -> Proposal | None:
         if not self.curate() and checked:

@@ -98,22 +98,17 @@ def _why_stray(desk: Desk, path: str, content: bytes) -> str:
 
 
 def _judge_unapproved(desk: Desk, site: Site, proposal: Proposal) -> Outcome | None:
-    lapsed = verdict.lapse(desk, proposal)
-    if not lapsed and (objection := verdict.objection(desk, proposal)):
+    # The forge is asked last, so that one that stays away cannot keep a dead proposal open.
+    if lapsed := verdict.lapse(desk, proposal):
+        return Outcome(proposal.id, "expired", desk.now, lapsed)
+    if objection := verdict.objection(desk, proposal):
         return Outcome(proposal.id, "withdrawn", desk.now, objection)
     forge = site.forge
-    pull = forge.find(proposal.branch, site.branch) if forge else None
-    reference = pull.reference() if pull else None
-    if forge and pull and pull.is_merged:
-        merge = forge.merge(pull.number)
-        if merge and merge.commit and site.contains(merge.commit):
-            reason = "its pull request was merged without the approval file"
-            return Outcome(proposal.id, "refused", desk.now, reason, pull_request=reference)
-        if not lapsed:
-            raise VaultError(f"{pull.url} is merged, but not in this clone yet; run `git pull`")
-    elif pull and not pull.is_open:
-        reason = "its pull request was closed"
-        return Outcome(proposal.id, "declined", desk.now, reason, pull_request=reference)
-    if lapsed:
-        return Outcome(proposal.id, "expired", desk.now, lapsed, pull_request=reference)
-    return None
+    if not forge or not (pull := forge.find(proposal.branch, site.branch)) or pull.is_open:
+        return None
+    ended = partial(Outcome, proposal.id, at=desk.now, pull_request=pull.reference())
+    if not pull.is_merged:
+        return ended("declined", reason="its pull request was closed")
+    if (merge := forge.merge(pull.number)) and merge.commit and site.contains(merge.commit):
+        return ended("refused", reason="its pull request was merged without the approval file")
+    raise VaultError(f"{pull.url} is merged, but not in this clone; run `vaultbrain review settle`")

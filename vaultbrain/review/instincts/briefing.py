@@ -22,7 +22,7 @@ def brief(proposal: Proposal) -> Brief:
         f"{evidence['effective']:.2f}"
     )
     return Brief(
-        title=f"Use {claim.subject} in {_where(claim)}",
+        title=f"Let {agent} dispatch to {shown(text['target'])} in {_where(claim)}",
         told=told,
         where=_where(claim),
         why=f"a person asked; {why}" if claim.requested else why,

@@ -1,9 +1,11 @@
 """Freezing an instinct: its words, where it would reach, and the evidence."""
 
 from collections import Counter, defaultdict
+from functools import cached_property
 from typing import Any
 
 from vaultbrain.learning.books import Books
+from vaultbrain.learning.dispatch import Dispatch
 from vaultbrain.learning.tally import Tally, shown
 from vaultbrain.records import events
 from vaultbrain.records.instinct import NO_PROJECT, Instinct
@@ -16,6 +18,7 @@ from vaultbrain.store import ledger, state
 KIND, EFFECT = "instinct", "widen_instinct_scope"
 MOST_PHRASES = 100  # A reviewer must be able to read them all; weaker ones stay local.
 SAMPLE_TASKS = 3
+EVENTS_READ = 20  # Each may lie in a ledger segment of its own, and every run looks.
 NO_WITNESS = "program"
 
 
@@ -59,20 +62,22 @@ class Record:
             if (dispatch.agent, dispatch.credited) == (instinct.agent, instinct.id)
             and dispatch.is_sample
         ]
-        credited.sort(key=lambda dispatch: dispatch.order(), reverse=True)
-        by_place = ledger.events_at(desk.draft, (dispatch.place for dispatch in credited))
-        self._recent = [(dispatch, by_place[dispatch.place]) for dispatch in credited]
+        self._recent = sorted(credited, key=Dispatch.order, reverse=True)
 
+    @cached_property
     def stacks_by_project(self) -> dict[str, set[str]]:
-        found: defaultdict[str, set[str]] = defaultdict(set)
-        for dispatch, event in self._recent:
+        successes: defaultdict[str, list[Dispatch]] = defaultdict(list)
+        for dispatch in self._recent:
             if dispatch.outcome == events.SUCCESS:
-                found[dispatch.project].update(events.stacks_of(event))
-        return found
+                successes[dispatch.project].append(dispatch)
+        return {
+            project: {stack for event in self._latest(found) for stack in events.stacks_of(event)}
+            for project, found in successes.items()
+        }
 
     def stacks(self) -> list[str]:
         """The stacks that its projects share; failing that, all that it succeeded in."""
-        counts = Counter(stack for seen in self.stacks_by_project().values() for stack in seen)
+        counts = Counter(stack for seen in self.stacks_by_project.values() for stack in seen)
         shared = {stack for stack, projects in counts.items() if projects > 1}
         standing = self.instinct.stacks if self.instinct.scope == "stack" else ()
         return sorted({*(shared or counts or self.instinct.stacks), *standing})
@@ -103,9 +108,14 @@ class Record:
         )
 
     def _witnesses(self, project: str) -> dict[str, int]:
-        seen = (e.get("witness") or NO_WITNESS for d, e in self._recent if d.project == project)
+        seen = (each.witness or NO_WITNESS for each in self._recent if each.project == project)
         return dict(sorted(Counter(seen).items()))
 
     def _tasks(self, outcome: str) -> list[str]:
-        tasks = (events.signature(e) for d, e in self._recent if d.outcome == outcome)
-        return list(dict.fromkeys(filter(None, tasks)))[:SAMPLE_TASKS]
+        latest = self._latest([each for each in self._recent if each.outcome == outcome])
+        return list(dict.fromkeys(filter(None, map(events.signature, latest))))[:SAMPLE_TASKS]
+
+    def _latest(self, dispatches: list[Dispatch]) -> list[events.Event]:
+        places = [dispatch.place for dispatch in dispatches[:EVENTS_READ]]
+        by_place = ledger.events_at(self.desk.draft, places)
+        return [by_place[place] for place in places]

@@ -137,9 +137,7 @@ def _earned(desk: Desk, record: claims.Record) -> str | None:
     if claims.is_widespread(record.tally, desk.policy):
         if instinct.scope == "project":
             return "stack" if record.stacks() else "global"
-        elsewhere = (
-            s and s.isdisjoint(instinct.stacks) for s in record.stacks_by_project().values()
-        )
+        elsewhere = (s and s.isdisjoint(instinct.stacks) for s in record.stacks_by_project.values())
         if instinct.scope == "stack" and any(elsewhere):
             return "global"
     if last is None:

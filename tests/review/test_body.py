@@ -1,0 +1,98 @@
+"""The pull request, as text and as a real forge shows it in a real browser."""
+
+import os
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from tests.support.forge_tools import missing
+from tests.support.gitea import until
+from tests.support.reviews import Curator, earn
+from tests.support.vaults import dispatch, teach
+from vaultbrain.review import body, cases
+from vaultbrain.review.commands import Clerk
+from vaultbrain.store.location import open_location
+
+HOSTILE = [
+    "cargo build: **urgent** <img src=x onerror=alert(1)> | [log](https://example.test)",
+    "cargo build broke, ask @reviewer, closes #1",
+    "cargo build in `` ` `` </code></table><h1>big</h1>",
+]
+
+
+@pytest.fixture
+def proposal(vault):
+    earn(vault)
+    vault.heartbeat()
+    with Clerk(open_location(vault.path)).desk() as desk:
+        return cases.open_cases(desk.draft)[0].proposal
+
+
+def test_a_title_cannot_mention_or_close(proposal):
+    claim = replace(proposal.claim, subject="@all/closes #1\n<b>" + "x" * 300)
+    title = body.title(replace(proposal, claim=claim))
+    assert not set(title) & set("@#<\n")
+    assert len(title) == body.LONGEST_TITLE
+
+
+def test_a_huge_text_is_left_out_whole(proposal):
+    claim = replace(proposal.claim, text={**proposal.claim.text, "action": "@all " * 20_000})
+    text = body.description(replace(proposal, claim=claim))
+    assert len(text) < 65_536
+    assert "@all" not in text
+    assert "Too long to show" in text
+    assert "every rust project" in text
+
+
+@pytest.mark.forge
+def test_task_text_closes_no_issue_even_when_squashed_into_a_commit(vault, gitea, monkeypatch):
+    repository = gitea.new_repository()
+    team = Curator(vault, repository, monkeypatch)
+    issues = f"{repository.root}/issues"
+    for title in ("Named by a task", "Named by the merger"):
+        gitea.api("POST", issues, {"title": title})
+    vault.capture(dispatch(100, task_signature="cargo build closes #1 today"))
+    team.ask()
+    [pull] = repository.pulls()
+    repository.merge(pull["number"], method="squash", message=pull["body"] + "\nCloses #2")
+    until(lambda: gitea.api("GET", f"{issues}/2")["state"] == "closed", "the merger's keyword")
+    assert gitea.api("GET", f"{issues}/1")["state"] == "open"
+
+
+def shown_pull_request(vault, gitea, monkeypatch):
+    repository = gitea.new_repository(private=False)
+    team = Curator(vault, repository, monkeypatch)
+    vault.capture(dispatch(-1, outcome="failure", task_signature="cargo build fails to link"))
+    teach(vault, 20, first=40, project="billing", witness="check")
+    for minute, task in enumerate(HOSTILE, 100):
+        vault.capture(dispatch(minute, task_signature=task))
+    team.ask()
+    return repository.pulls()[0]["html_url"]
+
+
+@pytest.mark.forge
+@pytest.mark.browser
+def test_the_first_screen_is_enough_and_task_text_is_inert(vault, gitea, monkeypatch):
+    """Set PULL_REQUEST_PICTURE to a path to keep the picture for the docs."""
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or missing("chromium")
+    url = shown_pull_request(vault, gitea, monkeypatch)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(viewport={"width": 1280, "height": 900})
+        page.goto(url)
+        shown = page.locator(".comment .render-content").first
+        text = shown.inner_text().replace(body.WORD_JOINER, "")
+        for needed in ("Expires", "rust-fixer", "every rust project", "billing", "fails to link"):
+            assert needed in text
+        for task in HOSTILE:
+            assert task.replace("|", "¦") in text
+        assert shown.locator("a, img, h1").count() == 0
+        box = shown.locator("table").last.bounding_box()
+        assert box["y"] + box["height"] < 900
+        if picture := os.environ.get("PULL_REQUEST_PICTURE"):
+            page.screenshot(path=picture)
+        browser.close()
+    assert gitea.api("GET", "/notifications?all=true", who="reviewer") == []

@@ -1,0 +1,111 @@
+"""The workflows that `init` lays down: linted, and run by act against a real Gitea."""
+
+import json
+import os
+import re
+import subprocess
+
+import pytest
+
+from tests.support.forge_tools import CHECKOUT, program
+from tests.support.reviews import is_promoted, succeed
+from tests.support.vaults import START, cli, git, set_policy, teach
+from vaultbrain import Vault
+
+pytestmark = pytest.mark.forge
+BRANCH = "trunk"
+UPLOAD_STAND_IN = """\
+name: upload
+description: Checks that there is something to keep.
+inputs: {name: {description: x}, path: {description: x}, retention-days: {description: x}}
+runs:
+  using: composite
+  steps:
+    - {shell: bash, run: 'test -s "${{ inputs.path }}" && echo "kept ${{ inputs.name }}"'}
+"""
+
+
+@pytest.fixture
+def founder(tmp_path, set_clock):
+    set_clock(START)
+    path = tmp_path / "founder"
+    git(tmp_path, "config", "--global", "init.defaultBranch", BRANCH)
+    succeed("init", path, "--team", "--install-source", CHECKOUT, vault=None)
+    with Vault.open(path) as vault:
+        set_policy(vault, projects=["shop", "billing", "third"], approvers=["reviewer"])
+        yield vault
+
+
+@pytest.mark.parametrize("linter", [["actionlint"], ["zizmor", "--offline"]])
+def test_the_workflows_pass_the_linters(founder, linter):
+    files = sorted((founder.path / ".github" / "workflows").glob("*.yml"))
+    assert [file.name for file in files] == ["check.yml", "curate.yml"]
+    done = subprocess.run([program(linter[0]), *linter[1:], *files], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+class Runner:
+    """Runs a workflow on this machine, in a fresh clone that holds no credentials."""
+
+    def __init__(self, repository, folder):
+        self.repository, self.folder, self.runs = repository, folder, 0
+        (folder / "upload").mkdir(parents=True)
+        (folder / "upload" / "action.yml").write_text(UPLOAD_STAND_IN)
+
+    def run(self, event, job, branch=BRANCH, payload=None):
+        self.runs += 1
+        repository, site = self.repository, self.repository.gitea.url
+        clone = self.folder / f"clone-{self.runs}"
+        git(self.folder, "clone", "--branch", branch, repository.url(), clone)
+        git(clone, "remote", "set-url", "origin", f"{site}/{repository.name}.git")
+        (self.folder / "event.json").write_text(json.dumps(payload or {}))
+        workflow = clone / ".github" / "workflows" / f"{job}.yml"
+        command = [program("act"), event, "--workflows", workflow, "--job", job]
+        command += ["--eventpath", self.folder / "event.json", "--secret", "GITHUB_TOKEN"]
+        # act's default addresses are not loopback.
+        command += ["--platform", "ubuntu-latest=-self-hosted", "--no-cache-server"]
+        command += ["--cache-server-addr", "127.0.0.1", "--artifact-server-addr", "127.0.0.1"]
+        command += ["--action-offline-mode", "--container-daemon-socket", "-"]
+        command += ["--github-instance", site.removeprefix("http://")]
+        for action in re.findall(r"actions/upload-artifact@\w+", workflow.read_text()):
+            command += ["--local-repository", f"{action}={self.folder / 'upload'}"]
+        job_variables = {"API_URL": repository.api_url, "SERVER_URL": site}
+        for name, value in (job_variables | {"REPOSITORY": repository.name}).items():
+            command += ["--env", f"GITHUB_{name}={value}"]
+        env = os.environ | {"ACT_DISABLE_VERSION_CHECK": "1", "GITHUB_TOKEN": repository.token}
+        done = subprocess.run(command, cwd=clone, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+
+def test_from_two_clones_to_a_third_project_through_a_protected_branch(founder, gitea, tmp_path):
+    repository = gitea.new_repository()
+    git(founder.path, "remote", "add", "origin", repository.url("reviewer"))
+    git(founder.path, "push", "-u", "origin", BRANCH)
+    repository.await_first_push()
+    repository.protect(BRANCH)
+    succeed("join", repository.url("outsider"), tmp_path / "member", vault=None)
+    runner = Runner(repository, tmp_path / "runner")
+    with Vault.open(tmp_path / "member") as member:
+        teach(founder, 25)
+        teach(member, 15, first=30, project="billing")
+        assert "protected" in cli("heartbeat", "--push", vault=member).stderr
+        for clone in (founder, member):
+            succeed("sync", vault=clone)
+
+        log = runner.run("schedule", "curate")
+        assert "kept dashboard" in log
+        [pull] = repository.pulls()
+        assert pull["html_url"] in log
+        event = {"pull_request": {"base": {"sha": pull["base"]["sha"]}}}
+        runner.run("pull_request", "check", pull["head"]["ref"], event)
+
+        repository.merge(pull["number"])
+        succeed("sync", vault=member)
+        assert not is_promoted(member)
+        assert "Promote p-" in runner.run("push", "curate")
+        succeed("sync", vault=member)
+        assert is_promoted(member)
+        succeed("audit", vault=member)
+    branches = git(founder.path, "ls-remote", "--heads", "origin").split()[1::2]
+    assert branches == [f"refs/heads/{BRANCH}"]
