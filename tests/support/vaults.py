@@ -100,3 +100,31 @@ def set_policy(vault, **settings):
     document = Document.parse(b"---\n" + file.read_bytes() + b"---\n").with_fields(settings)
     file.write_bytes(document.header.encode())
     git(vault.path, "commit", "--no-verify", "-m", "Change the policy", "vaultbrain.yaml")
+
+
+def write(vault, path, text):
+    file = vault.path / path
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(text if isinstance(text, bytes) else text.encode())
+
+
+def ledger_events(vault):
+    segments = (vault.path / "06_Activity_Feed/ledger").rglob("*.jsonl")
+    return [json.loads(line) for file in segments for line in file.read_bytes().splitlines()]
+
+
+def ask(vault, task=TASK, project="shop", now=None, **options):
+    """Query, with `verify` reported as the short-circuit that it checks."""
+    answer = vault.query(task, agent="backend", project=project, now=now, **options)
+    answer.decision = answer.decision.replace("verify", "short_circuit")
+    return answer
+
+
+def files_holding(folder, text):
+    """Every file outside Git's object store that holds the text."""
+    files = (f for f in folder.rglob("*") if f.is_file() and "objects" not in f.parts)
+    return [file for file in files if text.encode() in file.read_bytes()]
+
+
+SEED = "05_Auto_Learning/instincts/backend/seed/migrations.md"
+SEED_TEXT = "---\ntrigger: database migration\necc_agent: db-expert\nconfidence: 1.0\n---\nAsk.\n"

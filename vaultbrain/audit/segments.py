@@ -36,7 +36,7 @@ def run_problems(
     path: str, old: bytes | None, new: bytes | None, forgotten: Withdrawals
 ) -> list[Problem]:
     """A run may also blank what a tombstone covers."""
-    if old and new and is_whole(path, old) and is_whole(path, new):
-        if ledger.parse(new) == [forgotten.honoured(event) for event in ledger.parse(old)]:
-            return []
+    whole = old and is_whole(path, old) and is_whole(path, new)
+    if whole and ledger.parse(new or b"") == [*map(forgotten.honoured, ledger.parse(old or b""))]:
+        return []
     return edit_problems(path, old, new)

@@ -23,10 +23,7 @@ def staged(location: Location) -> list[Problem]:
             "diff-index", "--cached", "-z", "--no-renames", base, env=_index_in_use(location)
         )
         changes = [change for change in parse_changes(raw) if change.mode != "160000"]
-        found = [
-            Edit(c.path, *(repo.blob(blob) if blob else None for blob in (c.old, c.new)))
-            for c in changes
-        ]
+        found = [Edit(change.path, *repo.contents(change)) for change in changes]
         merging = repo.resolve("MERGE_HEAD") is not None
         return _check(Tree(repo, base), found, reviewed=merging and edits.records_outcome(found))
 

@@ -75,9 +75,9 @@ class _Walk:
         children = Counter(parent for entry in entries for parent in entry.parents)
         # A run is judged as a whole, from the commit before its first to its last.
         mid_run = {
-            (entry.parents[0], entry.run)
+            (entry.parents[0], _run_of(entry))
             for entry in entries
-            if entry.run and len(entry.parents) == 1 and children[entry.parents[0]] == 1
+            if entry.run and entry.stage != "intake" and [children[p] for p in entry.parents] == [1]
         }
         bases: dict[str, str] = {}
         for entry in entries:
@@ -85,7 +85,7 @@ class _Walk:
             progress(f"commit {self.result.commits:,} of {len(entries):,}")
             base = state.most_curated(self.repo, entry.parents) if entry.parents else ""
             base = bases.pop(base, base)
-            if (entry.commit, entry.run) in mid_run:
+            if (entry.commit, _run_of(entry)) in mid_run:
                 bases[entry.commit] = base
             else:
                 self._step(
@@ -145,6 +145,7 @@ class _Walk:
                 self._recount = Recount()
                 for past in history.runs(before):
                     self._recount.post(before, past)
+                self._recount.problems(before, before.paths())  # Trusted, but it must know them.
             for path in sorted(manifests):
                 found += [Problem(path, 1, message) for message in self._post(after, path)]
         except (VaultError, ValueError, KeyError, TypeError, AttributeError) as error:
@@ -198,8 +199,7 @@ class _Walk:
         return []
 
     def _edit(self, change: Change) -> Edit:
-        old, new = (self.repo.blob(blob) if blob else None for blob in (change.old, change.new))
-        return Edit(change.path, old, new)
+        return Edit(change.path, *self.repo.contents(change))
 
     def _report(self, commit: str, problems: Iterable[Problem]) -> None:
         """Name only the first commit with a fault, and not each merge that carries it on."""
@@ -207,6 +207,10 @@ class _Walk:
             if (problem.path, problem.message) not in self._reported:
                 self._reported.add((problem.path, problem.message))
                 self.result.faults.append(Fault(commit, *problem))
+
+
+def _run_of(entry: log.Entry) -> tuple[str, str]:
+    return entry.run, entry.author["GIT_AUTHOR_DATE"]
 
 
 def _is_guarded(path: str) -> bool:

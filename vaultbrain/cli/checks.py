@@ -63,7 +63,6 @@ def audit(
         for fault in result.faults:
             print(one_line(fault))
         checked = f"{count(result.commits, 'commit')} and {count(result.runs, 'run')}"
-        print(
-            f"Audited {checked}: {count(len(result.faults), 'fault') if result.faults else 'no fault'}."
-        )
+        found = count(len(result.faults), "fault") if result.faults else "no fault"
+        print(f"Audited {checked}: {found}.")
     raise typer.Exit(1 if result.faults else 0)

@@ -28,7 +28,7 @@ COMMANDS = {
     "heartbeat": ("curation", "Turn new events into instincts, a commit per stage."),
     "compact": ("curation", "Run a heartbeat that also merges twins."),
     "sync": ("team", "Send this clone's events, and fetch the team's."),
-    "restore": ("withdraw", "Bring an instinct back from the archive."),
+    "restore": ("withdraw", "Bring an instinct or a rule back from the archive."),
     "forget": ("withdraw", "Erase an event's or a rule's text."),
     "retract": ("withdraw", "Withdraw a contributor's events since a date."),
     "list": ("reading", "List instincts."),

@@ -10,7 +10,10 @@ from vaultbrain.heartbeat.forgetting import sentences
 from vaultbrain.heartbeat.restore import restore as restore_instinct
 from vaultbrain.recall import listing
 from vaultbrain.records import clock
+from vaultbrain.records.rule import is_rule_id
 from vaultbrain.records.wording import count
+from vaultbrain.rules import personal
+from vaultbrain.rules.upkeep import NamedRule
 from vaultbrain.store.reader import Reader
 from vaultbrain.team import withdrawing
 from vaultbrain.team.upkeep import curate_here
@@ -26,15 +29,18 @@ def restore(
     vault: common.VaultOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Bring an instinct back from the archive, with its record."""
+    """Bring an instinct or a rule back from the archive, with its record."""
     with Reader(common.located(vault)) as reader:
-        if not (instinct := listing.find(reader, name)):
+        if instinct := listing.find(reader, name):
+            restored = {"id": instinct.id, "path": restore_instinct(reader, instinct)}
+        elif is_rule_id(name):
+            restored = {"id": NamedRule(reader, name).restore()["id"]}
+        else:
             raise VaultError(f"no instinct is called {name!r}; see `vaultbrain list --archived`")
-        path = restore_instinct(reader, instinct)
     if as_json:
-        common.print_json({"id": instinct.id, "path": path})
+        common.print_json(restored)
     else:
-        print(f"Restored {path}.")
+        print(f"Restored {restored['id']}.")
 
 
 @app.command()
@@ -58,6 +64,12 @@ def forget(
         raise typer.BadParameter("give either an ID or --text")
     location = common.located(vault)
     with Reader(location) as reader:
+        if name and not dry_run and personal.erase(reader, name):
+            if as_json:
+                common.print_json({"events": [], "done": True, "still_in": []})
+            else:
+                print("Erased the personal rule, which never left this machine.")
+            return
         if not (selected := withdrawing.select(reader, name, text)):
             raise VaultError("no event or rule with text matches; to search, use --text")
         if not dry_run:

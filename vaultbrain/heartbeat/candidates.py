@@ -148,7 +148,7 @@ def _checked(given: dict[str, Any], tier: str) -> dict[str, Any]:
 
 
 def _add(run: Run, agent: str, target: str, words: dict[str, Any], body: str) -> Instinct:
-    fields = {
+    fields: dict[str, Any] = {
         "id": run.shelf.free_id(agent, f"{agent}-to-{target}"),
         "god": agent,
         "trigger": None,

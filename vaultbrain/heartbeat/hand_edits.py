@@ -30,7 +30,11 @@ def restart_retargeted(run: Run, edits: list[Event]) -> None:
         run.books.reset(key)
         run.decided(instinct)["reset"] = True
         run.state.words[key].pop("headline", None)
-        emptied = {name: {} for name in ("learned", "approved") if instinct.fields.get(name)}
+        emptied = {
+            name: dict[str, object]()
+            for name in ("learned", "approved")
+            if instinct.fields.get(name)
+        }
         counted = {"counted_for": instinct.target, "counted_until": None}
         run.shelf.update(instinct, emptied | counted | {"scope": "project"})
 

@@ -6,6 +6,7 @@ from vaultbrain.records import clock, events
 from vaultbrain.records.digest import digest
 from vaultbrain.records.events import Event
 from vaultbrain.records.wording import did
+from vaultbrain.rules.inbox import note_events
 from vaultbrain.store import history, ledger
 from vaultbrain.store.pending import clamped
 
@@ -13,7 +14,8 @@ from vaultbrain.store.pending import clamped
 def intake(run: Run) -> list[str | None]:
     edits = hand_edits.find(run)
     notes = inbox.collect(run)
-    own = [events.identified(event, clock.stamp(run.now), "curator") for event in edits + notes]
+    noticed = edits + notes + note_events(run)
+    own = [events.identified(event, clock.stamp(run.now), "curator") for event in noticed]
     batch = _new(run, run.offered + own)
     withdrawals = run.state.withdrawals
     withdrawn = withdrawals.take(batch)

@@ -15,7 +15,7 @@ from vaultbrain.records.events import Event
 from vaultbrain.records.instinct import Instinct
 from vaultbrain.records.note import Note
 from vaultbrain.records.policy import Policy
-from vaultbrain.store import checkout, ledger, state
+from vaultbrain.store import checkout, commits, ledger, state
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.tree import Draft
 
@@ -64,6 +64,11 @@ class Run:
     def edited(self) -> set[str]:
         """The records with uncommitted edits, which must not be moved from under their editor."""
         return checkout.edited_paths(self.draft.base.repo, layout.LEARNING)
+
+    def commit(self, stage: str, subject: str, body: str = "") -> None:
+        """Make one commit of what the stage has changed, if it has changed anything."""
+        trailers = {commits.STAGE_TRAILER: stage, commits.RUN_TRAILER: str(self.state.run + 1)}
+        self.draft.checkpoint(subject, body, trailers)
 
     def decided(self, instinct: Instinct) -> dict[str, Any]:
         """Return the manifest's entry for an instinct."""

@@ -13,6 +13,7 @@ from vaultbrain.records import clock, layout, policy_file
 from vaultbrain.records.events import Event
 from vaultbrain.records.text import dump_json
 from vaultbrain.records.wording import sentence
+from vaultbrain.report import overview
 from vaultbrain.store import commits, landing, state
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
@@ -49,20 +50,21 @@ def curate(repo: Repo, options: Options, collected: Sequence[Event] = ()) -> Rep
         run = begin(Draft(Tree(repo, reader.commit or "")), reader, options)
         sealer = Sealer(repo.location, run.policy, options.now, options.dry_run)
         run.offered = sealer.seal() + list(collected)
-        for name, stage in stages.plan(options.compact):
+        plan = stages.STAGES | (stages.DEEP_STAGES if options.compact else {})
+        for name, steps in plan.items():
             options.progress(name)
-            subject = sentence(stage(run)) or f"Update what the {name} stage writes"
-            run.draft.checkpoint(subject, trailers=trailers(run, name))
-        stages.review(run, lambda name: trailers(run, name))
+            done = [part for step in steps for part in step(run)]
+            run.commit(name, sentence(done) or f"Update what the {name} stage writes")
+        stages.review(run)
     report = Report(events=len(run.events), set_aside=sealer.refused)
     report.warnings = [*map(str, run.shelf.problems), *run.warnings]
     if run.draft.planned:
         options.progress("committing")
         report.run = conclude(run)
         made = commits.build(run.draft, options.now, sign=not options.dry_run)
-        for plan, commit in zip(run.draft.planned, made, strict=True):
+        for planned, commit in zip(run.draft.planned, made, strict=True):
             report.commits.append(
-                StageCommit(plan.trailers[commits.STAGE_TRAILER], plan.subject, commit)
+                StageCommit(planned.trailers[commits.STAGE_TRAILER], planned.subject, commit)
             )
     if options.dry_run:
         report.diff = _diff(repo, run.draft.base.commit, report)
@@ -83,10 +85,6 @@ def begin(draft: Draft, reader: Reader, options: Options) -> Run:
     return Run(reader, draft, policy, options.now, before, Shelf(draft, reader), [], options.force)
 
 
-def trailers(run: Run, stage: str) -> dict[str, str]:
-    return {commits.STAGE_TRAILER: stage, commits.RUN_TRAILER: str(run.state.run + 1)}
-
-
 def conclude(run: Run) -> int:
     """Add the manifest, and the state to resume from, to the run's last commit."""
     fingerprint = policy_file.fingerprint(run.draft.read(layout.POLICY))
@@ -104,6 +102,7 @@ def conclude(run: Run) -> int:
     hand_edits.remember(run)
     run.draft.write(layout.manifest_path(run.state.run), dump_json(manifest, depth=4))
     state.save(run.draft, run.state, clock.stamp(run.now), run.policy.window)
+    overview.write(run)
     run.draft.amend()
     return run.state.run
 

@@ -1,4 +1,4 @@
-"""The order of a heartbeat. A stage changes the run's draft, and says what it did."""
+"""The order of a heartbeat. A step changes the run's draft, and says what it did."""
 
 from collections.abc import Callable
 
@@ -15,34 +15,33 @@ from vaultbrain.heartbeat.scope import scope
 from vaultbrain.records.wording import did
 from vaultbrain.review import curation as reviews
 from vaultbrain.review.subject import Desk
+from vaultbrain.rules import curation as rules
 
-Stage = Callable[[Run], list[str | None]]
-
-
-def plan(compact: bool) -> list[tuple[str, Stage]]:
-    deep: list[tuple[str, Stage]] = [
-        ("aliases", compaction.complete_aliases),
-        ("merge", compaction.merge_duplicates),
-    ]
-    return [
-        ("intake", intake),
-        ("classify", _classify),
-        ("extract", extract),
-        ("scope", scope),
-        ("link", link),
-        ("recalibrate", recalibrate),
-        ("prune", prune),
-        *(deep if compact else []),
-    ]
+Step = Callable[[Run], list[str | None]]
 
 
-def _classify(run: Run) -> list[str | None]:
+def _file_experience(run: Run) -> list[str | None]:
     before = len(run.draft.changed)
     run.warnings += file_events(run.draft, run.events)
-    return [did("file", len(run.draft.changed) - before, "experience record"), *classify(run)]
+    return [did("file", len(run.draft.changed) - before, "experience record")]
 
 
-def review(run: Run, trailers: Callable[[str], dict[str, str]]) -> None:
+STAGES: dict[str, list[Step]] = {
+    "intake": [intake, rules.forget],
+    "classify": [classify, _file_experience],
+    "extract": [extract, rules.extract],
+    "scope": [scope],
+    "link": [link],
+    "recalibrate": [recalibrate, rules.recalibrate],
+    "prune": [prune, rules.prune],
+}
+DEEP_STAGES: dict[str, list[Step]] = {
+    "aliases": [compaction.complete_aliases],
+    "merge": [compaction.merge_duplicates, rules.merge],
+}
+
+
+def review(run: Run) -> None:
     """Settle approvals, then make proposals, each as a commit of its own."""
     desk = Desk(run.draft, run.policy, run.now, run.state)
     for name, steps in (("settle", reviews.settle), ("propose", reviews.propose)):
@@ -50,4 +49,4 @@ def review(run: Run, trailers: Callable[[str], dict[str, str]]) -> None:
             if step.warning:
                 run.warnings.append(step.subject)
             else:
-                run.draft.checkpoint(step.subject, step.body, trailers(name))
+                run.commit(name, step.subject, step.body)

@@ -33,6 +33,7 @@ _UNSET: dict[str, Any] = {
     "tokens": None,
     "ts": None,
     "verification": False,
+    "witness": None,
 }
 
 
@@ -46,6 +47,7 @@ class Dispatch:
     target: str
     project: str
     outcome: str
+    witness: str | None
     amended: str | None  # When a later event last set the outcome.
     advised: str | None  # The instinct whose advice the agent had.
     short_circuited: bool
@@ -77,6 +79,7 @@ class Dispatch:
                 "advised": event.get("instinct_id"),
                 "short_circuited": event.get("short_circuited", False),
                 "verification": event.get("verification", False),
+                "witness": event.get("witness"),
                 "parent": event.get("parent"),
             }
         )
@@ -100,6 +103,7 @@ class Dispatch:
             self._measure(event)
             if outcome := counted_outcome(event, self.target, policy):
                 self.outcome, self.amended = outcome, event["ts"]
+                self.witness = event.get("witness")
 
     def order(self) -> tuple[str, str]:
         return clock.order(self.ts), self.key

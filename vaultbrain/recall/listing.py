@@ -24,7 +24,8 @@ def instincts(
 
 
 def described(live: Live, instinct: Instinct) -> dict[str, Any]:
-    fields = instinct.fields | {"path": instinct.path, "archived": instinct.archived}
+    fields: dict[str, Any] = {**instinct.fields, "path": instinct.path}
+    fields["archived"] = instinct.archived
     if not instinct.is_seed:
         fields |= live.tally(instinct).numbers(live.reader.now, live.reader.policy)
     fields["effective"] = shown(max(0, fields["confidence"] - fields["penalty"]))

@@ -108,7 +108,7 @@ def _turning_points(run: int, entry: dict[str, Any]) -> list[str]:
     points = []
     if balance := entry.get("opening"):
         points.append(
-            f"opened with {balance['successes']} successes and {balance['failures']} failures from another tool"
+            f"opened with {balance['successes']} successes and {balance['failures']} failures"
         )
     if entry.get("reset"):
         points.append("a person had changed its target, so its counts started again")
@@ -126,9 +126,13 @@ def _reach(instinct: Instinct) -> str:
 
 
 def _review_line(review: dict[str, Any]) -> str:
-    approver = f" by {review['by']}" if review.get("by") else ""
-    pull = f" in {review['pull_request']['url']}" if review.get("pull_request") else ""
-    return f"Proposal {review['id']}: {review['state']}{approver}{pull}."
+    steps = [
+        outcome["result"]
+        + (f" by {outcome['by']}" if outcome.get("by") else "")
+        + (f" in {outcome['pull_request']['url']}" if outcome.get("pull_request") else "")
+        for outcome in review["outcomes"]
+    ]
+    return f"Proposal {review['id']}: {', then '.join(steps) or 'open'}."
 
 
 def _events(tree: Tree, instinct: Instinct) -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import frontmatter
 import yaml
+from frontmatter.default_handlers import YAMLHandler
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import limits
@@ -20,7 +21,7 @@ _CONFLICT = re.compile(r"^(?:<{7}|>{7}) ", re.MULTILINE)
 _WIDEST_INLINE = 100
 
 
-class _Handler(frontmatter.YAMLHandler):
+class _Handler(YAMLHandler):
     def export(self, metadata: dict[str, object], **kwargs: object) -> str:
         return "".join(_entry(key, value) for key, value in metadata.items()).rstrip("\n")
 

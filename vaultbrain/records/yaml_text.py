@@ -11,6 +11,7 @@ from vaultbrain.records import limits
 _MOST_ALIASED_NODES = 100_000
 _TAG = "tag:yaml.org,2002:"
 _CURES = {
+    "nesting depth": f"the limit for nesting is {limits.NESTING}",
     "mapping values are not allowed": "put a value that holds a colon in quotes",
     "cannot start any token": "indent with spaces, and quote a value that starts with a symbol",
 }
@@ -56,9 +57,8 @@ for _name, _pattern, _first in [
 ]:
     _Loader.add_implicit_resolver(_TAG + _name, re.compile(f"(?:{_pattern})$"), list(_first))
 _Loader.add_constructor(_TAG + "float", _Loader.construct_number)
-for _name in ("timestamp", "binary"):
-    _Loader.add_constructor(_TAG + _name, _Loader.construct_yaml_str)
-_Loader.add_constructor(_TAG + "set", _Loader.construct_yaml_map)
+for _name, _read_as in {"timestamp": "str", "binary": "str", "set": "map"}.items():
+    _Loader.yaml_constructors[_TAG + _name] = _Loader.yaml_constructors[_TAG + _read_as]
 
 
 class _Dumper(yaml.CSafeDumper):
@@ -137,8 +137,9 @@ def _check_shape(text: str) -> None:
             size, height = anchored.get(str(event.anchor), (0, limits.NESTING * recursive))
             nodes, aliased = nodes + size, aliased + size
             heights[-1] = max(heights[-1], height)
+        line = event.start_mark.line + 1 if event.start_mark else 1
         if len(opened) + heights[-1] > limits.NESTING:
-            raise limits.too_deep(event.start_mark.line + 1)
+            raise limits.too_deep(line)
         if aliased > _MOST_ALIASED_NODES:
             cause = "aliases expand too far; write the values out"
-            raise InvalidInput(cause, event.start_mark.line + 1)
+            raise InvalidInput(cause, line)

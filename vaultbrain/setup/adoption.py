@@ -1,5 +1,6 @@
 """Adopting an Olympus vault in place. The first manifest is the record audit starts from."""
 
+import re
 import shutil
 from datetime import datetime
 from pathlib import Path
@@ -11,6 +12,7 @@ from vaultbrain.heartbeat.run import Run
 from vaultbrain.learning.phrases import DECISIVE
 from vaultbrain.records import clock, layout
 from vaultbrain.records.digest import digest
+from vaultbrain.records.document import Document
 from vaultbrain.records.instinct import ADOPTION, Instinct
 from vaultbrain.records.note import Note
 from vaultbrain.records.problem import Problem
@@ -22,6 +24,9 @@ from vaultbrain.store.location import Location
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.tree import Draft
+
+_ENTRY = re.compile(rb"(\w+: +)([^'\s].*?)(\s*)")
+_MOST_MENDS = 20
 
 
 def is_olympus(location: Location) -> bool:
@@ -52,6 +57,11 @@ def preserve(draft: Draft, now: datetime, warnings: list[str]) -> None:
             stdin="\0".join(draft.changed).encode(),
         )
     landing.land(draft, now)
+    with landing.editing(location, now) as mending:
+        for path in mending.paths(layout.INSTINCTS):
+            if layout.kind_of(path):
+                mending.write(path, _with_values_quoted(mending.read(path) or b""))
+        mending.checkpoint("Quote the values that YAML would misread")
     if Path(location.spool).is_file():
         # The ledger keeps only the fields that it knows; this copy has the rest.
         shutil.copyfile(location.spool, location.local("adopted-feed.jsonl"))
@@ -88,7 +98,7 @@ def adopt(draft: Draft, now: datetime, warnings: list[str]) -> int:
     for instinct in run.shelf.empirical():
         recalibrate.write_numbers(run, instinct)
     adopted = len(list(run.shelf))
-    draft.checkpoint(f"Adopt {count(adopted, 'instinct')}", trailers=runner.trailers(run, "init"))
+    run.commit("init", f"Adopt {count(adopted, 'instinct')}")
     runner.conclude(run)
     warnings += map(str, run.shelf.problems)
     return adopted
@@ -99,6 +109,21 @@ def reach(instinct: Instinct) -> dict[str, Any]:
     approved = instinct.fields.get("approved") or {}
     stacks = [] if instinct.scope == "project" else instinct.stacks
     return {"scope": instinct.scope, "stacks": stacks, "approved": digest(approved)[:16]}
+
+
+def _with_values_quoted(original: bytes) -> bytes:
+    """To Olympus a value is the rest of its line, colons and all. Other faults stay as found."""
+    lines = original.splitlines(keepends=True)
+    for _ in range(_MOST_MENDS):
+        try:
+            Document.parse(mended := b"".join(lines))
+            return mended
+        except InvalidInput as error:
+            at = min(error.line or 1, len(lines)) - 1
+            if at < 0 or not (entry := _ENTRY.fullmatch(lines[at])):
+                break
+            lines[at] = b"%s'%s'%s" % (entry[1], entry[2].replace(b"'", b"''"), entry[3])
+    return original
 
 
 def _open(run: Run, instinct: Instinct) -> None:

@@ -39,6 +39,8 @@ def create(
         init_repository(path)
     location = Location(path)
     with landing.exclusive(location) as repo:
+        if repo.text("rev-parse", "--show-object-format") != "sha1":
+            raise VaultError(f"{path} is a SHA-256 repository, which GitPython cannot read")
         draft = Draft(Tree(repo, location.head()))
         existing = draft.read(layout.POLICY)
         created = Created(location.root, new=existing is None)

@@ -69,7 +69,7 @@ def _replace(db: sqlite3.Connection, repo: Repo, change: Change) -> None:
     if not change.new:
         return
     try:
-        row = (*_columns(db, kind, path, repo.blob(change.new)), None)
+        row = (*_columns(db, kind, path, repo.bounded(change.new, path)), None)
     except InvalidInput as error:
         row = (None, None, "unreadable", None, json.dumps(Problem(path, error.line, str(error))))
     db.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?)", (path, kind, *row))

@@ -55,7 +55,7 @@ def store_blobs(repo: Repo, contents: list[bytes]) -> list[str]:
 
 def stage(repo: Repo, changes: Iterable[Change], env: dict[str, str]) -> None:
     """Put each change's new blob in the index that `env` names."""
-    absent = "0" * repo.hash_length
+    absent = "0" * 40
     lines = [
         f"{change.mode} {change.new}\t{change.path}\0"
         if change.new

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from pathlib import Path
 
 import filelock
 
@@ -16,6 +17,7 @@ from vaultbrain.store.location import JOURNAL, Location
 from vaultbrain.store.repo import Change, GitFailure, Repo
 from vaultbrain.store.tree import Draft, Tree
 
+_AT_WORK = "at-work"  # Outlives only a command that was killed.
 _OURS = b"held by vaultbrain; any vaultbrain command clears this\n"
 _PATIENCE_SECONDS = 3.0
 _UNFINISHED = {"MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase"}
@@ -32,9 +34,12 @@ def exclusive(location: Location, wait: float = 30) -> Iterator[Repo]:
         raise VaultBusy("another vaultbrain command is changing this vault; try again") from None
     try:
         with Repo(location) as repo:
-            _recover(repo)
+            if lock.lock_counter == 1:
+                _recover(repo)
             yield repo
     finally:
+        if lock.lock_counter == 1:
+            files.remove(location.local(_AT_WORK))
         lock.release()
 
 
@@ -68,7 +73,7 @@ def advance(repo: Repo, old: str, new: str) -> None:
         if os.path.exists(os.path.join(repo.location.git_dir, marker)):
             raise VaultError(f"a Git {operation} is under way in the vault; finish it first")
     ref = f"refs/heads/{repo.branch()}"
-    journal = json.dumps({"ref": ref, "old": old, "new": new}).encode()
+    journal = json.dumps({"old": old, "new": new}).encode()
     files.write_atomically(repo.location.local(JOURNAL), journal, durable=True)
     try:
         _lock_index(repo.location)
@@ -83,18 +88,27 @@ def advance(repo: Repo, old: str, new: str) -> None:
 
 def _recover(repo: Repo) -> None:
     location = repo.location
+    if (at_work := Path(location.local(_AT_WORK))).exists():
+        _clear_ref_locks(location)
+    at_work.touch()
     if not (written := files.read_if_present(location.local(JOURNAL))):
         return
     journal = json.loads(written)
-    # Git holds these for an instant, so one that stays was left by the killed command.
-    for lock in (f"{location.common_dir}/{journal['ref']}.lock", f"{location.git_dir}/HEAD.lock"):
-        if not _goes_away(lock):
-            files.remove(lock)
     if location.head() == journal["new"]:
         _lock_index(location)
         _finish(repo, journal["old"], journal["new"])
     else:
         _close(location)
+
+
+def _clear_ref_locks(location: Location) -> None:
+    """Git holds these for an instant, so one that stays was left by the killed command."""
+    common = Path(location.common_dir)
+    named = [Path(location.git_dir, "HEAD.lock"), common / "packed-refs.lock"]
+    for lock in [*named, *common.glob("refs/**/*.lock")]:
+        if not _goes_away(str(lock)):
+            lock.unlink(missing_ok=True)
+            (common / "packed-refs.new").unlink(missing_ok=True)
 
 
 def _finish(repo: Repo, old: str, new: str) -> None:

@@ -3,12 +3,12 @@
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import git
 
 from vaultbrain.errors import VaultError
+from vaultbrain.records import limits
 from vaultbrain.records.redaction import redact
 from vaultbrain.store.location import Location
 
@@ -84,10 +84,6 @@ class Repo:
         """Return output that was asked for with `-z`."""
         return os.fsdecode(self.run(*args, stdin=stdin, env=env)).split("\0")[:-1]
 
-    @cached_property
-    def hash_length(self) -> int:
-        return 64 if self.text("rev-parse", "--show-object-format") == "sha256" else 40
-
     def resolve(self, revision: str) -> str | None:
         return self.attempt(
             "rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}"
@@ -113,6 +109,22 @@ class Repo:
         except ValueError:
             raise GitFailure(f"Git cannot read the object {name}; try `git fsck`") from None
 
+    def contents(self, change: Change) -> tuple[bytes | None, bytes | None]:
+        """Return a changed file before and after."""
+        old, new = (self.bounded(blob, change.path) if blob else None for blob in change[1:3])
+        return old, new
+
+    def bounded(self, name: str, path: str) -> bytes:
+        """Read a file that a person may have made. Of one past its limit, enough to tell so."""
+        limit = limits.RECORD_BYTES if path.lower().endswith(".md") else limits.IMPORT_BYTES
+        if self._git.get_object_header(name)[2] <= limit:
+            return self.blob(name)
+        stream = self._git.stream_object_data(name)[3]
+        start = stream.read(limit + 1)
+        while stream.read(1 << 20):
+            pass
+        return start
+
     def blob_at(self, commit: str, path: str) -> bytes | None:
         try:
             _, kind, _, data = self._git.get_object_data(f"{commit}:{path}")
@@ -131,7 +143,7 @@ def init_repository(path: str) -> None:
     runner.update_environment(**_pinned(os.path.abspath(path), git_dir, git_dir))
     try:
         branch = runner.config("init.defaultBranch", with_exceptions=False) or "main"
-        runner.init("--quiet", f"--initial-branch={branch}")
+        runner.init("--quiet", "--object-format=sha1", f"--initial-branch={branch}")
     except git.GitCommandError as error:
         raise GitFailure(f"git init failed in {path}: {error.stderr.strip()}") from None
 

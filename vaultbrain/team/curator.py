@@ -30,7 +30,7 @@ def curate_and_push(location: Location, options: runner.Options) -> Report:
         if repo.branch() != remote.branch:
             raise VaultError(f"curate on the main branch: `git switch {remote.branch}`")
         options.progress("fetching")
-        upstream, set_aside = remote.fetch(), []
+        upstream, set_aside = remote.fetch(), list[str]()
         for attempt in range(_ATTEMPTS):
             if not options.dry_run:
                 reconcile(repo, upstream, options.now, keep_runs=True)

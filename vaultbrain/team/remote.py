@@ -34,7 +34,7 @@ class Remote:
             "for-each-ref", "--format=%(refname) %(objectname)", self._tracking + FEEDS
         )
         pairs = (line.removeprefix(self._tracking).split() for line in listed.splitlines())
-        return {branch: commit for branch, commit in pairs}
+        return dict(pairs)
 
     def own_feed(self) -> str:
         """Each clone has a branch to itself, so that no push can conflict."""

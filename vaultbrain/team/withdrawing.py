@@ -12,6 +12,7 @@ from vaultbrain.learning.withdrawal import Withdrawals
 from vaultbrain.records import clock, events
 from vaultbrain.records.digest import forgotten, is_forgotten
 from vaultbrain.records.events import Event
+from vaultbrain.rules import reading as rules
 from vaultbrain.store import files, landing, ledger, spool
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
@@ -26,6 +27,8 @@ def select(reader: Reader, name: str | None, text: str | None) -> list[Event]:
         raise VaultError(f"give at least {_SHORTEST_TEXT} characters of the text to forget")
     wanted = " ".join(text.casefold().split()) if text else None
 
+    rule = rules.find(reader, name) if name else None
+    wanted_names = {name, *([rule[1]["id"], *rule[1].get("merged", ())] if rule else ())}
     certified = experience.show(reader, name) if name else None
 
     def named(event: Event) -> bool:
@@ -34,7 +37,9 @@ def select(reader: Reader, name: str | None, text: str | None) -> list[Event]:
                 wanted in " ".join(leaf.casefold().split()) for leaf in leaves(_texts(event))
             )
         names = (event["id"], event.get("dispatch_id"), _rule(event), events.key_of(event))
-        return name in names or (certified is not None and certified.get("text") in _texts(event))
+        return not wanted_names.isdisjoint(filter(None, names)) or (
+            certified is not None and certified.get("text") in _texts(event)
+        )
 
     with reader.tree() as tree:
         every = itertools.chain(ledger.all_events(tree), reader.pending())

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-all lint docs
+
+demo: .venv/installed
+	@rm -rf .demo
+	@$(BIN)/vaultbrain demo .demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n auto
+
+# Needs the tools that the scripts in .ci/ install.
+test-all: test
+	$(BIN)/pytest -m "forge or clients or browser or slow"
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: .venv/installed
+	$(BIN)/python docs/generate_commands.py > docs/commands.md
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -e .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check -e ".[dev]"
+	@touch $@ .venv/installed

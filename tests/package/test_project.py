@@ -1,0 +1,79 @@
+"""What holds for the project as a whole."""
+
+import ast
+import json
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from jsonschema import Draft202012Validator
+
+import vaultbrain
+from tests.support.vaults import cli
+from vaultbrain.records import schema
+from vaultbrain.records.policy import Policy
+
+ROOT = Path(__file__).parents[2]
+LAYERS = {"errors": 0, "records": 1, "learning": 2, "store": 3, "cli": 6, "clients": 5}
+FEATURES = 4
+
+
+def test_the_demo_tells_its_story(tmp_path):
+    done = cli("demo", tmp_path / "demo")
+    assert done.returncode == 0, done.stderr
+    beats = [
+        "- Use pnpm",
+        "Recalibrate",
+        "short_circuit → rust-fixer",
+        "a penalty of 0.3",
+        "no fault",
+    ]
+    places = [done.stdout.index(beat) for beat in beats]
+    assert places == sorted(places)
+    assert "dashboard.html" in done.stdout.splitlines()[-1]
+
+
+def test_the_command_reference_is_current():
+    reference = runpy.run_path(str(ROOT / "docs/generate_commands.py"))["reference"]()
+    assert (ROOT / "docs/commands.md").read_text("utf-8") == reference, "run `make docs`"
+
+
+def test_links_between_pages_resolve():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_imports_point_one_way():
+    for file in (ROOT / "vaultbrain").glob("*/**/*.py"):
+        own = LAYERS.get(file.relative_to(ROOT).parts[1], FEATURES)
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("vaultbrain."):
+                assert LAYERS.get(node.module.split(".")[1], FEATURES) <= own, (
+                    f"{file}: {node.module}"
+                )
+
+
+def test_capture_and_query_load_no_heavy_library(vault):
+    script = (
+        "import sys, vaultbrain; vault = vaultbrain.Vault.open(sys.argv[1]);"
+        "vault.capture({'god': 'a', 'task_signature': 't', 'ecc_agent': 'b'}); vault.query('t', 'a');"
+        "print(sorted({'git', 'yaml', 'jsonschema', 'typer'} & sys.modules.keys()))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, vault.path], text=True) == "[]\n"
+
+
+def test_each_exported_name_loads():
+    assert [getattr(vaultbrain, name).__name__ for name in vaultbrain.__all__] == vaultbrain.__all__
+
+
+def test_the_policy_class_and_its_schema_agree():
+    assert list(Policy.__annotations__) == list(schema.load("policy")["properties"])
+
+
+@pytest.mark.parametrize("file", sorted((ROOT / "schemas").iterdir()), ids=lambda file: file.name)
+def test_each_schema_is_valid(file):
+    assert Draft202012Validator.check_schema(json.loads(file.read_bytes())) is None

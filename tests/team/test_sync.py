@@ -1,0 +1,164 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+from tests.support.teams import assert_audit_passes
+from tests.support.vaults import (
+    INSTINCT,
+    START,
+    ask,
+    cli,
+    cli_json,
+    commit,
+    dispatch,
+    edit,
+    fields,
+    git,
+    ledger_events,
+    process,
+    set_policy,
+    teach,
+    write,
+)
+from vaultbrain import Vault
+
+
+def test_members_events_meet_at_the_curator(team):
+    one, two = team.member("one"), team.member("two")
+    teach(one, 20)
+    teach(two, 25, first=15)
+    team.curate(one, two)
+    assert (fields(two)["samples"], ask(one).decision) == (40, "short_circuit")
+    assert git(team.remote, "branch") == "* main"
+    assert cli_json("sync", vault=one)["events"] == []
+    assert_audit_passes(one)
+
+
+def test_a_dry_run_shows_exactly_what_then_leaves(team):
+    one = team.member("one")
+    teach(one, 3)
+    shown = cli("sync", "--dry-run", vault=one).stdout.splitlines()[:-1]
+    assert git(team.remote, "branch") == "* main"
+    branch = cli_json("sync", vault=one)["branch"]
+    (parcel,) = git(team.remote, "ls-tree", "--name-only", branch).split()
+    assert git(team.remote, "show", f"{branch}:{parcel}").splitlines() == shown
+
+
+def test_events_of_an_unlisted_project_never_leave(team):
+    one = team.member("one")
+    assert one.capture(dispatch(project="private")) is None
+    write(one, "06_Activity_Feed/live.jsonl", json.dumps(dispatch(project="private")) + "\n")
+    teach(one, 1, task_signature="delisted meanwhile")
+    set_policy(team.curator, projects=["blog"])
+    git(team.curator.path, "push")
+    assert len(cli_json("sync", vault=one)["set_aside"]) == 2
+    team.curate(one)
+    assert '"private"' not in team.everything_pushed()
+    assert "delisted meanwhile" not in team.everything_pushed()
+
+
+def test_a_vault_can_share_rules_alone(team):
+    set_policy(team.curator, share="rules")
+    git(team.curator.path, "push")
+    assert team.member("one").capture(dispatch()) is None
+
+
+def test_words_are_replayed_on_top_of_new_numbers(team):
+    one = team.member("one")
+    teach(one)
+    team.curate(one)
+    edit(one, INSTINCT, "samples: 40", "samples: 40 # plenty\nowner: platform")
+    commit(one, "Name the owner", verify=True)
+    teach(team.curator, 5, first=50)
+    team.curate()
+    assert cli_json("sync", vault=one)["unpushed_commits"] == 1
+    assert "samples: 45 # plenty\nowner: platform" in (one.path / INSTINCT).read_text()
+    assert git(one.path, "log", "-1", "--format=%an %s") == "Test Name the owner"
+    git(one.path, "push")
+    assert_audit_passes(one)
+
+
+def test_a_clash_of_words_is_reported_and_events_still_travel(team):
+    one = team.member("one")
+    for vault, title in ((one, "# Mine"), (team.curator, "# Theirs")):
+        edit(vault, "README.md", "# A", title)
+        commit(vault)
+    git(team.curator.path, "push")
+    teach(one, 2)
+    done = cli("sync", vault=one)
+    assert (done.returncode, "README.md was edited both" in done.stderr) == (1, True)
+    assert team.curate()["events"] == 2
+
+
+def test_a_members_own_heartbeat_is_provisional(team):
+    one = team.member("one")
+    teach(one, 10)
+    write(one, "00_Inbox/note.md", "A thought.\n")
+    one.heartbeat()
+    teach(team.curator, 5, first=20)
+    team.curate()
+    team.curate(one)
+    assert (fields(one)["samples"], (one.path / "00_Inbox/note.md").exists()) == (15, True)
+    assert_audit_passes(one)
+
+
+def test_a_refused_push_loses_nothing(team):
+    one = team.member("one")
+    teach(one, 3)
+    cli_json("sync", vault=one)
+    (hook := team.remote / "hooks/pre-receive").write_text("#!/bin/sh\nexit 1\n")
+    hook.chmod(0o755)
+    assert "protected" in cli("heartbeat", "--push", vault=team.curator).stderr
+    hook.unlink()
+    assert team.curate()["events"] == 3
+
+
+def test_a_stalled_curator_and_a_silent_clone_are_told(team, set_clock):
+    one = team.member("one")
+    teach(one, 1)
+    cli_json("sync", vault=one)
+    set_clock(START + timedelta(days=8))
+    assert "no sync has finished for 8 days" in cli("doctor", vault=one).stdout
+    cli_json("sync", vault=one)
+    assert "have waited 8 days" in cli("doctor", vault=one).stdout
+
+
+def test_two_solo_clones_that_both_curated_agree(vault, tmp_path):
+    git(tmp_path, "clone", "--bare", str(vault.path), "remote.git")
+    git(vault.path, "remote", "add", "origin", str(tmp_path / "remote.git"))
+    laptop = Vault.open(cli_json("join", tmp_path / "remote.git", tmp_path / "laptop")["path"])
+    for first, clone in ((0, vault), (50, laptop)):
+        teach(clone, 10, first)
+        clone.heartbeat()
+    for clone in (vault, laptop, vault):
+        cli_json("heartbeat", "--push", vault=clone)
+    assert fields(vault)["samples"] == fields(laptop)["samples"] == 20
+    assert_audit_passes(vault)
+
+
+def test_joining_what_is_no_vault_leaves_nothing_behind(tmp_path):
+    git(tmp_path, "init", "--bare", "empty.git")
+    done = cli("join", tmp_path / "empty.git", tmp_path / "clone")
+    assert ("holds no vault" in done.stderr, (tmp_path / "clone").exists()) == (True, False)
+
+
+def test_five_clones_syncing_while_two_curators_push(team):
+    members = [team.member(f"m{number}") for number in range(5)]
+    curators = [team.curator, team.member("rival")]
+
+    def work(vault):
+        for turn in range(3):
+            if vault in members:
+                teach(vault, 10, first=100 * members.index(vault) + 10 * turn)
+            done = process(
+                *(["sync"] if vault in members else ["heartbeat", "--push"]), "--vault", vault.path
+            )
+            assert done.returncode == 0, done.stderr
+
+    with ThreadPoolExecutor(7) as pool:
+        list(pool.map(work, members + curators))
+    team.curate(*members)
+    ids = [event["id"] for event in ledger_events(members[0])]
+    assert len(ids) == len(set(ids)) == fields(members[0])["samples"] == 150
+    assert all(git(member.path, "status", "--porcelain") == "" for member in members)
+    assert_audit_passes(members[0])

@@ -1,0 +1,70 @@
+from tests.support.teams import assert_audit_passes
+from tests.support.vaults import (
+    ask,
+    cli,
+    cli_json,
+    commit,
+    dispatch,
+    fields,
+    files_holding,
+    git,
+    ledger_events,
+    teach,
+    write,
+)
+
+LEAK = "rotate zanzibarkey for the payments cluster"
+
+
+def test_forgotten_text_is_in_no_file_and_its_outcomes_still_count(vault):
+    teach(vault, 20)
+    teach(vault, 10, first=30, task_signature=LEAK)
+    vault.heartbeat()
+    teach(vault, 1, first=50, task_signature=f"again: {LEAK}")
+    assert files_holding(vault.path / "05_Auto_Learning/instincts", "zanzibarkey")
+    assert len(cli_json("forget", "--text", "ZanzibarKey", vault=vault)["events"]) == 11
+    vault.close()
+    assert files_holding(vault.path, "zanzibarkey") == []
+    assert (len(ledger_events(vault)), fields(vault)["samples"]) == (32, 30)
+    assert_audit_passes(vault)
+
+
+def test_forget_by_id_names_what_people_wrote(vault):
+    name = vault.capture(dispatch(task_signature=LEAK))
+    write(vault, "04_Knowledge/mine.md", LEAK)
+    commit(vault)
+    vault.heartbeat()
+    assert cli_json("forget", name, vault=vault)["still_in"] == ["04_Knowledge/mine.md"]
+    assert cli("forget", name, vault=vault).returncode == 1
+
+
+def test_a_clone_that_was_offline_does_not_bring_it_back(team):
+    one, offline = team.member("one"), team.member("offline")
+    teach(one, 5, task_signature=LEAK)
+    teach(offline, 8, task_signature=LEAK)
+    team.curate(one)
+    assert not cli_json("forget", "--text", "zanzibarkey", vault=one)["done"]
+    team.curate(one)
+    branch = cli_json("sync", vault=offline)["branch"]
+    assert "zanzibarkey" not in git(team.remote, "show", branch)
+    team.curate(offline)
+    assert git(offline.path, "grep", "zanzibarkey", check=False).returncode == 1
+    assert sum(event["action"] == "dispatch" for event in ledger_events(offline)) == 8
+    assert_audit_passes(offline)
+
+
+def test_numbers_follow_a_retraction_even_for_events_that_come_late(team):
+    one, two = team.member("one"), team.member("two")
+    teach(one, 40)
+    teach(two, 2, first=50)
+    teach(two, 4, first=100, outcome="failure")
+    team.curate(one, two)
+    assert ask(one).decision == "deliberate"
+    teach(two, 1, first=110, outcome="failure")
+    assert cli_json("retract", "c-two", "--since", dispatch(60)["ts"], vault=one)["events"] == 4
+    team.curate(one)
+    team.curate(two, one)
+    assert [fields(one)[name] for name in ("successes", "failures", "penalty")] == [42, 0, 0]
+    assert ask(one).decision == "short_circuit"
+    assert cli_json("stats", vault=one)["aggregate"]["totalDispatches"] == 42
+    assert_audit_passes(one)
