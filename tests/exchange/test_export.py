@@ -4,7 +4,7 @@ import sys
 import pytest
 import yaml
 
-from tests.support.vaults import cli, cli_json
+from tests.support.vaults import cli, cli_json, set_policy
 from vaultbrain.exchange.marked_block import BEGIN, END
 
 FILE = ".agents/instincts.yaml"
@@ -161,3 +161,21 @@ def test_a_promoted_rule_read_back_from_another_project_is_not_new(run, checkout
     run("export")
     assert len(entries(checkout)) == 2
     assert "Nothing new" in run("import", FILE).stdout
+
+
+def test_a_revoked_rule_leaves_the_file(run, vault, checkout):
+    run("rules", "add", "Sign every commit", "--everywhere", "--project", "blog")
+    vault.heartbeat()
+    run("export")
+    [name] = [entry["id"] for entry in entries(checkout) if entry["promoted"]]
+    assert run("review", "revoke", name).returncode == 0
+    run("export")
+    assert [entry["rule"] for entry in entries(checkout)] == ["Use pnpm, not npm"]
+
+
+def test_a_team_exports_nothing_unapproved(run, vault, checkout):
+    set_policy(vault, mode="team", projects=["shop"])
+    (checkout / "AGENTS.md").write_text("")
+    assert run("export").returncode == 0
+    assert entries(checkout) == []
+    assert "pnpm" not in (checkout / "AGENTS.md").read_text()

@@ -16,7 +16,7 @@ from vaultbrain.records.problem import Problem
 from vaultbrain.records.rule import Rule
 from vaultbrain.records.text import decode
 from vaultbrain.rules.notes import entity_sidecar, learning_note
-from vaultbrain.rules.reading import rules_of, settled_rules, shareable_rules
+from vaultbrain.rules.reading import all_rules, rules_of, settled_rules, shareable_rules
 from vaultbrain.store.files import read_if_present
 from vaultbrain.store.reader import Reader
 
@@ -42,11 +42,13 @@ class Export:
 
     def instincts(self, out: Path | None) -> list[Output]:
         rules = self._shareable()
-        archived = rules_of(self.reader, self.project, self.stacks, archived=True)
-        gone = [rule for rule in archived if rule.get("archived")]
+        here = rules_of(self.reader, self.project, self.stacks, archived=True)
+        archived = [rule for rule in here if rule["archived"]]
+        known = {rule["id"] for rule in all_rules(self.reader, archived=True)}
+        elsewhere = known - {rule["id"] for rule in here}
         path = out or self._inside(project_file.PATH)
         with _existing(path) as (old, text):
-            edited = project_edit.with_rules(text, rules, gone, self.force)
+            edited = project_edit.with_rules(text, rules, archived, self.force, elsewhere)
         return [Output(path, old, encoded(edited.text, old), len(rules), edited.warnings)]
 
     def ecc(self, out: Path | None) -> list[Output]:

@@ -1,6 +1,6 @@
 """Bring `.agents/instincts.yaml` up to date, and keep what people wrote in it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import yaml
@@ -22,10 +22,17 @@ class Edited(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
-def with_rules(text: str, rules: Sequence[Rule], gone: Sequence[Rule], force: bool) -> Edited:
+def with_rules(
+    text: str,
+    rules: Sequence[Rule],
+    gone: Sequence[Rule],
+    force: bool,
+    elsewhere: Collection[str] = (),
+) -> Edited:
     """Add and update `rules`, and drop the entries of those that are `gone` from the vault.
 
     An entry that the vault does not know stays. So do edited words, unless `force` is set.
+    `elsewhere` holds the ids of the rules that do not reach this project.
     """
     data = load_with_node(text)[0] or {}
     if not isinstance(data, dict) or not isinstance(data.get("instincts") or [], list):
@@ -40,7 +47,9 @@ def with_rules(text: str, rules: Sequence[Rule], gone: Sequence[Rule], force: bo
             wanted.append(_updated(item, rule, force))
             warnings += [_unimported(rule)] if edited else []
         else:
-            wanted.append(None if _match(record, gone) else item)
+            # Another project's rule came here by its promotion, unless a person copied it in.
+            revoked = record.get("id") in elsewhere and item.get("promoted") is True
+            wanted.append(None if revoked or _is_gone(record, gone, force) else item)
     added = [exported_fields(rule) for rule in waiting]
     return Edited(_rewritten(text, data, wanted, added), tuple(warnings))
 
@@ -65,6 +74,11 @@ def _match(record: dict[str, Any], rules: Sequence[Rule]) -> Rule | None:
         return min(named, key=lambda rule: _differs(record, rule), default=None)
     said = (record.get("rule"), record.get("trigger"))
     return next((rule for rule in rules if said == (rule["rule"], rule.get("trigger"))), None)
+
+
+def _is_gone(record: dict[str, Any], gone: Sequence[Rule], force: bool) -> bool:
+    rule = _match(record, gone)
+    return rule is not None and bool(force or rule.get("removed") or not _differs(record, rule))
 
 
 def _differs(record: dict[str, Any], rule: Rule) -> bool:
