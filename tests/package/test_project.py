@@ -60,7 +60,8 @@ def test_imports_point_one_way():
 def test_capture_and_query_load_no_heavy_library(vault):
     script = (
         "import sys, vaultbrain; vault = vaultbrain.Vault.open(sys.argv[1]);"
-        "vault.capture({'god': 'a', 'task_signature': 't', 'ecc_agent': 'b'}); vault.query('t', 'a');"
+        "vault.capture({'god': 'a', 'task_signature': 't', 'ecc_agent': 'b'});"
+        "vault.query('t', 'a');"
         "print(sorted({'git', 'yaml', 'jsonschema', 'typer'} & sys.modules.keys()))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, vault.path], text=True) == "[]\n"

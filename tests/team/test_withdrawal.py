@@ -1,3 +1,5 @@
+import subprocess
+
 from tests.support.teams import assert_audit_passes
 from tests.support.vaults import (
     ask,
@@ -9,6 +11,7 @@ from tests.support.vaults import (
     files_holding,
     git,
     ledger_events,
+    set_policy,
     teach,
     write,
 )
@@ -68,3 +71,22 @@ def test_numbers_follow_a_retraction_even_for_events_that_come_late(team):
     assert ask(one).decision == "short_circuit"
     assert cli_json("stats", vault=one)["aggregate"]["totalDispatches"] == 42
     assert_audit_passes(one)
+
+
+def test_the_documented_purge_leaves_a_vault_that_works_and_audits(vault):
+    teach(vault, 10, task_signature=LEAK)
+    vault.heartbeat()
+    set_policy(vault, failure_penalty=0.4)
+    rule = cli_json("rules", "add", "Use pnpm", "--project", "shop", "--everywhere", vault=vault)
+    cli_json("forget", "--text", "zanzibarkey", vault=vault)
+    git(vault.path, "checkout", "--orphan", "purged")
+    git(vault.path, "commit", "--no-verify", "-m", "Start from the purged tree")
+    git(vault.path, "branch", "-M", "purged", "main")
+    git(vault.path, "reflog", "expire", "--expire=now", "--all")
+    git(vault.path, "gc", "--prune=now")
+    objects = ["git", "cat-file", "--batch-all-objects", "--batch"]
+    assert b"zanzibarkey" not in subprocess.check_output(objects, cwd=vault.path)
+    teach(vault, 5, first=20)
+    assert vault.heartbeat().events == 5
+    assert cli_json("show", rule["id"], vault=vault)["promoted"]
+    assert_audit_passes(vault)

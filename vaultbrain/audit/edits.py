@@ -55,7 +55,7 @@ def record_problems(edits: list[Edit], before: Tree, *, by_hand: bool) -> list[P
     for edit in (edit for edit in edits if layout.within(edit.path, layout.EXPERIENCE)):
         from vaultbrain.experience import audit as experience
 
-        messages = experience.change_problems(edit.path, edit.old, edit.new, by_hand)
+        messages = experience.change_problems(edit.path, edit.old, edit.new, by_hand, before)
         found += [Problem(edit.path, 1, message) for message in messages]
     return found
 

@@ -130,7 +130,7 @@ class _Walk:
                 found += reach.problems(after, paths)
             if reviewed and self._recount and not merge and not self._derailed:
                 found += self._recount.problems(after, paths)
-        if not merge:
+        if was_vault and not merge:
             found += reviews.settlement_problems(after, [c.path for c in changes if not c.old])
         self._report(after.commit, found)
 
@@ -148,6 +148,9 @@ class _Walk:
                 self._recount.problems(before, before.paths())  # Trusted, but it must know them.
             for path in sorted(manifests):
                 found += [Problem(path, 1, message) for message in self._post(after, path)]
+            # A history that starts with runs in it, after a purge, has lost their policy files.
+            if before.read(layout.POLICY) is not None and not self._ran_under_its_policy(after):
+                found.append(Problem(path, 1, f"it was not run under its {layout.POLICY}"))
         except (VaultError, ValueError, KeyError, TypeError, AttributeError) as error:
             self._derailed = True  # Later runs build on this one, so they cannot be recomputed.
             return [Problem(manifests[0], 1, f"the run cannot be recomputed: {error}")]
@@ -170,13 +173,15 @@ class _Walk:
         run = history.load(tree, manifest, last.policy if last else None)
         self.result.runs += 1
         faults = self._recount.post(tree, run)
-        written = tree.read(layout.POLICY)
-        stated = vars(policy_file.examine(written)[0])
-        if manifest["policy"] != policy_file.fingerprint(written) or vars(run.policy) != stated:
-            faults.append(f"it was not run under the {layout.POLICY} of its commit")
         if "adoption" in run.decisions and run.number > 1:
             faults.append("only the first run can adopt")
         return faults
+
+    def _ran_under_its_policy(self, tree: Tree) -> bool:
+        assert self._recount and self._recount.last
+        run, written = self._recount.last, tree.read(layout.POLICY)
+        stated = policy_file.examine(written)[0]
+        return run.manifest["policy"] == policy_file.fingerprint(written) and run.policy == stated
 
     def _run_change_problems(self, change: Change) -> list[Problem]:
         """What not even a run may do."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import clock, limits, spelling
 from vaultbrain.records.digest import digest, forgotten, is_forgotten
@@ -105,7 +107,12 @@ def _name(field: str, value: Any) -> str:
         raise InvalidInput(f"{field} must be one line of text")
     if len(name) > limits.NAME_CHARACTERS:
         raise InvalidInput(f"{field} is over the limit of {limits.NAME_CHARACTERS} characters")
-    # Two ids that both look like secrets must stay two ids.
+    return _unless_secret(name)
+
+
+@lru_cache(maxsize=4096)
+def _unless_secret(name: str) -> str:
+    """Two ids that both look like secrets must stay two ids."""
     return name if _clean(name) == name else f"redacted-{digest(name)[:16]}"
 
 

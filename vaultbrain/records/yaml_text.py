@@ -9,6 +9,7 @@ from vaultbrain.errors import InvalidInput
 from vaultbrain.records import limits
 
 _MOST_ALIASED_NODES = 100_000
+_SAFE_TO_BUILD = 200  # With no anchor and so few openers, the parser cannot be harmed.
 _TAG = "tag:yaml.org,2002:"
 _CURES = {
     "nesting depth": f"the limit for nesting is {limits.NESTING}",
@@ -76,8 +77,10 @@ _Dumper.add_representer(Number, lambda dumper, number: dumper.represent_float(fl
 def load_yaml(text: str, first_line: int = 1) -> Any:
     """Parse one document into JSON values. `first_line` is where the text starts in its file."""
     try:
-        _check_shape(text)
-        return yaml.load(text, _Loader)
+        if "&" in text or sum(map(text.count, ("[", "{", "- ", "? "))) > _SAFE_TO_BUILD:
+            _check_shape(text)
+        limits.check_nesting(value := yaml.load(text, _Loader))
+        return value
     except InvalidInput as error:
         raise InvalidInput(str(error), (error.line or 1) + first_line - 1) from None
     except yaml.MarkedYAMLError as error:

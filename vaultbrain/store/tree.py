@@ -1,6 +1,7 @@
 """The files of a commit, and of the commits that are about to be made on it."""
 
 import bisect
+import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -87,7 +88,11 @@ class Draft:
     def write(self, path: str, data: bytes | None) -> None:
         if {"", ".", "..", ".git"} & set(path.lower().split("/")):
             raise ValueError(f"{path!r} is not a path inside the vault")
-        if self.read(path) != data:
+        if path in self.changed:
+            same = self.changed[path] == data
+        else:
+            same = self.base.blobs.get(path) == (None if data is None else _blob_id(data))
+        if not same:
             self.changed[path] = self._open[path] = data
 
     def delete(self, path: str) -> None:
@@ -111,3 +116,7 @@ class Draft:
         """Add what has changed since the last checkpoint to that commit."""
         self.planned[-1].changes |= self._open
         self._open = {}
+
+
+def _blob_id(data: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()
