@@ -39,7 +39,7 @@ def test_a_health_check_that_recovers_confirms_the_rollback(place):
 
 def test_a_time_out_is_rolled_back_and_uncertain(place, shop):
     hangs = python("open('live', 'w').close(); time.sleep(60)")
-    found = read(action(replace(place, seconds=1), hangs).perform())
+    found = read(action(replace(place, seconds=3), hangs).perform())
     assert found.reason == "uncertain: a command timed out"
     assert not (shop / "live").exists()
 

@@ -33,6 +33,9 @@ def test_a_hand_written_assertion_is_caught_and_never_advises(user):
     assert (path_of(forged) in said, at_fault[:7] in said) == (True, True)
     assert (user.snapshot(), user.states()[forged["id"]]) == (before, "broken")
     assert "is not what" in user.json("why", forged["id"])["reason"]
+    git(user.vault.path, "rm", path_of(forged))
+    commit(user.vault, "Remove it", verify=True)
+    assert list(user.states()) == [real]
 
 
 def test_any_missing_or_altered_link_breaks_the_chain(user):
@@ -84,8 +87,10 @@ def test_an_event_cannot_bring_in_what_was_not_earned(user, what):
 def test_forgetting_blanks_the_words_everywhere_and_breaks_no_link(user):
     assertion = user.certified(user.act(), strategy="Log in as zebra-crossing")
     old = user.snapshot()["id"]
+    other = user.proposed(user.act(), strategy="Deploy at night")
     user.ok("forget", assertion)
     assert git(user.vault.path, "grep", "zebra-crossing", check=False).stdout == ""
     assert (user.states(), user.listed()) == ({assertion: "forgotten"}, [])
     assert user.json("experience", "show", old)["assertions"][0]["strategy"] == "[forgotten]"
+    assert [user.approve(other)] == user.listed()
     user.ok("audit")

@@ -1,11 +1,14 @@
+import asyncio
 import json
 from datetime import timedelta
 
+import mcp
 import pytest
 import yaml
 
 from tests.support.certifying import User
 from tests.support.vaults import START, git, set_policy, teach
+from vaultbrain.clients.mcp_server import build_server
 from vaultbrain.errors import InvalidInput
 
 PLAN = {"tasks": [{"id": "build"}, {"id": "ship", "after": ["build"]}]}
@@ -103,3 +106,13 @@ def test_a_snapshot_that_the_policy_does_not_record_still_attaches_unless_edited
     assert user.vault.attach(PLAN, snapshot)["advisory_experience"]["assertion_ids"] == []
     with pytest.raises(InvalidInput, match="take it again"):
         user.vault.attach(PLAN, snapshot | {"state_hash": "0" * 64})
+
+
+def test_an_agent_gets_the_same_snapshot_over_mcp(user, shop):
+    async def ask():
+        async with mcp.Client(build_server(str(user.vault.path), str(shop))) as client:
+            return await client.call_tool("snapshot", {"situation": "release"})
+
+    assertion = user.certified(user.act())
+    given = asyncio.run(ask()).structured_content
+    assert (given, given["assertions"][0]["id"]) == (user.snapshot(), assertion)

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.certifying import NINE_LINKS, User
 from tests.support.gitea import running_gitea
-from tests.support.reviews import Team
+from tests.support.reviews import Curator
 from tests.support.shop import BOTCH, FAILING, PASSING
 from tests.support.vaults import git, set_policy
 from vaultbrain import Vault
@@ -35,7 +35,7 @@ def test_merged_pull_requests_certify_and_a_closed_one_does_not(user, tmp_path, 
     monkeypatch.delenv("VAULTBRAIN_NOW")  # The forge dates a merge by the real clock.
     with running_gitea() as gitea:
         forge = gitea.new_repository()
-        team = Team(user.vault, forge, monkeypatch)
+        curator = Curator(user.vault, forge, monkeypatch)
         forge.protect("main")
         member = joined(user, forge.url("outsider"), tmp_path / "member")
         candidates = [
@@ -45,13 +45,13 @@ def test_merged_pull_requests_certify_and_a_closed_one_does_not(user, tmp_path, 
             member.proposed(member.act()),
         ]
         declined = member.certify(PASSING, "Trust to luck")["candidate"]
-        team.curate()
+        curator.curate()
         pulls = forge.pulls()
         assert len(pulls) == 5
         for pull in pulls:
             assert "persist_advisory_experiential_assertion_only" in pull["body"]
             (forge.close if "Trust to luck" in pull["body"] else forge.merge)(pull["number"])
-        team.curate()
+        curator.curate()
         member.ok("sync")
         states = [member.json("why", candidate)["state"] for candidate in [*candidates, declined]]
         success, failure = "certified_success", "certified_failure"

@@ -27,7 +27,7 @@ def report_receipt(receipt: View, output: str, as_json: bool) -> None:
 
 
 def explain(receipt: View, output: str) -> None:
-    """The output is stored nowhere, so this is the one chance to see what went wrong."""
-    if receipt["outcome"] != "success":
+    """Show a person at a terminal what went wrong. The output is kept out of logs too."""
+    if receipt["outcome"] != "success" and sys.stderr.isatty():
         for line in filter(None, map(one_line, redact(output).splitlines()[-_LAST_LINES:])):
             print(f"| {line}", file=sys.stderr)

@@ -16,13 +16,17 @@ from vaultbrain.store.tree import Files
 _PROMOTED = ".promoted.json"
 
 
-def change_problems(path: str, old: bytes | None, new: bytes | None, by_hand: bool) -> list[str]:
+def change_problems(
+    path: str, old: bytes | None, new: bytes | None, by_hand: bool, tree_before: Files
+) -> list[str]:
     """Guard one path: records are written once, by vaultbrain, and then only ever blanked."""
     if not _is_record(path):
         return []
     before, after = _whole(path, old), _whole(path, new)
     if old is not None and before is None and (new is None or after):
         return []  # Damage is being removed or mended.
+    if new is None and chain_problems(tree_before, [path]):
+        return []  # It had no chain, so it never counted.
     if new is None:
         return ["an experience record was deleted; restore it, and use `review revoke` instead"]
     if old is None and by_hand:

@@ -8,6 +8,7 @@ from vaultbrain.experience.archive import Archive
 from vaultbrain.experience.record import Record
 from vaultbrain.experience.scope import describe
 from vaultbrain.experience.wording import VERBS, problem_of
+from vaultbrain.records.wording import count
 from vaultbrain.review.model import Proposal
 from vaultbrain.review.subject import Brief, Table
 from vaultbrain.review.wording import shown
@@ -43,8 +44,9 @@ def describe_proposal(proposal: Proposal) -> Brief:
         ],
         where=f"Only on request, as advice, for exactly {describe(claim.scope)}. "
         f"Valid until {frozen['valid_until'][:10]}. {superseding}",
-        why=f"{len(receipts)} receipt(s) show {frozen['outcome']}. They prove what was run and "
-        "how it ended; that the strategy was the cause is for you to judge.",
+        why=f"The outcome is {frozen['outcome']} on {count(len(receipts), 'receipt')}. A receipt "
+        "proves what ran and how it ended; whether the strategy was the cause is for you "
+        "to judge.",
         tables=_tables(frozen, claim.samples),
     )
 

@@ -31,7 +31,8 @@ def tell(archive: Archive, record: Record, now: datetime, days: int) -> dict[str
     if candidate is None:
         return _on_its_own(archive, record)
     case = _case_of(archive, record, candidate)
-    standing = _standing_of(record, case, standings(archive, now, days))
+    scope = (record if kind_of(record) == kinds.ASSERTION else candidate)["scope"]
+    standing = _standing_of(record, case, standings(archive, now, days, scope))
     assessment = assess(archive, candidate, now, days)
     links = [_candidate_link(candidate), *_review_links(archive, case, assessment)]
     state, reason = assessment["verdict"], reasons(assessment) or None

@@ -35,10 +35,9 @@ def story_lines(story: Mapping[str, Any]) -> list[str]:
     reason = f" ({one_line(story['reason'])})" if story["reason"] else ""
     lines = [f"{story['id']}: {story['state']}{reason}"]
     for number, link in enumerate(story["links"], 1):
-        commit = f", commit {link['commit'][:8]}" if link["commit"] else ""
-        lines.append(f"{number}. {link['link']}: {link['id'] or 'none'}{commit}")
-        if link["summary"]:
-            lines.append(f"   {one_line(link['summary'])}")
+        commit = f" (commit {link['commit'][:8]})" if link["commit"] else ""
+        told = f" {link['id']}{commit}: {one_line(link['summary'])}" if link["id"] else ": none"
+        lines.append(f"{number}. {link['link']}{told}")
     return lines + [
         f"Evidence {cited['id']}: {cited['outcome']} ({one_line(cited['reason'])})"
         for cited in story["evidence"]
