@@ -188,3 +188,12 @@ def test_slugs_are_safe_and_distinct_on_any_file_system(one, other):
 
 def test_inert_text_cannot_close_its_code_span():
     assert inert("a `` b\n@x") == "``` a `` b @x ```"
+
+
+def test_inert_text_loses_control_characters_and_keeps_joiners():
+    assert inert("می\u200cرود\x1b\u202e") == "`می\u200cرود`"
+
+
+def test_a_repeated_json_key_is_refused():
+    with pytest.raises(InvalidInput, match="'outcome' appears twice"):
+        feed.read_event(b'{"outcome": "success", "outcome": "failure"}')

@@ -2,11 +2,15 @@
 
 import re
 
+_JOINERS = "\u200c\u200d"  # Invisible, but Persian and emoji are spelled with them.
+
 
 def one_line(text: object) -> str:
     """Collapse white space, and drop control characters that could steer a terminal."""
     spaced = " ".join(str(text).split())
-    return spaced if spaced.isprintable() else "".join(filter(str.isprintable, spaced))
+    if spaced.isprintable():
+        return spaced
+    return "".join(c for c in spaced if c.isprintable() or c in _JOINERS)
 
 
 def inert(text: object) -> str:

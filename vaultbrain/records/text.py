@@ -20,9 +20,21 @@ def decode(data: bytes) -> str:
         raise InvalidInput("not UTF-8 text; save it as UTF-8", line) from None
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise InvalidInput(f"the key {key[:40]!r} appears twice; keep one")
+        mapping[key] = value
+    return mapping
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
+
+
 def load_json(data: bytes) -> Any:
     try:
-        value = json.loads(decode(data))
+        value = _DECODER.decode(decode(data))
     except json.JSONDecodeError as error:
         raise InvalidInput(f"not valid JSON: {error.msg}", error.lineno) from None
     except RecursionError:
