@@ -82,15 +82,15 @@ def test_the_page_shows_the_figures_of_stats(visit, replayed):
     page, found = visit(replayed), replayed.stats()
     overall = found["aggregate"]
     expect(page.locator("[data-figure=hit-rate]")).to_have_text(
-        f"All time: {overall['shortCircuitHitRate']:.1%}, {overall['totalShortCircuits']:,} of "
+        f"All time: {overall['shortCircuitHitRate']:.1%} {overall['totalShortCircuits']:,} of "
         f"{overall['totalDispatches']:,} dispatches"
     )
-    expect(page.locator("#strategy [aria-current]")).to_have_text(found["recommendedStrategy"])
+    expect(page.locator("#strategy .value")).to_have_text(found["recommendedStrategy"])
     page.locator("#agents summary", has_text="frontend").click()
     for place, figures in (("main >", overall), ("#agents [open]", found["perGod"]["frontend"])):
         expected = {
             "success": [f"{rate:.1%}" for rate in figures["successRate"].values()],
-            "confidence": [str(figures["avgConfidence"])[:4]],
+            "confidence": [f"{figures['avgConfidence']:.3f}"],
             "instincts": [figures["instinctCounts"]["empirical"], "0 seed", "0 archived"],
             "verifications": figures["verifications"].values(),
             "time": [f"{figures['avgDurationMs'] / 1000:.1f} s"],

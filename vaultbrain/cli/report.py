@@ -44,7 +44,9 @@ def stats(
 def dashboard(
     out: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Default: a file in the vault's Git directory."),
+        typer.Option(
+            metavar="FILE", dir_okay=False, help="Default: a file in the vault's Git directory."
+        ),
     ] = None,
     serve: Annotated[bool, typer.Option("--serve", help="Serve it on loopback.")] = False,
     port: Annotated[

@@ -1,6 +1,7 @@
 """What waits for a person."""
 
 import shlex
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,9 @@ from vaultbrain.review.registry import subject_of
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.spool import set_aside_lines
 from vaultbrain.store.staleness import stale_notice
+
+_REVIEW = "vaultbrain rules review"
+_LONGEST_DETAIL = 200
 
 
 class Item(NamedTuple):
@@ -45,15 +49,13 @@ def waiting(reader: Reader, facts: Facts, rules: Sequence[Fields]) -> dict[str, 
 
 def _proposed(proposal: Proposal) -> Item:
     brief = subject_of(proposal).brief(proposal)
-    detail = f"{brief.title}. Expires {formats.moment(clock.stamp(proposal.expires))}."
-    return Item(brief.told[0], detail, f"vaultbrain review show {proposal.id}")
+    told = textwrap.shorten(" · ".join(brief.told), _LONGEST_DETAIL, placeholder=" …")
+    detail = f"{told} · Expires {formats.moment(clock.stamp(proposal.expires))}"
+    return Item(brief.title, detail, f"vaultbrain review show {proposal.id}")
 
 
 def why(name: str) -> str:
     return f"vaultbrain why {shlex.quote(name)}"
-
-
-_REVIEW = "vaultbrain rules review"
 
 
 def _conflicts(rules: Sequence[Fields]) -> Iterator[Item]:

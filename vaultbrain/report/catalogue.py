@@ -139,7 +139,9 @@ def of_assertion(assertion: Fields) -> Row:
 
 
 def _outcomes(fields: Fields) -> list[str]:
-    records = {"In all": fields} | {f"In {name}": n for name, n in fields["evidence"].items()}
+    records = {f"In {project}": counts for project, counts in fields["evidence"].items()}
+    if [*records.values()] != [{name: fields[name] for name in ("successes", "failures")}]:
+        records = {"In all": fields} | records
     return [
         f"{place}: {n['successes']:,} of {n['successes'] + n['failures']:,} succeeded"
         for place, n in records.items()

@@ -9,7 +9,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from vaultbrain.records.wording import count
-from vaultbrain.report import charts, figures, formats, view
+from vaultbrain.report import charts, figures, formats, summary, view
 from vaultbrain.store.reader import Reader
 
 
@@ -41,7 +41,8 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     shown = (formats.percent, formats.number, formats.confidence, formats.duration, formats.moment)
-    environment.filters |= {each.__name__: each for each in shown} | {"counted": count}
+    environment.filters |= {each.__name__: each for each in shown}
+    environment.filters |= {"counted": count, "mean_confidence": summary.mean_confidence}
     environment.globals |= {"plot": charts.plot, "least_measured": figures.LEAST_MEASURED}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": vars}
     return environment

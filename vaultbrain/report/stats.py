@@ -67,6 +67,7 @@ def summarise(facts: Facts) -> Fields:
     advised = strategy.advise(
         overall["shortCircuitHitRate"], overall["avgConfidence"], facts.policy
     )
+    caveat = "" if overall["dispatchCount"] else "No dispatch is recorded yet. "
     sparkline = overall.pop("sparkline")
     totals = {
         "totalDispatches": overall.pop("dispatchCount"),
@@ -80,7 +81,7 @@ def summarise(facts: Facts) -> Fields:
         "sparkline": sparkline,
         "currentStrategy": facts.policy.current_strategy,
         "recommendedStrategy": advised.recommended,
-        "strategyReasoning": advised.reasoning,
+        "strategyReasoning": caveat + advised.reasoning,
         "perGod": _per_agent(facts),
     }
 

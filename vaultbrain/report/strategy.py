@@ -29,7 +29,7 @@ def advise(hit_rate: float, confidence: float, policy: Policy) -> Advice:
         recommended = MAX_QUALITY
         reasoning = (
             f"The hit rate ({rate}) is under {low_rate} and mean confidence ({mean}) is under "
-            f"{policy.quality_confidence:g}: most tasks still need deliberation."
+            f"{policy.quality_confidence:g}: tasks still need deliberation."
         )
     else:
         recommended = BALANCED

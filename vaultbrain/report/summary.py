@@ -31,7 +31,7 @@ def headlines(figures: Fields) -> list[tuple[str, str]]:
             f"{held['empirical']:,} empirical, {held['seed']:,} seed, {held['archived']:,} "
             f"archived; {figures['learningVelocity']:,} new in 7 days",
         ),
-        ("Confidence", f"{_mean_confidence(figures)} on average, over empirical instincts"),
+        ("Confidence", f"{mean_confidence(figures)} on average, over empirical instincts"),
         ("Verifications", _verifications(figures["verifications"])),
     ]
     return [*lines, *_costs(figures), ("Reviews", f"{figures['pendingReviews']:,} pending")]
@@ -56,7 +56,7 @@ def agents_table(per_agent: Mapping[str, Fields], quote: Quote = str) -> Table:
             sparkline(each["sparkline"]),
             percent(each["successRate"]["allTime"]),
             number(each["instinctCounts"]["empirical"]),
-            _mean_confidence(each),
+            mean_confidence(each),
         )
         for agent, each in busiest_first(per_agent)
     ]
@@ -78,6 +78,10 @@ def top_table(title: str, instincts: list[Fields], quote: Quote = str) -> Table:
 
 def busiest_first(per_agent: Mapping[str, Fields]) -> list[tuple[str, Fields]]:
     return sorted(per_agent.items(), key=lambda item: (-item[1]["dispatchCount"], item[0]))
+
+
+def mean_confidence(figures: Fields) -> str:
+    return f"{figures['avgConfidence']:.3f}" if figures["instinctCounts"]["empirical"] else NOTHING
 
 
 def in_force(rules: Iterable[Fields]) -> list[Fields]:
@@ -103,11 +107,6 @@ def _hit_rate(figures: Fields) -> str:
 def _trend(days: list[Fields]) -> str:
     rates = [percent(day["hitRate"]) for day in days if day["dispatches"]]
     return f"{sparkline(days)} from {rates[0]} to {rates[-1]}" if rates else "no dispatches"
-
-
-def _mean_confidence(figures: Fields) -> str:
-    held = figures["instinctCounts"]["empirical"]
-    return confidence(figures["avgConfidence"]) if held else NOTHING
 
 
 def _verifications(checks: Mapping[str, int]) -> str:
