@@ -69,7 +69,7 @@ class Relay {
   // Returns the advice for this prompt, and what the user is to be told.
   async prompt(session, prompt) {
     const started = session.start ? {} : await this.start(session)
-    if (session.root !== session.id || !prompt) return started.notice ? { notice: started.notice } : {}
+    if (session.root !== session.id || !prompt) return { notice: started.notice }
     const { context, notice } = await this.send(session, "prompt", { prompt })
     return { context, notice: [started.notice, notice].filter(Boolean).join("\n") }
   }
@@ -79,9 +79,9 @@ class Relay {
     this.send(session, "ask", { call, target, task })
   }
 
-  link(id, call, spawned, target) {
+  link(id, call, spawned) {
     if (spawned && this.unlinked.delete(call)) {
-      this.send(this.sessions.get(id), "link", { call, spawned, target })
+      this.send(this.sessions.get(id), "link", { call, spawned })
     }
   }
 
@@ -119,7 +119,7 @@ async function server({ client, directory }) {
 
   // `tool.execute.after` does not fire for a failure, so dispatches are followed by their parts.
   function dispatchChanged({ sessionID, callID, state }) {
-    relay.link(sessionID, callID, state.metadata?.sessionId, state.input?.subagent_type)
+    relay.link(sessionID, callID, state.metadata?.sessionId)
     if (state.status !== "error") return
     relay.send(relay.sessions.get(sessionID), "error", { call: callID, error: state.error })
   }

@@ -14,7 +14,7 @@ def test_a_correction_is_announced_and_reaches_the_next_session_and_its_children
     line = claude.prompt("No, use pnpm, not npm.")["systemMessage"]
     (rule,) = json.loads(desk.run("rules", "list", "--json"))
     assert "\n" not in line
-    assert f"rules remove {rule['id']}" in line
+    assert f"rules undo {rule['id']}" in line
     later = ClaudeSession(desk, "two")
     assert "pnpm" in told_model(later.hook("SessionStart"))
     assert "pnpm" in told_model(later.hook("SubagentStart", agent_id="a", agent_type="alpha"))

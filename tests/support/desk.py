@@ -63,7 +63,7 @@ class Desk:
     def set_policy(self, **settings):
         vaults.set_policy(Vault.open(self.vault), **settings)
 
-    def prove_instinct(self, verify_one_in=10**9):
+    def prove_instinct(self, verify_one_in=10**6):
         """Give the vault enough successes for PROVEN_TASK to short-circuit to alpha."""
         self.set_policy(verify_one_in=verify_one_in)
         start = datetime.now(UTC) - timedelta(days=1)

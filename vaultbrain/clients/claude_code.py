@@ -80,9 +80,7 @@ def _dispatch_returned(session: Session, payload: dict[str, Any]) -> None:
         session.finished("returned", call=call, how=NO_SUCH_TARGET if missing else CRASHED)
         return
     if child := response.get("agentId"):
-        # Another hook may have changed the target since it was asked for.
-        target = response.get("agentType") or payload["tool_input"].get("subagent_type")
-        session.finished("linked", call=call, child=child, target=target)
+        session.finished("linked", call=call, child=child)
     if response.get("status") == "completed":
         session.finished("returned", call=call, how=COMPLETED)
 

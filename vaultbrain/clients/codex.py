@@ -69,8 +69,10 @@ def _spawned(session: Session, payload: dict[str, Any]) -> None:
     child = json.loads(response).get("agent_id") if response.startswith("{") else None
     child = child or _item(payload.get("transcript_path"), call).get("agent_thread_id")
     if child:
-        target = payload["tool_input"].get("agent_type")
-        session.finished("linked", call=call, child=child, target=target)
+        session.finished("linked", call=call, child=child)
+    elif target := payload["tool_input"].get("agent_type"):
+        # With no transcript the child is paired by its target, which another hook may have changed.
+        session.note("retargeted", call=call, target=target)
 
 
 def _stop(session: Session, child: str, transcript: str | None, how: str) -> None:

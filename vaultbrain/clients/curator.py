@@ -8,11 +8,14 @@ import filelock
 
 from vaultbrain.clients import idle, journal, recording, status
 from vaultbrain.clients.joining import Joined
+from vaultbrain.errors import VaultError
 from vaultbrain.records import clock
 from vaultbrain.report.stats import stats
 from vaultbrain.store import files
 from vaultbrain.store.location import Location, open_location
 from vaultbrain.store.reader import Reader
+from vaultbrain.team.sync import sync
+from vaultbrain.team.upkeep import curate_here
 
 _SILENT_SECONDS = 12 * 3600
 _KEPT_SECONDS = 30 * 86400
@@ -29,17 +32,18 @@ def curate(location: Location, client: str) -> None:
         with Reader(location) as reader:
             idle.update_state(location, pause=reader.policy.idle_minutes * 60)
             try:
-                _upkeep(location, reader.policy.mode)
+                _keep_up(location)
             finally:
                 reader.refresh()  # Fills the cache, so that the next hook need not.
-            idle.update_state(location, strategy=_strategy(reader))
+                idle.update_state(location, strategy=_strategy(reader))
 
 
-def _upkeep(location: Location, mode: str) -> None:
-    from vaultbrain.team.sync import sync
-    from vaultbrain.team.upkeep import curate_here
-
-    (sync if mode == "team" else curate_here)(location, clock.current())
+def _keep_up(location: Location) -> None:
+    report = curate_here(location, clock.current())
+    if report is None:
+        sync(location, clock.current())
+    elif unpushed := [text for text in report.warnings if text.startswith("not pushed")]:
+        raise VaultError(unpushed[0])
 
 
 def _strategy(reader: Reader) -> tuple[str, str] | None:

@@ -15,8 +15,8 @@ COMPLETED, CRASHED, NO_SUCH_TARGET = "completed", "crashed", "no such target"
 class Child:
     """One run of a sub-agent."""
 
-    def __init__(self, start: Note) -> None:
-        self.start = start
+    def __init__(self) -> None:
+        self.start: Note = {}
         self.passed: bool | None = None
         self.end: Note | None = None
 
@@ -28,13 +28,18 @@ class Call:
         self.asked = asked
         self.id: str = asked["call"]
         self.turn = turn
-        self.target: str = asked["event"]["ecc_agent"]
+        self.named: str = asked["event"]["ecc_agent"]
         self.child_id: str | None = None
         self.child: Child | None = None
         self.guessed = False  # The child was paired by order alone; the client has not said so.
         self.own_end: Note | None = None
         self.corrected = False
         self.recorded: list[str | None] | None = None
+
+    @property
+    def target(self) -> str:
+        """Who really ran: another hook may have changed the target since it was asked for."""
+        return (self.child and self.child.start.get("target")) or self.named
 
     @property
     def end(self) -> Note | None:
@@ -101,7 +106,7 @@ class Joined:
         return next((c for c in reversed(self.calls.values()) if c.child_id == child_id), None)
 
     def _child(self, note: Note) -> Child:
-        return self.children.setdefault(note["child"], Child(note))
+        return self.children.setdefault(note["child"], Child())
 
     def _prompted(self, note: Note) -> None:
         self.prompt = note
@@ -110,8 +115,13 @@ class Joined:
     def _asked(self, note: Note) -> None:
         self.calls.setdefault(note["call"], Call(note, self.turn))
 
+    def _retargeted(self, note: Note) -> None:
+        if call := self.calls.get(note["call"]):
+            call.named = note["target"]
+
     def _started(self, note: Note) -> None:
         child = self._child(note)
+        child.start = note
         waiting = (c for c in self.calls.values() if not (c.child or c.own_end or c.recorded))
         call = next((c for c in waiting if c.target == note["target"]), None)
         if call and not self._call_of(note["child"]):
@@ -127,7 +137,6 @@ class Joined:
             else:
                 del self.children[note["child"]]  # A sub-agent that is given a new task.
         call.child_id, call.child, call.guessed = note["child"], self._child(note), False
-        call.target = note.get("target") or call.target
 
     def _checked(self, note: Note) -> None:
         self._child(note).passed = note["passed"]

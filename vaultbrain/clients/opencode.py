@@ -23,9 +23,7 @@ def handle(session: Session, payload: dict[str, Any]) -> None:
     elif hook == "ask":
         session.asked(payload["call"], agent, payload["target"], payload.get("task") or "", child)
     elif hook == "link":
-        session.finished(
-            "linked", call=call, child=payload["spawned"], target=payload.get("target")
-        )
+        session.finished("linked", call=call, child=payload["spawned"])
     elif hook == "error":
         missing = payload["error"].startswith("Unknown agent")
         session.finished("returned", call=call, how=NO_SUCH_TARGET if missing else CRASHED)

@@ -58,8 +58,10 @@ class Session:
 
         idle.curate_if_due(self)  # First, so that it happens even if reading runs out of time.
         with status.Step(self.client, status.READ), self.reader() as reader:
-            injection.give_rules(self, reader, agent or MAIN_AGENT)
-            idle.tell_news(self, reader)
+            try:
+                injection.give_rules(self, reader, agent or MAIN_AGENT)
+            finally:
+                idle.tell_news(self, reader)
 
     def child_started(self, child: str, target: str, transcript: str | None = None) -> None:
         from vaultbrain.clients import injection

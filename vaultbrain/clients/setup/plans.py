@@ -85,7 +85,7 @@ def _codex(client: str) -> list[Edit]:
 def _hooks(path: Path, client: str, matchers: dict[str, str]) -> Edit:
     hook = {"type": "command", "command": shell_line(client), "timeout": _TIMEOUT_SECONDS}
     groups: dict[str, object] = {name: {"hooks": [hook]} for name in _PLAIN_HOOKS}
-    groups["SessionEnd"] = {"hooks": [hook | {"timeout": 3}]}  # The most that Codex allows here.
+    groups["SessionEnd"] = {"hooks": [hook | {"timeout": 3}]}  # The user is waiting to leave.
     groups |= {name: {"matcher": tools, "hooks": [hook]} for name, tools in matchers.items()}
     entries = [(("hooks", name), None, group) for name, group in groups.items()]
     return JsonEntries(path, f"{len(entries)} hooks", [*entries])
