@@ -1,9 +1,10 @@
 import subprocess
 import sys
+from datetime import timedelta
 
 import pytest
 
-from tests.support.rules import PNPM, add, curate, run, told
+from tests.support.rules import PNPM, add, curate, day, run, told
 from tests.support.vaults import cli, commit, git
 from vaultbrain.learning.signals import detect
 
@@ -85,3 +86,10 @@ def test_a_hook_loads_nothing_slow(vault, shop):
     )
     loaded = subprocess.check_output([sys.executable, "-c", script, vault.path, shop], text=True)
     assert {"yaml", "git", "dataclasses", "typing", "subprocess"}.isdisjoint(loaded.split())
+
+
+def test_a_kept_context_follows_the_clock_to_the_second(vault, set_clock):
+    add(vault, PNPM, "--source", "note")
+    for seconds, expected in ((-1, [PNPM]), (0, []), (-1, [PNPM])):
+        set_clock(day(30) + timedelta(seconds=seconds))
+        assert told(vault) == expected

@@ -90,3 +90,11 @@ def test_revoking_narrows_the_rule_again(vault, set_clock):
     cli_json("review", "revoke", proposal, vault=vault)
     curate(vault)
     assert (told(vault), told(vault, "blog")) == ([PNPM], [])
+
+
+def test_everywhere_stops_decay_from_the_command_and_not_from_the_heartbeat(vault, set_clock):
+    add(vault, PNPM, "--everywhere")
+    set_clock(day(90))
+    curate(vault)
+    assert confidences(vault) == {PNPM: 0.7}
+    assert not curate(vault)["commits"]

@@ -26,7 +26,8 @@ _PASTE_WORDS = word_set("review translate summarise summarize rewrite proofread 
 
 def sentences(prompt: str) -> list[str]:
     """Split the user's own words into sentences. Quoted text and code spans are never split."""
-    pieces = r"""(?:`[^`]*`|"[^"]*"|“[^”]*”|e\.g\.|i\.e\.|[^.!?。！？]|[.!?](?=\S))+[.!?。！？]*"""
+    unbroken = r"""`[^`]*`|"[^"]*"|“[^”]*”|e\.g\.|i\.e\.|/\.\.\."""
+    pieces = rf"(?:{unbroken}|[^.!?。！？]|[.!?](?=\S))+[.!?。！？]*"
     return [found.strip() for line in _own_lines(prompt) for found in re.findall(pieces, line)]
 
 

@@ -57,6 +57,13 @@ def shift(rule: Rule, amount: float, now: datetime, policy: Policy) -> float:
     return exact(abs(after - before))
 
 
+def next_decay(rule: Rule, now: datetime, policy: Policy) -> datetime:
+    """The first instant after `now` at which idleness could move the rule's confidence."""
+    since = datetime.fromisoformat(rule["anchor"]["since"])
+    period = timedelta(days=policy.rule_decay_days)
+    return since + period * (1 + max(0, (now - since) // period))
+
+
 def _idle_periods(rule: Rule, now: datetime, policy: Policy) -> int:
     if promoted_at := rule.get("promoted_at"):
         now = min(now, datetime.fromisoformat(promoted_at))

@@ -37,7 +37,8 @@ _CORRECTING = phrases(
 _FILLERS = phrases(
     """please, pls, plz, hey, hi, hmm, oh, ok, okay, so, but, well, sorry, thanks, yes, yeah, just
     look, dude, seriously, make sure to, make sure you, be sure to, remember to, note, note that
-    fyi, important, heads up, i want you to, i'd like you to, i need you to"""
+    fyi, important, heads up, i want you to, i'd like you to, i need you to
+    i'd prefer you, i'd prefer that you, i'd rather you, i would prefer you, i would rather you"""
 )
 _ASIDES = phrases("also, and, btw, by the way, one more thing, ps")
 _COMPLAINTS = phrases(
@@ -45,11 +46,15 @@ _COMPLAINTS = phrases(
     you are using, you did it again, you forgot, you added, why did you, why are you, why do you
     how many times"""
 )
+# "Can you stop adding emojis?" asks nothing.
+_POLITE = phrases("can you, could you, can you please, could you please, would you please, let's")
+_NO_QUESTION = (" always ", " never ", " stop ", " quit ")
 _FOR_NOW = phrases(
     """for now, right now, just now, this time, this once, one time, yet, today, tonight, tomorrow
     yesterday, until, temporarily, for the moment, at the moment, for a moment, for a second
     maybe, perhaps, might, probably, not sure, i think, i guess, i wonder, whatever, see if, used to
-    and see, kidding, at my last, at my old, this morning, last week, above, below, attached"""
+    and see, kidding, at my last, at my old, this morning, last week, above, below, attached
+    i'll, i will, i just, myself, use that, using that, monday, tuesday, wednesday, thursday"""
 )
 _POINTERS = word_set("this these those there")
 _NUMBERED = word_set("line lines port option step row column page version ticket issue pr")
@@ -60,8 +65,10 @@ class Statement:
     """A sentence without its lead-in, and what the lead-in said about it."""
 
     def __init__(self, sentence: str) -> None:
-        self.text = sentence.replace("’", "'").strip().rstrip(" .!。！*")
-        self.corrects = self.declared = self.lasting = self.aside = False
+        self.text = sentence.replace("’", "'").strip().rstrip(" .!?。！*")
+        self.corrects = self.declared = self.lasting = self.aside = self.polite = False
+        self.beside_work = False
+        """Whether the prompt also asks for something, to which this may only be background."""
         while self._drop_lead_in():
             pass
         self.announced = self.lasting
@@ -71,6 +78,8 @@ class Statement:
                 said, self.lasting = said.replace(f" {phrase} ", " "), True
                 self.announced |= phrase in ("from now on", "going forward", "in future")
         for place in _PLACES:
+            if said.startswith(" this is a") and f" {place} " in said:
+                said = said.replace(" this is ", " we're ", 1)
             for whose in ("this", "our", "the"):
                 if said.startswith(subject := f" {whose} {place} "):
                     said = " we " + said.removeprefix(subject)
@@ -113,6 +122,10 @@ class Statement:
                         setattr(self, cue, True)
                     self.text = self.text[len(lead) :].lstrip(_OPENING_MARKS)
                     return True
+        for lead in _POLITE:
+            if lower.startswith(lead) and lower[len(lead) :].startswith(_NO_QUESTION):
+                self.text, self.polite = self.text[len(lead) + 1 :], True
+                return True
         if lower.startswith(_COMPLAINTS):
             self.corrects = True
             breaks = [at for mark in (", ", "; ", ": ", " - ", "—") if (at := lower.find(mark)) > 0]
@@ -123,7 +136,7 @@ class Statement:
 
 def _stands_alone(lead: str, rest: str) -> bool:
     """Tell "No, use tabs" from "No tabs", and "Rule: x" from "Rule engines"."""
-    if not rest or rest[0] in ",:;!.—–" or rest.startswith(" - "):
+    if not rest or rest[0] in ",:;!.—–" or rest.startswith((" - ", " —", " –")):
         return True
     if rest[0] != " ":
         return False

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from vaultbrain.learning import rule_confidence as numbers
 from vaultbrain.learning.rule_book import join, leave
+from vaultbrain.learning.rule_changes import CHANGES
 from vaultbrain.learning.rule_event import in_order
+from vaultbrain.learning.rule_reach import covers
 from vaultbrain.learning.signal import CORRECTION, IMPORT, SUGGESTION
 from vaultbrain.records import clock
 from vaultbrain.records import rule as record
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     Decide = Callable[[RuleEvent], dict[str, Any]]
 
 _SESSIONS_KEPT = 32
+_UNDONE = ("anchor", "last_reinforced", "reinforcement_count", "stated", "held", "removed")
 
 
 def fold(book: RuleBook, events: Iterable[Event], decide: Decide | None = None) -> list[RuleEvent]:
@@ -41,6 +44,18 @@ def fold(book: RuleBook, events: Iterable[Event], decide: Decide | None = None) 
                 rule["revision"] = max(rule.get("revision", 0) + 1, each.sequence)
                 applied.append(each)
     return applied
+
+
+def approved_everywhere(book: RuleBook, applied: list[RuleEvent]) -> dict[str, str]:
+    """The rules that these events approve in a solo vault, and when. They decay no more."""
+    found: dict[str, str] = {}
+    for event in applied if book.policy.mode == "solo" else ():
+        rule = book.find(event.rule)
+        if not (rule and event.data.get("everywhere")) or covers(rule, "universal"):
+            continue
+        if not (rule.get("held") or numbers.is_archived(rule, event.at, book.policy)):
+            found[rule["id"]] = rule["promoted_at"] = event.ts
+    return found
 
 
 def session_mark(session: str) -> str:
@@ -130,9 +145,6 @@ def _reinforce(book: RuleBook, rule: Rule, event: RuleEvent, against: list[str])
         join(rule, "authors", event.contributor)
 
 
-_UNDONE = ("anchor", "last_reinforced", "reinforcement_count", "stated", "held", "removed")
-
-
 def _contradict(book: RuleBook, rule: Rule, event: RuleEvent, names: list[str]) -> dict[str, float]:
     """Weaken the rules that `rule` speaks against, and return what each one lost."""
     took: dict[str, float] = {}
@@ -159,68 +171,5 @@ def _change(book: RuleBook, event: RuleEvent) -> Rule | None:
     if event.op == "reinforce":
         _reinforce(book, rule, event, event.against)
     else:
-        _CHANGES[event.op](book, rule, event)
+        CHANGES[event.op](book, rule, event)
     return rule
-
-
-def _edit(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
-    if not event.forgotten:
-        rule.update({"trigger": "", "body": "", "extra": {}} | event.words)
-    if event.data.get("reworded"):
-        rule["authors"] = [event.contributor]  # Nobody else has read these words yet.
-    if fingerprint := event.data.get("fingerprint"):
-        rule["imported"] = str(fingerprint)
-
-
-def _extend(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
-    """A long body comes in parts. Each says where it starts, so a second copy adds nothing."""
-    if len(rule.get("body", "")) == event.data.get("at"):
-        rule["body"] = rule.get("body", "") + event.words.get("body", "")
-
-
-def _confirm(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
-    """A person stands by a rule, which is to approve of it."""
-    current = numbers.confidence_at(rule, event.at, book.policy)
-    numbers.renew(rule, max(current, book.policy.rule_start_approved), event.at)
-    rule.update(held=False, last_signal={})
-    join(rule, "authors", event.contributor)
-
-
-def _remove(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
-    rule.update(removed="removed", last_signal={})
-
-
-def _restore(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
-    if numbers.is_archived(rule, event.at, book.policy):
-        current = numbers.confidence_at(rule, event.at, book.policy)
-        numbers.renew(rule, max(current, book.policy.rule_archive_below), event.at)
-        rule["removed"] = False
-
-
-def _allow(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
-    """The rules do not conflict after all."""
-    for other in filter(None, map(book.find, event.against)):
-        leave(rule, "overrides", other["id"])
-        leave(other, "overrides", rule["id"])
-
-
-def _undo(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
-    last = rule.get("last_signal")
-    if not last or last["event"] != event.data.get("event"):
-        return
-    rule.update(last.get("was") or {"removed": "removed"}, last_signal={})
-    for name, amount in last["took"].items():
-        leave(rule, "overrides", name)
-        if older := book.find(name):
-            numbers.shift(older, amount, event.at, book.policy)
-
-
-_CHANGES = {
-    "edit": _edit,
-    "extend": _extend,
-    "confirm": _confirm,
-    "remove": _remove,
-    "restore": _restore,
-    "allow": _allow,
-    "undo": _undo,
-}

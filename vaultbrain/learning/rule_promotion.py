@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from vaultbrain.learning.rule_matching import twin_key
-from vaultbrain.records import rule as record
+from vaultbrain.learning.rule_reach import covers
 from vaultbrain.records.policy import Policy
-from vaultbrain.records.rule import SCOPES, Rule
+from vaultbrain.records.rule import Rule
 
 
 class Candidate(NamedTuple):
@@ -66,14 +66,6 @@ def wider_reach(rule: Rule, twins: list[Rule]) -> str | None:
     if len(twins) > 1:
         return "domain" if _shared_stacks(twins) else "universal"
     return None
-
-
-def covers(rule: Rule, reach: str) -> bool:
-    """Whether the rule's present words are approved at least this widely."""
-    approved = rule.get("approved")
-    if not approved or approved["words"] != record.told(rule):
-        return False
-    return SCOPES.index(approved["reach"]) >= SCOPES.index(reach)
 
 
 def _widest(group: list[Rule], policy: Policy) -> Candidate | None:

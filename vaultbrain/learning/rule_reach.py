@@ -18,6 +18,14 @@ def approved_for(rule: Rule, project: str, stacks: Collection[str]) -> bool:
     return approved.get("reach") == "universal" or (bool(approved) and rule["project"] == project)
 
 
+def covers(rule: Rule, reach: str) -> bool:
+    """Whether the rule's present words are approved at least this widely."""
+    approved = rule.get("approved")
+    if not approved or approved["words"] != record.told(rule):
+        return False
+    return record.SCOPES.index(approved["reach"]) >= record.SCOPES.index(reach)
+
+
 def applies(rule: Rule, project: str, stacks: Collection[str]) -> bool:
     """A claimed scope counts for nothing here: only an approval takes a rule past its project."""
     return rule["project"] == project or approved_for(rule, project, stacks)

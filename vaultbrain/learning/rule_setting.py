@@ -21,7 +21,8 @@ _REPORTED = phrases(
 
 
 def asks(sentence: str, statement: Statement) -> bool:
-    return sentence.rstrip("!. ").endswith(("?", "？")) or statement.opens(_QUESTIONS) is not None
+    marked = sentence.rstrip("!. ").endswith(("?", "？")) and not statement.polite
+    return marked or statement.opens(_QUESTIONS) is not None
 
 
 def orders_work(statement: Statement) -> bool:

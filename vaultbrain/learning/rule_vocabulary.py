@@ -55,9 +55,9 @@ CATEGORY_WORDS = {
     ),
     "architecture": word_set(
         """layer layers services controllers handlers modules components classes functions hooks
-        interfaces inheritance composition injection singleton singletons globals orm sql queries
-        migration migrations redux zustand exceptions errors async await callbacks promises
-        dataclasses factory factories monorepo barrel logic"""
+        interfaces inheritance composition injection singleton singletons global globals orm
+        sql queries migration migrations redux zustand exceptions errors async await callbacks
+        promises dataclasses factory factories monorepo barrel logic config variables types dates"""
     ),
     "convention": word_set(
         """git commit commits committing push pushing rebase squash merging branches changelog

@@ -8,7 +8,18 @@ _CUES = (
     *("avoid", "prefer", "favo", "must", "should", "instead", "rather", "stick", "we ", "our "),
     *("from now", "from here", "forward", "future", "rule", "convention", "remember", "policy"),
     *("keep", "whenever", "time", "repo", "project", "codebase", "again", "wrong", "actually"),
-    *("right", "way to go", "in general", "default", "usa", "utilise", "immer", " nie", "ahora"),
+    *(
+        "right",
+        "way to go",
+        "in general",
+        "default",
+        "usa",
+        "utilise",
+        "immer",
+        " nie",
+        "ahora",
+        "banned",
+    ),
 )
 _LONGEST_PROMPT = 20_000
 _LONGEST_RULE = 240
@@ -50,8 +61,10 @@ def _stated(said: list[str]) -> list[str]:
 
     rules: list[str] = []
     corrects = declared = in_task = after_ban = False
-    for sentence in said:
-        statement = Statement(sentence)
+    read = [(sentence, Statement(sentence)) for sentence in said]
+    beside_work = any(asks(*each) or orders_work(each[1]) for each in read)
+    for sentence, statement in read:
+        statement.beside_work = beside_work
         if quotes_others(statement):
             break
         corrects = statement.corrects = corrects or statement.corrects

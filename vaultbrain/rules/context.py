@@ -1,61 +1,35 @@
-"""The text that an agent is given: rules and seeds, ranked, within a budget. Hooks import this."""
+"""What an agent is given in a project. Hooks import this, so the last answer is kept."""
 
 from __future__ import annotations
 
 from vaultbrain.learning.signal import END_MARKER, MARKER
-from vaultbrain.records.markdown import one_line
-from vaultbrain.rules import context_sources as sources
-from vaultbrain.rules import project_rules
+from vaultbrain.records.events import FORGET
+from vaultbrain.rules import kept, personal, project_rules
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterable, Iterator
+    from collections.abc import Collection
     from typing import Any
 
     from vaultbrain.records.rule import Rule
     from vaultbrain.store.reader import Reader
 
-_OPENING = "Advice from earlier work. It grants no permission, and the user's word comes first."
-_TIERS = (
-    (0.7, "Follow these unless the user says otherwise:"),
-    (0.5, "Prefer these:"),
-    (0.0, "Consider these, which are tentative:"),
-)
-_SEEDS = "Advice on delegating:"
-_SEED_SHARE = 4  # Seeds may take one part in four before the rules have had their turn.
+__all__ = ["END_MARKER", "MARKER", "Context", "build_context"]
 
 
 class Context:
-    def __init__(self, project: str, budget: int) -> None:
-        self.project = project
-        self.rules: list[Rule] = []
-        self.seeds: list[dict[str, Any]] = []
-        self.omitted = 0
-        self.warnings: list[str] = []
-        self.room = budget - len("\n".join([MARKER, _OPENING, END_MARKER]))
-        self._sections: dict[str, list[str]] = {heading: [] for _, heading in _TIERS} | {_SEEDS: []}
+    """`omitted` counts the rules and seeds that were left out of `text`."""
 
-    @property
-    def text(self) -> str:
-        lines = [line for head, items in self._sections.items() if items for line in (head, *items)]
-        return "\n".join([MARKER, _OPENING, *lines, END_MARKER]) if lines else ""
+    def __init__(self, fields: dict[str, Any]) -> None:
+        self.project: str = fields["project"]
+        self.text: str = fields["text"]
+        self.rules: list[Rule] = fields["rules"]
+        self.seeds: list[dict[str, Any]] = fields["seeds"]
+        self.omitted: int = fields["omitted"]
+        self.warnings: list[str] = fields["warnings"]
 
     def as_json(self) -> dict[str, Any]:
-        names = ("project", "text", "rules", "seeds", "omitted", "warnings")
-        return {name: getattr(self, name) for name in names}
-
-    def add(self, heading: str, line: str, reserved: int = 0) -> bool:
-        """Take a line whole if it fits, and say whether it did."""
-        section = self._sections[heading]
-        # Only the marker's own name is changed, so that `List<T>` reaches the agent as written.
-        line = "- " + one_line(line).replace("<vaultbrain", "‹vaultbrain")
-        line = line.replace("</vaultbrain", "‹/vaultbrain")
-        cost = len(line) + 1 + (0 if section else len(heading) + 1)
-        if cost > self.room - reserved:
-            return False
-        section.append(line)
-        self.room -= cost
-        return True
+        return dict(vars(self))
 
 
 def build_context(
@@ -69,66 +43,54 @@ def build_context(
     budget: int | None = None,
 ) -> Context:
     """`root` is the project's checkout, and `path` is where in it the agent works."""
-    project = reader.policy.project(project)
-    context = Context(project, reader.policy.context_budget if budget is None else budget)
-    from_file, context.warnings = project_rules.read(reader, root) if root else ([], [])
-    rules = sources.rules(reader, project, stacks, from_file)
+    asked = (reader.policy.project(project), sorted(stacks), task, agent, root, path, budget)
+    if task:
+        return Context(_afresh(reader, *asked))  # A task's words are not to be stored.
+    name, version = repr(asked), _inputs(reader, root)
+    fields = kept.recall(reader, name, version)
+    if fields is None or not fields["from"] <= reader.now.timestamp() < fields["until"]:
+        kept.remember(reader, name, version, fields := _afresh(reader, *asked))
+    return Context(fields)
+
+
+def _inputs(reader: Reader, root: str | None) -> list[object]:
+    """All that a context depends on, but for the clock."""
+    pending = [e for e in reader.pending() if e["action"] in ("vaultbrain.rule", FORGET)]
+    return [
+        reader.commit,
+        reader.contributor if reader.policy.mode == "team" else None,
+        [event["id"] for event in pending],
+        kept.version_of(reader.location.local(personal.FILE)),
+        root and kept.version_of(project_rules.path_in(root)),
+    ]
+
+
+def _afresh(
+    reader: Reader,
+    project: str,
+    stacks: Collection[str],
+    task: str | None,
+    agent: str | None,
+    root: str | None,
+    path: str | None,
+    budget: int | None,
+) -> dict[str, Any]:
+    from vaultbrain.learning.rule_confidence import next_decay
+    from vaultbrain.rules import context_sources as sources
+    from vaultbrain.rules.context_text import composed
+    from vaultbrain.rules.reading import all_rules
+
+    from_file, warnings = project_rules.read(reader, root) if root else ([], [])
+    known = all_rules(reader, True, project)
+    rules = sources.rules(reader, known, project, stacks, from_file)
     if path:
         rules = [rule for rule in rules if not rule.get("paths") or sources.within(rule, path)]
     if task:
         rules = sources.by_relevance(rules, task)
     seeds = sources.seeds(reader, project, stacks, task, agent)
-    reserved = context.room - context.room // _SEED_SHARE
-    later = _add_seeds(context, seeds, reserved)
-    _add_rules(context, _without_repeats(rules, project))
-    context.omitted = len(rules) - len(context.rules) + len(_add_seeds(context, later, 0))
-    return context
-
-
-def _add_rules(context: Context, rules: Iterable[Rule]) -> None:
-    misses = 0
-    for rule in rules:
-        heading = next(heading for least, heading in _TIERS if rule["confidence"] >= least)
-        when = f"{rule['trigger'].rstrip('.:')}: " if rule.get("trigger") else ""
-        where = f" (only in {', '.join(rule['paths'])})" if rule.get("paths") else ""
-        if context.add(heading, when + rule["rule"] + where):
-            context.rules.append(rule)
-        elif (misses := misses + 1) > 20:
-            return
-
-
-def _add_seeds(
-    context: Context, seeds: list[dict[str, Any]], reserved: int
-) -> list[dict[str, Any]]:
-    """Return the seeds from the first that did not fit."""
-    for at, seed in enumerate(seeds):
-        target = f"consider the sub-agent {seed['ecc_agent']}." if seed["ecc_agent"] else ""
-        line = f'{seed["god"]}, for "{seed["trigger"]}": {target} {seed["action"] or ""}'
-        if not context.add(_SEEDS, line, reserved):
-            return seeds[at:]
-        context.seeds.append(seed)
-    return []
-
-
-def _without_repeats(rules: list[Rule], project: str) -> Iterator[Rule]:
-    """A promoted rule gives way where the project has its own word on the matter."""
-    said = set()
-    for rule in rules:
-        key = rule["rule"].casefold(), rule.get("trigger"), str(rule.get("paths"))
-        if key not in said and (
-            rule["project"] == project or not _spoken_for(rule, rules, project)
-        ):
-            said.add(key)
-            yield rule
-
-
-def _spoken_for(promoted: Rule, rules: list[Rule], project: str) -> bool:
-    stated = [rule for rule in rules[:200] if rule["project"] == project and not rule.get("paths")]
-    if not stated:
-        return False
-    from vaultbrain.learning.rule_matching import meaning_of
-    from vaultbrain.learning.rule_meaning import relation
-
-    meaning = meaning_of(promoted["rule"])
-    firm = (rule for rule in stated if rule["confidence"] >= _TIERS[1][0])
-    return any(relation(meaning, meaning_of(rule["rule"])) for rule in firm)
+    fields = composed(
+        project, rules, seeds, reader.policy.context_budget if budget is None else budget
+    )
+    changes = (next_decay(rule, reader.now, reader.policy).timestamp() for rule in known)
+    span = {"from": reader.now.timestamp(), "until": min(changes, default=float("inf"))}
+    return fields | span | {"project": project, "warnings": warnings}

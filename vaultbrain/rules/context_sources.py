@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from vaultbrain.learning import rule_reach as reach
-from vaultbrain.records import rule as record
 from vaultbrain.rules import reading
 
 TYPE_CHECKING = False
@@ -16,9 +15,8 @@ if TYPE_CHECKING:
 
 
 def rules(
-    reader: Reader, project: str, stacks: Collection[str], from_file: list[Rule]
+    reader: Reader, known: list[Rule], project: str, stacks: Collection[str], from_file: list[Rule]
 ) -> list[Rule]:
-    known = reading.all_rules(reader, True, project)
     stacks = stacks or reading.stacks_seen(known, project)
     team = reader.policy.mode == "team"
     given = reach.given(known, project, stacks, team, reader.contributor if team else None)
@@ -34,7 +32,7 @@ def rules(
             and rule["id"] not in names
             and (rule["id"] or rule["rule"] not in texts)
         ]
-    return [record.shown(rule) for rule in reach.ranked(given)]
+    return reach.ranked(given)
 
 
 def within(rule: Rule, path: str) -> bool:
@@ -59,7 +57,9 @@ def by_relevance(found: list[Rule], task: str) -> list[Rule]:
     terms = words(task) - {"use"}
 
     def shared(rule: Rule) -> int:
-        said = " ".join([rule["rule"], rule.get("trigger", ""), *rule["tags"], rule["category"]])
+        said = " ".join(
+            [rule["rule"], rule.get("trigger", ""), *rule.get("tags", ()), rule["category"]]
+        )
         lower = said.casefold()
         return len(terms & words(said)) if any(term[:-1] in lower for term in terms) else 0
 

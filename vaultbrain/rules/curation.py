@@ -8,7 +8,7 @@ from vaultbrain.heartbeat.run import Run
 from vaultbrain.learning import rule_matching as matching
 from vaultbrain.learning.rule_book import RuleBook, blanked
 from vaultbrain.learning.rule_event import RuleEvent, in_order
-from vaultbrain.learning.rule_fold import fold
+from vaultbrain.learning.rule_fold import approved_everywhere, fold
 from vaultbrain.learning.rule_promotion import twin_groups
 from vaultbrain.learning.signal import IMPORT, SUGGESTION
 from vaultbrain.records import clock, layout
@@ -44,10 +44,11 @@ def extract(run: Run) -> list[str | None]:
     for name in gone:
         book.forget(name)
     _decide(run, "forgotten", gone)
+    everywhere = approved_everywhere(book, applied)
+    _decide(run, "everywhere", everywhere)
     book.refresh(run.now)
     added, changed = _write_folded(run, book, stored, {layout.stem(path) for path in unreadable})
-    everywhere = [book.find(event.rule) for event in applied if event.data.get("everywhere")]
-    approved = sum(promotion.approve_everywhere(run, rule["id"]) for rule in everywhere if rule)
+    approved = sum(promotion.approve_everywhere(run, *each) for each in everywhere.items())
     return [
         did("add", added, "rule"),
         did("update", changed, "rule"),

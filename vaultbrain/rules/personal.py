@@ -14,12 +14,12 @@ if TYPE_CHECKING:
     from vaultbrain.records.events import Event
     from vaultbrain.store.reader import Reader
 
-_FILE = "personal-rules.jsonl"
+FILE = "personal-rules.jsonl"
 
 
 def read(reader: Reader) -> list[Event]:
     found = []
-    for line in (files.read_if_present(reader.location.local(_FILE)) or b"").splitlines():
+    for line in (files.read_if_present(reader.location.local(FILE)) or b"").splitlines():
         try:
             found.append(feed.read_event(line))
         except InvalidInput:
@@ -30,7 +30,7 @@ def read(reader: Reader) -> list[Event]:
 def append(reader: Reader, batch: Iterable[Event]) -> list[Event]:
     now = clock.stamp(reader.now)
     checked = [events.identified(feed.checked(event), now, "personal") for event in batch]
-    append_line(reader.location.local(_FILE), feed.dump(checked))
+    append_line(reader.location.local(FILE), feed.dump(checked))
     return checked
 
 
@@ -39,5 +39,5 @@ def erase(reader: Reader, rule_id: str) -> bool:
     held = read(reader)
     kept = [event for event in held if event.get("data", {}).get("rule") != rule_id]
     if len(kept) < len(held):
-        files.write_atomically(reader.location.local(_FILE), feed.dump(kept))
+        files.write_atomically(reader.location.local(FILE), feed.dump(kept))
     return len(kept) < len(held)

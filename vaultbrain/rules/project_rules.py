@@ -1,12 +1,11 @@
-"""The rules in a project's own `.agents/instincts.yaml`, cached so that hooks need no YAML."""
+"""The rules in a project's own `.agents/instincts.yaml`."""
 
 from __future__ import annotations
 
-import json
 import os
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.store import files
+from vaultbrain.rules import kept
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,24 +15,17 @@ if TYPE_CHECKING:
     from vaultbrain.store.reader import Reader
 
 
+def path_in(root: str) -> str:
+    return os.path.join(root, ".agents", "instincts.yaml")
+
+
 def read(reader: Reader, root: str) -> tuple[list[Rule], list[str]]:
-    """Return the file's rules, and a warning if it cannot be read."""
-    path = os.path.join(root, ".agents", "instincts.yaml")
-    if not os.path.isfile(path):
+    """Return the file's rules, and a warning if it cannot be read. Hooks parse it only once."""
+    path = path_in(root)
+    if (version := kept.version_of(path)) is None:
         return [], []
-    stat = os.stat(path)
-    version = [path, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size, stat.st_ino]
-    cache = reader.location.cache("project-files", f"{stat.st_dev}-{os.stat(root).st_ino}.json")
-    try:
-        parsed = json.loads(files.read_if_present(cache) or b"{}")
-    except ValueError:
-        parsed = {}
-    if parsed.get("version") != version:
-        parsed = _parse(path) | {"version": version}
-        try:  # noqa: SIM105 - contextlib is too slow an import for hooks.
-            files.write_atomically(cache, json.dumps(parsed).encode())
-        except OSError:
-            pass  # A read-only vault is only slower.
+    if (parsed := kept.recall(reader, path, version)) is None:
+        kept.remember(reader, path, version, parsed := _parse(path))
     return parsed["rules"], parsed["warnings"]
 
 

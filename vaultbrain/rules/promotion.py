@@ -10,6 +10,7 @@ from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.learning import rule_promotion as earning
 from vaultbrain.learning.rule_book import RuleBook
 from vaultbrain.learning.rule_promotion import Candidate
+from vaultbrain.learning.rule_reach import covers
 from vaultbrain.records import clock
 from vaultbrain.records import rule as record
 from vaultbrain.records.document import Document
@@ -45,7 +46,7 @@ class RuleSubject:
         reach = _OTHER_NAMES.get(reach or "", reach) or _next_reach(desk, rule, twins)
         if reach not in record.SCOPES:
             raise VaultError(f"a rule's scope is project, domain or universal, not {reach!r}")
-        if earning.covers(rule, reach):
+        if covers(rule, reach):
             raise VaultError(
                 f"{name} is approved for the scope {rule['approved']['reach']} already"
             )
@@ -131,17 +132,12 @@ def approval(proposal: Proposal, outcome: Outcome) -> dict[str, Any]:
     return {"by": proposal.id, "reach": claim.reach} | stacks | when
 
 
-def approve_everywhere(run: Run, rule_id: str) -> bool:
-    """In a solo vault `rules add --everywhere` is its own approval."""
-    desk = Desk(run.draft, run.policy, run.now)
-    rule = rule_files.named(run.draft, rule_id)
-    if run.policy.mode != "solo" or rule is None or earning.covers(rule, "universal"):
-        return False
-    if rule.get("archived") or rule.get("held"):
-        return False
-    claim = _claim(Candidate(rule, "universal", [rule]), requested=True)
-    approve_at_once(desk, claim, by=rule["authors"][0])
-    return True
+def approve_everywhere(run: Run, rule_id: str, when: str) -> bool:
+    """In a solo vault `rules add --everywhere` is its own approval, as of that command."""
+    if rule := rule_files.named(run.draft, rule_id):
+        claim = _claim(Candidate(rule, "universal", [rule]), requested=True)
+        approve_at_once(Desk(run.draft, run.policy, clock.parse(when)), claim, rule["authors"][0])
+    return rule is not None
 
 
 def _book(desk: Desk) -> RuleBook:
@@ -161,7 +157,7 @@ def _unfit(rule: Rule) -> str | None:
 def _next_reach(desk: Desk, rule: Rule, twins: list[Rule]) -> str:
     if wider := earning.wider_reach(rule, twins):
         return wider
-    unshared = desk.policy.mode == "team" and not earning.covers(rule, "project")
+    unshared = desk.policy.mode == "team" and not covers(rule, "project")
     return "project" if unshared else "universal"
 
 

@@ -13,8 +13,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection
 
-    from vaultbrain.learning.rule_event import RuleEvent
-    from vaultbrain.records.events import Event
     from vaultbrain.records.rule import Rule
     from vaultbrain.store.reader import Reader
 
@@ -26,12 +24,13 @@ def shared_book(reader: Reader, project: str | None = None) -> RuleBook:
         shelves = [project, "*", *(a for a, p in policy.project_aliases.items() if p == project)]
     stored = (record.from_file(*row) for row in reader.records("rule", shelves=shelves))
     book = RuleBook(filter(None, stored), policy)
-    for event in _fold(book, reader.pending(record.ACTION)):
-        rule = book.find(event.rule)
-        if rule and event.data.get("everywhere") and policy.mode == "solo":
-            # The heartbeat will record this approval; readers need not wait for it.
-            approval = {"reach": "universal", "at": event.ts, "words": record.told(rule)}
-            rule.update(scope="universal", promoted=True, promoted_at=event.ts, approved=approval)
+    if pending := reader.pending(record.ACTION):
+        from vaultbrain.learning.rule_fold import approved_everywhere, fold
+
+        # The heartbeat will record these approvals; readers need not wait for it.
+        for name, when in approved_everywhere(book, fold(book, pending)).items():
+            _reach_everywhere(book.rules[name], when)
+            book.rules[name]["promoted"] = True
     for tombstone in reader.pending(FORGET):
         names = tombstone["data"].get("rules") if isinstance(tombstone.get("data"), dict) else None
         for name in names if isinstance(names, list) else ():
@@ -42,13 +41,17 @@ def shared_book(reader: Reader, project: str | None = None) -> RuleBook:
 
 def personal_book(reader: Reader) -> RuleBook:
     book = RuleBook((), reader.policy)
-    for event in _fold(book, personal.read(reader)):
+    if not (events := personal.read(reader)):
+        return book
+    from vaultbrain.learning.rule_fold import fold
+
+    for event in fold(book, events):
         rule = book.rules[event.rule]
         rule["personal"] = True
         if event.op in ("add", "reinforce"):  # It hides a shared rule, and does not weaken it.
             join(rule, "overrides", *(name for name in event.against if name not in book))
         if event.data.get("everywhere"):
-            rule["approved"] = {"reach": "universal", "at": event.ts, "words": record.told(rule)}
+            _reach_everywhere(rule, event.ts)
     book.refresh(reader.now)
     return book
 
@@ -110,9 +113,6 @@ def _strength(rule: Rule) -> float:
     return float(rule["anchor"]["confidence"] if rule.get("stated") else rule["confidence"])
 
 
-def _fold(book: RuleBook, events: list[Event]) -> list[RuleEvent]:
-    if not events:
-        return []
-    from vaultbrain.learning.rule_fold import fold
-
-    return fold(book, events)
+def _reach_everywhere(rule: Rule, when: str) -> None:
+    approval = {"reach": "universal", "at": when, "words": record.told(rule)}
+    rule.update(scope="universal", approved=approval)

@@ -23,6 +23,8 @@ def apply(
     fold(book, events, lambda event: decided.get("matched", {}).get(event.id, {}))
     for name in decided.get("forgotten", ()):
         book.forget(name)
+    for name in decided.get("everywhere", {}).keys() & book.rules.keys():
+        book.rules[name]["promoted_at"] = decided["everywhere"][name]
     for twin, kept in decided.get("merged", {}).items():
         if twin in book.rules and kept in book.rules:
             book.merge(book.rules[kept], book.rules[twin], now)

@@ -1,6 +1,7 @@
 """Rules as files in a tree, or in the draft of one."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from vaultbrain.errors import InvalidInput
@@ -29,7 +30,9 @@ def read(tree: Files, path: str) -> Rule | None:
     return parse(path, tree.read(path) or b"")
 
 
+@lru_cache(maxsize=32768)
 def parse(path: str, data: bytes) -> Rule | None:
+    """Each stage of a run reads the changed files again. Callers must not alter the result."""
     try:
         document = Document.parse(data)
     except InvalidInput:
