@@ -120,7 +120,7 @@ def _read(location: Location, path: str) -> bytes | None:
     if not os.path.isfile(location.file(path)):
         return None
     with open(location.file(path), "rb") as file:
-        return file.read(limits.RECORD_BYTES + 1 if layout.kind_of(path) else limits.IMPORT_BYTES)
+        return file.read(limits.for_path(path) + 1)
 
 
 def _differs(edit: Edit) -> bool:

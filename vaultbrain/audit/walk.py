@@ -1,18 +1,17 @@
 """`audit`: walking the whole commit graph, offline."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from vaultbrain.audit import edits, instinct_edits, reach, segments
+from vaultbrain.audit import edits, reach
 from vaultbrain.audit.edits import Edit
-from vaultbrain.audit.recount import Recount
+from vaultbrain.audit.runs import RunChecker
 from vaultbrain.errors import VaultError
-from vaultbrain.records import layout, policy_file, schema
+from vaultbrain.records import layout, policy_file
 from vaultbrain.records.problem import Problem
 from vaultbrain.review import audit as reviews
-from vaultbrain.store import history, log, state
+from vaultbrain.store import log, state
 from vaultbrain.store.location import Location
 from vaultbrain.store.repo import Change, Repo
 from vaultbrain.store.tree import Tree
@@ -67,9 +66,8 @@ class _Walk:
     def __init__(self, repo: Repo, *, partial: bool) -> None:
         self.repo, self.result = repo, Audit()
         self._partial = partial
-        self._recount: Recount | None = None if partial else Recount()
+        self._runs = RunChecker(from_the_start=not partial)
         self._reported: set[tuple[str, str]] = set()
-        self._derailed = False
 
     def through(self, entries: list[log.Entry], progress: Callable[[str], None]) -> None:
         children = Counter(parent for entry in entries for parent in entry.parents)
@@ -93,15 +91,9 @@ class _Walk:
                 )
 
     def check_head(self, head: Tree) -> None:
-        assert self._recount
         paths = head.paths()
-        found = reach.problems(head, paths)
-        if not self._derailed:
-            found += self._recount.problems(head, paths)
-            try:
-                found += self._recount.state_problems(head)
-            except (VaultError, ValueError, KeyError, TypeError):
-                found.append(Problem(layout.STATE, 1, "the state cannot be read"))
+        found = reach.problems(head, paths) + self._runs.number_problems(head, paths)
+        found += self._runs.state_problems(head)
         named = {fault.path for fault in self.result.faults}
         self.blame(head, (problem for problem in found if problem.path not in named))
 
@@ -120,91 +112,25 @@ class _Walk:
             changes = [Change(path, None, blob) for path, blob in after.blobs.items()]
         manifests = [c.path for c in changes if not c.old and layout.within(c.path, layout.RUNS)]
         if manifests and not merge:
-            found = self._check_run(before, after, changes, manifests)
+            found = self._runs.check(before, after, changes, manifests)
+            self.result.runs = self._runs.checked
         else:
-            changed = [self._edit(change) for change in changes if _is_guarded(change.path)]
-            reviewed = edits.records_outcome(changed)
-            found = edits.problems(changed, before, reviewed=reviewed)
-            paths = [edit.path for edit in changed]
-            if reviewed or self._partial:
-                found += reach.problems(after, paths)
-            if reviewed and self._recount and not merge and not self._derailed:
-                found += self._recount.problems(after, paths)
+            found = self._check_hand_edit(before, after, changes, merge)
         if was_vault and not merge:
             found += reviews.settlement_problems(after, [c.path for c in changes if not c.old])
         self._report(after.commit, found)
 
-    def _check_run(
-        self, before: Tree, after: Tree, changes: list[Change], manifests: list[str]
+    def _check_hand_edit(
+        self, before: Tree, after: Tree, changes: list[Change], merge: bool
     ) -> list[Problem]:
-        found: list[Problem] = []
-        if self._derailed:
-            return found
-        try:
-            if self._recount is None:
-                self._recount = Recount()
-                for past in history.runs(before):
-                    self._recount.post(before, past)
-                self._recount.problems(before, before.paths())  # Trusted, but it must know them.
-            for path in sorted(manifests):
-                found += [Problem(path, 1, message) for message in self._post(after, path)]
-            # A history that starts with runs in it, after a purge, has lost their policy files.
-            if before.read(layout.POLICY) is not None and not self._ran_under_its_policy(after):
-                found.append(Problem(path, 1, f"it was not run under its {layout.POLICY}"))
-        except (VaultError, ValueError, KeyError, TypeError, AttributeError) as error:
-            self._derailed = True  # Later runs build on this one, so they cannot be recomputed.
-            return [Problem(manifests[0], 1, f"the run cannot be recomputed: {error}")]
-        paths = [change.path for change in changes]
-        found += self._recount.problems(after, paths) + reach.problems(after, paths)
-        for change in changes:
-            found += self._run_change_problems(change)
-        folders = (layout.REVIEWS, layout.EXPERIENCE)
-        records = [self._edit(c) for c in changes if any(layout.within(c.path, f) for f in folders)]
-        return found + edits.record_problems(records, before, by_hand=False)
-
-    def _post(self, tree: Tree, path: str) -> list[str]:
-        assert self._recount
-        last, manifest = self._recount.last, json.loads(tree.read(path) or b"")
-        if violations := schema.problems("manifest", manifest):
-            raise ValueError(violations[0].message)
-        expected = last.number + 1 if last else 1
-        if manifest["run"] != expected or path != layout.manifest_path(expected):
-            raise ValueError(f"run {expected} was due; two histories of runs were joined by hand")
-        run = history.load(tree, manifest, last.policy if last else None)
-        self.result.runs += 1
-        faults = self._recount.post(tree, run)
-        if "adoption" in run.decisions and run.number > 1:
-            faults.append("only the first run can adopt")
-        return faults
-
-    def _ran_under_its_policy(self, tree: Tree) -> bool:
-        assert self._recount and self._recount.last
-        run, written = self._recount.last, tree.read(layout.POLICY)
-        stated = policy_file.examine(written)[0]
-        return run.manifest["policy"] == policy_file.fingerprint(written) and run.policy == stated
-
-    def _run_change_problems(self, change: Change) -> list[Problem]:
-        """What not even a run may do."""
-        assert self._recount
-        path = change.path
-        if layout.within(path, layout.LEDGER):
-            edit = self._edit(change)
-            return segments.run_problems(path, edit.old, edit.new, self._recount.withdrawals)
-        if layout.within(path, layout.RUNS) and change.old:
-            return [Problem(path, 1, "an earlier run's manifest was changed")]
-        if (
-            layout.kind_of(path) == "instinct"
-            and change.old
-            and path.split("/")[3] != layout.EMPIRICAL
-        ):
-            old = instinct_edits.examine(path, self.repo.blob(change.old))[0]
-            return (
-                [Problem(path, 1, "a run changed a seed")] if old and old.instinct.is_seed else []
-            )
-        return []
-
-    def _edit(self, change: Change) -> Edit:
-        return Edit(change.path, *self.repo.contents(change))
+        changed = [Edit(c.path, *self.repo.contents(c)) for c in changes if _is_guarded(c.path)]
+        paths, reviewed = [edit.path for edit in changed], edits.records_outcome(changed)
+        found = edits.problems(changed, before, reviewed=reviewed)
+        if reviewed or self._partial:  # A whole audit checks every chain once, at the head.
+            found += reach.problems(after, paths)
+        if reviewed and not merge:
+            found += self._runs.number_problems(after, paths)
+        return found
 
     def _report(self, commit: str, problems: Iterable[Problem]) -> None:
         """Name only the first commit with a fault, and not each merge that carries it on."""

@@ -1,6 +1,7 @@
 """The stated limits on input."""
 
 from vaultbrain.errors import InvalidInput
+from vaultbrain.records import layout
 
 EVENT_BYTES = 64 * 1024
 RECORD_BYTES = 1024 * 1024
@@ -8,6 +9,11 @@ IMPORT_BYTES = 64 * 1024 * 1024
 NESTING = 32
 NAME_CHARACTERS = 200
 SIGNATURE_CHARACTERS = 500
+
+
+def for_path(path: str) -> int:
+    """Return the most bytes that are read of a file in the vault."""
+    return RECORD_BYTES if layout.kind_of(path) else IMPORT_BYTES
 
 
 def check_size(size: int, limit: int, what: str) -> None:

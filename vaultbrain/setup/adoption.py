@@ -59,8 +59,9 @@ def preserve(draft: Draft, now: datetime, warnings: list[str]) -> None:
     landing.land(draft, now)
     with landing.editing(location, now) as mending:
         for path in mending.paths(layout.INSTINCTS):
-            if layout.kind_of(path):
-                mending.write(path, _with_values_quoted(mending.read(path) or b""))
+            found = mending.read(path) or b""
+            if layout.kind_of(path) and (mended := _with_values_quoted(found)) != found:
+                mending.write(path, mended)
         mending.checkpoint("Quote the values that YAML would misread")
     if Path(location.spool).is_file():
         # The ledger keeps only the fields that it knows; this copy has the rest.

@@ -116,20 +116,21 @@ class Repo:
 
     def bounded(self, name: str, path: str) -> bytes:
         """Read a file that a person may have made. Of one past its limit, enough to tell so."""
-        limit = limits.RECORD_BYTES if path.lower().endswith(".md") else limits.IMPORT_BYTES
-        if self._git.get_object_header(name)[2] <= limit:
-            return self.blob(name)
-        stream = self._git.stream_object_data(name)[3]
-        start = stream.read(limit + 1)
-        while stream.read(1 << 20):
-            pass
-        return start
+        if (data := self._read(name, path)) is None:
+            raise GitFailure(f"Git cannot read {path} (object {name}); try `git fsck`")
+        return data
 
     def blob_at(self, commit: str, path: str) -> bytes | None:
+        return self._read(f"{commit}:{path}", path)
+
+    def _read(self, name: str, path: str) -> bytes | None:
         try:
-            _, kind, _, data = self._git.get_object_data(f"{commit}:{path}")
+            _, kind, _, stream = self._git.stream_object_data(name)
         except ValueError:
             return None
+        data = stream.read(limits.for_path(path) + 1)
+        while stream.read(1 << 20):
+            pass
         return data if os.fsdecode(kind) == "blob" else None
 
     def changes(self, old: str, new: str) -> list[Change]:

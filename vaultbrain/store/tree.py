@@ -41,7 +41,7 @@ class Tree:
         if "blobs" not in vars(self) and self.commit and path.isprintable():
             return self.repo.blob_at(self.commit, path)  # One file is not worth a listing.
         blob = self.blobs.get(path)
-        return None if blob is None else self.repo.blob(blob)
+        return None if blob is None else self.repo.bounded(blob, path)
 
     def paths(self, folder: str = "") -> list[str]:
         """Return the files under a folder, in order."""

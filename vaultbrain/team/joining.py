@@ -15,6 +15,7 @@ from vaultbrain.store import machine
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo, init_repository
+from vaultbrain.store.tree import Tree
 
 
 def default_path(url: str) -> str:
@@ -66,7 +67,7 @@ def _main_branch(repo: Repo, url: str) -> str:
     branches = repo.text(
         "for-each-ref", "--format=%(refname:strip=3)", "refs/remotes/origin"
     ).split()
-    vaults = [b for b in branches if repo.blob_at(f"refs/remotes/origin/{b}", layout.POLICY)]
+    vaults = [b for b in branches if Tree(repo, f"refs/remotes/origin/{b}").read(layout.POLICY)]
     if found := [branch for branch in default if branch in vaults] or vaults[: len(vaults) == 1]:
         return str(found[0])
     raise VaultError(
