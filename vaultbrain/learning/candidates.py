@@ -10,7 +10,9 @@ from vaultbrain.learning.words import whole_words
 
 LONGEST_PHRASE = 3
 # Fewer tasks than this can all share a word by accident.
-HABIT = 4
+HABIT = 8
+# A word has to work in this many different tasks before repeats of them speak for it.
+VARIETY = 4
 
 
 class Candidate(NamedTuple):
@@ -46,38 +48,42 @@ def candidate(window: Window, target: str, text: str) -> Candidate:
 def suggest(window: Window, target: str, least_wins: int, least_share: float) -> list[Candidate]:
     """A phrase for each word and each task that recurs among a target's successes."""
     texts = (
-        _phrase(window, wins[0], terms)
-        for terms, wins in _recurring(window, target)
-        if len(wins) >= least_wins
-        and (len(terms) > 1 or len(wins) >= least_share * len(window.holders[terms[0]]))
+        _phrase(window, wins[0], terms) for terms, wins in _recurring(window, target, least_wins)
     )
     found = (candidate(window, target, text) for text in dict.fromkeys(texts))
-    return [each for each in found if each.wins and each.share >= least_share]
+    return [each for each in found if len(each.wins) >= least_wins and each.share >= least_share]
 
 
-def never_alone(window: Window, found: Candidate) -> bool:
-    """Whether this is one word that has only ever worked as part of a longer phrase."""
-    first, *others = parse_phrase(found.text).required
-    return not others and len(_with_companions(window, first, found.wins)) > 1
+def overreaches(window: Window, found: Candidate) -> bool:
+    """Whether this is one word that has worked only within a longer phrase, or a few set tasks."""
+    term, *others = parse_phrase(found.text).required
+    if others or len(found.wins) < 2:
+        return False
+    distinct = {frozenset(window.terms[task]) for task in found.wins}
+    if frozenset([term]) in distinct:
+        return False
+    few_set_tasks = len(distinct) < VARIETY and len(found.wins) >= 2 * len(distinct)
+    return few_set_tasks or len(_with_companions(window, term, found.wins)) > 1
 
 
-def _recurring(window: Window, target: str) -> Iterator[tuple[list[str], list[int]]]:
+def _recurring(window: Window, target: str, least: int) -> Iterator[tuple[list[str], list[int]]]:
     by_term, by_task = defaultdict(list), defaultdict(list)
     for task in window.solved[target]:
         by_task[frozenset(window.terms[task])].append(task)
         for term in window.terms[task]:
             by_term[term].append(task)
     for term, wins in by_term.items():
-        yield _with_companions(window, term, wins), wins
+        if len(wins) >= least:
+            yield _with_companions(window, term, wins), wins
     for wins in by_task.values():
-        if len(wins) >= HABIT and (terms := _rarest(window, wins[0], window.terms[wins[0]])):
+        if len(wins) >= least and (terms := _rarest(window, wins[0], window.terms[wins[0]])):
             yield terms[:LONGEST_PHRASE], wins
 
 
 def _with_companions(window: Window, term: str, wins: list[int]) -> list[str]:
     """A term and the words it never came without: "fix cargo build" says nothing of "fix"."""
     tasks = [window.terms[task] for task in wins]
-    if len(tasks) < 2 or (len(tasks) < HABIT and tasks[0].keys() != tasks[-1].keys()):
+    if len(tasks) < HABIT and tasks[0].keys() != tasks[-1].keys():
         return [term]
     shared = [word for word in tasks[0] if all(word in other for other in tasks)]
     if len(shared) == 1:

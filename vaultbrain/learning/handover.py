@@ -1,8 +1,6 @@
 """Notice when a kind of task has moved for good from one target to another."""
 
-from collections.abc import Iterable
-
-from vaultbrain.learning.candidates import Candidate
+from vaultbrain.learning.candidates import Candidate, suggest
 from vaultbrain.learning.window import Window
 
 # Too long to be luck, and over well before the new target has the samples to short-circuit.
@@ -11,13 +9,14 @@ TAKEOVER = 15
 HELD, OUT_OF = 5, 8
 
 
-def outdated(window: Window, candidates: Iterable[Candidate]) -> set[int]:
+def outdated(window: Window) -> set[int]:
     """Tasks from before a handover, whose outcomes would only hold the new target back."""
     tasks: set[int] = set()
-    for found in candidates:
-        if len(found.wins) >= TAKEOVER and (end := _handover(window, found)) is not None:
-            record = (*found.wins, *found.losses, *found.failures)
-            tasks.update(task for task in record if task <= end)
+    for target in window.solved:
+        for found in suggest(window, target, least_wins=TAKEOVER, least_share=0):
+            if (end := _handover(window, found)) is not None:
+                record = (*found.wins, *found.losses, *found.failures)
+                tasks.update(task for task in record if task <= end)
     return tasks
 
 

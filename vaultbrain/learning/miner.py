@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from vaultbrain.learning.candidates import Candidate, candidate, never_alone, suggest
+from vaultbrain.learning.candidates import Candidate, candidate, overreaches, suggest
 from vaultbrain.learning.handover import outdated
 from vaultbrain.learning.phrases import DECISIVE, parse_phrase
 from vaultbrain.learning.scorecard import STRONGEST, Entry, fit
@@ -11,9 +11,9 @@ from vaultbrain.learning.window import Example, Window
 __all__ = ["VERSION", "Example", "headline", "mine"]
 
 VERSION = 1
-LEAST_WINS = 2
+LEAST_WINS = 3
 # A word that mostly belongs to other targets would puzzle a reader, whatever it adds.
-LEAST_SHARE = 0.2
+LEAST_SHARE = 0.25
 # The record on which a person's phrase is admitted, even where learned ones say the same.
 WRITTEN_WINS, WRITTEN_SHARE = 5, 0.9
 
@@ -29,11 +29,9 @@ def mine(
     as far as the evidence demands. `written` holds people's phrases, as extra candidates.
     """
     window = Window(examples)
-    suggested = _suggestions(window)
-    if stale := outdated(window, suggested):
+    if stale := outdated(window):
         window = Window([example for task, example in enumerate(examples) if task not in stale])
-        suggested = _suggestions(window)
-    entries = _entries(window, suggested, previous, written)
+    entries = _entries(window, previous, written)
     fit(entries, len(window.examples))
     learned: dict[str, dict[str, int]] = {}
     for entry in sorted(entries, key=lambda e: (e.phrase.target, -e.strength, e.phrase.text)):
@@ -48,17 +46,8 @@ def headline(examples: Sequence[Example], target: str) -> str | None:
     return min(found, key=lambda each: each.rank).text if found else None
 
 
-def _suggestions(window: Window) -> list[Candidate]:
-    return [
-        found
-        for target in window.solved
-        for found in suggest(window, target, LEAST_WINS, LEAST_SHARE)
-    ]
-
-
 def _entries(
     window: Window,
-    suggested: list[Candidate],
     previous: Mapping[str, Mapping[str, int]],
     written: Mapping[str, Iterable[str]],
 ) -> list[Entry]:
@@ -74,15 +63,17 @@ def _entries(
 
     people = _with_wins(window, written)
     for found in people:
+        entry = enter(found)
         if len(found.wins) >= WRITTEN_WINS and found.share >= WRITTEN_SHARE:
-            enter(found).floor = enter(found).strength = DECISIVE
-        enter(found)
+            entry.floor = entry.strength = DECISIVE
     for found in _with_wins(window, previous):
-        if found in people or not never_alone(window, found):
+        if found in people or not overreaches(window, found):
             entry = enter(found)
             entry.strength = max(entry.floor, min(previous[found.target][found.text], STRONGEST))
-    for found in suggested:
-        enter(found)
+    for target in window.solved:
+        for found in suggest(window, target, LEAST_WINS, LEAST_SHARE):
+            if not overreaches(window, found):
+                enter(found)
     return sorted(entries.values(), key=lambda entry: entry.phrase.rank)
 
 

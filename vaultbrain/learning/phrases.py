@@ -10,11 +10,11 @@ from vaultbrain.learning.words import is_unspaced, whole_words
 _EXCLUSION = re.compile(r"\(unless ([^()]*)\)\s*$", re.IGNORECASE)
 
 # Each point of strength doubles a target's odds. These are the odds of "none of them".
-UNKNOWN_ODDS = 32
+UNKNOWN_ODDS = 16
 # How many times the odds of all the rest a winner needs.
-LEAD = 2.5
+LEAD = 3
 # The least strength that wins unopposed. Weaker phrases count only together.
-DECISIVE = int(LEAD * UNKNOWN_ODDS).bit_length()
+DECISIVE = (LEAD * UNKNOWN_ODDS - 1).bit_length()
 _CERTAIN = 256  # keeps the odds within a float
 
 

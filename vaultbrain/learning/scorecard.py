@@ -16,10 +16,10 @@ from vaultbrain.learning.phrases import UNKNOWN_ODDS
 STRONGEST = 20
 # Prices, in log-likelihood. Entering costs more than staying, and a change has a price of its own,
 # so that a list does not flicker from day to day.
-ENTRY_PRICE = 3.0
+ENTRY_PRICE = 2.5
 STAYING_PRICE = 1.0
 CHANGE_PRICE = 0.5
-POINT_PRICE = 0.25
+POINT_PRICE = 0.2
 # The right target fails now and then too.
 RIGHT_TARGET_SUCCESS = 0.97
 MOST_ROUNDS = 12

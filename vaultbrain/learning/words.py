@@ -19,7 +19,7 @@ _NUMBERED_ERROR = re.compile(
 # A code such as ORA-00942, or a word; the ASCII punctuation is what parts words.
 _TOKEN = re.compile(r"[A-Za-z]{2,8}-\d{3,5}\b|error-\d+|[^\x00-/:-@\[-`{-\x7f]+(?:\+\+|\#(?!\w))?")
 _NUMBER_OR_HASH = re.compile(
-    r"v?\d+(?:[kmgt]i?b?|[mnu]?s|h|x|px|st|nd|rd|th)?|\d+[xt]\d+z?|\d+z"
+    r"v?\d+(?:[kmgt]i?b?|[mnu]?s|h|x|px|st|nd|rd|th)?|[1-9]\d*x\d+|\d+t\d+z?|\d+z"
     r"|(?=[a-f]*\d)(?![a-f]\d{1,6}$)[0-9a-f]{7,}|0x(?![8c][0-9a-f]{7}$)[0-9a-f]+"
 )
 _IDENTIFIER_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
