@@ -136,3 +136,10 @@ def test_why_tells_the_story(vault, rule):
     competitor = run(vault, "contradict", rule["id"], NPM)["id"]
     story = cli("why", rule["id"], vault=vault).stdout
     assert "Added (correction)" in story and f"Contradicted by {competitor}" in story
+
+
+def test_forgotten_words_are_refused_and_not_lost_silently(vault, rule):
+    cli_json("forget", rule["id"], vault=vault)
+    assert "reword" in refusal(vault, "rules", "add", PNPM, "--project", "blog")
+    assert add(vault, "Always use pnpm")["confidence"] == 0.7
+    curate(vault)

@@ -1,3 +1,4 @@
+import pytest
 import yaml
 
 from tests.support.rules import NPM, PNPM, add, confidences, curate, day, listed, run, told
@@ -98,3 +99,14 @@ def test_everywhere_stops_decay_from_the_command_and_not_from_the_heartbeat(vaul
     curate(vault)
     assert confidences(vault) == {PNPM: 0.7}
     assert not curate(vault)["commits"]
+
+
+@pytest.mark.parametrize(
+    ("then", "elsewhere"),
+    [(("contradict", NPM), [PNPM]), (("remove",), []), (("undo",), [])],
+)
+def test_what_follows_everywhere_before_a_heartbeat_is_honoured(vault, then, elsewhere):
+    run(vault, then[0], add(vault, PNPM, "--everywhere")["id"], *then[1:])
+    assert told(vault, "blog") == elsewhere
+    curate(vault)
+    assert told(vault, "blog") == elsewhere

@@ -1,6 +1,6 @@
 """`rules`: list, add and change rules. Each change shows in the next read."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from typing import Annotated, Any
@@ -10,7 +10,9 @@ import typer
 from vaultbrain.cli import common, rules_review
 from vaultbrain.cli.rules_output import report, report_change, report_list
 from vaultbrain.errors import VaultError
+from vaultbrain.learning.rule_reach import approves_itself
 from vaultbrain.records import rule as record
+from vaultbrain.records.rule import Rule
 from vaultbrain.records.spelling import texts
 from vaultbrain.rules import reading
 from vaultbrain.rules.actions import Intake, words_of
@@ -85,10 +87,10 @@ def add(
     if everywhere and source != Source.correction:
         raise typer.BadParameter("--everywhere is a person's own word; leave out --source")
     with Reader(common.located(vault)) as reader:
-        if everywhere and reader.policy.mode != "solo" and not personal:
+        if everywhere and not (approves_itself(reader.policy) or personal):
             raise VaultError(
-                "in a team vault a pull request approves a rule; add it with --scope universal, "
-                "then run `vaultbrain rules promote ID`"
+                "in this vault a pull request or a signature approves a rule; add it with "
+                "--scope universal, then run `vaultbrain rules promote ID`"
             )
         intake = Intake(reader, name, personal, session)
         change = intake.take(words, source.value, everywhere=everywhere, distinct=distinct)
@@ -150,33 +152,20 @@ def edit(
         report("Edited", named.edit(changes), as_json)
 
 
-@app.command()
-def remove(
-    rule_id: RuleId, vault: common.VaultOption = None, as_json: common.JsonOption = False
-) -> None:
-    """Archive a rule. `vaultbrain forget` erases its words."""
-    with _named(vault, rule_id) as named:
-        report("Removed", named.remove(), as_json)
+def _add_command(deed: Callable[[NamedRule], Rule], done: str, summary: str) -> None:
+    """Add a command that takes only a rule's id."""
+
+    @app.command(deed.__name__, help=summary)
+    def command(
+        rule_id: RuleId, vault: common.VaultOption = None, as_json: common.JsonOption = False
+    ) -> None:
+        with _named(vault, rule_id) as named:
+            report(done, deed(named), as_json)
 
 
-@app.command()
-def restore(
-    rule_id: RuleId, vault: common.VaultOption = None, as_json: common.JsonOption = False
-) -> None:
-    """Bring a rule back from the archive."""
-    with _named(vault, rule_id) as named:
-        report("Restored", named.restore(), as_json)
-
-
-@app.command()
-def undo(
-    rule_id: RuleId, vault: common.VaultOption = None, as_json: common.JsonOption = False
-) -> None:
-    """Take back a rule's latest signal, and what that took from other rules."""
-    with _named(vault, rule_id) as named:
-        report("Undid the latest signal for", named.undo(), as_json)
-
-
+_add_command(NamedRule.remove, "Removed", "Archive a rule. `vaultbrain forget` erases its words.")
+_add_command(NamedRule.restore, "Restored", "Bring a rule back from the archive.")
+_add_command(NamedRule.undo, "Undid a signal for", "Take back a rule's latest signal.")
 for command in (rules_review.review, rules_review.promote, rules_review.prune):
     app.command()(command)
 

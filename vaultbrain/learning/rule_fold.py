@@ -6,7 +6,7 @@ from vaultbrain.learning import rule_confidence as numbers
 from vaultbrain.learning.rule_book import join, leave
 from vaultbrain.learning.rule_changes import CHANGES
 from vaultbrain.learning.rule_event import in_order
-from vaultbrain.learning.rule_reach import covers
+from vaultbrain.learning.rule_reach import approves_itself, covers
 from vaultbrain.learning.signal import CORRECTION, IMPORT, SUGGESTION
 from vaultbrain.records import clock
 from vaultbrain.records import rule as record
@@ -49,11 +49,13 @@ def fold(book: RuleBook, events: Iterable[Event], decide: Decide | None = None) 
 def approved_everywhere(book: RuleBook, applied: list[RuleEvent]) -> dict[str, str]:
     """The rules that these events approve in a solo vault, and when. They decay no more."""
     found: dict[str, str] = {}
-    for event in applied if book.policy.mode == "solo" else ():
+    undone = [event.data.get("event") for event in applied if event.op == "undo"]
+    for event in applied if approves_itself(book.policy) else ():
         rule = book.find(event.rule)
-        if not (rule and event.data.get("everywhere")) or covers(rule, "universal"):
+        if not (rule and event.data.get("everywhere")) or event.id in undone:
             continue
-        if not (rule.get("held") or numbers.is_archived(rule, event.at, book.policy)):
+        unfit = rule.get("held") or numbers.is_archived(rule, event.at, book.policy)
+        if not (unfit or covers(rule, "universal") or rule["rule"] == record.FORGOTTEN):
             found[rule["id"]] = rule["promoted_at"] = event.ts
     return found
 

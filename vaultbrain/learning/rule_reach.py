@@ -8,6 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterable
 
+    from vaultbrain.records.policy import Policy
     from vaultbrain.records.rule import Rule
 
 
@@ -16,6 +17,11 @@ def approved_for(rule: Rule, project: str, stacks: Collection[str]) -> bool:
     if approved.get("reach") == "domain" and not set(approved["stacks"]).isdisjoint(stacks):
         return True
     return approved.get("reach") == "universal" or (bool(approved) and rule["project"] == project)
+
+
+def approves_itself(policy: Policy) -> bool:
+    """Whether `rules add --everywhere` is an approval in this vault."""
+    return policy.mode == "solo" and policy.local_approval and not policy.approval_signers
 
 
 def covers(rule: Rule, reach: str) -> bool:

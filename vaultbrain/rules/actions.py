@@ -54,8 +54,10 @@ def record(
     book = reading.personal_book(reader)
     repeated = matching.match(book, words, project, reader.now)[0]
     is_personal = repeated is not None and not repeated["archived"]
-    intake = Intake(reader, project, is_personal, session)
-    return intake.take(words, signal.source)
+    try:
+        return Intake(reader, project, is_personal, session).take(words, signal.source)
+    except writing.Forgotten:
+        return None
 
 
 def suggest(

@@ -89,7 +89,9 @@ class RuleSubject:
             return "the rule was contradicted after it was proposed"
         if record.told(rule) != claim.text:
             return "the rule was edited after it was proposed"
-        if (fault := _unfit(rule)) or claim.requested:
+        if claim.requested and not (rule["archived"] or rule.get("held")):
+            return None  # A conflict that was there when a person asked is no news.
+        if fault := _unfit(rule):
             return fault
         needed = (
             policy.rule_propose_project if claim.reach == "project" else policy.rule_propose_wider

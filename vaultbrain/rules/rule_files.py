@@ -50,15 +50,20 @@ def load(draft: Draft) -> tuple[list[Rule], list[str]]:
     paths = [path for path in draft.paths(layout.RULES) if layout.kind_of(path) == "rule"]
     if not paths:
         return [], []
-    with Reader(draft.base.repo.location) as reader:
-        cached = dict(reader.records("rule")) if reader.commit == draft.base.commit else {}
+    cached = _cached(draft.base.repo.location.root, draft.base.commit)
     found = {
-        path: record.from_file(path, cached[path])
-        if path in cached and path not in draft.changed
-        else read(draft, path)
+        path: cached[path] if path in cached and path not in draft.changed else read(draft, path)
         for path in paths
     }
     return [rule for rule in found.values() if rule], [p for p, rule in found.items() if not rule]
+
+
+@lru_cache(maxsize=1)
+def _cached(root: str, commit: str) -> dict[str, Rule | None]:
+    """The rules that the readers' cache has parsed already, if it shows this commit."""
+    with Reader(root) as reader:
+        rows = reader.records("rule") if reader.commit == commit else []
+    return {path: record.from_file(path, fields) for path, fields in rows}
 
 
 def differs(one: Rule, other: Rule, names: Iterable[str] = _IN_ORDER) -> list[str]:

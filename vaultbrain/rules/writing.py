@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from vaultbrain.errors import VaultError
+import json
+
+from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.learning.rule_fold import fold
 from vaultbrain.learning.rule_vocabulary import guess_category
+from vaultbrain.learning.withdrawal import Withdrawals
+from vaultbrain.records import layout
 from vaultbrain.records import rule as record
 from vaultbrain.records.digest import digest
+from vaultbrain.records.events import FORGET
 from vaultbrain.records.redaction import redact
 from vaultbrain.rules import personal
+from vaultbrain.store import files
 from vaultbrain.store.git_config import read_config
 
 TYPE_CHECKING = False
@@ -22,6 +28,10 @@ if TYPE_CHECKING:
 
 _PART = 8000  # Characters, each of which may take six bytes.
 _FREE_TEXT = ("rule", "trigger", "body", "tags", "paths", "extra", "source", *record.PROVENANCE)
+
+
+class Forgotten(InvalidInput):
+    """The words are under a tombstone."""
 
 
 def event(
@@ -63,9 +73,27 @@ def submit(reader: Reader, book: RuleBook, batch: list[Event], is_personal: bool
         taken = personal.append(reader, batch)
     else:
         check_project(reader, batch[0]["project"])
+        check_not_forgotten(tombstones(reader), batch[0])
         taken = reader.capture(batch)
     fold(book, taken)
     book.refresh(reader.now)
+
+
+def tombstones(reader: Reader) -> Withdrawals:
+    """Read from the checkout, so that a hook need not start Git."""
+    try:
+        state = json.loads(files.read_if_present(reader.location.file(layout.VAULT_STATE)) or b"{}")
+    except ValueError:
+        state = {}
+    withdrawals = Withdrawals(state.get("withdrawals"))
+    withdrawals.take(reader.pending(FORGET))
+    return withdrawals
+
+
+def check_not_forgotten(withdrawals: Withdrawals, made: Event) -> None:
+    """Intake would blank it, so say now that it cannot be kept."""
+    if made["text"] and withdrawals.covers(made["text"]):
+        raise Forgotten("these very words were erased by `vaultbrain forget`; reword the rule")
 
 
 def check_project(reader: Reader, project: str) -> None:

@@ -1,0 +1,35 @@
+import random
+
+import pytest
+
+from tests.support.rules import curate, day, run
+from tests.support.vaults import cli
+
+SENTENCES = ("Use pnpm, not npm", "Always use pnpm", "Use npm", "Use yarn", "Never use npm")
+FLAGS = ("", "", "--everywhere", "--personal", "--distinct", "--source=habit", "--scope=universal")
+DEEDS = ("reinforce", "undo", "remove", "restore", "promote", "contradict", "edit", "forget")
+
+
+def random_command(chance, ids):
+    sentence = chance.choice(SENTENCES)
+    if not ids or chance.random() < 0.4:
+        flags = [*chance.choice(FLAGS).split(), "--project", chance.choice(("shop", "blog"))]
+        return ["rules", "add", sentence, *flags]
+    deed, name = chance.choice(DEEDS), chance.choice(ids)
+    if deed == "forget":
+        return [deed, name]
+    return ["rules", deed, name, *[sentence] * (deed in ("contradict", "edit"))]
+
+
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 12))]
+)
+def test_readers_curation_and_audit_agree_after_any_commands(vault, set_clock, seed):
+    chance, today = random.Random(seed), 0
+    for step in range(1, 31):
+        set_clock(day(today := today + chance.choice((0, 0, 0, 1, 25))))
+        ids = sorted(rule["id"] for rule in run(vault, "list", "--archived"))
+        cli(*random_command(chance, ids), vault=vault)
+        if step % 10 == 0:
+            curate(vault)
+    curate(vault, "compact")
