@@ -1,6 +1,6 @@
 """Time each client hook as a whole process, in units of `python -I -S -c pass`.
 
-The vault holds 10,000 instincts, 30 rules and a turn's uncurated events. Each figure is the median
+The vault holds 10,000 instincts, 30 rules and 20 uncurated events. Each figure is the median
 of its ratios to a baseline that ran just before it. Exits with 1 if a hook is over its target.
 """
 
@@ -23,6 +23,7 @@ from vaultbrain.records import clock, layout
 
 PROJECT = "shop"
 CAPTURE, READ = 3, 6
+_ANSWERS = (b"Follow these", b"Proven for", b"Spot check", b"learned")
 
 
 def build_vault(folder, instincts):
@@ -31,12 +32,13 @@ def build_vault(folder, instincts):
     shelf.mkdir(parents=True)
     draw = random.Random(1)
     words = ["".join(draw.choices("bcdfgklmnprtvz", k=7)) for _ in range(3000)]
-    numbers = {"samples": 60, "successes": 60, "last_used": clock.stamp(clock.current())}
+    counts = {"successes": 60, "failures": 0}
+    numbers = {"samples": 60, "last_used": clock.stamp(clock.current()), **counts}
     for index in range(instincts):
         phrase = " ".join(draw.sample(words, 2)) if index else "cargo build"
         fields = {"god": "main", "trigger": phrase, "ecc_agent": f"target-{index}"}
         fields |= {"source": "empirical", "scope": "project", "projects": [PROJECT], **numbers}
-        fields |= {"learned": {PROJECT: {phrase: 9}}, "evidence": {PROJECT: numbers}}
+        fields |= {"learned": {PROJECT: {phrase: 9}}, "evidence": {PROJECT: counts}}
         header = "".join(f"{key}: {json.dumps(value)}\n" for key, value in fields.items())
         (shelf / f"instinct-{index}.md").write_text(f"---\n{header}---\n")
     for word in words[:30]:
@@ -44,6 +46,7 @@ def build_vault(folder, instincts):
     command("heartbeat")
     for arguments in (["add", "-A"], ["commit", "--no-verify", "-qm", "Add instincts"]):
         subprocess.run(["git", *arguments], cwd=folder, check=True)
+    assert vault.query("cargo build", "main", PROJECT).target == "target-0"
     return vault
 
 
@@ -55,7 +58,11 @@ def command(*arguments):
 
 def one_turn():
     """Each hook of a turn with one dispatch: its name here, its target, and its payload."""
-    given = {"description": "repair the cargo build", "subagent_type": "target-0", "prompt": "x"}
+    given = {
+        "description": "fix the token crate's build",
+        "subagent_type": "target-0",
+        "prompt": "x",
+    }
     call = {"tool_name": "Agent", "tool_input": given, "tool_use_id": "call"}
     child = {"agent_id": "child", "agent_type": "target-0"}
     shell = {"tool_name": "Bash", "tool_response": {"stdout": "ok\n" * 2000}, **child}
@@ -81,6 +88,7 @@ def one_turn():
             "UserPromptSubmit",
             {"prompt": "Now use it in our cargo build"},
         ),
+        ("prompt, teaching a rule", READ, "UserPromptSubmit", {"prompt": "Use pnpm, not npm."}),
     ]
 
 
@@ -95,14 +103,19 @@ def measure(vault, rounds):
     spool = vault.path / layout.SPOOL
     for session in range(rounds + 1):
         spool.write_bytes(b"")
+        for number in range(20):
+            task = {"task_signature": f"cargo build of crate {number}", "outcome": "success"}
+            vault.capture({"god": "main", "ecc_agent": "target-0", "project": PROJECT, **task})
         for name, target, hook, facts in one_turn():
             payload = {"hook_event_name": hook, "session_id": str(session), **facts}
             unit, _ = timed([sys.executable, "-I", "-S", "-c", "pass"])
             took, answer = timed(hook_command("claude-code"), json.dumps(payload).encode())
-            assert target == CAPTURE or b"vaultbrain-context" in answer, f"{name} said nothing"
+            assert target == CAPTURE or any(cue in answer for cue in _ANSWERS), (
+                f"{name} said nothing"
+            )
             if session:  # The first round fills the caches.
                 ratios[name, target].append(took / unit)
-        assert json.loads(spool.read_text().splitlines()[0])["witness"] == "check"
+        assert '"witness": "check"' in spool.read_text(), "the dispatch was not recorded"
     return {hook: statistics.median(values) for hook, values in ratios.items()}
 
 

@@ -28,7 +28,9 @@ def assert_healthy(desk):
 @pytest.mark.parametrize(("first", "second"), [*zip(KINDS, KINDS[2:] + KINDS[:2], strict=True)])
 def test_a_correction_reaches_the_next_run_here_and_in_another_client(desk, first, second):
     client = connected(desk, first)
-    client.run("No, use pnpm, not npm.")
+    taught = client.run("No, use pnpm, not npm.")
+    if first is ClaudeCode:  # The others do not print a hook's message when headless.
+        assert "Undo: vaultbrain rules undo" in taught.output
     run = client.run("go @@main", main=client.dispatch("alpha", "look", "child"))
     assert "pnpm, not npm" in run.sent_to("main")
     assert "pnpm, not npm" in run.sent_to("child")
@@ -112,7 +114,7 @@ def test_the_model_can_use_the_mcp_server(desk, kind):
 def test_the_instincts_command_reaches_the_model_and_teaches_nothing_itself(desk, kind):
     client = connected(desk, kind)
     run = client.run_command("instincts", "add Always use tabs @@main")
-    assert "vaultbrain rules promote ID" in run.sent_to("main")
+    assert "vaultbrain rules promote [ID]" in run.sent_to("main")
     assert json.loads(desk.run("rules", "list", "--json")) == []
 
 

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -162,6 +163,14 @@ class OpenCode2(OpenCode1):
 
     def arguments(self, prompt):
         return ["run", "--standalone", "--format", "json", prompt]
+
+    def run_command(self, name, text):
+        """`run` takes no command in this version, so one is queued through the server's API."""
+        session = re.search(r"ses_\w+", self.run("hello").output)[0]
+        body = json.dumps({"name": name, "text": text})
+        call = ["session.command", "--param", f"sessionID={session}", "--data", body]
+        self._run(["api", "--standalone", *call], {})
+        return self._run([*self.arguments("go on"), "--session", session], {})
 
     def mcp(self, tool, **given):
         code = f"return await tools.vaultbrain.{tool}({json.dumps(given)})"

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 MARK = "[REDACTED]"
 
+_SYMBOLS = "!@#$%^&*"
 _START = r"(?<![A-Za-z0-9_-])"
 _NAME = (
     r"(?:pass(?:word|wd|phrase)|[_.-]pass|pwd|secret(?:[_-]?key(?:[_-]base)?)?|token|credentials?"
@@ -43,7 +44,8 @@ _PROVIDER_TOKENS = (
     ("JSON web token", "eyj", r"eyJ[\w-]{8,}\.[\w-]{2,}\.[\w-]*"),
 )
 
-# Kind, lower-case cues, pattern, test. The secret is the group "quoted" or "bare".
+# Kind, cues, pattern, test. The text must hold a cue from each side of an "&", in any case.
+# The secret is the group "quoted" or "bare".
 _PATTERNS = (
     (
         "private key",
@@ -86,16 +88,16 @@ _PATTERNS = (
         r"""(?i)(?:authorization["']?: {0,3}["']?|\bbearer |cookie: )(?P<bare>[^\s"'`]{8,})""",
         _UNWORDLIKE,
     ),
-    ("secret in an assignment", _NAME_CUES, rf"(?i){_NAME}=(?![=>]){_VALUE}", _LITERAL),
+    ("secret in an assignment", f"= & {_NAME_CUES}", rf"(?i){_NAME}=(?![=>]){_VALUE}", _LITERAL),
     (
         "secret in an assignment",
-        _NAME_CUES,
+        f"\" ' ` & = : & {_NAME_CUES}",
         rf"""(?i){_NAME}["']?[ \t]{{0,8}}(?:=>|:=|[:=])[ \t]{{0,8}}{_QUOTED}""",
         _LITERAL,
     ),
     (
         "secret in a flag",
-        "--",
+        f"-- & {_NAME_CUES}",
         rf"(?i){_START}--(?:[a-z-]{{0,30}}{_NAME}|pass) (?![-<]){_VALUE}",
         _LITERAL,
     ),
@@ -107,7 +109,7 @@ _PATTERNS = (
     ),
     (
         "password in a command",
-        "sshpass login redis-cli",
+        "-p -a & sshpass login redis-cli",
         rf"\b(?:(?:sshpass|login)(?: [^\n|;&]{{0,200}}?)? -p|redis-cli[^\n|;&]{{0,200}} -a)"
         rf" ?{_VALUE}",
         _LITERAL,
@@ -164,7 +166,9 @@ def find_secrets(text: str) -> list[tuple[int, str]]:
 def _secret_spans(text: str) -> Iterator[tuple[int, int, str]]:
     lowered = text.lower()
     for kind, cues, pattern, test in _PATTERNS:
-        if not any(cue in lowered for cue in cues.split()):
+        if not all(any(cue in lowered for cue in side.split()) for side in cues.split("&")):
+            continue
+        if test == _UNWORDLIKE and _is_plain_prose(text):
             continue
         import re
 
@@ -200,6 +204,11 @@ def _is_placeholder(value: str) -> bool:
     )
 
 
+def _is_plain_prose(text: str) -> bool:
+    """Whether no part of the text could pass `_is_unwordlike`."""
+    return sum(map(str.isupper, text)) < 5 and not any(c.isdigit() or c in _SYMBOLS for c in text)
+
+
 def _is_unwordlike(value: str) -> bool:
     """Whether the value looks chosen or generated, and not like a word, a name or a version."""
     if len(value) < 6 or value.lower().startswith(_TECHNICAL_WORDS) or "://" in value:
@@ -210,7 +219,7 @@ def _is_unwordlike(value: str) -> bool:
     capitals = sum(char.isupper() for char in value)
     if len(value) >= 16 and 0.3 < capitals / len(value) < 0.7:
         return True
-    return letters >= 3 and any(char in "!@#$%^&*" for char in value[1:])
+    return letters >= 3 and any(char in _SYMBOLS for char in value[1:])
 
 
 _TECHNICAL_WORDS = (
