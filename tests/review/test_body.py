@@ -30,7 +30,7 @@ def proposal(vault):
 
 
 def test_a_title_cannot_mention_or_close(proposal):
-    claim = replace(proposal.claim, subject="@all/closes #1\n<b>" + "x" * 300)
+    claim = replace(proposal.claim, subject="@all closes #1\n<b>" + "x" * 300 + "/id")
     title = body.title(replace(proposal, claim=claim))
     assert not set(title) & set("@#<\n")
     assert len(title) == body.LONGEST_TITLE

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.support.reviews import is_promoted, only_proposal, proposals, refusals, succeed
+from tests.support.reviews import Curator, is_promoted, only_proposal, proposals, refusals, succeed
 from tests.support.vaults import INSTINCT, START, dispatch, git, teach
 from vaultbrain.review import model
 
