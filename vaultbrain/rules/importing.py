@@ -101,7 +101,7 @@ class _Batch:
             batch = self._edit(edited, entry) if edited else self._add(name, entry)
             size = len(canonical([event["text"] for event in batch]).encode("utf-8", "replace"))
             limits.check_size(size + _ROOM_FOR_FIELDS, limits.RECORD_BYTES, "a record")
-            writing.check_not_forgotten(self._tombstones, feed.checked(batch[0]))
+            writing.check_not_forgotten(self._tombstones, feed.checked(batch[0]), self.stamp)
         except InvalidInput as error:
             return Imported("skipped", None, entry.text, str(error))
         self.events += batch

@@ -8,7 +8,7 @@ from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.learning.rule_fold import fold
 from vaultbrain.learning.rule_vocabulary import guess_category
 from vaultbrain.learning.withdrawal import Withdrawals
-from vaultbrain.records import layout
+from vaultbrain.records import clock, layout
 from vaultbrain.records import rule as record
 from vaultbrain.records.digest import digest
 from vaultbrain.records.events import FORGET
@@ -73,7 +73,7 @@ def submit(reader: Reader, book: RuleBook, batch: list[Event], is_personal: bool
         taken = personal.append(reader, batch)
     else:
         check_project(reader, batch[0]["project"])
-        check_not_forgotten(tombstones(reader), batch[0])
+        check_not_forgotten(tombstones(reader), batch[0], clock.stamp(reader.now))
         taken = reader.capture(batch)
     fold(book, taken)
     book.refresh(reader.now)
@@ -90,9 +90,9 @@ def tombstones(reader: Reader) -> Withdrawals:
     return withdrawals
 
 
-def check_not_forgotten(withdrawals: Withdrawals, made: Event) -> None:
+def check_not_forgotten(withdrawals: Withdrawals, made: Event, stamp: str) -> None:
     """Intake would blank it, so say now that it cannot be kept."""
-    if made["text"] and withdrawals.covers(made["text"]):
+    if made["text"] and withdrawals.forgets(made | {"ts": stamp}):
         raise Forgotten("these very words were erased by `vaultbrain forget`; reword the rule")
 
 
