@@ -129,3 +129,20 @@ def test_a_shallow_clone_is_refused(learned, tmp_path):
     git(tmp_path, "clone", "--depth=1", learned.path.as_uri(), "shallow")
     done = cli("audit", vault=tmp_path / "shallow")
     assert (done.returncode, "--unshallow" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("name", TAMPERING)
+def test_undoing_a_bad_commit_passes_the_hook_and_is_no_new_fault(learned, name):
+    TAMPERING[name](learned)
+    culprit = commit(learned)
+    git(learned.path, "revert", "--no-commit", "HEAD")
+    commit(learned, "Undo", verify=True)
+    assert {fault for fault, _ in faults(learned)} == {culprit}
+    assert faults(learned, "--since", culprit) == []
+
+
+def test_a_damaged_segment_stops_a_heartbeat_with_a_message(learned):
+    edit(learned, segment(learned), "{", "oops")
+    commit(learned)
+    teach(learned, 1, first=50)
+    assert "`vaultbrain audit` names the commit" in cli("heartbeat", vault=learned).stderr

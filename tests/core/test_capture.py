@@ -145,3 +145,9 @@ def test_eight_processes_capturing_during_heartbeats_lose_and_double_nothing(vau
     assert [writer.returncode for writer in writers] == [0] * 8 and any(runs)
     ids = [event["id"] for event in ledger_events(vault)]
     assert len(ids) == len(set(ids)) == cli_json("list", vault=vault)[0]["samples"] == 2400
+
+
+def test_events_that_differ_only_in_a_dropped_field_are_distinct(vault):
+    for sequence in (1, 2, 3, 3):
+        vault.capture(dispatch(seq=sequence))
+    assert vault.heartbeat().events == 3

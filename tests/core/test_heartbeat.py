@@ -110,9 +110,8 @@ def test_an_unreadable_instinct_is_left_alone_and_blocks_nothing(vault):
     assert [i["god"] for i in cli_json("list", vault=vault)] == ["frontend"]
     edit(vault, INSTINCT, "aliases: [", "aliases: []")
     commit(vault, verify=True)
-    teach(vault, 1, first=70)
     vault.heartbeat()
-    assert fields(vault)["samples"] == 46
+    assert fields(vault)["samples"] == 45
 
 
 def test_episodes_are_in_time_order_and_keep_a_persons_remarks(vault):
@@ -271,3 +270,12 @@ def test_any_history_replays_and_queries_agree_with_the_next_heartbeat(vault, se
         # Only a heartbeat amends a dispatch that has left the window.
         assert curated == live or window == 40
     assert_audit_passes(vault)
+
+
+def test_a_renamed_project_keeps_what_it_learned(vault):
+    teach(vault)
+    vault.heartbeat()
+    set_policy(vault, project_aliases={"shop": "store"})
+    assert "write `store: shop` instead" in vault.heartbeat().warnings[0]
+    set_policy(vault, project_aliases={"store": "shop"})
+    assert ask(vault, project="store").decision == "short_circuit"

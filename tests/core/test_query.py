@@ -157,6 +157,7 @@ def test_a_changed_target_starts_again_even_before_the_heartbeat(proven):
     assert ask(proven).decision == "deliberate"
     proven.heartbeat()
     assert (fields(proven)["samples"], fields(proven)["ecc_agent"]) == (0, "someone-else")
+    assert (ask(proven).decision, len(cli_json("list", vault=proven))) == ("deliberate", 1)
     assert not proven.heartbeat().commits
     assert cli("audit", vault=proven).returncode == 0
 
@@ -208,3 +209,21 @@ def test_the_cache_can_be_deleted_or_damaged(proven, content):
     for file in (proven.path / ".git/vaultbrain/cache").iterdir():
         file.write_bytes(content) if content else file.unlink()
     assert ask(proven).decision == "short_circuit"
+
+
+def test_under_a_stopped_clock_a_failure_stands_until_a_later_run_repays_it(proven):
+    for number, outcome in enumerate(["failure", *["success"] * 9]):
+        proven.capture(dispatch(ts=None, id=f"a{number}", outcome=outcome))
+    proven.heartbeat()
+    assert penalty(proven) == 0.3
+    for number in range(2):
+        proven.capture(dispatch(ts=None, id=f"b{number}"))
+    assert penalty(proven) == 0
+
+
+def test_an_amended_failure_takes_back_its_own_penalty_only(proven):
+    for minute in (200, 201):
+        proven.capture(dispatch(minute, outcome="failure", dispatch_id=f"d{minute}"))
+    proven.heartbeat()
+    proven.capture({"action": "dispatch_outcome", "dispatch_id": "d200", "outcome": "success"})
+    assert penalty(proven) == 0.3

@@ -94,7 +94,9 @@ def test_a_members_own_heartbeat_is_provisional(team):
     one = team.member("one")
     teach(one, 10)
     write(one, "00_Inbox/note.md", "A thought.\n")
+    assert cli_json("sync", "--dry-run", vault=one)["unshared_notes"] == ["00_Inbox/note.md"]
     one.heartbeat()
+    assert len(cli_json("sync", "--dry-run", vault=one)["events"]) == 11
     teach(team.curator, 5, first=20)
     team.curate()
     team.curate(one)
@@ -162,3 +164,15 @@ def test_five_clones_syncing_while_two_curators_push(team):
     assert len(ids) == len(set(ids)) == fields(members[0])["samples"] == 150
     assert all(git(member.path, "status", "--porcelain") == "" for member in members)
     assert_audit_passes(members[0])
+
+
+def test_an_outcome_with_no_project_goes_where_its_dispatch_goes(team):
+    one = team.member("one")
+    one.capture(dispatch(project="private", dispatch_id="hidden"))
+    for name in ("hidden", "shared"):
+        one.capture({"action": "dispatch_outcome", "dispatch_id": name, "outcome": "failure"})
+    assert cli_json("sync", vault=one)["events"] == []
+    teach(one, 5)
+    one.capture(dispatch(9, dispatch_id="shared"))
+    team.curate(one)
+    assert (fields(one)["failures"], '"hidden"' in team.everything_pushed()) == (1, False)

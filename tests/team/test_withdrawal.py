@@ -44,14 +44,15 @@ def test_forget_by_id_names_what_people_wrote(vault):
 def test_a_clone_that_was_offline_does_not_bring_it_back(team):
     one, offline = team.member("one"), team.member("offline")
     teach(one, 5, task_signature=LEAK)
-    teach(offline, 8, task_signature=LEAK)
+    teach(offline, 7, task_signature=LEAK)
+    teach(offline, 1, task_signature="renew the ZANZIBARKEY certificate")
     team.curate(one)
     assert not cli_json("forget", "--text", "zanzibarkey", vault=one)["done"]
     team.curate(one)
     branch = cli_json("sync", vault=offline)["branch"]
-    assert "zanzibarkey" not in git(team.remote, "show", branch)
+    assert "zanzibarkey" not in git(team.remote, "show", branch).lower()
     team.curate(offline)
-    assert git(offline.path, "grep", "zanzibarkey", check=False).returncode == 1
+    assert git(offline.path, "grep", "-i", "zanzibarkey", check=False).returncode == 1
     assert sum(event["action"] == "dispatch" for event in ledger_events(offline)) == 8
     assert_audit_passes(offline)
 
@@ -89,4 +90,16 @@ def test_the_documented_purge_leaves_a_vault_that_works_and_audits(vault):
     teach(vault, 5, first=20)
     assert vault.heartbeat().events == 5
     assert cli_json("show", rule["id"], vault=vault)["promoted"]
+    assert_audit_passes(vault)
+
+
+def test_what_retracted_events_alone_taught_is_unlearned(vault):
+    teach(vault)
+    vault.heartbeat()
+    cli_json("retract", "--since", "2026-01-01", vault=vault)
+    assert ask(vault).matches == []
+    (archived,) = cli_json("list", "--archived", vault=vault)
+    assert (archived["samples"], archived["learned"]) == (0, {})
+    (episode,) = (vault.path / "05_Auto_Learning/episodes").rglob("*.md")
+    assert episode.read_text("utf-8").count(", retracted ^") == 40
     assert_audit_passes(vault)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from vaultbrain.audit import instinct_edits, segments
+from vaultbrain.audit.baseline import Baseline
 from vaultbrain.audit.instinct_edits import Version
 from vaultbrain.records import layout, policy_file
 from vaultbrain.records.problem import Problem
@@ -26,11 +27,12 @@ def applied(before: Tree, edits: list[Edit]) -> Draft:
 
 def problems(edits: list[Edit], before: Tree, *, reviewed: bool = False) -> list[Problem]:
     """`reviewed` says that the edits record a review's outcome, whose chain is checked apart."""
-    found = list(
-        _instinct_problems([e for e in edits if layout.kind_of(e.path) == "instinct"], reviewed)
-    )
+    baseline = Baseline(before)
+    instincts = [edit for edit in edits if layout.kind_of(edit.path) == "instinct"]
+    found = list(_instinct_problems(instincts, baseline, reviewed))
     for edit in edits:
-        found += _file_problems(edit, reviewed)
+        if (faults := _file_problems(edit, reviewed)) and not _undoes_damage(edit, baseline):
+            found += faults
     found += record_problems(edits, before, by_hand=not reviewed)
     return sorted(
         set(found), key=lambda problem: (problem.path, problem.line or 0, problem.message)
@@ -60,7 +62,7 @@ def record_problems(edits: list[Edit], before: Tree, *, by_hand: bool) -> list[P
     return found
 
 
-def _instinct_problems(edits: list[Edit], reviewed: bool) -> Iterator[Problem]:
+def _instinct_problems(edits: list[Edit], baseline: Baseline, reviewed: bool) -> Iterator[Problem]:
     """Versions are paired by id, so that a file may be renamed or archived."""
     before: dict[tuple[str, str], Version] = {}
     after: list[Version] = []
@@ -79,10 +81,16 @@ def _instinct_problems(edits: list[Edit], reviewed: bool) -> Iterator[Problem]:
     for new in after:
         # With nothing readable to compare a repair with, the recount at the end answers for it.
         if new.instinct.path not in mended:
-            yield from instinct_edits.edit_problems(before.get(new.key), new, reviewed=reviewed)
+            yield from instinct_edits.edit_problems(
+                before.get(new.key), new, baseline, reviewed=reviewed
+            )
     for key in before.keys() - {new.key for new in after}:
         if before[key].instinct.path not in broken:
             yield from instinct_edits.removal_problems(before[key])
+
+
+def _undoes_damage(edit: Edit, baseline: Baseline) -> bool:
+    return edit.new is not None and edit.new == baseline.curated(edit.path)
 
 
 def _file_problems(edit: Edit, reviewed: bool) -> list[Problem]:

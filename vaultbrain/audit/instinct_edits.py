@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from vaultbrain.audit.baseline import Baseline
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import instinct_file, layout
 from vaultbrain.records.document import Document
@@ -49,11 +50,15 @@ def removal_problems(old: Version) -> Iterator[Problem]:
         yield old.fault("", f"{instinct.id} was removed, and it has a record; {cure}")
 
 
-def edit_problems(old: Version | None, new: Version, *, reviewed: bool) -> Iterator[Problem]:
+def edit_problems(
+    old: Version | None, new: Version, baseline: Baseline, *, reviewed: bool
+) -> Iterator[Problem]:
     """`reviewed` says that a review's outcome comes with the edit, and answers for its reach."""
     instinct = new.instinct
     if old and old.instinct.is_seed:
-        yield from _seed_problems(old, new)
+        faults = list(_seed_problems(old, new))
+        if faults and bytes(new.document) != baseline.original(instinct.path):
+            yield from faults
         return
     if instinct.scope not in SCOPES and not (old and old.instinct.scope == instinct.scope):
         yield new.fault("scope", f"scope is {instinct.scope!r}; use project, stack or global")
@@ -63,10 +68,16 @@ def edit_problems(old: Version | None, new: Version, *, reviewed: bool) -> Itera
         elif not instinct.written:
             yield new.fault("trigger", "a seed with no trigger matches nothing; write one")
         return
-    before = old.instinct.fields if old else NUMBERS
-    for field in DERIVED:
-        if (was := before.get(field) or None) != (instinct.fields.get(field) or None):
-            yield new.fault(field, _edited_number(field, was, is_new=old is None))
+    true = old.instinct.fields if old else NUMBERS
+    if old and _changed(true, instinct.fields):
+        curated = examine(old.instinct.path, baseline.curated(old.instinct.path) or b"")[0]
+        true = curated.instinct.fields if curated else true
+        for field in _changed(true, instinct.fields):
+            yield new.fault(field, _edited_number(field, true.get(field)))
+    elif not old:
+        for field in _changed(true, instinct.fields):
+            cure = "leave it out of a new instinct, or write a seed"
+            yield new.fault(field, f"{field} comes from the ledger; {cure}")
     if not reviewed:
         for field in _widened(old.instinct if old else None, instinct):
             yield new.fault(field, f"{field} was widened; {_PROPOSE.format(instinct.id)}")
@@ -81,9 +92,11 @@ def _seed_problems(old: Version, new: Version) -> Iterator[Problem]:
         yield Problem(new.instinct.path, line, f"the seed was changed; {cure}")
 
 
-def _edited_number(field: str, was: Any, *, is_new: bool) -> str:
-    if is_new:
-        return f"{field} comes from the ledger; leave it out of a new instinct, or write a seed"
+def _changed(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
+    return [name for name in DERIVED if (before.get(name) or None) != (after.get(name) or None)]
+
+
+def _edited_number(field: str, was: Any) -> str:
     value = f" to {was or 0}" if not isinstance(was, dict) and field in NUMBERS else ""
     cure = "put your own phrases under aliases" if field == "learned" else f"put it back{value}"
     return f"{field} was edited, and the ledger owns it; {cure}"

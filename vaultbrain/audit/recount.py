@@ -102,7 +102,6 @@ class Recount:
             self._keys.add(key)
 
     def _credited_twice(self, run: PastRun) -> list[str]:
-        reset = {key for key, decided in run.decided() if decided.get("reset")}
         named = Counter(
             name
             for _, d in run.decided()
@@ -111,9 +110,7 @@ class Recount:
         )
         for name in list(named):
             before = self.books.dispatches.get(name)
-            named[name] += bool(
-                before and before.credited and (before.agent, before.credited) not in reset
-            )
+            named[name] += bool(before and before.credited)
         return [
             f"it credits the dispatch {name} twice" for name, times in named.items() if times > 1
         ]

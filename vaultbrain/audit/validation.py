@@ -82,6 +82,7 @@ def _duplicates(location: Location, found: list[Edit]) -> Iterator[Problem]:
 
 
 def _committed_problems(location: Location, head: Tree, edited: set[str]) -> list[Problem]:
+    from vaultbrain.audit import reach
     from vaultbrain.heartbeat.shelf import Shelf
     from vaultbrain.rules import audit as rules
 
@@ -89,6 +90,7 @@ def _committed_problems(location: Location, head: Tree, edited: set[str]) -> lis
         problems = Shelf(Draft(head), reader).problems
         for path, _ in reader.records("rule"):
             problems += rules.file_problems(path, head.read(path) or b"")
+    problems += reach.problems(head, head.paths(layout.REVIEWS) + head.paths(layout.EXPERIENCE))
     problems += policy_file.examine(head.read(layout.POLICY))[1]
     return [problem for problem in problems if problem.path not in edited]
 

@@ -65,4 +65,8 @@ def audit(
         checked = f"{count(result.commits, 'commit')} and {count(result.runs, 'run')}"
         found = count(len(result.faults), "fault") if result.faults else "no fault"
         print(f"Audited {checked}: {found}.")
+        if result.faults:
+            print(
+                "History keeps a fault. Once it is mended, audit with --since the mending commit."
+            )
     raise typer.Exit(1 if result.faults else 0)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from vaultbrain.cli import common
-from vaultbrain.records import clock, layout
+from vaultbrain.records import clock
 from vaultbrain.records.wording import count
 from vaultbrain.review.setup import steps
 from vaultbrain.setup.create import Created, create
@@ -68,5 +68,5 @@ def _print_team_steps(created: Created) -> None:
     if not created.install_source.startswith(("git+http", "git+ssh", "http")):
         common.warn(
             f"the workflows install {created.install_source or 'nothing'}, which a hosted runner "
-            f"cannot reach; put git+URL@COMMIT in {layout.POLICY} and in .github/workflows/*.yml"
+            "cannot reach; set SOURCE to git+URL@COMMIT in both files under .github/workflows"
         )

@@ -71,6 +71,8 @@ def sync(
 def _print_synced(synced: syncing.Synced, dry_run: bool) -> None:
     for line in synced.set_aside:
         common.warn(f"set aside {line}")
+    for path in synced.unshared_notes:
+        common.warn(f"{path} is not shared; commit it, then push or open a pull request")
     waiting = count(len(synced.events), "event")
     if dry_run:
         for event in synced.events:

@@ -9,11 +9,12 @@ from vaultbrain.errors import VaultError
 from vaultbrain.heartbeat.forgetting import sentences
 from vaultbrain.heartbeat.restore import restore as restore_instinct
 from vaultbrain.recall import listing
-from vaultbrain.records import clock
+from vaultbrain.records import clock, layout
 from vaultbrain.records.rule import is_rule_id
 from vaultbrain.records.wording import count
 from vaultbrain.rules import personal
 from vaultbrain.rules.upkeep import NamedRule
+from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.team import withdrawing
 from vaultbrain.team.upkeep import curate_here
@@ -71,9 +72,9 @@ def forget(
                 print("Erased the personal rule, which never left this machine.")
             return
         if not (selected := withdrawing.select(reader, name, text)):
-            raise VaultError("no event or rule with text matches; to search, use --text")
+            raise VaultError(_nothing_to_forget(location, text))
         if not dry_run:
-            withdrawing.forget(reader, selected)
+            withdrawing.forget(reader, selected, text)
     done = not dry_run and curate_here(location, reader.now) is not None
     texts = [text] if text else sentences(selected)
     left = [] if dry_run else withdrawing.scrub_local(location, texts)
@@ -86,7 +87,7 @@ def forget(
     elif done:
         print(f"Forgot the text of {count(len(selected), 'event')}. Git history still holds it.")
         for path in left:
-            common.warn(f"{path} still holds the text; people wrote that file, so edit it by hand")
+            common.warn(f"{path} still holds the text; {_cure_for(path)}")
     else:
         print(f"Recorded a tombstone for {count(len(selected), 'event')}. {_AFTER_SYNC}")
 
@@ -122,3 +123,20 @@ def retract(
             if done
             else f"Recorded the retraction of {events}. {_AFTER_SYNC}"
         )
+
+
+def _nothing_to_forget(location: Location, text: str | None) -> str:
+    if text is None:
+        return "that is not the id of an event or rule with text; to search, use --text"
+    found = withdrawing.files_holding(location, [text])
+    return "no event or rule holds that text" + "".join(
+        f"\n{p} does; edit it by hand" for p in found
+    )
+
+
+def _cure_for(path: str) -> str:
+    if any(
+        layout.within(path, folder) for folder in (layout.FEED, layout.EPISODES, layout.REVIEWS)
+    ):
+        return "other events hold it too, so search for it with --text"
+    return "edit the words that people wrote by hand"

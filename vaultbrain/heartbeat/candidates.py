@@ -87,6 +87,15 @@ def is_headline(run: Run, instinct: Instinct, text: str) -> bool:
     )
 
 
+def is_mined_alias(run: Run, instinct: Instinct, text: str) -> bool:
+    """Whether `compact` took this alias from the learned phrases, so that `forget` may drop it."""
+    return run.state.words.get((instinct.agent, instinct.id), {}).get("alias") == digest(text)[:12]
+
+
+def note_mined_alias(run: Run, instinct: Instinct, text: str) -> None:
+    run.state.words.setdefault((instinct.agent, instinct.id), {})["alias"] = digest(text)[:12]
+
+
 def lacks_headline(run: Run, instinct: Instinct) -> bool:
     trigger = instinct.fields.get("trigger") or ""
     learned = {text for phrases in instinct.learned.values() for text in phrases}
@@ -107,6 +116,9 @@ def _from_note(run: Run, note: Note) -> str:
     if "god" not in given or not fields.get("ecc_agent"):
         raise InvalidInput("a note with a trigger needs `agent` and `target` too")
     agent, target = fields["god"], fields["ecc_agent"]
+    for project in fields["projects"] or [None]:
+        if reason := run.policy.refusal(events.DISPATCH, project):
+            raise InvalidInput(reason)
     phrases = [fields["trigger"], *fields["aliases"]]
     for existing in run.shelf.empirical(agent):
         known = {parse_phrase(text).required for text, *_ in existing.phrases()}

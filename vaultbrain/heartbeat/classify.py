@@ -11,6 +11,7 @@ from vaultbrain.records import events, layout
 from vaultbrain.records.markdown import inert
 from vaultbrain.records.names import slug
 from vaultbrain.records.wording import did
+from vaultbrain.store import ledger
 
 # Each entry ends in an Obsidian block id, by which it is found again.
 _ENTRY = re.compile(r"- \d\d:\d\d:\d\d .* \^([0-9a-f]{16})")
@@ -18,11 +19,13 @@ _ENTRY = re.compile(r"- \d\d:\d\d:\d\d .* \^([0-9a-f]{16})")
 
 def classify(run: Run) -> list[str | None]:
     fresh = list(run.books.fresh.values())
-    write_episodes(run, fresh)
+    _write_episodes(run, fresh)
+    if run.retracted:
+        _mark_retracted(run)
     return [did("log", len(fresh), "dispatch")]
 
 
-def write_episodes(run: Run, dispatches: list[Dispatch]) -> None:
+def _write_episodes(run: Run, dispatches: list[Dispatch]) -> None:
     days: defaultdict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for dispatch, event in zip(dispatches, run.events_of(dispatches), strict=True):
         days[dispatch.agent, dispatch.ts[:10]][dispatch.key] = _entry(dispatch, event)
@@ -34,6 +37,18 @@ def write_episodes(run: Run, dispatches: list[Dispatch]) -> None:
 
 def episode_path(agent: str, day: str) -> str:
     return f"{layout.EPISODES}/{slug(agent)}/{day[:7]}/{day}.md"
+
+
+def _mark_retracted(run: Run) -> None:
+    keys: defaultdict[str, set[bytes]] = defaultdict(set)
+    for event in filter(run.state.withdrawals.retracted, ledger.all_events(run.draft.base)):
+        if event["action"] == events.DISPATCH:
+            keys[episode_path(event["god"], event["ts"][:10])].add(events.key_of(event).encode())
+    for path, retracted in keys.items():
+        if episode := run.draft.read(path):
+            for key in retracted:
+                episode = episode.replace(b") ^" + key, b"), retracted ^" + key)
+            run.draft.write(path, episode)
 
 
 def _entry(dispatch: Dispatch, event: events.Event) -> str:

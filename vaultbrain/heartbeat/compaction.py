@@ -31,6 +31,7 @@ def complete_aliases(run: Run) -> list[str | None]:
         ]
         wordy = not instinct.archived and min(sizes, default=0) > _SHORT_PHRASE_WORDS
         if wordy and _add_aliases(run, instinct, short[:1]):
+            candidates.note_mined_alias(run, instinct, short[0])
             completed.add(instinct.path)
     return [did("complete the aliases of", len(completed), "instinct")]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from vaultbrain.heartbeat import candidates
 from vaultbrain.heartbeat.run import Run
 from vaultbrain.learning import crediting, miner
-from vaultbrain.learning.dispatch import Dispatch
+from vaultbrain.learning.dispatch import SPENT, Dispatch
 from vaultbrain.learning.phrases import Phrase, parse_phrase
 from vaultbrain.learning.words import words
 from vaultbrain.records import events
@@ -67,12 +67,15 @@ class _Learner:
                 self.run.decided(advised).setdefault("challenged", []).append(dispatch.key)
         everywhere = self.agent in self.run.relearn
         projects = {dispatch.project for dispatch in (self.window if everywhere else self.fresh)}
+        if self.run.retracted:
+            projects |= self._without_evidence()
         retrained = {name for project in sorted(projects) for name in self._mine(project)}
         self._credit(self.seen.values(), "backfilled")
         return len(retrained)
 
     def _mine(self, project: str) -> Iterator[str]:
-        dispatches = [d for d in self.window if d.project == project and d.is_sample]
+        samples = (d for d in self.window if d.is_sample and d.credited != SPENT)
+        dispatches = [dispatch for dispatch in samples if dispatch.project == project]
         examples = [
             miner.Example(text, dispatch.target, dispatch.outcome == events.SUCCESS)
             for dispatch in dispatches
@@ -94,6 +97,13 @@ class _Learner:
             if candidates.lacks_headline(self.run, pool):
                 best = next(iter(mined.get(target, ())), None)
                 candidates.set_headline(self.run, pool, best or miner.headline(examples, target))
+
+    def _without_evidence(self) -> set[str]:
+        """Return the projects whose phrases rest on retracted events alone."""
+        instincts = self.run.shelf.empirical(self.agent)
+        tallies = [self.run.books.tallies[self.agent, instinct.id] for instinct in instincts]
+        learned = {project for instinct in instincts for project in instinct.learned}
+        return learned.difference(*(tally.evidence for tally in tallies))
 
     def _pools(self) -> dict[str, Instinct]:
         """Return the instinct that holds each target's learned phrases; an existing one will do."""

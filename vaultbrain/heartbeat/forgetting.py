@@ -9,7 +9,6 @@ from vaultbrain.heartbeat.run import Run
 from vaultbrain.learning.phrases import parse_phrase
 from vaultbrain.learning.words import words
 from vaultbrain.records import events, layout
-from vaultbrain.records.digest import is_forgotten
 from vaultbrain.records.events import Event
 from vaultbrain.records.instinct import ADOPTION, WRITTEN
 from vaultbrain.records.markdown import inert
@@ -43,17 +42,9 @@ def blank_everywhere(run: Run, incoming: list[Event]) -> None:
 
 def sentences(batch: list[Event]) -> list[str]:
     """Return the events' free text, less the tags and keywords that many records share."""
-    held = [e[f] for e in batch for f in events.FREE_TEXT if f in e and not is_forgotten(e[f])]
-    found = {text for value in held for text in leaves(value) if text.strip()}
+    held = [text for event in batch for text in events.free_texts(event)]
+    found = {text for text in events.leaves(held) if text.strip()}
     return sorted(t for t in found if t in held or " " in t.strip() or len(t) > _LONGEST_TAG)
-
-
-def leaves(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for child in value.values() if isinstance(value, dict) else value:
-            yield from leaves(child)
 
 
 def _blank_episode(run: Run, event: Event) -> None:
@@ -80,6 +71,11 @@ def _unlearn(run: Run, agent: str, task_words: frozenset[str]) -> Iterator[str]:
             run.shelf.update(instinct, {"approved": approved | {"phrases": kept}})
         for project, phrases in instinct.learned.items():
             set_phrases(run, instinct, project, {t: s for t, s in phrases.items() if not taught(t)})
+        mined = [
+            t for t in instinct.fields["aliases"] if candidates.is_mined_alias(run, instinct, t)
+        ]
+        kept_aliases = [t for t in instinct.fields["aliases"] if t not in mined or not taught(t)]
+        run.shelf.update(instinct, {"aliases": kept_aliases})
         trigger = instinct.fields.get("trigger")
         if trigger and taught(trigger) and candidates.is_headline(run, instinct, trigger):
             candidates.set_headline(run, instinct, None)

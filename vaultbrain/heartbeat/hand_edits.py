@@ -10,6 +10,9 @@ EDIT = "vaultbrain.edit"
 
 def find(run: Run) -> list[Event]:
     found = []
+    for key, entry in run.state.words.items():
+        if not run.shelf.get(key):
+            entry["digest"] = ""  # Unreadable. Its repair is an edit, which credits what it missed.
     for instinct in run.shelf.empirical():
         before = run.state.words.get((instinct.agent, instinct.id))
         if before and before["digest"] == _digest(instinct):

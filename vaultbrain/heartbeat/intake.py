@@ -3,7 +3,6 @@
 from vaultbrain.heartbeat import forgetting, hand_edits, inbox
 from vaultbrain.heartbeat.run import Run
 from vaultbrain.records import clock, events
-from vaultbrain.records.digest import digest
 from vaultbrain.records.events import Event
 from vaultbrain.records.wording import did
 from vaultbrain.rules.inbox import note_events
@@ -50,5 +49,5 @@ def _amends_old_dispatch(run: Run) -> bool:
     """Whether an outcome changes for a dispatch that has left its agent's window."""
     names = [event["dispatch_id"] for event in run.events if event["action"] == events.AMENDMENT]
     missing = [name for name in names if run.books.find(name) is None]
-    keys = [key for name in missing for key in (events.handle_key(name), digest(name)[:16])]
+    keys = [key for name in missing for key in events.dispatch_keys(name)]
     return bool(ledger.known(run.draft.base, keys))

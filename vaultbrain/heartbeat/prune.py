@@ -1,6 +1,7 @@
 """Stage 7: archive what is weak or abandoned, and bring back what has new evidence."""
 
 from vaultbrain.errors import VaultError
+from vaultbrain.heartbeat import candidates
 from vaultbrain.heartbeat.run import Run
 from vaultbrain.records import clock, layout
 from vaultbrain.records.instinct import Instinct
@@ -11,7 +12,8 @@ def prune(run: Run) -> list[str | None]:
     instincts = run.shelf.empirical()
     active = [instinct for instinct in instincts if not instinct.archived]
     spent = [instinct for instinct in active if _is_spent(run, instinct)]
-    _guard(run, [i for i in spent if i.path in run.draft.base.blobs], len(active))
+    if not run.retracted:
+        _guard(run, [i for i in spent if i.path in run.draft.base.blobs], len(active))
     revived = [
         instinct
         for instinct in instincts
@@ -29,7 +31,9 @@ def _is_spent(run: Run, instinct: Instinct) -> bool:
     tally, policy = run.books.tallies[instinct.agent, instinct.id], run.policy
     restored = instinct.fields.get("restored")
     last_wanted = max(tally.last_used, restored, key=clock.order)
-    if not tally.samples or not last_wanted:
+    if not last_wanted:
+        return candidates.is_mined(run, instinct)  # All that it was made from is retracted.
+    if not tally.samples:
         return False  # With no outcomes it is advice, and nothing speaks against it.
     if clock.days_between(last_wanted, run.now) > policy.abandoned_days:
         return True

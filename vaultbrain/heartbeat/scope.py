@@ -6,6 +6,7 @@ from vaultbrain.records.wording import did
 
 
 def scope(run: Run) -> list[str | None]:
+    _warn_of_renamed_projects(run)
     tagged = 0
     for key, dispatches in run.credits.items():
         instinct = run.shelf.get(key)
@@ -17,6 +18,17 @@ def scope(run: Run) -> list[str | None]:
             tags["stacks"] = _joined(instinct.stacks, seen)
         tagged += run.shelf.update(instinct, tags)
     return [did("tag the projects and stacks of", tagged, "instinct")]
+
+
+def _warn_of_renamed_projects(run: Run) -> None:
+    """Records keep the name that they were learned under, so an alias must lead to that one."""
+    aliases = run.policy.project_aliases
+    in_use = {project for instinct in run.shelf for project in instinct.projects} if aliases else ()
+    for name, other in aliases.items():
+        if name != other and (name in in_use or run.reader.records("rule", shelves=[name])):
+            run.warnings.append(
+                f"project_aliases hides what was learned in {name}; write `{other}: {name}` instead"
+            )
 
 
 def _joined(listed: list[str], seen: set[str]) -> list[str]:

@@ -7,11 +7,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from vaultbrain.learning.dispatch import Dispatch
+from vaultbrain.learning.dispatch import SPENT, Dispatch
 from vaultbrain.learning.metrics import Metrics
 from vaultbrain.learning.tally import Tally, base_confidence
 from vaultbrain.records import clock, events
-from vaultbrain.records.digest import digest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,13 +48,13 @@ class Books:
 
     def find(self, dispatch_id: str) -> Dispatch | None:
         """Look a dispatch up by its `dispatch_id`, or else by its event's own id."""
-        by_handle = self._handles.get(events.handle_key(dispatch_id))
-        return by_handle or self.dispatches.get(digest(dispatch_id)[:16])
+        handle, key = events.dispatch_keys(dispatch_id)
+        return self._handles.get(handle) or self.dispatches.get(key)
 
     def reset(self, key: Key) -> None:
-        """Start an instinct's counts again, and free the dispatches that made them."""
+        """Start an instinct's counts again. The dispatches that made them never count again."""
         self.tallies[key] = Tally()
-        self._recredit(key, None)
+        self._recredit(key, SPENT)
 
     def receive(self, placed: Iterable[tuple[Event, str]], policy: Policy) -> None:
         """Take in a run's events, each with its place in the ledger."""
@@ -67,7 +66,7 @@ class Books:
                 self.fresh[dispatch.key] = dispatch
                 self.metrics[dispatch.agent].count(dispatch)
             elif event["action"] == events.AMENDMENT:
-                amendments.append({k: v for k, v in event.items() if k not in events.FREE_TEXT})
+                amendments.append(event)
         for event in sorted(amendments, key=events.fold_order):
             if amended := self.find(event["dispatch_id"]):
                 self._amend(amended, event, policy)
@@ -89,7 +88,7 @@ class Books:
                     # A key is missing when its event has been retracted.
                     known = filter(None, map(self.dispatches.get, decided.get(kind, ())))
                     moves += [(dispatch, kind, (agent, name)) for dispatch in known]
-        moves.sort(key=lambda move: (clock.order(move[0].decided), move[0].key, move[1]))
+        moves.sort(key=_posting_order)
         for dispatch, kind, instinct in moves:
             self.metrics[dispatch.agent].count(dispatch, -1)
             self._move(dispatch, kind, instinct, policy)
@@ -114,7 +113,7 @@ class Books:
         self._recredit(twin, kept[1])
 
     def _amend(self, dispatch: Dispatch, event: Event, policy: Policy) -> None:
-        if dispatch.credited:
+        if dispatch.credited not in (None, SPENT):
             self._posted_as.setdefault(dispatch.key, dispatch.outcome)
         self.metrics[dispatch.agent].count(dispatch, -1)
         dispatch.amend(event, policy)
@@ -127,25 +126,36 @@ class Books:
             dispatch.challenged = True
             tally.penalise(policy.verification_penalty, dispatch.decided)
             return
+        # An old dispatch that a new phrase brings in says nothing of how the target does now.
+        judged = kind != "backfilled" or clock.order(dispatch.decided) >= clock.order(
+            tally.last_used
+        )
         if kind == "amended":
             if (before := self._posted_as[dispatch.key]) == dispatch.outcome:
                 return
             tally.count(before, dispatch.project, -1)
             if before == events.FAILURE:
                 tally.repay(policy.failure_penalty)
+                judged = False  # Its own penalty is back; it must not repay another's as well.
         elif kind == "credited" and tally.samples:
             dispatch.band = min(
                 9, int(10 * base_confidence(tally.successes, tally.failures, policy))
             )
-        # An old dispatch that a new phrase brings in says nothing of how the target does now.
-        if kind != "backfilled" or clock.order(dispatch.decided) >= clock.order(tally.last_used):
+        if judged:
             tally.judge(dispatch.outcome, dispatch.decided, policy)
         dispatch.credited = instinct[1]
         dispatch.agreed |= dispatch.verification and dispatch.advised == dispatch.credited
         tally.count(dispatch.outcome, dispatch.project)
         tally.use(dispatch.ts)
 
-    def _recredit(self, instinct: Key, name: str | None) -> None:
+    def _recredit(self, instinct: Key, name: str) -> None:
         for dispatch in self.dispatches.values():
             if (dispatch.agent, dispatch.credited) == instinct:
                 dispatch.credited = name
+
+
+def _posting_order(move: tuple[Dispatch, str, Key]) -> tuple[str, bool, str, str]:
+    """By time. Within one instant the failures come last, so that chance never repays one."""
+    dispatch, kind, _ = move
+    costly = kind == "challenged" or dispatch.outcome == events.FAILURE
+    return clock.order(dispatch.decided), costly, dispatch.key, kind

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from vaultbrain.records.events import Event
     from vaultbrain.records.policy import Policy
 
+SPENT = "-"
+"""Stands for the instinct of a dispatch whose count a person has thrown away."""
+
 _UNSET: dict[str, Any] = {
     "advised": None,
     "agent": None,

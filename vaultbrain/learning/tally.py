@@ -61,10 +61,10 @@ class Tally:
         self.last_used = max(self.last_used, ts, key=clock.order)
 
     def judge(self, outcome: str, ts: str, policy: Policy) -> None:
-        """Move the penalty. Only a success that is later than the last failure repays."""
+        """Move the penalty. A success that arrives late never repays a newer failure."""
         if outcome == FAILURE:
             self.penalise(policy.failure_penalty, ts)
-        elif outcome == SUCCESS and clock.order(ts) > clock.order(self.last_failure):
+        elif outcome == SUCCESS and clock.order(ts) >= clock.order(self.last_failure):
             self.repay(policy.success_repayment)
 
     def penalise(self, amount: float, ts: str) -> None:

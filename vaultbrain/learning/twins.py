@@ -22,9 +22,10 @@ def twins(instincts: Iterable[Instinct]) -> Iterator[tuple[Instinct, Instinct]]:
             covering = (
                 other for term in sorted(trigger) for terms, other in kept[term] if terms <= trigger
             )
-            if keeper := next(
+            keeper = next(
                 (other for other in covering if _loses_no_approval(instinct, other)), None
-            ):
+            )
+            if keeper and not instinct.fields.get("restored"):
                 yield instinct, keeper
                 continue
             for terms in {parse_phrase(text).required for text, *_ in instinct.phrases()} - {

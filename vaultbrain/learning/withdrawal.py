@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from vaultbrain.records import clock, events
-from vaultbrain.records.digest import forgotten
+from vaultbrain.records.digest import digest, forgotten
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ class Withdrawals:
         given = stored or {}
         self.texts: set[str] = set(given.get("texts", ()))  # By digest.
         self.rules: set[str] = set(given.get("rules", ()))
+        self.fragments: list[dict[str, Any]] = list(given.get("fragments", ()))
         self.retractions: list[dict[str, str]] = list(given.get("retractions", ()))
 
     def take(self, batch: Iterable[Event]) -> set[str]:
@@ -31,6 +32,8 @@ class Withdrawals:
             if event["action"] == events.FORGET:
                 self.texts.update(_names(data.get("texts")))
                 self.rules.update(_names(data.get("rules")))
+                if _is_fragment(data.get("fragment")):
+                    self.fragments.append(data["fragment"] | {"until": event["ts"]})
             elif all(isinstance(data.get(key), str) for key in ("contributor", "since")):
                 span = {"since": data["since"], "until": event["ts"]}
                 self.retractions.append({"contributor": data["contributor"], **span})
@@ -50,7 +53,15 @@ class Withdrawals:
         data = event.get("data")
         if self.rules and isinstance(data, dict) and str(data.get("rule")) in self.rules:
             return True
-        return any(self.covers(event[field]) for field in events.FREE_TEXT if field in event)
+        if not (self.texts or self.fragments):
+            return False
+        held = events.free_texts(event)
+        return any(map(self.covers, held)) or any(
+            _holds(text, searched)
+            for searched in self.fragments
+            if clock.order(event["ts"]) <= clock.order(searched["until"])
+            for text in events.leaves(held)
+        )
 
     def honoured(self, event: Event) -> Event:
         return events.blanked(event) if self.forgets(event) else event
@@ -59,8 +70,32 @@ class Withdrawals:
         return {
             "texts": sorted(self.texts),
             "rules": sorted(self.rules),
+            "fragments": self.fragments,
             "retractions": self.retractions,
         }
+
+
+def comparable(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def fragment(text: str) -> dict[str, Any]:
+    """Describe a searched text so that other clones can find it in events, but cannot read it."""
+    wanted = comparable(text)
+    return {"first": wanted[0], "length": len(wanted), "digest": digest(wanted)[:32]}
+
+
+def _holds(text: str, searched: dict[str, Any]) -> bool:
+    text = comparable(text)
+    starts = (at for at, character in enumerate(text) if character == searched["first"])
+    return any(
+        digest(text[at : at + searched["length"]])[:32] == searched["digest"] for at in starts
+    )
+
+
+def _is_fragment(value: Any) -> bool:
+    kinds = {"first": str, "length": int, "digest": str}
+    return isinstance(value, dict) and all(isinstance(value.get(k), t) for k, t in kinds.items())
 
 
 def _names(value: object) -> list[str]:

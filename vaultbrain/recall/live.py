@@ -11,7 +11,6 @@ from vaultbrain.learning.tally import Tally
 from vaultbrain.learning.words import words
 from vaultbrain.recall.lookup import Lookup
 from vaultbrain.records import events
-from vaultbrain.records.digest import digest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -110,7 +109,7 @@ class _Account:
 
     def _recall(self, dispatch_id: str) -> None:
         """Bring in the curated dispatch that an amendment names, if it is recent."""
-        for key in (events.handle_key(dispatch_id), digest(dispatch_id)[:16]):
+        for key in events.dispatch_keys(dispatch_id):
             query = "SELECT fields FROM records WHERE kind = 'window' AND instr(fields, ?)"
             for (window,) in self._reader.cache.rows(query, [key]):
                 for line in window.split("\n"):

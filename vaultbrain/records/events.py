@@ -7,12 +7,13 @@ from functools import lru_cache
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import clock, limits, spelling
 from vaultbrain.records.digest import digest, forgotten, is_forgotten
+from vaultbrain.records.markdown import one_line
 from vaultbrain.records.project_names import normalise_project
 from vaultbrain.records.redaction import redact
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
     from typing import Any
 
     Event = dict[str, Any]
@@ -38,17 +39,19 @@ def normalise(raw: object) -> Event:
     if not isinstance(raw, dict):
         raise InvalidInput("an event must be a JSON object")
     given = spelling.folded_keys({str(key): value for key, value in raw.items()})
-    given = {_SPELLINGS[key]: given[key] for key in _SPELLINGS if key in given} | given
+    given = {_SPELLINGS[key]: given.pop(key) for key in _SPELLINGS if key in given} | given
     action = _name("action", given.get("action", DISPATCH)).lower()
     if action == AMENDMENT and "dispatch_id" not in given and "task_signature" in given:
         action = DISPATCH  # An outcome that joins nothing and says everything is the dispatch.
-    readers = (
-        _DISPATCH if action in _REQUIRED else _OWN if action.startswith(OWN_PREFIX) else _OTHER
-    )
+    readers = _OWN if action.startswith(OWN_PREFIX) else _READERS.get(action, _OTHER)
     event: Event = {"action": action}
     for field, value in given.items():
         if field in readers and (read := readers[field](field, value)) not in ("", [], {}):
             event[field] = read
+    # What is not kept still tells two events apart.
+    dropped = {field: given[field] for field in given.keys() - readers.keys() - {"action"}}
+    if dropped and "id" not in event:
+        event["dropped"] = digest(dropped)[:16]
     if missing := [field for field in _REQUIRED.get(action, ()) if field not in event]:
         raise InvalidInput(f"a {action} event needs {', '.join(missing)}")
     return event
@@ -81,6 +84,11 @@ def handle_key(dispatch_id: str) -> str:
     return digest(["dispatch", dispatch_id])[:16]
 
 
+def dispatch_keys(dispatch_id: str) -> tuple[str, str]:
+    """Return both keys that an amendment may mean: a `dispatch_id`, or an event's own id."""
+    return handle_key(dispatch_id), key_of({"id": dispatch_id})
+
+
 def fold_order(event: Event) -> tuple[str, str]:
     return clock.order(event["ts"]), event["id"]
 
@@ -89,6 +97,19 @@ def signature(event: Event) -> str:
     """Return a dispatch's text, which is empty once forgotten."""
     text = event.get("task_signature")
     return text if isinstance(text, str) else ""
+
+
+def free_texts(event: Event) -> list[object]:
+    """Return the values of free text that have not been forgotten."""
+    return [event[name] for name in FREE_TEXT if name in event and not is_forgotten(event[name])]
+
+
+def leaves(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from leaves(child)
 
 
 def stacks_of(event: Event) -> list[str]:
@@ -147,7 +168,7 @@ def _signature(field: str, value: Any) -> Any:
         return _nested(field, value)
     if not isinstance(text := spelling.text(value), str):
         raise InvalidInput(f"{field} must be text")
-    return " ".join(_clean(text).split())[: limits.SIGNATURE_CHARACTERS].rstrip()
+    return _clean(one_line(_clean(text)))[: limits.SIGNATURE_CHARACTERS].rstrip()
 
 
 def _outcome(field: str, value: Any) -> str:
@@ -184,6 +205,7 @@ def _nested(field: str, value: Any) -> Any:
 
 _COMMON: dict[str, Callable[[str, Any], Any]] = {
     "id": _name,
+    "dropped": _name,
     "ts": _time,
     "contributor": _name,
     "session": _name,
@@ -193,19 +215,23 @@ _COMMON: dict[str, Callable[[str, Any], Any]] = {
 }
 _OWN = _COMMON | {"data": _nested, "text": _nested}
 _OTHER = _COMMON | {"god": _agent}
-_DISPATCH = _OTHER | {
-    "ecc_agent": _agent,
-    "task_signature": _signature,
+_AMENDMENT = _COMMON | {
+    "dispatch_id": _name,
     "outcome": _outcome,
     "witness": _keyword,
+    "duration_ms": _amount,
+    "tokens_used": _tokens,
+}
+_DISPATCH = _AMENDMENT | {
+    "god": _agent,
+    "ecc_agent": _agent,
+    "task_signature": _signature,
     "skill_equipped": _name,
     "mcp_enabled": _name,
     "instinct_id": _name,
     "advice": _keyword,
     "short_circuited": _flag,
     "verification": _flag,
-    "duration_ms": _amount,
-    "tokens_used": _tokens,
-    "dispatch_id": _name,
     "parent": _name,
 }
+_READERS = {DISPATCH: _DISPATCH, AMENDMENT: _AMENDMENT}

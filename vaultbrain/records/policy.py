@@ -16,7 +16,6 @@ class Policy(SimpleNamespace):
     ignored_projects: list[str]
     project_aliases: dict[str, str]
     share: str
-    install_source: str
     idle_minutes: int
     stale_days: int
     counted_witnesses: list[str]
@@ -84,7 +83,8 @@ class Policy(SimpleNamespace):
         own = action.startswith("vaultbrain.")
         if self.mode == "solo" or (own and name is None):
             return None
-        if name not in self.projects:
+        # An outcome that names no project goes where its dispatch goes.
+        if name not in self.projects and (name or action != "dispatch_outcome"):
             return f"project {name or '(none)'} is not under projects in vaultbrain.yaml"
         if self.share == "rules" and action not in ("vaultbrain.rule", "vaultbrain.review"):
             return "vaultbrain.yaml says to share rules alone"

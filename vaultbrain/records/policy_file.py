@@ -43,6 +43,8 @@ def examine(data: bytes | None) -> tuple[Policy, list[Problem]]:
         return _resolved(values), [Problem(layout.POLICY, error.line, str(error))]
     read = {key: _as_meant(value, known[key]) for key, value in given.items() if key in known}
     faults = dict(schema.problems("policy", read))
+    if "mode" in lines and "mode" not in given:  # The default would let every project in.
+        faults["mode"] = "mode is blank; write solo or team"
     for key in given.keys() - known.keys():
         # Unknown keys are kept for other tools, but a misspelled one would fail silently.
         if close := difflib.get_close_matches(key, known, n=1, cutoff=0.85):

@@ -46,13 +46,8 @@ def create(
         created = Created(location.root, new=existing is None)
         if existing is None:
             created.install_source = source or install_source()
-            settings = {
-                "mode": "team" if team else "solo",
-                "install_source": created.install_source,
-            }
-            _lay_down(
-                draft, now, settings | {"projects": [*map(normalise_project, projects)]}, created
-            )
+            listed = [normalise_project(name) for name in projects]
+            _lay_down(draft, now, {"mode": "team" if team else "solo", "projects": listed}, created)
         elif team and policy_file.examine(existing)[0].mode != "team":
             raise VaultError(f"{path} is a solo vault; set `mode: team` in {layout.POLICY}")
         created.warnings += git_hook.install(repo)

@@ -6,7 +6,7 @@ from typing import Any
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.learning.phrases import parse_phrase
-from vaultbrain.records import instinct_file, layout, policy_file
+from vaultbrain.records import instinct_file, layout, policy_file, schema
 from vaultbrain.records.document import Document
 from vaultbrain.records.instinct import Instinct
 from vaultbrain.records.note import Note
@@ -83,7 +83,7 @@ def _columns(db: sqlite3.Connection, kind: str, path: str, data: bytes) -> tuple
         return None, layout.stem(path), None, json.dumps({"topics": Note.parse(path, data).topics})
     if kind == "metrics":
         metrics = load_json(data)
-        if not isinstance(metrics, dict) or not isinstance(metrics.get("days"), dict):
+        if schema.problems("metrics", metrics):
             return None, None, "foreign", "{}"
         total = sum(day.get("dispatches", 0) for day in metrics["days"].values())
         _set(db, f"dispatches {metrics.get('agent')}", str(total))

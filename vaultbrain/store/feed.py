@@ -52,7 +52,7 @@ def checked(raw: object) -> Event:
     except (TypeError, ValueError) as error:
         raise InvalidInput(f"an event must be plain JSON: {error}") from None
     limits.check_size(len(written.encode("utf-8", "replace")), limits.EVENT_BYTES, "an event")
-    return events.normalise(raw)
+    return events.normalise(json.loads(written))
 
 
 def dump(batch: Iterable[Event]) -> bytes:

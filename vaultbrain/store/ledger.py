@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 
-from vaultbrain.errors import VaultError
+from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.records import events, layout
 from vaultbrain.records.digest import digest
 from vaultbrain.records.events import Event
@@ -11,6 +11,7 @@ from vaultbrain.store import feed
 from vaultbrain.store.tree import Draft, Files
 
 _SEGMENT_BYTES = 900_000  # Forges advise files under a megabyte.
+_CURE = "`vaultbrain audit` names the commit to revert"
 _INDEX_BYTES = 17 * 8192
 
 Placed = tuple[Event, str]
@@ -38,7 +39,10 @@ def read(tree: Files, name: str) -> list[Placed]:
 
 
 def parse(data: bytes) -> list[Event]:
-    batch: list[Event] = json.loads(b"[" + b",".join(data.splitlines()) + b"]")
+    try:
+        batch: list[Event] = json.loads(b"[" + b",".join(data.splitlines()) + b"]")
+    except ValueError:
+        raise InvalidInput(f"a ledger segment is damaged; {_CURE}") from None
     return batch
 
 
@@ -48,7 +52,9 @@ def events_at(tree: Files, places: Iterable[str]) -> dict[str, Event]:
         segment, _, line = place.partition(":")
         if segment != name:
             name, lines = segment, _segment(tree, segment).splitlines()
-        found[place] = json.loads(lines[int(line)])
+        if not (held := parse(b"".join(lines[int(line) : int(line) + 1]))):
+            raise VaultError(f"{layout.segment_path(name)} has lost lines; {_CURE}")
+        found[place] = held[0]
     return found
 
 
@@ -74,10 +80,7 @@ def known(tree: Files, keys: Iterable[str]) -> set[str]:
 
 def _segment(tree: Files, name: str) -> bytes:
     if (data := tree.read(layout.segment_path(name))) is None:
-        raise VaultError(
-            f"{layout.segment_path(name)} is gone from the ledger; `vaultbrain audit` names the "
-            "commit to revert"
-        )
+        raise VaultError(f"{layout.segment_path(name)} is gone from the ledger; {_CURE}")
     return data
 
 

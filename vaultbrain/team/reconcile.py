@@ -13,6 +13,7 @@ from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.heartbeat.hand_edits import EDIT
 from vaultbrain.records import layout
 from vaultbrain.records.document import Document
+from vaultbrain.records.events import Event
 from vaultbrain.records.instinct import NUMBERS, moved
 from vaultbrain.records.replay_edits import replayed
 from vaultbrain.store import commits, landing, ledger, log
@@ -27,37 +28,48 @@ class EditConflict(VaultError):
 
 def reconcile(repo: Repo, upstream: str | None, now: datetime, *, keep_runs: bool) -> None:
     """With `keep_runs`, unpushed runs stay if nothing has been pushed meanwhile."""
-    head = repo.location.head()
-    if upstream is None or upstream == head:
-        return
-    if repo.attempt("merge-base", head, upstream) is None:
-        raise VaultError("the remote holds another vault; use `vaultbrain join URL` for that one")
-    local = [entry for entry in log.read(repo, f"{upstream}..{head}") if len(entry.parents) == 1]
-    if repo.is_ancestor(upstream, head) and (keep_runs or not any(e.run for e in local)):
+    if upstream is None or (local := _to_redo(repo, upstream, keep_runs)) is None:
         return
     draft = Draft(Tree(repo, upstream))
-    salvaged = []
     for entry in local:
-        changes = repo.changes(entry.parents[0], entry.commit)
-        if entry.run:
-            added = [
-                c.new
-                for c in changes
-                if c.new and not c.old and layout.within(c.path, layout.LEDGER)
-            ]
-            salvaged += [event for blob in added for event in ledger.parse(repo.blob(blob))]
-            changes = [change for change in changes if layout.within(change.path, layout.INBOX)]
-        for change in changes:
-            _replay(draft, change)
+        for change in repo.changes(entry.parents[0], entry.commit):
+            if not entry.run or layout.within(change.path, layout.INBOX):
+                _replay(draft, change)
         subject, _, body = entry.message.partition("\n")
         if entry.run:
             draft.checkpoint("Add notes to the inbox")
         elif draft.checkpoint(subject, body):
             draft.planned[-1].author = entry.author
-    if kept := [event for event in salvaged if event["action"] != EDIT]:
+    if kept := salvaged(repo, upstream, keep_runs=keep_runs):
         write_parcel(repo.location, kept)
     made = commits.build(draft, now) if draft.planned else [upstream]
-    landing.advance(repo, head, made[-1])
+    landing.advance(repo, repo.location.head(), made[-1])
+
+
+def salvaged(repo: Repo, upstream: str | None, *, keep_runs: bool) -> list[Event]:
+    """Return the events of the runs that `reconcile` drops, less what was forgotten in them."""
+    local = _to_redo(repo, upstream, keep_runs) if upstream else None
+    paths = {
+        change.path
+        for entry in local or ()
+        if entry.run
+        for change in repo.changes(entry.parents[0], entry.commit)
+        if change.old is None and layout.within(change.path, layout.LEDGER)
+    }
+    head = Tree(repo, repo.location.head())
+    found = (event for path in sorted(paths) for event in ledger.parse(head.read(path) or b""))
+    return [event for event in found if event["action"] != EDIT]
+
+
+def _to_redo(repo: Repo, upstream: str, keep_runs: bool) -> list[log.Entry] | None:
+    """Return this clone's own commits, or None if the branch can stay as it is."""
+    if upstream == (head := repo.location.head()):
+        return None
+    if repo.attempt("merge-base", head, upstream) is None:
+        raise VaultError("the remote holds another vault; use `vaultbrain join URL` for that one")
+    local = [entry for entry in log.read(repo, f"{upstream}..{head}") if len(entry.parents) == 1]
+    stays = repo.is_ancestor(upstream, head) and (keep_runs or not any(e.run for e in local))
+    return None if stays else local
 
 
 def _replay(draft: Draft, change: Change) -> None:

@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from vaultbrain.records import events, layout, policy_file
+from vaultbrain.records import clock, events, layout, policy_file
 from vaultbrain.records.events import Event
 from vaultbrain.records.wording import count
-from vaultbrain.store import commits, feed, landing, ledger, state
+from vaultbrain.store import checkout, commits, feed, landing, ledger, state
 from vaultbrain.store.location import Location
 from vaultbrain.store.spool import Sealer, rewrite_outbox
 from vaultbrain.store.staleness import note_upkeep, note_waiting
 from vaultbrain.store.tree import Draft, Tree
-from vaultbrain.team.reconcile import EditConflict, reconcile
+from vaultbrain.team.reconcile import EditConflict, reconcile, salvaged
 from vaultbrain.team.remote import Remote
 
 
@@ -23,6 +23,7 @@ class Synced:
     updated: bool = False
     unpushed_commits: int = 0
     set_aside: list[str] = field(default_factory=list)
+    unshared_notes: list[str] = field(default_factory=list)
     conflict: str | None = None
 
 
@@ -37,15 +38,20 @@ def sync(
         shared = Tree(repo, upstream or head)
         policy = policy_file.load(shared.read(layout.POLICY), to_curate=False)
         synced, sealer = Synced(remote.own_feed()), Sealer(location, policy, now, dry_run)
-        if not dry_run and (replay or repo.branch() == remote.branch):
+        keep_runs, returned = policy.mode == "solo", []
+        if replay or repo.branch() == remote.branch:
+            returned = salvaged(repo, upstream, keep_runs=keep_runs)
             try:
-                reconcile(repo, upstream, now, keep_runs=policy.mode == "solo")
+                if not dry_run:
+                    reconcile(repo, upstream, now, keep_runs=keep_runs)
             except EditConflict as conflict:
                 synced.conflict = str(conflict)  # The events travel all the same.
-        synced.events, synced.set_aside = _outgoing(sealer, shared), sealer.refused
+        synced.events, held = _sorted_out(sealer, shared, returned)
+        synced.set_aside = sealer.refused
+        synced.unshared_notes = sorted(checkout.edited_paths(repo, layout.INBOX))
         if not dry_run:
             _send(remote, synced, now)
-            rewrite_outbox(location, synced.events)
+            rewrite_outbox(location, synced.events + held)
             note_upkeep(location, now)
             note_waiting(location, now, bool(synced.events), state.summary(shared).get("clock", ""))
             landing.tidy(repo)
@@ -55,19 +61,37 @@ def sync(
         return synced
 
 
-def _outgoing(sealer: Sealer, shared: Tree) -> list[Event]:
-    waiting = {events.key_of(event): event for event in sealer.seal()}
+def _sorted_out(
+    sealer: Sealer, shared: Tree, returned: list[Event]
+) -> tuple[list[Event], list[Event]]:
+    """Return the events to send, and the outcomes to hold until their dispatch may be sent."""
+    waiting = {events.key_of(event): event for event in returned + sealer.seal()}
     known, withdrawals = ledger.known(shared, waiting), state.withdrawals(shared)
     withdrawals.take(waiting.values())
-    outgoing = []
+    taken = []
     for key, event in waiting.items():
         if key in known:
             continue
         if reason := sealer.policy.refusal(event["action"], event.get("project")):
             sealer.set_aside(feed.dump([event]), reason, "the outbox")
         else:
-            outgoing.append(withdrawals.honoured(event))
-    return sorted(outgoing, key=events.fold_order)
+            taken.append(withdrawals.honoured(event))
+    orphans = _orphans(taken, shared)
+    held = [
+        e
+        for e in orphans.values()
+        if clock.days_between(e["ts"], sealer.now) <= sealer.policy.stale_days
+    ]
+    return sorted((e for e in taken if e["id"] not in orphans), key=events.fold_order), held
+
+
+def _orphans(batch: list[Event], shared: Tree) -> dict[str, Event]:
+    """An outcome with no project and no shared dispatch may belong to an unlisted project."""
+    loose = [e for e in batch if e["action"] == events.AMENDMENT and "project" not in e]
+    keys = {event["id"]: events.dispatch_keys(event["dispatch_id"]) for event in loose}
+    dispatched = ledger.known(shared, (key for pair in keys.values() for key in pair))
+    dispatched.update(key for event in batch for key in ledger.keys_of(event))
+    return {event["id"]: event for event in loose if dispatched.isdisjoint(keys[event["id"]])}
 
 
 def _send(remote: Remote, synced: Synced, now: datetime) -> None:

@@ -7,10 +7,9 @@ from datetime import datetime
 
 from vaultbrain.errors import VaultError
 from vaultbrain.experience import library as experience
-from vaultbrain.heartbeat.forgetting import leaves
-from vaultbrain.learning.withdrawal import Withdrawals
+from vaultbrain.learning.withdrawal import Withdrawals, comparable, fragment
 from vaultbrain.records import clock, events
-from vaultbrain.records.digest import forgotten, is_forgotten
+from vaultbrain.records.digest import forgotten
 from vaultbrain.records.events import Event
 from vaultbrain.rules import reading as rules
 from vaultbrain.store import files, landing, ledger, spool
@@ -25,7 +24,7 @@ def select(reader: Reader, name: str | None, text: str | None) -> list[Event]:
     """Return the events that still hold text, and that an id names or that hold `text`."""
     if text is not None and len(text.strip()) < _SHORTEST_TEXT:
         raise VaultError(f"give at least {_SHORTEST_TEXT} characters of the text to forget")
-    wanted = " ".join(text.casefold().split()) if text else None
+    wanted = comparable(text) if text else None
 
     rule = rules.find(reader, name) if name else None
     wanted_names = {name, *([rule[1]["id"], *rule[1].get("merged", ())] if rule else ())}
@@ -34,28 +33,35 @@ def select(reader: Reader, name: str | None, text: str | None) -> list[Event]:
     def named(event: Event) -> bool:
         if wanted:
             return any(
-                wanted in " ".join(leaf.casefold().split()) for leaf in leaves(_texts(event))
+                wanted in comparable(leaf) for leaf in events.leaves(events.free_texts(event))
             )
         names = (event["id"], event.get("dispatch_id"), _rule(event), events.key_of(event))
         return not wanted_names.isdisjoint(filter(None, names)) or (
-            certified is not None and certified.get("text") in _texts(event)
+            certified is not None and certified.get("text") in events.free_texts(event)
         )
 
     with reader.tree() as tree:
         every = itertools.chain(ledger.all_events(tree), reader.pending())
-        return [event for event in every if _texts(event) and named(event)]
+        return [event for event in every if events.free_texts(event) and named(event)]
 
 
-def forget(reader: Reader, selected: list[Event]) -> None:
+def forget(reader: Reader, selected: list[Event], searched: str | None) -> None:
     """Record the tombstone, and blank what this clone alone holds."""
     data = {
-        "texts": sorted({forgotten(text)["forgotten"] for e in selected for text in _texts(e)}),
+        "texts": sorted(
+            {forgotten(text)["forgotten"] for e in selected for text in events.free_texts(e)}
+        ),
         "rules": sorted({rule for event in selected if (rule := _rule(event))}),
     }
     # In parts, to stay under the limit on an event.
     starts = range(0, max(map(len, data.values())), 500)
     parts = [{key: names[start : start + 500] for key, names in data.items()} for start in starts]
-    reader.capture([{"action": events.FORGET, "data": part} for part in parts])
+    tombstones: list[dict[str, object]] = [
+        {"action": events.FORGET, "data": part} for part in parts
+    ]
+    if searched:
+        tombstones[0]["data"] = {**parts[0], "fragment": fragment(searched)}
+    reader.capture(tombstones)
     location, withdrawals = reader.location, Withdrawals(data)
     with landing.exclusive(location):
         waiting = spool.Sealer(location, reader.policy, reader.now).seal()
@@ -69,6 +75,10 @@ def scrub_local(location: Location, texts: list[str]) -> list[str]:
             files.remove(entry["file"])
     with contextlib.suppress(OSError):
         shutil.rmtree(location.cache())
+    return files_holding(location, texts)
+
+
+def files_holding(location: Location, texts: list[str]) -> list[str]:
     with Repo(location) as repo:
         patterns = [part for text in texts[:100] for part in ("-e", text)]
         found = repo.attempt("grep", "--untracked", "-l", "-z", "-i", "-F", *patterns) or ""
@@ -86,10 +96,6 @@ def retractable(reader: Reader, contributor: str, since: datetime) -> tuple[Even
     with reader.tree() as tree:
         every = itertools.chain(ledger.all_events(tree), reader.pending())
         return retraction, sum(map(withdrawals.retracted, every))
-
-
-def _texts(event: Event) -> list[object]:
-    return [event[f] for f in events.FREE_TEXT if f in event and not is_forgotten(event[f])]
 
 
 def _rule(event: Event) -> str | None:
