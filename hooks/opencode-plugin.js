@@ -5,6 +5,8 @@ import { execFile } from "node:child_process"
 const COMMANDS = /* commands */ null
 const TIMEOUT_MS = 10_000
 
+const mcpServer = () => ({ type: "local", command: COMMANDS.mcp })
+
 // An exception in a hook would fail the user's tool call.
 const guarded = (hook) => async (...values) => {
   try {
@@ -112,7 +114,8 @@ function total(usages) {
 
 async function server({ client, directory }) {
   if (!isFirstCopy(directory)) return {}
-  const relay = new Relay(directory, async (id) => (await client.session.get({ path: { id } })).data)
+  const lookUp = async (id) => (await client.session.get({ path: { id } })).data
+  const relay = new Relay(directory, lookUp)
   const tell = ({ notice }) => {
     if (notice) client.tui.showToast({ body: { message: notice, variant: "info" } }).catch(() => {})
   }
@@ -132,7 +135,7 @@ async function server({ client, directory }) {
 
   return {
     config: guarded((config) => {
-      config.mcp = { vaultbrain: { type: "local", command: COMMANDS.mcp }, ...config.mcp }
+      config.mcp = { vaultbrain: mcpServer(), ...config.mcp }
     }),
     "chat.message": guarded(async ({ sessionID }, { message, parts }) => {
       const session = await relay.session(sessionID, message.agent)
@@ -177,16 +180,17 @@ async function setup(ctx) {
   // The model is given the text, and the user is shown the description.
   const tell = guarded(async (sessionID, { context, notice }) => {
     if (!context && !notice) return
-    const text = context ?? notice
-    await ctx.session.synthetic({ sessionID, text, description: notice || undefined, resume: false })
+    const message = { text: context ?? notice, description: notice || undefined }
+    await ctx.session.synthetic({ sessionID, ...message, resume: false })
   })
 
   const happened = guarded(({ type, data }) => {
-    if (type === "session.usage.updated") relay.update(data.sessionID, { tokens: total([data.tokens]) })
-    if (type === "session.tool.progress") relay.link(data.sessionID, data.id, data.metadata?.sessionID)
+    const id = data.sessionID
+    if (type === "session.usage.updated") relay.update(id, { tokens: total([data.tokens]) })
+    if (type === "session.tool.progress") relay.link(id, data.id, data.metadata?.sessionID)
     if (/^session\.execution\.(succeeded|failed|interrupted)$/.test(type)) {
-      relay.update(data.sessionID, { failed: !type.endsWith("succeeded") })
-      relay.idle(data.sessionID)
+      relay.update(id, { failed: !type.endsWith("succeeded") })
+      relay.idle(id)
     }
   })
 
@@ -203,15 +207,16 @@ async function setup(ctx) {
     if (tool !== "subagent") return
     relay.ask(await relay.session(sessionID, agent), id, input.agent, input.description)
   }))
-  await ctx.tool.hook("execute.after", guarded(async ({ tool, sessionID, id, input, result, error }) => {
+  await ctx.tool.hook("execute.after", guarded(async (ended) => {
+    const { tool, sessionID, id: call, input, result, error } = ended
     const session = await relay.session(sessionID)
-    if (tool === "subagent" && error) relay.send(session, "error", { call: id, error: error.message })
+    if (tool === "subagent" && error) relay.send(session, "error", { call, error: error.message })
     if (tool !== "shell") return
     const facts = { command: input.command, exit: result?.metadata?.exit }
     relay.send(session, "shell", facts).then((answer) => tell(session.root, answer))
   }))
   await ctx.mcp.transform(guarded((servers) => {
-    if (!servers.get("vaultbrain")) servers.set("vaultbrain", { type: "local", command: COMMANDS.mcp })
+    if (!servers.get("vaultbrain")) servers.set("vaultbrain", mcpServer())
   }))
 
   const stop = new AbortController()

@@ -66,7 +66,9 @@ class Client:
         return self.run(f"/{name} {text}")
 
     def _run(self, arguments, scripts):
-        path = os.pathsep.join([str(Path(shutil.which("git")).parent), os.defpath])
+        path = os.pathsep.join(
+            [str(self.home / "bin"), str(Path(shutil.which("git")).parent), os.defpath]
+        )
         basics = {"HOME": str(self.home), "PATH": path, "PWD": str(self.project), "LANG": "C.UTF-8"}
         basics["VAULTBRAIN_IDLE"] = "on" if self.curates else "off"
         plan = {"port": self.port, "scripts": scripts, "environment": basics | self.environment()}
