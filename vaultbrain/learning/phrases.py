@@ -60,4 +60,6 @@ def winner(strengths: Mapping[str, Sequence[int]]) -> str | None:
         return None
     best = max(odds, key=odds.__getitem__)
     rest = UNKNOWN_ODDS + sum(sorted(odds[target] - 1 for target in odds if target != best))
+    if max(strengths[best], default=0) < DECISIVE:
+        rest *= 2  # weak phrases tend to say the same thing twice, so they need a point more
     return best if odds[best] >= LEAD * rest else None
