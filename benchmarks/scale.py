@@ -5,6 +5,7 @@
 The vaults are kept in FOLDER, since growing them takes a quarter of an hour. POSIX only.
 """
 
+import compileall
 import os
 import shutil
 import statistics
@@ -17,6 +18,7 @@ from pathlib import Path
 import generate
 from generate import git
 
+import vaultbrain
 from vaultbrain import Vault
 
 INSTINCTS, SMALL, LARGE, NEW = 10_000, 100_000, 1_000_000, 1_000
@@ -141,6 +143,7 @@ def main() -> None:
     if len(sys.argv) < 2:
         raise SystemExit(__doc__)
     (folder := Path(sys.argv[1]).resolve()).mkdir(exist_ok=True)
+    compileall.compile_dir(Path(vaultbrain.__file__).parent, quiet=1)  # As pip does on install.
     parts = {part.__name__: part for part in (heartbeat, hook, commands, audit, growth)}
     for name in sys.argv[2:] or parts:
         if name != "growth":

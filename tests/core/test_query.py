@@ -227,3 +227,10 @@ def test_an_amended_failure_takes_back_its_own_penalty_only(proven):
     proven.heartbeat()
     proven.capture({"action": "dispatch_outcome", "dispatch_id": "d200", "outcome": "success"})
     assert penalty(proven) == 0.3
+
+
+@pytest.mark.parametrize("command", [["list"], ["query", TASK, "--json"], ["query", TASK]])
+def test_the_quick_path_and_typer_print_the_same(proven, command):
+    quick = cli(*command, "--agent", "backend", "--project", "shop", vault=proven)
+    by_typer = cli(*command, "--agent=backend", "--project=shop", vault=proven)
+    assert quick.stdout == by_typer.stdout and "rust-fixer" in quick.stdout

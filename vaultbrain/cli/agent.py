@@ -5,10 +5,8 @@ from typing import Annotated
 
 import typer
 
-from vaultbrain.cli import common
+from vaultbrain.cli import common, lookups
 from vaultbrain.errors import InvalidInput
-from vaultbrain.recall import query as queries
-from vaultbrain.recall.live import Live
 from vaultbrain.records.markdown import one_line
 from vaultbrain.records.wording import count
 from vaultbrain.store import feed
@@ -61,19 +59,4 @@ def query(
     as_json: common.JsonOption = False,
 ) -> None:
     """Ask who should do a task: short_circuit, verify or deliberate, with the reasons."""
-    with Reader(common.located(vault)) as reader:
-        answer = queries.query(Live(reader), task, agent, *common.project_here(project, stacks))
-    if as_json:
-        common.print_json(answer.as_json())
-        return
-    tools = [
-        f"{name} {value}" for name, value in (("skill", answer.skill), ("MCP", answer.mcp)) if value
-    ]
-    choice = f" → {', '.join([answer.target, *tools])}" if answer.target else ""
-    print(one_line(answer.decision + choice + ("" if answer.matches else f": {answer.reason}")))
-    if answer.matches:
-        rows = [(m.instinct_id, m.target, f"{m.effective:.3f}", m.reason) for m in answer.matches]
-        common.print_table(("instinct", "target", "effective", "reason"), rows)
-    for pattern in answer.patterns:
-        record = f"{pattern['successes']} of {pattern['samples']}"
-        print(one_line(f"pattern: {' → '.join(pattern['chain'])} ({record} succeeded)"))
+    lookups.print_answer(vault, task, agent, project, stacks, as_json=as_json)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from vaultbrain.cli.main import load
+from vaultbrain.cli.commands import load
 from vaultbrain.errors import VaultError
 from vaultbrain.records import clock
 from vaultbrain.rules.reading import all_rules

@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from vaultbrain.cli import common
-from vaultbrain.recall import listing
+from vaultbrain.cli import common, lookups
 from vaultbrain.records.markdown import one_line
 from vaultbrain.store.reader import Reader
 
@@ -27,31 +26,7 @@ def list_instincts(
     as_json: common.JsonOption = False,
 ) -> None:
     """List instincts, with their numbers as of now."""
-    with Reader(common.located(vault)) as reader:
-        found = listing.instincts(reader, agent, project, archived)
-        for problem in reader.unreadable():
-            common.warn(problem)
-    if as_json:
-        common.print_json(found)
-    elif not found:
-        print("No instincts yet. They come from captured dispatches, after a heartbeat.")
-    else:
-        found.sort(key=lambda i: (i["god"], -i["effective"]))
-        rows = [
-            (
-                i["id"],
-                i["god"],
-                i.get("ecc_agent"),
-                "archived" if i["archived"] else i["source"],
-                i["scope"],
-                f"{i['effective']:.3f}",
-                f"{i['successes']}/{i['samples']}",
-                i.get("trigger"),
-            )
-            for i in found
-        ]
-        columns = ("id", "agent", "target", "kind", "scope", "effective", "record", "trigger")
-        common.print_table(columns, rows)
+    lookups.print_instincts(vault, agent, project, archived=archived, as_json=as_json)
 
 
 @app.command()

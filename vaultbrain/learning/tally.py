@@ -24,11 +24,14 @@ def base_confidence(successes: int, failures: int, policy: Policy) -> float:
     return min(policy.max_confidence, successes / samples * root / (1 + root))
 
 
-def decay(last_used: str | None, now: datetime, policy: Policy) -> float:
+def confidence(
+    successes: int, failures: int, last_used: str | None, now: datetime, policy: Policy
+) -> float:
     idle = clock.days_between(last_used, now) if last_used else 0
+    decay = policy.idle_decay if idle > policy.idle_days else 0.0
     if idle > policy.abandoned_days:
-        return policy.abandoned_decay
-    return policy.idle_decay if idle > policy.idle_days else 0.0
+        decay = policy.abandoned_decay
+    return max(0.0, round(base_confidence(successes, failures, policy) - decay, 12))
 
 
 class Tally:
@@ -90,8 +93,7 @@ class Tally:
         if project is not None:
             counts = self.evidence.get(project, {})
             successes, failures = counts.get("successes", 0), counts.get("failures", 0)
-        base = base_confidence(successes, failures, policy)
-        return max(0.0, round(base - decay(self.last_used, now, policy), 12))
+        return confidence(successes, failures, self.last_used, now, policy)
 
     def effective(self, now: datetime, policy: Policy, project: str | None = None) -> float:
         return max(0.0, round(self.confidence(now, policy, project) - self.penalty, 12))

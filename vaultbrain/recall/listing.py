@@ -3,7 +3,7 @@
 from typing import Any
 
 from vaultbrain.errors import VaultError
-from vaultbrain.learning.tally import shown
+from vaultbrain.learning.tally import confidence, shown
 from vaultbrain.recall.live import Live
 from vaultbrain.records.instinct import Instinct
 from vaultbrain.store.reader import Reader
@@ -27,7 +27,12 @@ def described(live: Live, instinct: Instinct) -> dict[str, Any]:
     fields: dict[str, Any] = {**instinct.fields, "path": instinct.path}
     fields["archived"] = instinct.archived
     if not instinct.is_seed:
-        fields |= live.tally(instinct).numbers(live.reader.now, live.reader.policy)
+        now, policy = live.reader.now, live.reader.policy
+        if live.may_have_moved(instinct):
+            fields |= live.tally(instinct).numbers(now, policy)
+        else:
+            record = fields["successes"], fields["failures"], fields["last_used"]
+            fields["confidence"] = shown(confidence(*record, now, policy))
     fields["effective"] = shown(max(0, fields["confidence"] - fields["penalty"]))
     return fields
 

@@ -48,9 +48,13 @@ class Live:
         committed = int(self.reader.cache.meta(f"dispatches {agent}") or 0)
         return committed + len(self._by_agent.get(agent, ()))
 
+    def may_have_moved(self, instinct: Instinct) -> bool:
+        """Whether the counts in its file may be out of date."""
+        return bool(self._amendments) or instinct.agent in self._by_agent or instinct.retargeted
+
     def tally(self, instinct: Instinct) -> Tally:
         arrived = self._by_agent.get(instinct.agent, [])
-        if instinct.is_seed or not (arrived or self._amendments):
+        if instinct.is_seed or not self.may_have_moved(instinct):
             return _committed(instinct)
         key = (instinct.agent, instinct.target)
         if key not in self._accounts or not self._accounts[key].extend(arrived, []):

@@ -22,6 +22,7 @@ CREATE TABLE IF NOT EXISTS records (
     path TEXT PRIMARY KEY, kind TEXT, agent TEXT, id TEXT, shelf TEXT, fields TEXT, problem TEXT);
 CREATE INDEX IF NOT EXISTS by_id ON records (kind, id, agent);
 CREATE INDEX IF NOT EXISTS by_shelf ON records (kind, shelf);
+CREATE INDEX IF NOT EXISTS faulty ON records (problem) WHERE problem IS NOT NULL;
 CREATE TABLE IF NOT EXISTS phrases (
     agent TEXT, term TEXT, other TEXT, path TEXT, text TEXT, kind TEXT, project TEXT, strength INT);
 CREATE INDEX IF NOT EXISTS by_term ON phrases (agent, term, other);

@@ -88,9 +88,7 @@ class Reader:
     def unreadable(self) -> list[Problem]:
         from vaultbrain.records.problem import Problem
 
-        rows = self.cache.rows(
-            "SELECT problem FROM records WHERE problem IS NOT NULL ORDER BY path"
-        )
+        rows = sorted(self.cache.rows("SELECT problem FROM records WHERE problem IS NOT NULL"))
         return [Problem(*json.loads(problem)) for (problem,) in rows]
 
     def pending(self, action: str | None = None) -> list[Event]:

@@ -1,0 +1,95 @@
+"""The table of commands, each loaded when it is called."""
+
+import importlib
+import os
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from vaultbrain import __version__
+
+# Name: where it lives under `vaultbrain.cli`, and its line in `--help`.
+COMMANDS = {
+    "init": ("setup", "Make a vault, or adopt an Olympus vault in place."),
+    "join": ("team", "Clone a team's vault and start using it."),
+    "demo": ("demo", "Watch a new vault learn."),
+    "doctor": ("doctor", "Find out why something does not work."),
+    "connect": ("connect:connect_app", "Connect Claude Code, OpenCode or Codex."),
+    "disconnect": ("connect:disconnect_app", "Undo connect."),
+    "capture": ("agent", "Record events, given as JSON lines on standard input."),
+    "query": ("agent", "Ask who should do a task."),
+    "context": ("context", "Print the rules and seeds that an agent is given."),
+    "mcp": ("mcp", "Serve the vault to agents over MCP."),
+    "rules": ("rules", "Add, review and promote rules."),
+    "heartbeat": ("curation", "Turn new events into instincts, a commit per stage."),
+    "compact": ("curation", "Run a heartbeat that also merges twins."),
+    "sync": ("team", "Send this clone's events, and fetch the team's."),
+    "restore": ("withdraw", "Bring an instinct or a rule back from the archive."),
+    "forget": ("withdraw", "Erase an event's or a rule's text."),
+    "retract": ("withdraw", "Withdraw a contributor's events since a date."),
+    "list": ("reading", "List instincts."),
+    "show": ("reading", "Show one record."),
+    "why": ("reading", "Tell a record's story: events, commits, approver."),
+    "validate": ("checks", "Check hand edits."),
+    "audit": ("checks", "Recompute every number, over the whole history."),
+    "review": ("review", "Propose, approve, settle and revoke promotions."),
+    "experience": ("experience", "Certify what provably worked."),
+    "import": ("exchange", "Bring in other tools' instinct files."),
+    "export": ("exchange", "Write rules in other tools' formats."),
+    "check-instincts": ("exchange", "Check a project's .agents/instincts.yaml."),
+    "stats": ("report", "Show whether the agents are getting better."),
+    "dashboard": ("report", "Write or serve the dashboard."),
+}
+
+
+def load(name: str) -> Any:
+    module, _, attribute = COMMANDS[name][0].partition(":")
+    app = getattr(importlib.import_module(f"vaultbrain.cli.{module}"), attribute or "app")
+    app.rich_markup_mode = None  # Rich would triple the time that `--help` takes.
+    commands = typer.main.get_group(app).commands
+    if name in commands or len(commands) == 1:
+        command = commands.get(name) or next(iter(commands.values()))
+    else:
+        command = typer.main.get_group(app)
+    command.name = name
+    return command
+
+
+class _LazyGroup(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        return load(cmd_name) if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, line) for name, (_, line) in COMMANDS.items()])
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        # Typer suggests the nearest name from these.
+        self.commands = {name: TyperCommand(name) for name in COMMANDS}
+        return super().resolve_command(ctx, args)
+
+
+app = typer.Typer(
+    cls=_LazyGroup,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback(invoke_without_command=True, no_args_is_help=True)
+def options(
+    vault: Annotated[str | None, typer.Option(metavar="PATH", help="The vault to use.")] = None,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Keep what coding agents learn in a Git repository, and review it like code."""
+    if version:
+        print(f"vaultbrain {__version__}")
+        raise typer.Exit
+    if vault:
+        os.environ["VAULTBRAIN_VAULT"] = os.path.abspath(os.path.expanduser(vault))
