@@ -1,6 +1,8 @@
 """What `query` and `list` do and print."""
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from vaultbrain.cli.output import print_json, print_table, warn
 from vaultbrain.cli.whereabouts import located, project_here
@@ -9,6 +11,16 @@ from vaultbrain.recall.live import Live
 from vaultbrain.recall.query import query
 from vaultbrain.records.markdown import one_line
 from vaultbrain.store.reader import Reader
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """A long list is thousands of new objects and no cycles: collecting would double its time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def print_answer(
@@ -38,15 +50,12 @@ def print_answer(
         print(one_line(f"pattern: {' → '.join(pattern['chain'])} ({record} succeeded)"))
 
 
+@_uncollected()
 def print_instincts(
     vault: str | None, agent: str | None, project: str | None, *, archived: bool, as_json: bool
 ) -> None:
     with Reader(located(vault)) as reader:
-        gc.disable()  # Thousands of new objects and no cycles: collecting would double the time.
-        try:
-            found = listing.instincts(reader, agent, project, archived)
-        finally:
-            gc.enable()
+        found = listing.instincts(reader, agent, project, archived)
         for problem in reader.unreadable():
             warn(problem)
     if as_json:

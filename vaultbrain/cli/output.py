@@ -13,7 +13,7 @@ _WIDEST_CELL = 60
 def print_json(value: object) -> None:
     """Indented for a person; on one line for a program, which is several times faster."""
     indent = 2 if sys.stdout.isatty() else None
-    print(json.dumps(value, ensure_ascii=False, indent=indent, default=str))
+    print(json.dumps(value, ensure_ascii=False, indent=indent, check_circular=False, default=str))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -24,16 +24,18 @@ def instincts(
 
 
 def described(live: Live, instinct: Instinct) -> dict[str, Any]:
-    fields: dict[str, Any] = {**instinct.fields, "path": instinct.path}
-    fields["archived"] = instinct.archived
-    if not instinct.is_seed:
-        now, policy = live.reader.now, live.reader.policy
-        if live.may_have_moved(instinct):
-            fields |= live.tally(instinct).numbers(now, policy)
-        else:
-            record = fields["successes"], fields["failures"], fields["last_used"]
-            fields["confidence"] = shown(confidence(*record, now, policy))
-    fields["effective"] = shown(max(0, fields["confidence"] - fields["penalty"]))
+    """Bring the instinct's own fields up to date, and return them."""
+    fields, now, policy = instinct.fields, live.reader.now, live.reader.policy
+    if fields["source"] != "seed" and live.may_have_moved(instinct):
+        fields |= live.tally(instinct).numbers(now, policy)
+    elif fields["source"] != "seed" and fields["samples"]:
+        record = fields["successes"], fields["failures"], fields["last_used"]
+        fields["confidence"] = shown(confidence(*record, now, policy))
+    fields["path"], fields["archived"] = instinct.path, instinct.archived
+    penalty = fields["penalty"]
+    fields["effective"] = (
+        shown(max(0, fields["confidence"] - penalty)) if penalty else fields["confidence"]
+    )
     return fields
 
 

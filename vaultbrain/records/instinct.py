@@ -58,12 +58,12 @@ class Instinct:
 
     @property
     def archived(self) -> bool:
-        return self.path.split("/")[3] == layout.ARCHIVE
+        return self.path.split("/", 4)[3] == layout.ARCHIVE
 
     @property
     def retargeted(self) -> bool:
         """Whether a person has changed the target since the numbers were counted."""
-        return bool(self.fields.get("counted_for", self.target) != self.target)
+        return "counted_for" in self.fields and self.fields["counted_for"] != self.target
 
     @property
     def scope(self) -> str:

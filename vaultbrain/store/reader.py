@@ -81,9 +81,10 @@ class Reader:
         if shelves is not None:
             query += f" AND shelf IN ({','.join('?' * len(shelves))})"
             values += shelves
-        return [
-            (path, json.loads(fields)) for path, fields in sorted(self.cache.rows(query, values))
-        ]
+        rows = sorted(self.cache.rows(query, values))
+        # Parsed as one array, the records share their keys' strings.
+        parsed = json.loads(f"[{','.join(fields for _, fields in rows)}]")
+        return [(path, fields) for (path, _), fields in zip(rows, parsed, strict=True)]
 
     def unreadable(self) -> list[Problem]:
         from vaultbrain.records.problem import Problem
