@@ -121,3 +121,10 @@ def test_mistakes_get_a_message_and_the_right_status(vault, tmp_path):
 
 def test_the_enclosing_vault_is_found(vault):
     assert cli("list", "--json", cwd=vault.path / "00_Inbox").stdout == "[]\n"
+
+
+def test_init_does_not_turn_a_project_into_a_vault(tmp_path):
+    git(tmp_path, "init")
+    (tmp_path / "package.json").write_text("{}")
+    assert "a repository of its own" in cli("init", cwd=tmp_path).stderr
+    assert cli("init", "vault", cwd=tmp_path).returncode == 0

@@ -49,8 +49,12 @@ def tell(reader: Reader, name: str) -> dict[str, Any]:
             paths += [moved(instinct.path, tier) for tier in (layout.EMPIRICAL, layout.ARCHIVE)]
         elif links := experience.story(reader, name):
             told = links | {"lines": story_lines(links)}
+        elif rule := rules.story(reader, name):
+            reviews = [case.summary() for case in chain.history(tree, "rule", found["id"])]
+            lines = [f"{found['id']}: {found['rule']}", *rule["lines"], *map(_review_line, reviews)]
+            told = {"lines": lines, "reviews": reviews}
         else:
-            told = rules.story(reader, name) or {"lines": [_of_pattern(found)]}
+            told = {"lines": [_of_pattern(found)]}
         entries = log.read(tree.repo, tree.commit, *paths)[-_LATEST:] if paths else []
     commits = [
         {

@@ -15,6 +15,7 @@ from vaultbrain.setup.install_source import install_source
 from vaultbrain.store import commits, files, landing
 from vaultbrain.store.contributor import contributor
 from vaultbrain.store.location import Location
+from vaultbrain.store.projects import identify
 from vaultbrain.store.repo import Repo, init_repository
 from vaultbrain.store.staleness import note_upkeep
 from vaultbrain.store.tree import Draft, Tree
@@ -35,6 +36,7 @@ def create(
     if os.path.isfile(path):
         raise VaultError(f"{path} is a file; name a folder for the vault")
     os.makedirs(path, exist_ok=True)
+    _refuse_a_project(path)
     if not os.path.exists(os.path.join(path, ".git")):
         init_repository(path)
     location = Location(path)
@@ -55,6 +57,17 @@ def create(
         note_upkeep(location, now)
         landing.tidy(repo)
     return created
+
+
+def _refuse_a_project(path: str) -> None:
+    known = (layout.POLICY, layout.LEARNING, layout.FEED)
+    if not any(os.path.exists(os.path.join(path, name)) for name in known):
+        here = identify(path)
+        if here.stacks and os.path.samefile(here.root, path):
+            raise VaultError(
+                f"{os.path.abspath(path)} is a project, and a vault is a repository of its own; "
+                "name another folder, or run `vaultbrain connect CLIENT` here"
+            )
 
 
 def _lay_down(draft: Draft, now: datetime, settings: dict[str, object], created: Created) -> None:

@@ -1,0 +1,51 @@
+"""A vault stored in format 1 must open, whole, in every later release. Never regenerate it."""
+
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+
+from tests.support.teams import assert_audit_passes
+from tests.support.vaults import START, ask, cli, cli_json, fields, git, teach
+from vaultbrain import Vault
+
+BUNDLE = Path(__file__).parents[1] / "fixtures/format-1.bundle"
+
+
+@pytest.fixture
+def stored(tmp_path, set_clock):
+    set_clock(START + timedelta(days=1))
+    git(tmp_path, "clone", str(BUNDLE), "vault")
+    git(tmp_path / "vault", "remote", "remove", "origin")
+    return Vault.open(tmp_path / "vault")
+
+
+def test_every_kind_of_record_reads(stored):
+    instincts = {
+        i["id"]: (i["samples"], i["scope"]) for i in cli_json("list", "--archived", vault=stored)
+    }
+    assert instincts == {
+        "adopted": (50, "global"),
+        "backend-to-ops": (1, "project"),
+        "backend-to-rust-fixer": (40, "stack"),
+        "migrations": (0, "global"),
+        "rust-fixer-to-tester": (12, "project"),
+    }
+    rules = {rule["rule"]: rule["confidence"] for rule in cli_json("rules", "list", vault=stored)}
+    assert rules == {"Use pnpm, not npm": 0.7, "Indent with spaces": 0.5, "Indent with tabs": 0.4}
+    assert "Use pnpm" in cli("context", "--project", "other", vault=stored).stdout
+    assert ask(stored, project="other", stacks=["rust"]).decision == "short_circuit"
+    assert ask(stored).patterns[0]["chain"] == ["backend", "rust-fixer", "tester"]
+    (assertion,) = stored.snapshot(domain="example.test/acme/shop", situation="rounding")[
+        "assertions"
+    ]
+    assert (assertion["state"], assertion["strategy"]) == ("certified_success", "Round once")
+    assert cli("validate", vault=stored).returncode == 0
+
+
+def test_it_audits_and_curation_resumes(stored):
+    assert_audit_passes(stored)
+    teach(stored, 3, first=100)
+    assert stored.heartbeat().warnings == []
+    assert fields(stored)["samples"] == 43
+    assert_audit_passes(stored)
