@@ -137,3 +137,16 @@ def test_nothing_runs_for_a_project_that_the_vault_leaves_out(user, shop):
     with pytest.raises(AssertionError, match="ignored_projects"):
         user.act()
     assert not (shop / "live").exists()
+
+
+def test_an_empty_id_approves_nothing(user):
+    user.proposed(user.act())
+    assert "No proposal is called" in user.refused("review", "approve", "")
+    assert user.states() == {}
+
+
+def test_an_assertion_is_shown_and_revoked_by_its_own_id(user):
+    assertion = user.certified(user.act())
+    assert "Deploy in one step" in user.ok("review", "show", assertion)
+    user.ok("review", "revoke", assertion)
+    assert (user.states(), user.listed()) == ({assertion: "revoked"}, [])

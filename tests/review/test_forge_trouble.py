@@ -1,15 +1,28 @@
 from datetime import timedelta
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from threading import Thread
 
 import pytest
 
 from tests.support.reviews import Curator, is_promoted, refusals, succeed
-from tests.support.vaults import START, cli, cli_json, git
+from tests.support.vaults import START, cli, cli_json, git, set_policy
 from vaultbrain.review.forges import transport
 
 
 @pytest.fixture(autouse=True)
 def no_backoff(monkeypatch):
     monkeypatch.setattr(transport, "_backoff", lambda _: 0)
+
+
+@pytest.fixture
+def proxy(tmp_path_factory):
+    """The address of a web server that has no page."""
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path_factory.mktemp("empty"))
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
 
 
 def test_a_forge_that_is_down_loses_nothing(vault, github, monkeypatch):
@@ -26,6 +39,20 @@ def test_a_forge_that_is_down_loses_nothing(vault, github, monkeypatch):
     assert (team.case()["state"], is_promoted(vault)) == ("open", False)
     github.is_down = False
     assert "Promote " in succeed("review", "settle", vault=vault).stdout
+    assert is_promoted(vault)
+
+
+def test_a_proxy_that_answers_404_for_its_forge_refuses_nothing(vault, github, monkeypatch, proxy):
+    team = Curator(vault, github, monkeypatch).ask()
+    github.merge(1)
+    git(vault.path, "pull", "--ff-only")
+    set_policy(vault, forge_api_url="")
+    git(vault.path, "remote", "set-url", "origin", f"{proxy}/team/vault.git")
+    assert "stays pending" in " ".join(vault.heartbeat().warnings)
+    assert team.case()["state"] == "open"
+    set_policy(vault, forge_api_url=github.api_url)
+    git(vault.path, "remote", "set-url", "origin", github.url())
+    team.curate()
     assert is_promoted(vault)
 
 

@@ -79,6 +79,24 @@ def test_stack_comes_before_global_and_revoking_steps_back(vault, proposal, set_
     succeed("audit", vault=vault)
 
 
+def test_revoking_passes_over_an_open_proposal_for_the_same_record(vault, proposal):
+    succeed("review", "approve", SUBJECT, vault=vault)
+    succeed("review", "propose", SUBJECT, vault=vault)
+    succeed("review", "revoke", SUBJECT, vault=vault)
+    assert not is_promoted(vault)
+
+
+def test_of_two_open_proposals_none_is_approved_by_guess(vault, proposal):
+    wider = cli_json("review", "propose", SUBJECT, "--scope", "global", vault=vault)
+    done = cli("review", "approve", SUBJECT, vault=vault)
+    assert (done.returncode, is_promoted(vault)) == (1, False)
+    assert f"{wider['id']} (global)" in done.stderr
+    for each in (proposal, wider):
+        succeed("review", "approve", each["id"], vault=vault)
+    assert cli_json("review", "revoke", SUBJECT, vault=vault)["id"] == wider["id"]
+    assert fields(vault)["scope"] == "stack"
+
+
 def test_later_phrases_neither_void_a_proposal_nor_ride_on_it(vault, proposal):
     later = "clippy warns about lifetimes"
     teach(vault, 30, first=100, task_signature=later)

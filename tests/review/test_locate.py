@@ -72,3 +72,11 @@ def test_gh_is_asked_for_the_right_host(tmp_path):
     gh.write_text('#!/bin/sh\necho "$1-$2-$4"\n')
     gh.chmod(0o755)
     assert locate.find_token("github", "https://api.github.com") == "auth-token-github.com"
+
+
+@pytest.mark.parametrize(
+    "address", ["http://127.0.0.1:port/api/v1", "http://[::1", "localhost/api"]
+)
+def test_a_mistyped_api_address_names_its_setting(address):
+    with pytest.raises(ForgeError, match="forge_api_url"):
+        locate.connect("/srv/team/vault.git", api_url=address)

@@ -51,7 +51,8 @@ def show(name: Name, vault: VaultOption = None, as_json: JsonOption = False) -> 
     """Show what a proposal would tell agents, where and why, and what became of it."""
     from vaultbrain.review import registry
 
-    case = _clerk(vault).case(name)
+    clerk = _clerk(vault)
+    case = clerk.case(_in_review(clerk, name))
     if as_json:
         print_json(case.summary())
         return
@@ -156,7 +157,7 @@ def revoke(
 ) -> None:
     """Take a promotion back. This needs no approval."""
     clerk = _clerk(vault)
-    case = clerk.end("revoke", name, reason)
+    case = clerk.end("revoke", _in_review(clerk, name), reason)
     _conclude(clerk, case, as_json, FOR_THE_CURATOR, unchanged="promoted")
 
 
@@ -178,6 +179,17 @@ def _clerk(vault: str | None) -> Clerk:
     from vaultbrain.review.commands import Clerk
 
     return Clerk(located(vault))
+
+
+def _in_review(clerk: Clerk, name: str) -> str:
+    """People know certified experience by its assertion's id; review knows it by its proposal."""
+    from vaultbrain.experience.archive import Archive
+    from vaultbrain.experience.kinds import ASSERTION, kind_of_id
+
+    if kind_of_id(name) != ASSERTION:
+        return name
+    with clerk.desk() as desk:
+        return str(Archive(desk.draft).get(ASSERTION, name)["provenance"]["proposal"])
 
 
 def _tell(clerk: Clerk, as_json: bool) -> None:

@@ -62,8 +62,7 @@ def _check_links(archive: Archive, record: Record) -> None:
 
 
 def _is_record(path: str) -> bool:
-    furniture = path.rpartition("/")[2].lower() in ("readme.md", ".gitkeep")
-    return layout.within(path, layout.EXPERIENCE) and not furniture
+    return layout.within(path, layout.EXPERIENCE) and not model.is_furniture(path)
 
 
 def _is_experience(tree: Files, proposal_id: str) -> bool:

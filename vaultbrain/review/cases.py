@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, get_args
 
 from vaultbrain.errors import InvalidInput, VaultError
+from vaultbrain.records.instinct import SCOPES
 from vaultbrain.review import model
 from vaultbrain.review.model import Outcome, Proposal, Result
 from vaultbrain.store.tree import Files
@@ -66,24 +68,43 @@ def ids_with(tree: Files, *results: Result) -> set[str]:
     return {model.id_in(path) for path in tree.paths(model.OUTCOMES) if path.endswith(endings)}
 
 
-def find(tree: Files, name: str) -> Case:
-    """A case by its id, the start of its id, or its subject: the open case, else the latest."""
+def find(tree: Files, name: str, state: str = "open") -> Case:
+    """A case by its id, the start of its id, or its subject: one in `state`, else the latest."""
     prefix = "p-" + name.lower().removeprefix("p-")
     ids = sorted(i for i in _proposal_ids(tree) if len(prefix) > 5 and i.startswith(prefix))
     if len(ids) > 1:
         raise VaultError(f"{name!r} fits {', '.join(ids)}; give more of the id")
     if ids:
         return read(tree, ids[0])
-    about = [
-        case
-        for case in every(tree)
-        if name in (case.proposal.claim.subject, case.proposal.claim.subject.partition("/")[2])
-    ]
+    about = [case for case in every(tree) if name in _names_of(case.proposal.claim.subject)]
     if len(subjects := sorted({case.proposal.claim.subject for case in about})) > 1:
         raise VaultError(f"{name!r} fits {', '.join(subjects)}; name one of them")
     if not about:
         raise VaultError(f"No proposal is called {name!r}; see `vaultbrain review list --all`")
-    return max(reversed(about), key=lambda case: (case.state == "open", case.state == "promoted"))
+    return _choose(about, name, state)
+
+
+def _names_of(subject: str) -> tuple[str, str]:
+    """An instinct is `agent/id`, and answers to its id alone too."""
+    return subject, subject.split("/", 1)[-1]
+
+
+def _choose(about: list[Case], name: str, state: str) -> Case:
+    waiting = [case for case in about if case.state == "open"]
+    promoted = [case for case in about if case.state == "promoted"]
+    if promoted and (state == "promoted" or not waiting):
+        return max(promoted, key=lambda case: precedence(case.proposal, case.outcomes[-1]))
+    if len(waiting) > 1:
+        # To guess would be to approve a reach that the person may not have read.
+        listed = ", ".join(f"{each.proposal.id} ({each.proposal.claim.reach})" for each in waiting)
+        raise VaultError(f"{name!r} has several open proposals: {listed}; name one of them")
+    return (waiting or about)[-1]
+
+
+def precedence(proposal: Proposal, promoted: Outcome) -> tuple[datetime, int, int]:
+    """Orders promotions as they took effect. Within one instant, the wider came later."""
+    reach = proposal.claim.reach
+    return promoted.at, SCOPES.index(reach) if reach in SCOPES else 0, proposal.claim.weight
 
 
 def _proposal_ids(tree: Files) -> set[str]:

@@ -38,7 +38,7 @@ def standing(tree: Files, kind: str) -> list[Promotion]:
         if case.proposal.claim.kind == kind:
             with suppress(BrokenChain):
                 found.append(promotion(tree, case.proposal.id))
-    return sorted(found, key=lambda each: (each.outcome.at, each.proposal.claim.weight))
+    return sorted(found, key=lambda each: cases.precedence(each.proposal, each.outcome))
 
 
 def history(tree: Files, kind: str, subject: str) -> list[Case]:

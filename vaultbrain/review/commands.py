@@ -82,7 +82,8 @@ class Clerk:
     def end(self, request: str, name: str, reason: str) -> Case:
         """Decline or revoke."""
         with self.desk() as desk:
-            proposal = cases.find(desk.draft, name).proposal
+            state = "promoted" if request == "revoke" else "open"
+            proposal = cases.find(desk.draft, name, state).proposal
             by = _person(desk.draft.base.repo)
             curation.ENDINGS[request](desk, proposal.id, by, reason)
         self._request(request, proposal.id, by=by, reason=reason)

@@ -40,15 +40,26 @@ class Site:
             raise self._connection
         return self._connection
 
+    @property
+    def may_have_forge(self) -> bool:
+        """Whether the remote is on a host. A proxy answers for a forge that is down, too."""
+        from vaultbrain.review.forges.locate import split_remote
+
+        is_wanted = bool(self.remote) and self.policy.forge != "none"
+        return is_wanted and split_remote(self._url)[0] is not None
+
+    @cached_property
+    def _url(self) -> str:
+        return self.repo.text("remote", "get-url", self.remote)
+
     @cached_property
     def _connection(self) -> Forge | VaultError | None:
         if not self.remote:
             return None
         from vaultbrain.review.forges import locate  # httpx is slow to load, and seldom needed
 
-        url = self.repo.text("remote", "get-url", self.remote)
         try:
-            return locate.connect(url, self.policy.forge, self.policy.forge_api_url)
+            return locate.connect(self._url, self.policy.forge, self.policy.forge_api_url)
         except VaultError as error:
             return error
 

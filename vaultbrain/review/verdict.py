@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from vaultbrain.errors import InvalidInput
+from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.records.policy import Policy
 from vaultbrain.review import approval, registry, signing
 from vaultbrain.review.approval import LocalApprover
@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from vaultbrain.review.forges.base import Forge, Merge
 
 PUSHED = "the approval was pushed straight to the branch, not merged from a pull request"
+UNRECOGNISED = (
+    "the remote's host does not answer as GitHub or Gitea. The next run tries again; "
+    "if it has no such forge, set `forge: none` in vaultbrain.yaml"
+)
 UNSIGNED = "the approval is not signed by a key in `approval_signers`"
 
 
@@ -81,7 +85,7 @@ def check_merger(policy: Policy, merger: Account | None) -> None:
 
 def _find_merge(site: Site, proposal: Proposal) -> tuple[Forge, Merge]:
     if (forge := site.forge) is None:
-        raise InvalidInput(PUSHED)
+        raise VaultError(UNRECOGNISED) if site.may_have_forge else InvalidInput(PUSHED)
     pull = forge.find(proposal.branch, site.branch)
     if not (pull and pull.is_merged):
         # A person may have carried the same file in a pull request of their own.

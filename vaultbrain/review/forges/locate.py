@@ -28,8 +28,21 @@ def connect(remote_url: str, kind: str = "auto", api_url: str | None = None) -> 
     api_url = api_url.rstrip("/")
     if kind == "auto":
         kind = "gitea" if api_url.endswith(API_PATHS["gitea"]) else "github"
+    _check_address(api_url)
     forge = FORGES[kind]
     return forge(Transport(api_url, find_token(kind, api_url), forge.headers), repository)
+
+
+def _check_address(api_url: str) -> None:
+    try:
+        is_web = urlsplit(api_url).scheme in ("http", "https") and bool(httpx.URL(api_url).host)
+    except (ValueError, httpx.InvalidURL):
+        is_web = False
+    if not is_web:
+        raise ForgeError(
+            "The forge's API address is not a web address. Set `forge_api_url` in "
+            "vaultbrain.yaml to one such as https://HOST/api/v1."
+        )
 
 
 def split_remote(url: str) -> tuple[str | None, str]:
