@@ -56,6 +56,29 @@ def test_hand_edits_go_back_but_numbers_do_not(run, checkout, rules):
     assert "Nothing new" in run("import", FILE).stdout
 
 
+def test_an_old_export_does_not_undo_an_edit_in_the_vault(run, checkout, rules):
+    run("export")
+    run("rules", "edit", rules()[0]["id"], "Use pnpm 9")
+    done = run("import", FILE)
+    assert (done.returncode, "since the export" in done.stderr) == (0, True)
+    assert run("export").stderr == ""
+    assert [each["rule"] for each in rules() + entries(checkout)] == ["Use pnpm 9"] * 2
+
+
+def test_another_projects_rules_are_not_written_into_this_checkout(run, checkout):
+    run("rules", "add", "Indent with tabs", "--project", "blog")
+    done = run("export", "--project", "blog")
+    assert (done.returncode, "checkout of shop" in done.stderr) == (1, True)
+    assert not (checkout / FILE).exists()
+    assert run("export", "--project", "blog", "--out", "blog.yaml").returncode == 0
+
+
+def test_an_export_names_its_project_and_is_never_called_json(run, checkout):
+    assert "1 rule for shop" in run("export").stdout
+    assert run("export", "--out", "rules.json").returncode == 2
+    assert not (checkout / "rules.json").exists()
+
+
 def test_a_removed_rule_leaves_the_file_and_does_not_come_back(run, checkout, rules):
     run("export")
     run("rules", "remove", rules()[0]["id"])

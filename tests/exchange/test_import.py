@@ -196,3 +196,11 @@ class TestPublicFiles:
     def test_the_others_are_refused(self, vault, name, said):
         done = cli("import", SHARED / name, "--project", "shop", vault=vault)
         assert (done.returncode, said in done.stderr, listed(vault)) == (1, True, [])
+
+
+def test_a_rule_that_comes_in_archived_is_named(vault, tmp_path):
+    file = tmp_path / "weak.json"
+    file.write_text('[{"rule": "Use tabs", "confidence": 0.1}, {"rule": "Sign commits"}]')
+    report = cli_json("import", file, "--project", "shop", vault=vault)
+    [warning] = report["warnings"]
+    assert warning.startswith(f"{report['records'][0]['id']} is under 0.3")

@@ -61,7 +61,20 @@ def test_an_edit_that_was_not_imported_is_kept_unless_forced():
     text, [warning] = with_rules(edited, [PNPM], [], force=False)
     assert text == edited
     assert PNPM["id"] in warning
-    assert load_yaml(with_rules(edited, [PNPM], [], force=True).text)["instincts"] == [PNPM]
+    assert with_rules(edited, [PNPM], [], force=True) == with_rules("", [PNPM], [], force=False)
+
+
+@pytest.mark.parametrize("start", ["", "version: 1\ninstincts:\n- rule: Use pnpm  # Kept\n"])
+@pytest.mark.parametrize(
+    "change", [{"rule": "Use pnpm 9"}, {"paths": ["web"]}, {"scope": "domain"}]
+)
+def test_an_entry_that_nobody_edited_follows_the_vault(start, change):
+    before = with_rules(start, [PNPM], [], force=False).text
+    text, warnings = with_rules(before, [PNPM | change], [], force=False)
+    assert warnings == ()
+    assert change.items() <= load_yaml(text)["instincts"][0].items()
+    assert text.count("# Kept") == start.count("# Kept")
+    assert with_rules(text, [PNPM | change], [], force=False).text == text
 
 
 @pytest.mark.parametrize(
@@ -85,6 +98,9 @@ def test_any_layout_takes_the_rules(text):
     assert "# Kept" in written
 
 
-def test_another_kind_of_file_is_not_overwritten():
+@pytest.mark.parametrize(
+    "text", ["instincts:\n  path: here\n", '{"name": "shop"}', "version: 3\nservices: {}\n"]
+)
+def test_another_kind_of_file_is_not_overwritten(text):
     with pytest.raises(InvalidInput, match="not a project file"):
-        with_rules("instincts:\n  path: here\n", [PNPM], [], force=False)
+        with_rules(text, [PNPM], [], force=False)

@@ -91,6 +91,8 @@ def export(
     """Write a project's rules into its checkout. Run it anywhere in the project."""
     from vaultbrain.exchange.exporting import Export, add_to_reflect
 
+    if out and out.suffix.lower() == ".json":
+        raise typer.BadParameter("an export is YAML or Markdown; for JSON use `rules list --json`")
     if out and not form:
         form = Format.BLOCK if out.suffix.lower() == ".md" else Format.INSTINCTS
     project, stacks = project_here(project, stacks)
@@ -106,11 +108,10 @@ def export(
     failures = add_to_reflect(outputs) if writes and form is Format.REFLECT else None
     if as_json:
         files = [exchange_output.file_json(output, writes) for output in outputs]
-        print_json(
-            {"files": files, "reflect_ran": failures is not None, "failures": failures or []}
-        )
+        reflect = {"reflect_ran": failures is not None, "failures": failures or []}
+        print_json({"project": job.project, "files": files} | reflect)
     else:
-        exchange_output.print_export(outputs, writes, dry_run)
+        exchange_output.print_export(outputs, job.project, writes, dry_run)
         for failure in failures or ():
             warn(failure)
     out_of_date = any(output.stale or output.warnings for output in outputs)

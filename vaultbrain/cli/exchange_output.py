@@ -63,14 +63,15 @@ def file_json(output: "Output", writes: bool) -> dict[str, Any]:
     }
 
 
-def print_export(outputs: "list[Output]", writes: bool, show_diff: bool) -> None:
+def print_export(outputs: "list[Output]", project: str, writes: bool, show_diff: bool) -> None:
     if not outputs:
         print("Nothing to write: no rule is promoted past its project. See `rules promote`.")
     for output in outputs:
         cure = (
             "; run `vaultbrain export` with the same options" if output.stale and not writes else ""
         )
-        print(f"{output.path}: {_status(output, writes)}, {count(output.rules, 'rule')}{cure}")
+        held = f"{count(output.rules, 'rule')} for {one_line(project)}"
+        print(f"{output.path}: {_status(output, writes)}, {held}{cure}")
         for warning in output.warnings:
             warn(warning)
         if show_diff:

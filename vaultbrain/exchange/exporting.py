@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from vaultbrain.errors import InvalidInput, VaultError
@@ -18,6 +19,7 @@ from vaultbrain.records.text import decode
 from vaultbrain.rules.notes import entity_sidecar, learning_note
 from vaultbrain.rules.reading import all_rules, rules_of, settled_rules, shareable_rules
 from vaultbrain.store.files import read_if_present
+from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 
 ECC_PATH = ".claude/homunculus/instincts/inherited/vaultbrain.yaml"
@@ -95,10 +97,24 @@ class Export:
         return sorted({self._inside(name).resolve() for name in names})
 
     def _inside(self, name: str) -> Path:
+        if self._other_owner:
+            raise VaultError(
+                f"this is the checkout of {self._other_owner}, not of {self.project}; run the "
+                "export in that project, or name a file with --out"
+            )
         path = self.root / name
         if not path.resolve().is_relative_to(self.root.resolve()):
             raise VaultError(f"{path} links to outside the project; name it with --out to write it")
         return path
+
+    @cached_property
+    def _other_owner(self) -> str | None:
+        """The checkout's own project, if that is another one with rules: its agents read here."""
+        owner = self.reader.policy.project(identify(self.root).name)
+        if self.project in (owner, self.reader.policy.project(self.root.name)):
+            return None
+        rules = all_rules(self.reader, project=owner)
+        return owner if any(rule["project"] == owner for rule in rules) else None
 
 
 def add_to_reflect(outputs: list[Output]) -> list[str] | None:

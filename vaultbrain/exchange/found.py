@@ -38,6 +38,7 @@ class Found:
     instincts: list[DispatchInstinct] = field(default_factory=list)
     events: list[tuple[Place, dict[str, Any]]] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     def refuse(self, place: Place, error: InvalidInput, fault: bool = True) -> None:
         where = place._replace(line=error.line or place.line)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vaultbrain.errors import InvalidInput
+from vaultbrain.exchange import checksum
 from vaultbrain.exchange.found import DispatchInstinct, Found, Place, Skipped
 from vaultbrain.exchange.sources import read_path
 from vaultbrain.heartbeat.candidates import IMPORT
@@ -12,11 +13,17 @@ from vaultbrain.records import events, instinct_file, layout, spelling
 from vaultbrain.records.digest import digest
 from vaultbrain.records.events import Event
 from vaultbrain.records.redaction import redact
+from vaultbrain.records.rule_fields import CHECKSUM
 from vaultbrain.rules.importing import import_rules
+from vaultbrain.rules.reading import shared_book
 from vaultbrain.store import feed, ledger
 from vaultbrain.store.reader import Reader
 
 ADDED, UPDATED, UNCHANGED = "added", "updated", "unchanged"
+_OUTDATED = (
+    "the vault has changed this rule since the export; export again, or delete the entry's "
+    f"`{CHECKSUM}` to import these words"
+)
 
 
 class Taken(NamedTuple):
@@ -53,7 +60,9 @@ def import_path(
     project = reader.policy.project(project)
     taken = _rules(reader, found, project, stacks, dry_run, personal)
     offers = [*_instinct_offers(reader, found, project), *_event_offers(found, project)]
-    report = Report(taken + _captured(reader, found, offers, dry_run), found.skipped, [])
+    report = Report(
+        taken + _captured(reader, found, offers, dry_run), found.skipped, found.warnings
+    )
     report.skipped.sort(key=lambda skipped: (skipped.place.path, skipped.place.line or 0))
     if report.count(ADDED, "instinct") and not dry_run:
         report.warnings.extend(_file_instincts(reader))
@@ -63,19 +72,40 @@ def import_path(
 def _rules(
     reader: Reader, found: Found, project: str, stacks: list[str], dry_run: bool, personal: bool
 ) -> list[Taken]:
+    _skip_outdated(reader, found, project)
     records = [record for _, record in found.rules]
     if not records:
         return []
     results = import_rules(
         reader, records, project=project, stacks=stacks, dry_run=dry_run, personal=personal
     )
-    taken = []
-    for (place, _), result in zip(found.rules, results, strict=True):
+    taken, least = [], reader.policy.rule_archive_below
+    for (place, record), result in zip(found.rules, results, strict=True):
         if result.status == "skipped" or not result.id:
             found.skipped.append(Skipped(place, result.reason, fault=not result.id))
         else:
             taken.append(Taken("rule", result.status, result.id, redact(result.rule), place))
+        if result.status == ADDED and record.get("confidence", least) < least:
+            found.warnings.append(
+                f"{result.id} is under {least:g}, so it comes in archived; "
+                "`vaultbrain rules restore` puts it in force"
+            )
     return taken
+
+
+def _skip_outdated(reader: Reader, found: Found, project: str) -> None:
+    """An old export must not undo an edit made here. An imported rule follows its file."""
+    if not any(CHECKSUM in record for _, record in found.rules):
+        return
+    rules, current = shared_book(reader, project).rules, []
+    for place, record in found.rules:
+        rule = rules.get(record.get("id", ""))
+        learned_here = rule and rule["project"] == project and not rule.get("imported")
+        if rule and learned_here and checksum.is_outdated(record, rule):
+            found.skipped.append(Skipped(place, _OUTDATED, fault=False))
+        else:
+            current.append((place, record))
+    found.rules = current
 
 
 # What would be reported, and the event that brings it in: None if the vault has it already.

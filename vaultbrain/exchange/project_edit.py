@@ -6,15 +6,17 @@ from typing import Any, NamedTuple
 import yaml
 
 from vaultbrain.errors import InvalidInput
+from vaultbrain.exchange import checksum
 from vaultbrain.exchange.exported import exported_fields, newline_of
 from vaultbrain.records.document import Document
 from vaultbrain.records.rule import WORDS, Rule
 from vaultbrain.records.rule_entries import Entry, load_with_node
-from vaultbrain.records.rule_fields import to_record
+from vaultbrain.records.rule_fields import CHECKSUM, to_record
 from vaultbrain.records.yaml_text import compose, dump_yaml, load_yaml
 
 _BANNER = "# Written by `vaultbrain export`. Edit freely; `vaultbrain import` takes edits back.\n"
 _NUMBERS = ("id", "confidence", "created", "last_reinforced", "reinforcement_count", "promoted")
+_ASSUMED = ("scope", "category", "stacks")
 
 
 class Edited(NamedTuple):
@@ -35,7 +37,7 @@ def with_rules(
     `elsewhere` holds the ids of the rules that do not reach this project.
     """
     data = load_with_node(text)[0] or {}
-    if not isinstance(data, dict) or not isinstance(data.get("instincts") or [], list):
+    if not _is_project_file(data):
         raise InvalidInput("not a project file; it needs `version: 1` and a list of `instincts:`")
     items, waiting, warnings = data.get("instincts") or [], list(rules), []
     wanted: list[Any] = []
@@ -43,15 +45,26 @@ def with_rules(
         record = _record(item)
         if rule := _match(record, waiting):
             waiting.remove(rule)
-            edited = not force and _differs(record, rule)
-            wanted.append(_updated(item, rule, force))
+            overwrite = force or checksum.is_outdated(record, rule)
+            edited = not overwrite and _differs(record, rule)
+            updated = _updated(item, rule, overwrite)
+            wanted.append(updated if edited else _completed(updated, rule))
             warnings += [_unimported(rule)] if edited else []
         else:
             # Another project's rule came here by its promotion, unless a person copied it in.
             revoked = record.get("id") in elsewhere and item.get("promoted") is True
             wanted.append(None if revoked or _is_gone(record, gone, force) else item)
-    added = [exported_fields(rule) for rule in waiting]
+    added = [_completed(exported_fields(rule), rule) for rule in waiting]
     return Edited(_rewritten(text, data, wanted, added), tuple(warnings))
+
+
+def _is_project_file(data: Any) -> bool:
+    """Or the start of one. Any other mapping is some other tool's configuration."""
+    if not isinstance(data, dict):
+        return False
+    if "instincts" not in data:
+        return data.keys() <= {"version"}
+    return isinstance(data["instincts"] or [], list)
 
 
 def _unimported(rule: Rule) -> str:
@@ -78,7 +91,10 @@ def _match(record: dict[str, Any], rules: Sequence[Rule]) -> Rule | None:
 
 def _is_gone(record: dict[str, Any], gone: Sequence[Rule], force: bool) -> bool:
     rule = _match(record, gone)
-    return rule is not None and bool(force or rule.get("removed") or not _differs(record, rule))
+    if rule is None:
+        return False
+    unedited = checksum.is_outdated(record, rule) or not _differs(record, rule)
+    return bool(force or rule.get("removed") or unedited)
 
 
 def _differs(record: dict[str, Any], rule: Rule) -> bool:
@@ -95,6 +111,14 @@ def _updated(item: Any, rule: Rule, force: bool) -> dict[str, Any]:
     spelled = {key.casefold(): key for key in item}
     kept = (*_NUMBERS, "original_id", "original_confidence")
     return item | {spelled.get(key, key): fields[key] for key in kept if key in fields}
+
+
+def _completed(item: dict[str, Any], rule: Rule) -> dict[str, Any]:
+    """Fill in what an import would assume; an entry with all the rule's words gets a checksum."""
+    record = _record(item)
+    item = item | {name: rule[name] for name in _ASSUMED if rule.get(name) and name not in record}
+    words = checksum.of_record(_record(item))
+    return item | {CHECKSUM: words} if words == checksum.of_rule(rule) else item
 
 
 def _rewritten(text: str, data: dict[str, Any], wanted: list[Any], added: list[Any]) -> str:

@@ -13,6 +13,8 @@ from vaultbrain.records.rule_entries import ADVICE_KEYS, TRIGGER_KEYS, Entry, fo
 
 Record = dict[str, Any]
 
+CHECKSUM = "vaultbrain_checksum"
+
 _DESCRIPTION_KEYS = ("instinct", "statement", "text", "description", "summary", "pattern", "title")
 _RETIRED = {"archived", "deprecated", "disabled", "inactive", "rejected", "retired", "deleted"}
 _CONFIDENCE_WORDS = {
@@ -66,7 +68,7 @@ def to_record(entry: Entry) -> Record:
     _check_in_use(fields)
     record = _words(fields, entry.body) | _confidences(fields)
     record |= {"scope": _scope(fields), "category": _category(fields)}
-    for name in ("id", "original_id", "origin", "source", "created", "last_reinforced"):
+    for name in ("id", "original_id", "origin", "source", "created", "last_reinforced", CHECKSUM):
         record[name] = _line(fields.take(name))
     record["id"] = record["id"] or entry.key
     for name in ("tags", "stacks", "paths"):

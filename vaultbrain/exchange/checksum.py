@@ -1,0 +1,22 @@
+"""Tell which side changed when an entry of the project file and its rule differ."""
+
+from vaultbrain.exchange.exported import exported_fields
+from vaultbrain.records.digest import digest
+from vaultbrain.records.rule import WORDS, Rule
+from vaultbrain.records.rule_entries import Entry
+from vaultbrain.records.rule_fields import CHECKSUM, Record, to_record
+
+
+def of_rule(rule: Rule) -> str:
+    """The checksum of a rule's words, as they are read back from an export."""
+    return of_record(to_record(Entry(exported_fields(rule))))
+
+
+def of_record(record: Record) -> str:
+    # The letter keeps it from being read as a number.
+    return "w" + digest({name: record.get(name) for name in WORDS})[:8]
+
+
+def is_outdated(record: Record, rule: Rule) -> bool:
+    """Whether the entry is as an export left it, and the rule has other words by now."""
+    return record.get(CHECKSUM) == of_record(record) != of_rule(rule)
