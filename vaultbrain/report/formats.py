@@ -38,7 +38,3 @@ def sparkline(days: Iterable[Mapping[str, Any]]) -> str:
     """Draw hit rates from 0 to 100%. A dot is a day with no dispatch."""
     top = len(_BLOCKS) - 1
     return "".join(_BLOCKS[round(d["hitRate"] * top)] if d["dispatches"] else "·" for d in days)
-
-
-def listed(names: Iterable[str]) -> str:
-    return ", ".join(names) or NOTHING
