@@ -76,12 +76,19 @@ class Tools:
 
         The domain is this project unless given. With no match, `known_scopes` lists the spellings.
         """
+        domain = domain or self._project.name
         with self._reader() as reader:
-            scope = {"domain": domain or self._project.name, "situation": situation}
-            found = library.snapshot(reader, subsystem=subsystem, actor=actor, keep=False, **scope)
+            found = library.snapshot(
+                reader,
+                domain=domain,
+                situation=situation,
+                subsystem=subsystem,
+                actor=actor,
+                keep=False,
+            )
             if found["assertions"]:
                 return found
-            known = [each for each in library.scopes(reader) if each["domain"] == scope["domain"]]
+            known = [each for each in library.scopes(reader) if each["domain"] == domain]
         return found | {"known_scopes": known}
 
     def record_dispatch(
