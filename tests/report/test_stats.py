@@ -126,7 +126,9 @@ def test_the_terminal_draws_the_sparkline_and_changes_nothing(vault):
 def test_one_agent_alone(replayed):
     everyone = cli_json("stats", vault=replayed)["perGod"]
     assert cli_json("stats", "--agent", "frontend", vault=replayed) == everyone["frontend"]
-    assert "backend" not in cli("stats", "--agent", "frontend", vault=replayed).stdout
+    shown = cli("stats", "--agent", "frontend", vault=replayed).stdout
+    assert "backend" not in shown
+    assert "Strategy advice" not in shown
     refused = cli("stats", "--agent", "nobody", vault=replayed)
     assert refused.returncode == 1
     assert "no agent 'nobody'" in refused.stderr

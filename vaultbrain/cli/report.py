@@ -37,7 +37,8 @@ def stats(
     for table in summary.tables(chosen, found["perGod"] if agent is None else {}):
         print(f"\n{table.title}")
         print_table(table.columns, table.rows)
-    print(f"\n{summary.strategy_line(found)}\n{found['strategyReasoning']}")
+    if agent is None:  # The advice quotes the whole vault's figures.
+        print(f"\n{summary.strategy_line(found)}\n{found['strategyReasoning']}")
 
 
 @app.command()
