@@ -150,3 +150,10 @@ def test_an_assertion_is_shown_and_revoked_by_its_own_id(user):
     assert "Deploy in one step" in user.ok("review", "show", assertion)
     user.ok("review", "revoke", assertion)
     assert (user.states(), user.listed()) == ({assertion: "revoked"}, [])
+
+
+def test_text_forgotten_before_a_proposal_does_not_withdraw_it(user):
+    old = user.certified(user.act(), strategy="Deploy from zanzibar")
+    user.ok("forget", "--text", "zanzibar")
+    new = user.certified(user.act(), "--supersedes", old)
+    assert user.listed() == [new]

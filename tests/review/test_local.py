@@ -194,3 +194,11 @@ def test_a_team_vault_refuses_local_approval_unless_its_policy_allows(vault, pro
 def test_mistakes_name_their_cause(vault, proposal, arguments, message):
     done = cli("review", *arguments, vault=vault)
     assert (done.returncode, message in done.stderr) == (1, True), done.stderr
+
+
+def test_an_instinct_that_only_lay_idle_is_not_called_contradicted(vault, proposal, set_clock):
+    set_policy(vault, idle_days=2)
+    set_clock(START + timedelta(days=13))
+    vault.heartbeat()
+    [outcome] = only_proposal(vault)["outcomes"]
+    assert "no longer qualifies: its effective confidence" in outcome["reason"]

@@ -15,7 +15,10 @@ from vaultbrain.review.wording import shown
 
 
 def illustrations(archive: Archive, candidate: Record, assessment: Record) -> dict[str, Any]:
-    """What a reviewer should read beside the ids. It is frozen with the proposal."""
+    """What a reviewer should read beside the ids. It is frozen with the proposal.
+
+    Text that is forgotten already goes in as shown, since a blank in a proposal withdraws it.
+    """
     evidence = [adapters.resolve(archive, cited) for cited in assessment["evidence"]]
     # All the receipts share one subject, so the first one's files stand for all.
     files = evidence[0].receipt.get("files_before", ())
@@ -26,7 +29,7 @@ def illustrations(archive: Archive, candidate: Record, assessment: Record) -> di
         },
         "files": [[file["path"], file["sha256"][:16]] for file in files],
         "supersedes": {
-            target: archive.get(kinds.ASSERTION, target)["text"]["strategy"]
+            target: shown(archive.get(kinds.ASSERTION, target)["text"]["strategy"])
             for target in candidate["supersedes"]
         },
     }
@@ -70,8 +73,9 @@ def _tables(frozen: Mapping[str, Any], samples: Mapping[str, Any]) -> list[Table
     ]
 
 
-def _commands(archive: Archive, receipt: Record) -> dict[str, Any]:
+def _commands(archive: Archive, receipt: Record) -> dict[str, str]:
     if receipt["kind"] == kinds.TEST_RECEIPT.name:
-        return {"node": receipt["text"]["node"]}
+        return {"node": shown(receipt["text"]["node"])}
     check = archive.get(kinds.OBSERVATION, receipt["after_state"])["text"]["command"]
-    return {"subject": receipt["subject"], **receipt["text"], "check": check}
+    parts = {"subject": receipt["subject"], **receipt["text"], "check": check}
+    return {role: shown(text) for role, text in parts.items()}

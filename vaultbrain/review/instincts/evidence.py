@@ -18,8 +18,10 @@ def objection(desk: Desk, instinct: Instinct, claim: Claim) -> str | None:
     if claim.requested:
         return f"{CONTRADICTED} by a failure" if tally.penalty > frozen["penalty"] else None
     if (effective := tally.effective(desk.now, policy)) < policy.promote_at:
+        has_failed = tally.samples - tally.successes > frozen["samples"] - frozen["successes"]
+        cause = CONTRADICTED if has_failed else "the instinct no longer qualifies"
         return (
-            f"{CONTRADICTED}: its effective confidence is "
+            f"{cause}: its effective confidence is "
             f"{effective:.2f}, and promotion needs {policy.promote_at}"
         )
     if claim.reach != "project" and not claims.is_widespread(tally, policy):
