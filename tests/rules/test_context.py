@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from tests.support.rules import PNPM, add, curate, day, run, told
-from tests.support.vaults import cli, commit, git
+from tests.support.vaults import cli, cli_json, commit, git
 from vaultbrain.learning.signals import detect
 
 
@@ -93,3 +93,18 @@ def test_a_kept_context_follows_the_clock_to_the_second(vault, set_clock):
     for seconds, expected in ((-1, [PNPM]), (0, []), (-1, [PNPM])):
         set_clock(day(30) + timedelta(seconds=seconds))
         assert told(vault) == expected
+
+
+def test_a_revoked_rule_does_not_come_back_through_the_projects_file(vault, shop):
+    name = cli_json("rules", "add", PNPM, "--project", "blog", "--everywhere", vault=vault)["id"]
+    vault.heartbeat()
+    assert cli("export", vault=vault, cwd=shop).returncode == 0
+    assert PNPM in (shop / ".agents/instincts.yaml").read_text()
+    cli_json("review", "revoke", name, vault=vault)
+    assert cli("context", vault=vault, cwd=shop).stdout == ""
+
+
+def test_a_blank_project_and_too_small_a_budget_are_named(vault):
+    assert "is blank" in cli("rules", "add", PNPM, "--project", "", vault=vault).stderr
+    add(vault, PNPM)
+    assert "--budget" in cli("context", "--project", "shop", "--budget", 20, vault=vault).stderr

@@ -45,3 +45,5 @@ def context(
         common.print_json(given.as_json())
     elif given.text:
         print(given.text)
+    elif given.omitted:
+        common.warn("nothing fits the budget; raise it with --budget")

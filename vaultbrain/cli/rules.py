@@ -84,6 +84,8 @@ def add(
     """State a rule. A repeat reinforces the rule that is there, and an opposite contradicts it."""
     name, known_stacks = common.project_here(project, stacks)
     words = words_of(text, known_stacks) | _options(scope, category, tags, paths)
+    if scope and scope.value == "domain" and not known_stacks:
+        common.warn("a domain is a set of stacks, and none is known here; name them with --stack")
     if everywhere and source != Source.correction:
         raise typer.BadParameter("--everywhere is a person's own word; leave out --source")
     with Reader(common.located(vault)) as reader:
@@ -126,7 +128,7 @@ def contradict(
 ) -> None:
     """Weaken a rule, and start its competitor."""
     with _named(vault, rule_id) as named:
-        change = named.contradict(text, project, session)
+        change = named.contradict(text, project and common.project_here(project)[0], session)
     report_change(change, change.rule, as_json)
 
 

@@ -22,6 +22,11 @@ _QUESTIONS = {
     "suggested": "An agent suggests this. Keep (k), remove (r), skip (s) or quit (q)?",
     "weak": "This rule is weak. Keep (k), remove (r), skip (s) or quit (q)?",
 }
+_DONE = {
+    "k": "Kept {}, and removed any rivals.",
+    "r": "Removed {}.",
+    "b": "Kept {} and its rivals.",
+}
 _ANSWERS = {"k": NamedRule.keep, "r": NamedRule.remove, "b": NamedRule.keep_both}
 
 
@@ -44,8 +49,12 @@ def review(
     given = {"k": keep or [], "r": drop or [], "b": keep_both or []}
     with Reader(common.located(vault)) as reader:
         decisions = [(key, NamedRule(reader, name).id) for key in given for name in given[key]]
+        if len({name for _, name in decisions}) < len(set(decisions)):
+            raise typer.BadParameter("a rule is named under two different options; choose one")
         for key, name in decisions:
             _ANSWERS[key](NamedRule(reader, name))
+            if not as_json:
+                print(_DONE[key].format(name))
         if ask or (ask is None and sys.stdin.isatty() and not (decisions or as_json)):
             _walk(reader, project)
         left = _waiting(reader, project)
@@ -80,7 +89,7 @@ def promote(
         with Reader(clerk.location) as reader:
             rule = NamedRule(reader, rule_id).rule
         if rule.get("personal"):
-            raise VaultError(f"{rule['id']} is personal; add it again without --personal")
+            raise VaultError(f"{rule['id']} is personal; remove it, and add it without --personal")
         # The curator checks a rule that only this clone has yet.
         made = clerk.propose(rule["id"], scope and scope.lower(), checked="path" not in rule)
         proposals = [made] if made else []

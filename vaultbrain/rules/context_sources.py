@@ -30,6 +30,7 @@ def rules(
             for rule in from_file
             if rule["confidence"] >= reader.policy.rule_archive_below
             and rule["id"] not in names
+            and not reader.records("rule", name=rule["id"])  # Another project's, or revoked here.
             and (rule["id"] or rule["rule"] not in texts)
         ]
     return reach.ranked(given)
