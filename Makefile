@@ -8,6 +8,7 @@ demo: .venv/installed
 	@$(BIN)/vaultbrain demo .demo
 
 test: .venv/installed-dev
+	@$(BIN)/python -m compileall -q vaultbrain
 	$(BIN)/pytest -n auto
 
 # Needs the tools that the scripts in .ci/ install.

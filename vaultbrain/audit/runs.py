@@ -86,7 +86,8 @@ class RunChecker:
         stated, problems = policy_file.examine(written)
         if run is None or problems:
             return False
-        return run.manifest["policy"] == policy_file.fingerprint(written) and run.policy == stated
+        same_file = run.manifest["policy"] == policy_file.fingerprint(written)
+        return same_file and vars(stated).items() <= vars(run.policy).items()
 
     def _forbidden(self, tree: Tree, change: Change) -> list[Problem]:
         """What not even a run may do."""
