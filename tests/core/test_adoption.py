@@ -20,6 +20,7 @@ from tests.support.vaults import (
     write,
 )
 from vaultbrain import Vault
+from vaultbrain.learning import miner
 
 FOLDER = "05_Auto_Learning/instincts/backend/empirical"
 
@@ -87,6 +88,13 @@ def test_scopes_stand_and_slugs_map_to_projects(adopted):
     advice = ask(adopted, "slow linker", "blog")
     assert (advice.decision, advice.matches[0].instinct_id) == ("deliberate", "advice")
     assert ask(adopted, TASK, "blog").matches[0].instinct_id == "cargo"
+
+
+def test_a_weak_local_phrase_does_not_block_an_approved_one(adopted, monkeypatch):
+    monkeypatch.setattr(miner, "mine", lambda *_: {"rust-fixer": {"wasm": 2}})
+    adopted.capture(dispatch(30, task_signature="wasm pack"))
+    adopted.heartbeat()
+    assert ask(adopted, "wasm pack").decision == "short_circuit"
 
 
 def test_adoption_vouches_for_no_wider_scope(adopted):

@@ -129,8 +129,9 @@ def _favourite(candidates: list[Candidate]) -> str | None:
         for candidate in candidates:
             if candidate.instinct.target and (found := candidate.strengths(kind)):
                 strengths.setdefault(candidate.instinct.target, []).extend(found)
-        if strengths:
-            return winner(strengths)
+        # A weak phrase with no rival settles nothing, and must not stand in an approval's way.
+        if (target := winner(strengths)) or len(strengths) > 1:
+            return target
     return None
 
 
