@@ -166,6 +166,20 @@ def test_five_clones_syncing_while_two_curators_push(team):
     assert_audit_passes(members[0])
 
 
+def test_a_sync_outlasts_a_curator_that_deletes_its_branch_in_mid_push(team):
+    one = team.member("one")
+    teach(one, 2)
+    cli_json("sync", vault=one)
+    hook = team.remote / "hooks/update"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_bytes(b'#!/bin/sh\n[ -e raced ] || { touch raced; git update-ref -d "$1"; }\n')
+    hook.chmod(0o755)
+    teach(one, 3, first=2)
+    team.curate(one)
+    assert (team.remote / "raced").exists()
+    assert fields(one)["samples"] == 5
+
+
 def test_an_outcome_with_no_project_goes_where_its_dispatch_goes(team):
     one = team.member("one")
     one.capture(dispatch(project="private", dispatch_id="hidden"))

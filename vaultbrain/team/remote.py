@@ -1,14 +1,16 @@
 """The vault's remote: its main branch, and the feed branches that carry members' events."""
 
 import os
+import time
 
 from vaultbrain.errors import VaultError
 from vaultbrain.records.names import slug
 from vaultbrain.store import files
 from vaultbrain.store.contributor import contributor
-from vaultbrain.store.repo import Repo
+from vaultbrain.store.repo import GitFailure, Repo
 
 FEEDS = "feed/"
+_PAUSES = (0.1, 0.3, 0.6)
 
 
 class Remote:
@@ -45,9 +47,21 @@ class Remote:
         return f"{FEEDS}{slug(contributor(location))}-{clone.decode().strip()}"
 
     def push(self, commit: str, branch: str) -> None:
-        """Only a feed branch is ever forced."""
-        force = "+" if branch.startswith(FEEDS) else ""
-        self.repo.run("push", "-q", self.name, f"{force}{commit}:refs/heads/{branch}")
+        self.repo.run("push", "-q", self.name, f"{commit}:refs/heads/{branch}")
+
+    def offer(self, commit: str, feed: str) -> None:
+        """Replace a feed branch: the one kind that is ever forced."""
+        push = ("push", "-q", self.name, f"+{commit}:refs/heads/{feed}")
+        for pause in _PAUSES:
+            try:
+                self.repo.run(*push)
+                return
+            except GitFailure as refusal:
+                # The remote refuses even a forced push while a curator deletes the branch.
+                if "[remote rejected]" not in str(refusal):
+                    raise
+                time.sleep(pause)
+        self.repo.run(*push)
 
     def clear(self, feeds: dict[str, str]) -> None:
         """Delete the feed branches that still hold just what was taken from them."""

@@ -103,4 +103,4 @@ def _send(remote: Remote, synced: Synced, now: datetime) -> None:
     if draft.checkpoint(f"Offer {count(len(synced.events), 'event')}"):
         commit = commits.build(draft, now)[-1]
         if there is None or repo.changes(there, commit):
-            remote.push(commit, synced.branch)
+            remote.offer(commit, synced.branch)
