@@ -15,7 +15,7 @@ from vaultbrain.store import files
 from vaultbrain.store.location import Location, open_location
 from vaultbrain.store.reader import Reader
 from vaultbrain.team.sync import sync
-from vaultbrain.team.upkeep import curate_here
+from vaultbrain.team.upkeep import NOT_PUSHED, curate_here
 
 _SILENT_SECONDS = 12 * 3600
 _KEPT_SECONDS = 30 * 86400
@@ -42,7 +42,7 @@ def _keep_up(location: Location) -> None:
     report = curate_here(location, clock.current())
     if report is None:
         sync(location, clock.current())
-    elif unpushed := [text for text in report.warnings if text.startswith("not pushed")]:
+    elif unpushed := [text for text in report.warnings if text.startswith(NOT_PUSHED)]:
         raise VaultError(unpushed[0])
 
 

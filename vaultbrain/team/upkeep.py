@@ -9,6 +9,8 @@ from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import GitFailure, Repo
 from vaultbrain.team.curator import curate_and_push
 
+NOT_PUSHED = "not pushed"
+
 
 def curate_here(location: Location, now: datetime) -> Report | None:
     """Return None in a shared team vault, whose curator acts on the request after a `sync`."""
@@ -22,5 +24,5 @@ def curate_here(location: Location, now: datetime) -> Report | None:
         return curate_and_push(location, Options(now))
     except GitFailure as offline:
         report = heartbeat(location, Options(now))
-        report.warnings.append(f"not pushed: {offline}")
+        report.warnings.append(f"{NOT_PUSHED}: {offline}")
         return report
