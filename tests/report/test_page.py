@@ -1,6 +1,9 @@
 import html
 import json
+import os
 import re
+import sys
+import time
 from datetime import timedelta
 from pathlib import Path
 
@@ -31,6 +34,19 @@ def test_by_default_it_names_a_file_that_git_does_not_see(vault):
     done = cli("dashboard", vault=vault)
     assert Path(done.stdout.removeprefix("Wrote ").strip()).is_file()
     assert not git(vault.path, "status", "--porcelain", "--ignored")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="stands in for xdg-open")
+def test_open_hands_the_page_to_the_desktop(vault, tmp_path, monkeypatch):
+    opener, opened = tmp_path / "xdg-open", tmp_path / "opened"
+    opener.write_text(f'#!/bin/sh\ncp "$1" "{opened}.part" && mv "{opened}.part" "{opened}"\n')
+    opener.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    assert cli("dashboard", "--open", "--out", tmp_path / "a é.html", vault=vault).returncode == 0
+    deadline = time.monotonic() + 60
+    while not opened.exists() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert opened.read_text("utf-8") == page_of(vault)
 
 
 def test_out_makes_its_folders_and_gives_the_same_bytes_each_time(vault, tmp_path):
