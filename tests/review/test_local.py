@@ -4,10 +4,19 @@ from datetime import timedelta
 
 import pytest
 
-from tests.support.reviews import SUBJECT, earn, is_promoted, only_proposal, proposals, succeed
+from tests.support.reviews import (
+    SUBJECT,
+    earn,
+    elsewhere,
+    is_promoted,
+    only_proposal,
+    proposals,
+    succeed,
+)
 from tests.support.vaults import (
     INSTINCT,
     START,
+    ask,
     cli,
     cli_json,
     commit,
@@ -52,6 +61,22 @@ def test_approval_reaches_the_stack_and_no_further(vault, proposal):
     assert vault.heartbeat().commits == []
     assert git(vault.path, "status", "--porcelain") == ""
     assert "already promoted" in cli("review", "approve", proposal["id"], vault=vault).stderr
+    succeed("audit", vault=vault)
+
+
+def test_an_edit_after_approval_stays_at_home_until_it_is_approved_too(vault, proposal):
+    succeed("review", "approve", proposal["id"], vault=vault)
+    edit(vault, INSTINCT, "mcp: null", "mcp: serena")
+    commit(vault, verify=True)
+    teach(vault, 1, first=50, project="third")
+    vault.heartbeat()
+    assert (ask(vault).mcp, elsewhere(vault).mcp, is_promoted(vault)) == ("serena", None, True)
+    set_policy(vault, short_circuit="approved")
+    at_home = ask(vault, stacks=["rust"])
+    assert (at_home.target, at_home.mcp) == ("rust-fixer", None)
+    succeed("review", "propose", SUBJECT, "--scope", "stack", vault=vault)
+    succeed("review", "approve", SUBJECT, vault=vault)
+    assert (ask(vault, stacks=["rust"]).mcp, elsewhere(vault).mcp) == ("serena", "serena")
     succeed("audit", vault=vault)
 
 

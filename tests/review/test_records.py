@@ -79,6 +79,7 @@ def assert_caught(vault, message):
         (lambda name: model.outcome_path(name, "promoted"), "Test", "Other", "was changed"),
         (lambda _: INSTINCT, "scope: stack", "scope: global", "scope"),
         (lambda _: INSTINCT, "rust]", "rust, go]", "stack"),
+        (lambda _: INSTINCT, "    action: Dispatch", "    action: Never dispatch", "approved"),
     ],
 )
 def test_audit_names_the_commit_of_an_edit(vault, promoted, where, old, new, message):
@@ -120,4 +121,19 @@ def test_forget_blanks_a_promotion_and_leaves_its_chain_whole(vault):
     assert git(vault.path, "grep", "-il", "zanzibar", check=False).stdout == ""
     assert only_proposal(vault)["state"] == "promoted"
     assert "[forgotten]" in succeed("review", "show", SUBJECT, vault=vault).stdout
+    succeed("audit", vault=vault)
+
+
+def test_forget_reaches_the_copy_of_advice_that_a_promotion_keeps(vault):
+    earn(vault, task_signature="rotate zanzibar")
+    vault.heartbeat()
+    edit(vault, INSTINCT, "Dispatch to rust-fixer", "Have it rotate zanzibar")
+    commit(vault)
+    vault.heartbeat()
+    succeed("review", "propose", SUBJECT, vault=vault)
+    succeed("review", "approve", SUBJECT, vault=vault)
+    edit(vault, INSTINCT, "\naction: Have it rotate zanzibar", "\naction: Rotate it")
+    commit(vault)
+    succeed("forget", "--text", "zanzibar", vault=vault)
+    assert git(vault.path, "grep", "-il", "zanzibar", check=False).stdout == ""
     succeed("audit", vault=vault)

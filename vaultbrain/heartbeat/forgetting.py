@@ -37,6 +37,10 @@ def blank_everywhere(run: Run, incoming: list[Event]) -> None:
         return text in phrases or any(forgotten in text for forgotten in texts)
 
     reviews.blank(run.draft, matches)
+    for instinct in run.shelf.empirical():
+        if advice := instinct.approved.get("advice"):
+            kept = {name: text for name, text in advice.items() if not matches(text)}
+            run.shelf.update(instinct, {"approved": instinct.approved | {"advice": kept}})
     experience.blank(run.draft, lambda text: text not in phrases and matches(text))
 
 

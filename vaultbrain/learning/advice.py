@@ -74,9 +74,10 @@ class Candidate:
             return f"this project's own evidence gives {shown(own)}, and {needed}"
         return None
 
-    def match(self, obstacle: str | None) -> Match:
+    def match(self, obstacle: str | None, asking: Asking) -> Match:
         hit = max(self.hits, key=lambda hit: (hit.share, hit.strength, len(hit.text), hit.text))
         fields, tally = self.instinct.fields, self.tally
+        advice = visibility.advice_in(self.instinct, asking.project, asking.policy)
         fit = "matches" if hit.share == 1 else "partly matches"
         reason = f'{fit} the {hit.kind} phrase "{hit.text}"'
         if not self.instinct.is_seed:
@@ -84,9 +85,9 @@ class Candidate:
         return Match(
             instinct_id=self.instinct.id,
             target=self.instinct.target or None,
-            skill=fields.get("skill"),
-            mcp=fields.get("mcp"),
-            action=fields.get("action"),
+            skill=advice.get("skill"),
+            mcp=advice.get("mcp"),
+            action=advice.get("action"),
             source=fields["source"],
             scope=self.instinct.scope,
             phrase=hit.text,
@@ -110,7 +111,7 @@ def advise(candidates: list[Candidate], asking: Asking) -> Answer:
         if not obstacles[candidate] and candidate.instinct.target != target:
             obstacles[candidate] = "the phrases that match do not single out its target"
     ranked.sort(key=lambda candidate: obstacles[candidate] is not None)
-    matches = [candidate.match(obstacles[candidate]) for candidate in ranked[:_MOST_MATCHES]]
+    matches = [each.match(obstacles[each], asking) for each in ranked[:_MOST_MATCHES]]
     answer = Answer(decision="deliberate", target=None, instinct_id=None, skill=None, mcp=None)
     answer.reason = matches[0].reason if matches else "no instinct matches this task"
     answer.matches, answer.patterns = matches, []

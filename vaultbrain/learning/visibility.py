@@ -41,3 +41,9 @@ def approved_for(
     if instinct.scope == "project":
         return project in instinct.approved.get("projects", ())
     return bool(instinct.approved) and reaches(instinct, stacks, effective, policy)
+
+
+def advice_in(instinct: Instinct, project: str, policy: Policy) -> dict[str, str]:
+    """A hand edit goes no further than the instinct went before it was promoted."""
+    is_own = project in instinct.approved.get("projects", ()) and policy.short_circuit != "approved"
+    return instinct.advice if is_own else instinct.approved_advice

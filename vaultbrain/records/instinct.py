@@ -29,6 +29,9 @@ NUMBERS: dict[str, Any] = {
 WORDS = ("trigger", "aliases", "action", "ecc_agent", "skill", "mcp")
 """The fields that people own."""
 
+ADVICE = ("action", "skill", "mcp")
+"""What an agent is told besides the target."""
+
 
 class Instinct:
     """A view of one file's fields, as `instinct_file.read` gives them."""
@@ -89,6 +92,15 @@ class Instinct:
     @property
     def approved(self) -> dict[str, Any]:
         return {} if self.retargeted else self.fields.get("approved") or {}
+
+    @property
+    def advice(self) -> dict[str, str]:
+        return {name: self.fields[name] for name in ADVICE if self.fields.get(name)}
+
+    @property
+    def approved_advice(self) -> dict[str, str]:
+        """The advice as a reviewer read it. An adopted instinct has had no reviewer."""
+        return dict(self.approved.get("advice", self.advice))
 
     def phrases(self) -> Iterator[tuple[str, str, str, int]]:
         """Yield each phrase's text, kind, project (for learned ones) and strength."""

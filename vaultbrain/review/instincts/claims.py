@@ -8,7 +8,7 @@ from vaultbrain.learning.books import Books
 from vaultbrain.learning.dispatch import Dispatch
 from vaultbrain.learning.tally import Tally, shown
 from vaultbrain.records import events
-from vaultbrain.records.instinct import NO_PROJECT, Instinct
+from vaultbrain.records.instinct import ADVICE, NO_PROJECT, Instinct
 from vaultbrain.records.policy import Policy
 from vaultbrain.review.instincts.lookup import name_of
 from vaultbrain.review.model import Claim
@@ -47,7 +47,7 @@ def phrases_of(instinct: Instinct) -> dict[str, int]:
 
 
 def advice_of(instinct: Instinct) -> dict[str, Any]:
-    words = {name: instinct.fields.get(name) for name in ("action", "skill", "mcp")}
+    words = {name: instinct.fields.get(name) for name in ADVICE}
     return {"target": instinct.target} | words
 
 

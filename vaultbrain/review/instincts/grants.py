@@ -5,7 +5,7 @@ from typing import Any
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records.digest import is_forgotten
-from vaultbrain.records.instinct import ADOPTION, SCOPES, Instinct
+from vaultbrain.records.instinct import ADOPTION, ADVICE, SCOPES, Instinct
 from vaultbrain.review import chain
 from vaultbrain.review.instincts import lookup
 from vaultbrain.review.model import Proposal
@@ -17,8 +17,10 @@ def granted(proposal: Proposal) -> dict[str, Any]:
     """The fields that a promotion sets."""
     claim = proposal.claim
     strengths = zip(claim.text["phrases"], claim.evidence["strengths"], strict=True)
+    advice = {name: claim.text[name] for name in ADVICE}
     approved = {
         "phrases": {text: strength for text, strength in strengths if not is_forgotten(text)},
+        "advice": {name: text for name, text in advice.items() if text and not is_forgotten(text)},
         "projects": claim.scope.get("projects") or sorted(claim.evidence["projects"]),
         "by": proposal.id,
     }
@@ -53,5 +55,7 @@ def _beyond(instinct: Instinct, proposal: Proposal) -> Iterator[str]:
         yield "project"
     if approved.get("phrases", {}).items() - grant["approved"]["phrases"].items():
         yield "phrase"
+    if instinct.approved_advice.items() - grant["approved"]["advice"].items():
+        yield "advice"
     if seal(instinct.target) != seal(proposal.claim.text["target"]):
         yield "target"

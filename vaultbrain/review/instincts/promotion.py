@@ -53,7 +53,7 @@ class InstinctSubject:
             raise VaultError(f"{name} has not been seen in any stack; use `--scope global`")
         claim = record.claim(reach)
         if not _adds_anything(instinct, claim):
-            raise VaultError(f"{name} is approved for that scope already, with the same phrases")
+            raise VaultError(f"{name} is approved for that scope already, with the same words")
         return claim
 
     def brief(self, proposal: Proposal) -> Brief:
@@ -120,6 +120,7 @@ def _adds_anything(instinct: Instinct, claim: Claim) -> bool:
     approved = instinct.approved
     return not (
         _is_within(claim, instinct)
+        and instinct.advice == instinct.approved_advice
         and set(claim.text["phrases"]) <= set(approved.get("phrases", ()))
         and set(claim.scope.get("projects", ())) <= set(approved.get("projects", ()))
     )
