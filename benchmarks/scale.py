@@ -127,7 +127,7 @@ def growth(folder: Path) -> None:
     shutil.rmtree(daily := folder / "daily", ignore_errors=True)
     days, events, kinds, sizes = 30, 200, 200, []
     with Vault.init(daily) as vault:
-        now = generate.spool(daily, 0, filled := 25_000, kinds)
+        now = generate.spool(daily, 0, filled := 100_000, kinds)
         for day in range(days + 1):
             vault.heartbeat(now + timedelta(days=day))
             if day in (0, days):

@@ -205,7 +205,7 @@ def test_a_wrong_clock_stops_before_it_archives_a_large_vault(vault):
 
 
 def test_an_outcome_may_come_first_or_long_after(vault):
-    set_policy(vault, window=20)
+    set_policy(vault, window=20, window_deliberated=0)
     vault.capture({"action": "dispatch_outcome", "dispatch_id": "early", "outcome": "failed"})
     teach(vault, 1, dispatch_id="old")
     vault.heartbeat()
@@ -216,6 +216,21 @@ def test_an_outcome_may_come_first_or_long_after(vault):
     vault.capture({"action": "dispatch_outcome", "dispatch_id": "old", "outcome": "failure"})
     vault.heartbeat()
     assert (fields(vault)["successes"], fields(vault)["failures"]) == (30, 2)
+    assert_audit_passes(vault)
+
+
+@pytest.mark.parametrize(
+    ("kept", "short_circuited", "learned"), [(9, False, True), (9, True, False), (0, False, False)]
+)
+def test_a_rare_word_is_learned_from_deliberations_older_than_the_window(
+    vault, kept, short_circuited, learned
+):
+    set_policy(vault, window=8, window_deliberated=kept)
+    for turn, task in enumerate(["clippy warns", "silence clippy", "upgrade clippy"]):
+        teach(vault, 1, 20 * turn, task_signature=task, short_circuited=short_circuited)
+        teach(vault, 7, 20 * turn + 1, short_circuited=True)
+        vault.heartbeat()
+    assert ("clippy" in fields(vault)["learned"]["shop"]) == learned
     assert_audit_passes(vault)
 
 
@@ -241,7 +256,7 @@ def test_why_tells_the_events_and_commits(vault):
 @pytest.mark.parametrize(("seed", "window"), [(0, 2000), (1, 2000), (2, 40), (3, 40)])
 def test_any_history_replays_and_queries_agree_with_the_next_heartbeat(vault, seed, window):
     chance = random.Random(seed)
-    set_policy(vault, window=window)
+    set_policy(vault, window=window, window_deliberated=10)
     tasks = {"rust-fixer": TASK, "stylist": "css grid layout breaks", "dba": "slow postgres index"}
     for target, task in tasks.items():
         teach(vault, 8, ecc_agent=target, task_signature=task)

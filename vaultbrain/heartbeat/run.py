@@ -58,7 +58,7 @@ class Run:
 
     @cached_property
     def windows(self) -> defaultdict[str, list[Dispatch]]:
-        return state.windows(self.books, self.policy.window)
+        return state.windows(self.books, self.policy)
 
     @cached_property
     def edited(self) -> set[str]:

@@ -101,7 +101,7 @@ def conclude(run: Run) -> int:
     run.state.run, run.state.policy = run.state.run + 1, fingerprint
     hand_edits.remember(run)
     run.draft.write(layout.manifest_path(run.state.run), dump_json(manifest, depth=4))
-    state.save(run.draft, run.state, clock.stamp(run.now), run.policy.window)
+    state.save(run.draft, run.state, clock.stamp(run.now), run.policy)
     overview.write(run)
     run.draft.amend()
     return run.state.run

@@ -13,7 +13,7 @@ _EXCLUSION = re.compile(r"\(unless ([^()]*)\)\s*$", re.IGNORECASE)
 UNKNOWN_ODDS = 16
 # How many times the odds of all the rest a winner needs.
 LEAD = 3
-# The least strength that wins unopposed. Weaker phrases count only together.
+# The least total strength that wins unopposed.
 DECISIVE = (LEAD * UNKNOWN_ODDS - 1).bit_length()
 _CERTAIN = 256  # keeps the odds within a float
 
@@ -60,6 +60,4 @@ def winner(strengths: Mapping[str, Sequence[int]]) -> str | None:
         return None
     best = max(odds, key=odds.__getitem__)
     rest = UNKNOWN_ODDS + sum(sorted(odds[target] - 1 for target in odds if target != best))
-    if max(strengths[best], default=0) < DECISIVE:
-        rest *= 2  # weak phrases tend to say the same thing twice, so they need a point more
     return best if odds[best] >= LEAD * rest else None

@@ -35,6 +35,7 @@ class Policy(SimpleNamespace):
     archive_guard_share: float
     archive_guard_size: int
     window: int
+    window_deliberated: int
     pattern_success: float
     pattern_samples: int
     rule_start_stated: float

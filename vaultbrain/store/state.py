@@ -13,6 +13,7 @@ from vaultbrain.learning.tally import Tally
 from vaultbrain.learning.withdrawal import Withdrawals
 from vaultbrain.records import layout
 from vaultbrain.records.names import slug
+from vaultbrain.records.policy import Policy
 from vaultbrain.records.text import dump_json
 from vaultbrain.store import feed
 from vaultbrain.store.repo import Repo
@@ -60,13 +61,13 @@ def load(tree: Files) -> State:
     return state
 
 
-def save(draft: Draft, state: State, clock: str, window: int) -> None:
+def save(draft: Draft, state: State, clock: str, policy: Policy) -> None:
     books = state.books
     accounts: defaultdict[str, dict[str, Any]] = defaultdict(dict)
     for agent, name in books.tallies.keys() | state.words.keys():
         tally = {key: value for key, value in books.tallies[agent, name].stored().items() if value}
         accounts[agent][name] = state.words.get((agent, name), {}) | {"tally": tally}
-    recent = windows(books, window)
+    recent = windows(books, policy)
     for agent in accounts.keys() | books.metrics.keys():
         metrics = books.metrics[agent].stored(agent)
         account = {"agent": agent, "instincts": accounts[agent], "metrics": metrics}
@@ -85,13 +86,15 @@ def save(draft: Draft, state: State, clock: str, window: int) -> None:
     draft.write(layout.VAULT_STATE, dump_json(stored))
 
 
-def windows(books: Books, size: int) -> defaultdict[str, list[Dispatch]]:
-    """Return each agent's most recent dispatches, oldest first."""
+def windows(books: Books, policy: Policy) -> defaultdict[str, list[Dispatch]]:
+    """Return the dispatches that each agent still learns from, oldest first."""
     by_agent: defaultdict[str, list[Dispatch]] = defaultdict(list)
     for dispatch in sorted(books.dispatches.values(), key=Dispatch.order):
         by_agent[dispatch.agent].append(dispatch)
     for dispatches in by_agent.values():
-        del dispatches[:-size]
+        # Failed short-circuits leave too: kept without the successes, they would skew the record.
+        older = [d for d in dispatches[: -policy.window] if d.is_sample and not d.short_circuited]
+        dispatches[: -policy.window] = older[max(0, len(older) - policy.window_deliberated) :]
     return by_agent
 
 
