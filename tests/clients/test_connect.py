@@ -1,6 +1,7 @@
 import json
 import subprocess
 import tomllib
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -82,6 +83,71 @@ def test_what_the_user_changed_meanwhile_survives(desk):
     expected = {"PreToolUse": [OWN_HOOK], "Stop": [{"hooks": OWN_HOOK["hooks"]}]}
     assert json.loads(hooks.read_text()) == {"hooks": expected}
     assert config.read_text() == "# mine\n[tui]\ntheme = 'x'\n"
+
+
+def test_a_hook_of_the_users_with_a_name_like_ours_is_kept(desk):
+    own = {"hooks": [{"type": "command", "command": "python ~/hooks/client_hook.py"}]}
+    text = json.dumps({"hooks": {"Stop": [own]}})
+    path = save(desk.home / ".claude/settings.json", text)
+    desk.run("connect", "claude-code", "--user")
+    desk.run("disconnect", "claude-code", "--user")
+    assert path.read_text() == text
+
+
+def test_an_indented_table_after_ours_survives(desk):
+    desk.run("connect", "codex")
+    config, added = desk.home / ".codex/config.toml", "  [tui]\n  theme = 'x'\n"
+    config.write_text(config.read_text() + added)
+    desk.run("disconnect", "codex")
+    assert config.read_text() == added
+
+
+def test_connecting_after_a_move_keeps_the_users_settings_for_our_server(desk):
+    old = """[mcp_servers.vaultbrain]
+command = "/old/python"
+args = [
+  "-m", "vaultbrain", "mcp",
+]
+disabled_tools = [
+  "suggest_rule",
+]
+[mcp_servers.vaultbrain.tools.query]
+enabled = false
+"""
+    config = save(desk.home / ".codex/config.toml", old)
+    desk.run("connect", "codex")
+    server = tomllib.loads(config.read_text())["mcp_servers"]["vaultbrain"]
+    assert [server["command"], *server["args"]] == [*plans.VAULTBRAIN, "mcp"]
+    assert server["disabled_tools"] == ["suggest_rule"]
+    assert server["tools"] == {"query": {"enabled": False}}
+    assert {"XDG_CONFIG_HOME", "VAULTBRAIN_CAPTURE"} <= set(server["env_vars"])
+
+
+@pytest.mark.parametrize("first_to_leave", [0, 1])
+def test_worktrees_share_the_server_and_the_excludes_until_the_last_leaves(desk, first_to_leave):
+    trees = [desk.project, desk.home / "branch"]
+    desk.git("commit", "--allow-empty", "-m", "Start")
+    desk.git("worktree", "add", str(trees[1]))
+    before = desk.files()
+    for desk.project in trees:
+        desk.run("connect", "claude-code")
+    desk.project = trees[first_to_leave]
+    desk.run("disconnect", "claude-code")
+    assert not (desk.project / ".claude").exists()
+    desk.project = trees[1 - first_to_leave]
+    assert ".claude" not in desk.git("status", "--short")
+    assert list(json.loads((desk.home / ".claude.json").read_text())["projects"]) == [str(trees[0])]
+    desk.run("disconnect", "claude-code")
+    desk.project = trees[0]
+    assert desk.files() == before
+
+
+def test_codex_says_what_keeps_its_hooks_in_place(desk):
+    desk.run("connect", "codex")
+    desk.git("remote", "set-url", "origin", "git@github.com:acme/renamed.git")
+    Path(desk.run("disconnect", "codex").splitlines()[-1].strip()).unlink()
+    desk.run("disconnect", "codex")
+    assert "client_hook" not in str(desk.files())
 
 
 def test_a_linked_settings_file_stays_a_link(desk):
@@ -174,7 +240,7 @@ VALUES = st.recursive(
     st.sampled_from([None, 1, "\t"]),
 )
 def test_any_json_is_restored(settings_before, indent):
-    ours = {"hooks": [{"command": "client_hook.py"}]}
+    ours = {"hooks": [{"command": plans.shell_line("codex")}]}
     edit = JsonEntries(None, "", [(("hooks", name), None, ours) for name in ["Stop", "Start"]])
     text, memo = json.dumps(settings_before, indent=indent), {}
     applied = edit.apply(text, memo)

@@ -85,6 +85,9 @@ def disconnect(
     if Connection(client.value, identify(".") if user else None).exists:
         other = f"vaultbrain disconnect {client}{'' if user else ' --user'}"
         print(f"It is still connected for {'this project' if user else 'you'}; run `{other}` too.")
+    elif client == Client.CODEX and connection.sharers:
+        print("Its hooks stay for other projects. If those are gone or renamed, delete these files")
+        print("and disconnect again:", *connection.sharers, sep="\n  ")
 
 
 def _warn_of_no_capture(project: Project | None, route: Route) -> None:

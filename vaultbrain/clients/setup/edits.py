@@ -6,6 +6,7 @@ An edit notes in its `memo` what it must know to undo itself. An absent file is 
 import json
 import re
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -15,7 +16,9 @@ from vaultbrain.errors import InvalidInput
 
 Memo = dict[str, str]
 
-_OUR_COMMAND = re.compile(r'client_hook\.py|"-m", "vaultbrain", "mcp"')
+_OUR_COMMAND = re.compile(r'-I -S .*/client_hook\.py|"-m", "vaultbrain", "mcp"')
+_OUR_TABLE = re.compile(r"""\s*\[\s*mcp_servers\s*\.\s*["']?vaultbrain["']?\s*[].]""")
+_OUR_KEY = re.compile(r"\s*(command|args)\s*=")
 _OUR_FILE = re.compile(r"<vaultbrain-context>|Written by `vaultbrain connect")
 
 
@@ -107,7 +110,7 @@ def _take_ours(text: str, place: tuple[str, ...], key: str | None, memo: Memo) -
     if key is not None:
         return _take(text, place, key, memo) if is_ours(held.get(key)) else text
     for index, group in reversed(list(enumerate(held))):
-        if not is_ours(group):
+        if not (isinstance(group, dict) and is_ours(group)):
             continue
         # The user may have put hooks of their own beside ours.
         theirs = [hook for hook in group.get("hooks", []) if not is_ours(hook)]
@@ -153,14 +156,18 @@ class McpTable:
     path: Path
     what: str
     command: list[str]
+    variables: list[str]
 
     def apply(self, text: str, memo: Memo) -> str:
         wanted = {"command": self.command[0], "args": self.command[1:]}
-        held = _server(text)
+        held = _server(text) or {}
+        if "env_vars" not in held:
+            wanted["env_vars"] = self.variables
         if held and (wanted.items() <= held.items() or not is_ours(held)):
             return text
         keys = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in wanted.items()]
-        text = _appended(self.undo(text, memo), ["[mcp_servers.vaultbrain]", *keys], memo)
+        theirs = _their_settings(text) if held else []
+        text = _appended(self.undo(text, memo), ["[mcp_servers.vaultbrain]", *keys, *theirs], memo)
         _server(text)  # An inline table of servers cannot be added to.
         return text
 
@@ -168,13 +175,29 @@ class McpTable:
         if not is_ours(_server(text)):
             return text
         # Codex adds sub-tables of its own, and refuses to start if they are left without a command.
-        kept, inside = [], False
-        for line in text.splitlines(True):
-            if line.startswith("["):
-                inside = line.startswith(("[mcp_servers.vaultbrain]", "[mcp_servers.vaultbrain."))
-            if not inside or line.strip()[:1] in ("", "#"):
-                kept.append(line)
+        kept = (line for line, inside in _table_lines(text) if not inside)
         return _with_old_ending("".join(kept), memo)
+
+
+def _table_lines(text: str) -> Iterator[tuple[str, bool]]:
+    """Each line, and whether it is a header or setting of our table or of its sub-tables."""
+    inside = False
+    for line in text.splitlines(True):
+        if line.lstrip().startswith("["):
+            inside = bool(_OUR_TABLE.match(line))
+        yield line, inside and line.strip()[:1] not in ("", "#")
+
+
+def _their_settings(text: str) -> list[str]:
+    """What the user or Codex has added to our table, such as `enabled = false`."""
+    found, ours, in_sub_table = [], True, False
+    for line in [line.rstrip("\r\n") for line, inside in _table_lines(text) if inside][1:]:
+        in_sub_table = in_sub_table or line.lstrip().startswith("[")
+        if "=" in line:  # Any other line goes on with the value before it.
+            ours = bool(_OUR_KEY.match(line))
+        if in_sub_table or not ours:
+            found.append(line)
+    return found
 
 
 def _server(text: str) -> Any:

@@ -18,6 +18,7 @@ from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.records.redaction import redact
 from vaultbrain.records.text import decode, dump_json, load_json
 from vaultbrain.store.files import listing, read_if_present, write_atomically
+from vaultbrain.store.git_config import find_repository
 from vaultbrain.store.projects import Project
 
 
@@ -47,11 +48,22 @@ class Connection:
         self.client = client
         place = project and (project.name if client == CODEX else project.root)
         self.receipt_path = connections.receipt_path(client, place or None)
-        self.edits = edits_for(client, Path(project.root) if project else None)
-        # All of Codex's connections share the same files.
-        receipts = listing(connections.folder(client), ".json") if client == CODEX else []
-        self.sharers = [path for path in receipts if path != self.receipt_path]
-        self.receipt = _read_receipt([self.receipt_path, *self.sharers])
+        root = project.root if project else None
+        self.edits = edits_for(client, Path(root) if root else None)
+        # All of Codex's connections share their files, and a repository's worktrees share some.
+        self.sharers = [
+            path
+            for path in listing(connections.folder(client), ".json")
+            if path != self.receipt_path
+            and (client == CODEX or _one_repository(root, _read_receipt([path]).get("root")))
+        ]
+        known = _read_receipt([self.receipt_path, *self.sharers])
+        own = {str(path) for edit in self.edits for path in (edit.path, *edit.path.parents)}
+        self.receipt: dict[str, Any] = {
+            "root": root,
+            "created": [path for path in known["created"] if path in own],
+            "memos": {path: memo for path, memo in known["memos"].items() if path in own},
+        }
 
     @property
     def exists(self) -> bool:
@@ -62,7 +74,8 @@ class Connection:
         return [self._change(edit, edit.apply) for edit in self.edits]
 
     def to_disconnect(self) -> list[Change]:
-        return [] if self.sharers else [self._change(edit, edit.undo) for edit in self.edits]
+        in_use = {path for sharer in self.sharers for path in _read_receipt([sharer])["memos"]}
+        return [self._change(e, e.undo) for e in self.edits if str(e.path) not in in_use]
 
     def connect(self, changes: list[Change]) -> None:
         new = {str(p) for c in changes for p in (c.path, *c.path.parents) if not p.exists()}
@@ -95,6 +108,11 @@ class Connection:
             return Change(edit.path, edit.what, before, None)
         mark = codecs.BOM_UTF8 if before and before.startswith(codecs.BOM_UTF8) else b""
         return Change(edit.path, edit.what, before, mark + after.encode())
+
+
+def _one_repository(*roots: str | None) -> bool:
+    found = [find_repository(root) if root and os.path.isdir(root) else None for root in roots]
+    return all(found) and len({os.path.realpath(each[1]) for each in found if each}) == 1
 
 
 def _read_receipt(paths: list[str]) -> dict[str, Any]:

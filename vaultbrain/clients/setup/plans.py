@@ -19,6 +19,8 @@ from vaultbrain.store.git_config import find_repository
 # -P keeps a project's own files from being imported in place of ours.
 VAULTBRAIN = [sys.executable, "-P", "-m", "vaultbrain"]
 _MCP = [*VAULTBRAIN, "mcp"]
+# Codex starts a server with few variables but those that it is told to pass on.
+_MCP_VARIABLES = ["XDG_CONFIG_HOME", "VAULTBRAIN_VAULT", "VAULTBRAIN_PROJECT", "VAULTBRAIN_CAPTURE"]
 _TIMEOUT_SECONDS = 10
 _PLAIN_HOOKS = ("SessionStart", "UserPromptSubmit", "SubagentStart", "SubagentStop", "Stop")
 _DESCRIPTION = "description: List, add, review, promote or prune the rules that vaultbrain keeps"
@@ -41,13 +43,22 @@ def edits_for(client: str, root: Path | None) -> list[Edit]:
     return _unshared(_opencode(root), root) if client == OPENCODE else _codex(client)
 
 
+def _main_checkout(root: Path) -> Path:
+    """Claude Code keeps one entry for all of a repository's worktrees, under this folder."""
+    repository = find_repository(str(root))
+    common = Path(repository[1]).resolve() if repository else root
+    return common.parent if common.name == ".git" else root
+
+
 def _claude_code(root: Path | None) -> list[Edit]:
     moved = os.environ.get("CLAUDE_CONFIG_DIR")
     folder = root / ".claude" if root else Path(moved or Path.home() / ".claude")
     tools = "Agent|Task|Bash|PowerShell"
     matchers = {"PreToolUse": "Agent|Task", "PostToolUse": tools, "PostToolUseFailure": tools}
     settings = folder / ("settings.local.json" if root else "settings.json")
-    servers = ("projects", root.as_posix(), "mcpServers") if root else ("mcpServers",)
+    servers = (
+        ("projects", _main_checkout(root).as_posix(), "mcpServers") if root else ("mcpServers",)
+    )
     server = {"type": "stdio", "command": _MCP[0], "args": _MCP[1:]}
     state = Path(moved or Path.home()) / ".claude.json"
     return [
@@ -77,7 +88,7 @@ def _codex(client: str) -> list[Edit]:
     skill.content = skill.content.replace("$ARGUMENTS", f"(what the user wrote after ${COMMAND})")
     return [
         _hooks(folder / "hooks.json", client, matchers),
-        McpTable(folder / "config.toml", "the MCP server", _MCP),
+        McpTable(folder / "config.toml", "the MCP server", _MCP, _MCP_VARIABLES),
         skill,
     ]
 
