@@ -27,6 +27,8 @@ node --test
 ./scripts/run-tests.sh
 (cd api; dotnet build)
 pytest && echo fine
+pytest -v
+docker build .
 set -o pipefail; pytest | tail -5
 """.strip().splitlines()
 
@@ -47,10 +49,19 @@ mkdir build
 test -f x
 ruff format .
 node test.js
+command -v pytest
+npm ls jest
+npm view eslint version
+yarn why jest
+npx tsc -v
+pytest -V
+go help test
+docker logs test
+docker compose up -d test-db
 """.strip().splitlines()
 
 
-@pytest.mark.parametrize("command", CHECKS)
+@pytest.mark.parametrize("command", [*CHECKS, "# Let's see\npytest"])
 def test_a_checks_exit_code_is_its_verdict(command):
     assert verdicts(command, 0) == [True]
     assert verdicts(command, 1) == [False]

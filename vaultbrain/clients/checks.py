@@ -30,8 +30,12 @@ _WRAPPERS = _names(
     """env time timeout nice sudo command npx bunx uvx uv poetry pipenv pdm bundle run exec dlx
     python python3 py coverage xvfb-run bash sh php"""
 )
-_OTHER_WORK = _names("install i add remove uninstall get init new clean exec dlx update create")
-_NO_CHECK = _names("--help -h --version --collect-only --co --dry-run --list --init --exit-zero")
+_OTHER_WORK = _names(
+    """install i add remove uninstall get init new clean exec dlx update create upgrade
+    ls list view info show why explain outdated search help doc"""
+)
+_NO_CHECK = _names("--help -h --version -V --collect-only --co --dry-run --list --init --exit-zero")
+_DOCKER_CHORES = _names("up down start stop restart kill rm rmi logs ps inspect pull push tag")
 _NOT_RUN = (126, 127, 130, 137, 143)  # Not found, or ended by a signal.
 _CUES = _CHECKERS | _TASK_RUNNERS | {"test", "check", "lint", "build"}
 
@@ -62,6 +66,8 @@ def _simple_commands(command: str) -> Iterator[tuple[list[str], str]]:
 
     # What follows the start of a here-document is mostly data, and is not looked into.
     script, here_document, _ = command[:8000].replace("\\\n", " ").partition("<<")
+    # An apostrophe in a comment opens no quotation.
+    script = "\n".join(line for line in script.split("\n") if not line.lstrip().startswith("#"))
     lexer = shlex.shlex(script, posix=True, punctuation_chars="();<>|&\n")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     words: list[str] = []
@@ -81,12 +87,12 @@ def _simple_commands(command: str) -> Iterator[tuple[list[str], str]]:
 
 
 def _is_check(words: list[str]) -> bool:
-    if _NO_CHECK.intersection(words):
+    if _NO_CHECK.intersection(words) or words[:2] == ["command", "-v"]:
         return False
     for index, word in enumerate(words):
         name = word.replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
         if name in _CHECKERS:
-            return True
+            return name not in ("tsc", "eslint") or words[index + 1 :] != ["-v"]  # Their version.
         if name in _TASK_RUNNERS:
             return _names_a_check(name, words[index + 1 :])
         wraps = name.rstrip("0123456789.") in _WRAPPERS or "=" in word or word[0] in "-0123456789"
@@ -107,6 +113,8 @@ def _names_a_check(runner: str, arguments: list[str]) -> bool:
     if runner == "node" or (runner in ("cargo", "go", "docker") and tasks[:1] == ["run"]):
         return "--test" in arguments
     if tasks and tasks[0] in _OTHER_WORK:
+        return False
+    if runner == "docker" and _DOCKER_CHORES.intersection(tasks[:2]):
         return False
     flagged = {"--check", "--build"}.intersection(arguments)
     return bool(flagged) or any(_is_task(task) or task in _CHECKERS for task in tasks[:3])
