@@ -44,6 +44,16 @@ def test_a_rule_corrects_the_result_only_after_a_no():
     assert not rejects_result("From now on use pnpm", states_rule=True)
 
 
+@pytest.mark.parametrize("opening", ["No problem,", "No worries,", "No rush.", "No errors now."])
+def test_a_no_that_refuses_nothing_is_no_complaint(opening):
+    assert not rejects_result(f"{opening} Use pnpm, not npm", states_rule=True)
+
+
+@pytest.mark.parametrize("prompt", ["no use pnpm", "No - use pnpm", "no don't use npm"])
+def test_a_refusal_needs_no_comma(prompt):
+    assert rejects_result(prompt, states_rule=True)
+
+
 def test_the_command_is_known_typed_or_expanded():
     assert command_in("/instincts wrong") == command_in("$instincts wrong") == "wrong"
     assert command_in("<vaultbrain-context>\n/instincts add Use tabs\n\nMore") == "add Use tabs"

@@ -6,6 +6,7 @@ COMMAND = "instincts"
 
 _REFUSALS = ("no", "nope", "wrong")
 _FILLERS = (*_REFUSALS, "hmm", "sorry", "but", "well", "ok", "okay", "ugh", "please", "actually")
+_RULE_OPENERS = ("use", "always", "never", "dont", "do", "not", "stop", "please", "we", "you", "i")
 _SUBJECTS = (
     *("that", "this", "it", "its", "thats", "the", "your", "they", "those", "is", "are", "was"),
     *("fix", "change", "changes", "result", "answer", "tests", "test", "build", "code", "patch"),
@@ -32,8 +33,11 @@ def rejects_result(prompt: str, *, states_rule: bool) -> bool:
     plain = "".join(c if c.isalnum() or c in "?." else " " for c in opening if c not in "'’")
     words = plain.replace(".", " . ").replace("?", " ? ").split()
     # "No" alone may answer a question; with a rule after it, it is a correction.
-    if states_rule and words and words[0] in _REFUSALS and words[1:2] != ["problem"]:
-        return True
+    if states_rule and words and words[0] in _REFUSALS:
+        # In "No worries" and "No errors now" it refuses nothing.
+        runs_on = len(words) > 1 and opening.startswith(f"no {words[1]}")
+        if not runs_on or words[1] in (*_RULE_OPENERS, *_FILLERS, "that", "thats", "it", "its"):
+            return True
     if words[:2] in (["wrong"], ["wrong", "."]):
         return True
     while words and words[0] in (*_FILLERS, ".") and words[0] != "wrong":
