@@ -136,3 +136,13 @@ def test_secrets_reach_no_file(desk, claude):
     files = [path.read_bytes() for path in desk.home.rglob("*") if path.is_file()]
     for secret in secrets:
         assert not any(secret.encode() in data for data in [in_spool, history, *files])
+
+
+def test_a_token_in_a_codex_task_name_is_redacted(desk):
+    desk.run("connect", "codex")
+    given = {"task_name": "ghp_" + "zq7" * 12 + "_is_refused"}
+    call = {"tool_name": "spawn_agent", "tool_use_id": "c", "tool_input": given}
+    for hook in ["PreToolUse", "SessionEnd"]:
+        desk.send("codex", {"hook_event_name": hook, "session_id": "s", **call})
+    (event,) = desk.spooled()
+    assert "zq7" not in event["task_signature"]

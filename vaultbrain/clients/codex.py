@@ -45,12 +45,15 @@ def handle(session: Session, payload: dict[str, Any]) -> None:
 
 
 def _ask(session: Session, payload: dict[str, Any]) -> None:
+    from vaultbrain.records.redaction import redact
+
     given = payload["tool_input"]
+    name = redact(given.get("task_name") or "")  # First: a token is known by its underscores.
     session.asked(
         payload["tool_use_id"],
         payload.get("agent_type"),
         given.get("agent_type") or "default",
-        given.get("task_name", "").replace("_", " ") or _opening(given.get("message") or ""),
+        name.replace("_", " ") or _opening(given.get("message") or ""),
         payload.get("agent_id"),
         transcript=payload.get("transcript_path"),
     )
