@@ -61,6 +61,11 @@ def test_a_provider_token_goes_and_its_surroundings_stay(token):
     assert redact(f"push with {token} today") == f"push with {MARK} today"
 
 
+@pytest.mark.parametrize("token", ["ghp_" + BODY, "sk_live_" + BODY, "sk-proj-" + BODY])
+def test_a_token_goes_from_the_end_of_an_identifier(token):
+    assert redact(f"push_with_{token}") == f"push_with_{MARK}"
+
+
 @pytest.mark.parametrize("secret", ["hunter22", "S3cr3t/P@ss+w0rd", BODY])
 @pytest.mark.parametrize("setting", SETTINGS)
 def test_a_secret_is_known_by_its_setting(setting, secret):

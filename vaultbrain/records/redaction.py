@@ -30,7 +30,7 @@ _PROVIDER_TOKENS = (
     ("GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_", r"gh[pousr]_[A-Za-z0-9]{16,}"),
     ("GitHub token", "github_pat_", r"github_pat_\w{20,}"),
     ("GitLab token", "glpat- gldt- glrt- glptt-", r"gl(?:pat|dt|rt|ptt)-[\w.-]{16,}"),
-    ("model API key", "sk-", r"sk-(?=[\w-]{0,200}[\dA-Z])[\w-]{20,}"),
+    ("model API key", "sk-", r"(?<!-)sk-(?=[\w-]{0,200}[\dA-Z])[\w-]{20,}"),
     ("Stripe key", "k_live_ k_test_ whsec_", r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{10,}"),
     ("AWS access key", "akia asia", r"A[KS]IA[A-Z0-9]{16}"),
     ("Google key", "aiza ya29. gocspx-", r"(?:AIza|ya29\.|GOCSPX-)[\w-]{20,}"),
@@ -41,7 +41,7 @@ _PROVIDER_TOKENS = (
     ("service token", "xai- hvs. atatt", r"(?:xai-|hvs\.|ATATT)[A-Za-z0-9][\w=-]{30,}"),
     ("SendGrid key", "sg.", r"SG\.[\w-]{16,}\.[\w-]{16,}"),
     ("age key", "age-secret-key-", r"AGE-SECRET-KEY-1[A-Z0-9]{40,}"),
-    ("JSON web token", "eyj", r"eyJ[\w-]{8,}\.[\w-]{2,}\.[\w-]*"),
+    ("JSON web token", "eyj", _START + r"eyJ[\w-]{8,}\.[\w-]{2,}\.[\w-]*"),
 )
 
 # Kind, cues, pattern, test. The text must hold a cue from each side of an "&", in any case.
@@ -54,7 +54,7 @@ _PATTERNS = (
         _ALWAYS,
     ),
     *(
-        (kind, cues, f"(?a){_START}(?P<bare>{shape})", _ALWAYS)
+        (kind, cues, f"(?a)(?<![A-Za-z0-9])(?P<bare>{shape})", _ALWAYS)
         for kind, cues, shape in _PROVIDER_TOKENS
     ),
     (
