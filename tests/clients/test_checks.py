@@ -29,6 +29,9 @@ node --test
 pytest && echo fine
 pytest -v
 docker build .
+docker compose exec -T web pytest
+docker compose run --rm web npm test
+uv run --with ruff pytest
 set -o pipefail; pytest | tail -5
 """.strip().splitlines()
 
@@ -57,6 +60,11 @@ npx tsc -v
 pytest -V
 go help test
 docker logs test
+docker exec test ls
+docker run --rm test
+make -n test
+uv run --with pytest python x.py
+rake db:test:prepare
 docker compose up -d test-db
 """.strip().splitlines()
 

@@ -90,6 +90,8 @@ def _is_check(words: list[str]) -> bool:
     if _NO_CHECK.intersection(words) or words[:2] == ["command", "-v"]:
         return False
     for index, word in enumerate(words):
+        if index and words[index - 1] == "--with":  # A package that uv only installs.
+            continue
         name = word.replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
         if name in _CHECKERS:
             return name not in ("tsc", "eslint") or words[index + 1 :] != ["-v"]  # Their version.
@@ -104,13 +106,17 @@ def _is_check(words: list[str]) -> bool:
 
 def _names_a_check(runner: str, arguments: list[str]) -> bool:
     tasks = [word for word in arguments if not word.startswith("-") and "=" not in word]
+    if runner in ("make", "gmake", "just", "rake") and "-n" in arguments:  # A dry run.
+        return False
+    if runner == "docker" and (verbs := {"exec", "run"}.intersection(tasks[:2])):
+        return _is_check(tasks[min(map(tasks.index, verbs)) + 2 :])  # Past the container's name.
     if runner in ("make", "gmake") and (not tasks or tasks[0] in ("all", "2", ">", ">&")):
         return True
     if tasks[:1] == ["exec"]:
         return _is_check(tasks)
     if runner in ("mvn", "mvnw", "gradle", "gradlew", "make"):
         return any(map(_is_task, tasks))
-    if runner == "node" or (runner in ("cargo", "go", "docker") and tasks[:1] == ["run"]):
+    if runner == "node" or (runner in ("cargo", "go") and tasks[:1] == ["run"]):
         return "--test" in arguments
     if tasks and tasks[0] in _OTHER_WORK:
         return False
@@ -122,4 +128,6 @@ def _names_a_check(runner: str, arguments: list[str]) -> bool:
 
 def _is_task(name: str) -> bool:
     """Such as `test`, `test:unit`, `:app:build` or `type-check`."""
+    if name.startswith("db:"):  # `db:test:prepare` sets up a database.
+        return False
     return not _TASKS.isdisjoint(name.replace(":", " ").replace("-", " ").replace("_", " ").split())
