@@ -190,3 +190,31 @@ def test_an_outcome_with_no_project_goes_where_its_dispatch_goes(team):
     one.capture(dispatch(9, dispatch_id="shared"))
     team.curate(one)
     assert (fields(one)["failures"], '"hidden"' in team.everything_pushed()) == (1, False)
+
+
+def test_the_founders_topic_branch_is_not_taken_for_main(team):
+    one = team.member("one")
+    teach(one, 3)
+    branch = cli_json("sync", vault=one)["branch"]
+    git(team.curator.path, "switch", "-c", "topic")
+    assert "git switch main" in cli("heartbeat", "--push", vault=team.curator).stderr
+    assert git(team.remote, "branch").split() == [branch, "*", "main"]
+
+
+def test_a_renamed_main_branch_is_followed_and_not_made_again(team):
+    one = team.member("one")
+    git(team.remote, "branch", "-m", "main", "trunk")
+    teach(one, 3)
+    assert "git branch -m trunk" in cli("sync", vault=one).stderr
+    assert cli("heartbeat", "--push", vault=one).returncode == 1
+    git(one.path, "branch", "-m", "trunk")
+    assert cli_json("heartbeat", "--push", vault=one)["events"] == 3
+    assert git(team.remote, "branch") == "* trunk"
+
+
+def test_a_feed_is_never_the_first_branch_of_a_remote(team):
+    git(team.remote, "update-ref", "-d", "refs/heads/main")
+    teach(team.curator, 2)
+    assert "git push -u origin main" in cli("sync", vault=team.curator).stderr
+    assert git(team.remote, "branch") == ""
+    assert team.curate()["events"] == 2

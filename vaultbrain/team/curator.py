@@ -27,10 +27,10 @@ _ATTEMPTS = 8
 def curate_and_push(location: Location, options: runner.Options) -> Report:
     with landing.exclusive(location) as repo:
         remote = Remote(repo)
-        if repo.branch() != remote.branch:
-            raise VaultError(f"curate on the main branch: `git switch {remote.branch}`")
         options.progress("fetching")
         upstream, set_aside = remote.fetch(), list[str]()
+        if repo.branch() != remote.branch:
+            raise VaultError(f"curate on the main branch: `git switch {remote.branch}`")
         for attempt in range(_ATTEMPTS):
             if not options.dry_run:
                 reconcile(repo, upstream, options.now, keep_runs=True)

@@ -1,7 +1,6 @@
 """`join`: a clone of a team's vault, ready to use."""
 
 import os
-import re
 import shutil
 from datetime import datetime
 
@@ -15,7 +14,7 @@ from vaultbrain.store import machine
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo, init_repository
-from vaultbrain.store.tree import Tree
+from vaultbrain.team.remote import Remote
 
 
 def default_path(url: str) -> str:
@@ -50,29 +49,16 @@ def _clone(url: str, path: str) -> None:
         init_repository(path)
         with Repo(Location(path)) as repo:
             repo.run("remote", "add", "--", "origin", url)
-            repo.run("fetch", "-q", "origin")
-            branch = _main_branch(repo, url)
-            repo.run("remote", "set-head", "origin", "--", branch)
+            remote = Remote(repo)
+            remote.fetch()
+            if not repo.resolve("refs/remotes/origin/HEAD"):
+                cure = "make one with `vaultbrain init --team`, and push it"
+                raise VaultError(f"{redact(url)} holds no vault; {cure}")
+            branch = remote.branch
             repo.run("checkout", "-q", "-B", branch, "--track", f"refs/remotes/origin/{branch}")
     except BaseException:
         shutil.rmtree(os.path.join(path, ".git") if existed else path, ignore_errors=True)
         raise
-
-
-def _main_branch(repo: Repo, url: str) -> str:
-    """The remote's default branch; or, if that was never pushed, the only one that is a vault."""
-    default = re.findall(
-        r"ref: refs/heads/(\S+)\tHEAD", repo.text("ls-remote", "--symref", "origin", "HEAD")
-    )
-    branches = repo.text(
-        "for-each-ref", "--format=%(refname:strip=3)", "refs/remotes/origin"
-    ).split()
-    vaults = [b for b in branches if Tree(repo, f"refs/remotes/origin/{b}").read(layout.POLICY)]
-    if found := [branch for branch in default if branch in vaults] or vaults[: len(vaults) == 1]:
-        return str(found[0])
-    raise VaultError(
-        f"{redact(url)} holds no vault; make one with `vaultbrain init --team`, and push it"
-    )
 
 
 def _is_clone_of(url: str, path: str) -> bool:

@@ -1,13 +1,16 @@
 """The vault's remote: its main branch, and the feed branches that carry members' events."""
 
 import os
+import re
 import time
 
 from vaultbrain.errors import VaultError
+from vaultbrain.records import layout
 from vaultbrain.records.names import slug
 from vaultbrain.store import files
 from vaultbrain.store.contributor import contributor
 from vaultbrain.store.repo import GitFailure, Repo
+from vaultbrain.store.tree import Tree
 
 FEEDS = "feed/"
 _PAUSES = (0.1, 0.3, 0.6)
@@ -28,7 +31,21 @@ class Remote:
         self.repo.run(
             "fetch", "-q", "--prune", "--no-tags", "--no-auto-gc", self.name, every_branch
         )
+        # A clone that `init` made has never been told the main branch, and one may be renamed.
+        if not self.repo.resolve(f"{self._tracking}HEAD") and (found := self._main_branch()):
+            self.repo.run("remote", "set-head", self.name, "--", found)
+            self.branch = found
         return self.repo.resolve(self._tracking + self.branch)
+
+    def _main_branch(self) -> str | None:
+        """The default branch; or, if that was never pushed, the only one that is a vault."""
+        repo = self.repo
+        default = re.findall(
+            r"ref: refs/heads/(\S+)\tHEAD", repo.text("ls-remote", "--symref", self.name, "HEAD")
+        )
+        refs = repo.text("for-each-ref", "--format=%(refname)", self._tracking).split()
+        vaults = [r.removeprefix(self._tracking) for r in refs if Tree(repo, r).read(layout.POLICY)]
+        return next(iter([b for b in default if b in vaults] or vaults[: len(vaults) == 1]), None)
 
     def feeds(self) -> dict[str, str]:
         """Return the head of each feed branch, as of the last fetch."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from vaultbrain.errors import VaultError
 from vaultbrain.records import clock, events, layout, policy_file
 from vaultbrain.records.events import Event
 from vaultbrain.records.wording import count
@@ -33,9 +34,12 @@ def sync(
     """With `replay`, a branch other than the main one is also put on top of the remote's."""
     with landing.exclusive(location) as repo:
         remote, head = Remote(repo), location.head()
-        upstream = remote.fetch()
+        if (upstream := remote.fetch()) is None:
+            # A forge makes the first branch that it is given the default: never a feed.
+            cure = f"git push -u {remote.name} {remote.branch}"
+            raise VaultError(f"the remote has no branch {remote.branch} yet; run `{cure}` first")
         # The remote's policy and tombstones rule what may leave, however far behind this clone is.
-        shared = Tree(repo, upstream or head)
+        shared = Tree(repo, upstream)
         policy = policy_file.load(shared.read(layout.POLICY), to_curate=False)
         synced, sealer = Synced(remote.own_feed()), Sealer(location, policy, now, dry_run)
         keep_runs, returned = policy.mode == "solo", []
@@ -46,6 +50,11 @@ def sync(
                     reconcile(repo, upstream, now, keep_runs=keep_runs)
             except EditConflict as conflict:
                 synced.conflict = str(conflict)  # The events travel all the same.
+        elif not repo.resolve(f"refs/heads/{remote.branch}"):
+            synced.conflict = (
+                f"the remote's main branch is {remote.branch}, which this clone lacks; "
+                f"if it was renamed, run `git branch -m {remote.branch}`"
+            )
         synced.events, held = _sorted_out(sealer, shared, returned)
         synced.set_aside = sealer.refused
         synced.unshared_notes = sorted(checkout.edited_paths(repo, layout.INBOX))
@@ -56,8 +65,7 @@ def sync(
             note_waiting(location, now, bool(synced.events), state.summary(shared).get("clock", ""))
             landing.tidy(repo)
         synced.updated = location.head() != head
-        if upstream:
-            synced.unpushed_commits = int(repo.text("rev-list", "--count", f"{upstream}..HEAD"))
+        synced.unpushed_commits = int(repo.text("rev-list", "--count", f"{upstream}..HEAD"))
         return synced
 
 
