@@ -146,3 +146,12 @@ def test_a_damaged_segment_stops_a_heartbeat_with_a_message(learned):
     commit(learned)
     teach(learned, 1, first=50)
     assert "`vaultbrain audit` names the commit" in cli("heartbeat", vault=learned).stderr
+
+
+def test_a_number_edited_in_the_repair_of_a_broken_file_is_named(learned):
+    edit(learned, INSTINCT, "aliases: []", "aliases: [")
+    broken = commit(learned)
+    edit(learned, INSTINCT, "aliases: [", "aliases: []")
+    edit(learned, INSTINCT, "confidence: 0.8", "confidence: 0.9")
+    repair = commit(learned)
+    assert faults(learned, "--since", broken) == faults(learned)[1:] == [(repair, INSTINCT)]

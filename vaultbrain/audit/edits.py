@@ -79,8 +79,9 @@ def _instinct_problems(edits: list[Edit], baseline: Baseline, reviewed: bool) ->
             after += [new] if new else []
             broken |= {edit.path} if faults else set()
     for new in after:
-        # With nothing readable to compare a repair with, the recount at the end answers for it.
-        if new.instinct.path not in mended:
+        if new.instinct.path in mended:
+            yield from instinct_edits.repair_problems(new, baseline)
+        else:
             yield from instinct_edits.edit_problems(
                 before.get(new.key), new, baseline, reviewed=reviewed
             )

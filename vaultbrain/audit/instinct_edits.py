@@ -83,6 +83,15 @@ def edit_problems(
             yield new.fault(field, f"{field} was widened; {_PROPOSE.format(instinct.id)}")
 
 
+def repair_problems(new: Version, baseline: Baseline) -> Iterator[Problem]:
+    """If the last run could not read the file either, the next one counts it again."""
+    curated = examine(new.instinct.path, baseline.curated(new.instinct.path) or b"")[0]
+    if curated and not curated.instinct.is_seed:
+        true = curated.instinct.fields
+        for field in _changed(true, new.instinct.fields):
+            yield new.fault(field, _edited_number(field, true.get(field)))
+
+
 def _seed_problems(old: Version, new: Version) -> Iterator[Problem]:
     before, after = (bytes(v.document).decode("utf-8-sig").splitlines() for v in (old, new))
     if before != after or old.instinct.path != new.instinct.path:
