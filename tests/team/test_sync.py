@@ -218,3 +218,66 @@ def test_a_feed_is_never_the_first_branch_of_a_remote(team):
     assert "git push -u origin main" in cli("sync", vault=team.curator).stderr
     assert git(team.remote, "branch") == ""
     assert team.curate()["events"] == 2
+
+
+def test_a_curator_holds_back_what_a_sync_would(team):
+    one = team.member("one")
+    teach(one, 1, task_signature="delisted meanwhile")
+    one.heartbeat()
+    one.capture({"action": "dispatch_outcome", "dispatch_id": "late", "outcome": "failure"})
+    set_policy(team.curator, projects=["blog"])
+    git(team.curator.path, "push")
+    assert len(cli_json("heartbeat", "--push", vault=one)["set_aside"]) == 1
+    assert "delisted meanwhile" not in team.everything_pushed()
+    assert '"late"' not in team.everything_pushed()
+    one.capture(dispatch(project="blog", dispatch_id="late"))
+    assert cli_json("heartbeat", "--push", vault=one)["events"] == 2
+
+
+def test_nothing_leaves_for_a_remote_with_no_policy(team):
+    one = team.member("one")
+    git(team.curator.path, "rm", "vaultbrain.yaml")
+    commit(team.curator)
+    git(team.curator.path, "push")
+    write(one, "06_Activity_Feed/live.jsonl", json.dumps(dispatch(project="private")) + "\n")
+    assert "has no vaultbrain.yaml" in cli("sync", vault=one).stderr
+    assert '"private"' not in team.everything_pushed()
+
+
+def test_an_edit_to_an_instinct_of_a_dropped_run_passes_audit(team):
+    one = team.member("one")
+    teach(one)
+    one.heartbeat()
+    edit(one, INSTINCT, "aliases: []", "aliases: [trait bound]")
+    commit(one, verify=True)
+    cli_json("sync", vault=one)
+    git(one.path, "push")
+    team.curate(one)
+    assert (fields(one)["aliases"], fields(one)["samples"]) == (["trait bound"], 40)
+    assert_audit_passes(one)
+
+
+def test_a_file_amended_into_a_pull_merge_is_kept(team):
+    one = team.member("one")
+    write(one, "first.md", "One.\n")
+    commit(one)
+    teach(team.curator, 1)
+    team.curate()
+    git(one.path, "pull", "--no-rebase", "--no-commit")
+    write(one, "second.md", "Two.\n")
+    commit(one, "Merge")
+    teach(team.curator, 1, first=1)
+    team.curate()
+    cli_json("sync", vault=one)
+    assert git(one.path, "diff", "--name-only", "origin/main").split() == ["first.md", "second.md"]
+
+
+def test_an_executable_is_left_for_git_to_replay(team):
+    one = team.member("one")
+    write(one, "tool.sh", "#!/bin/sh\n")
+    git(one.path, "add", "--chmod=+x", "tool.sh")
+    git(one.path, "commit", "-m", "Add a tool")
+    teach(team.curator, 1)
+    team.curate()
+    assert "git pull --rebase" in cli("sync", vault=one).stderr
+    assert git(one.path, "ls-tree", "HEAD", "tool.sh").startswith("100755")

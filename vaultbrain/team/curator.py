@@ -3,6 +3,8 @@
 import io
 import random
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 
 from vaultbrain.errors import InvalidInput, VaultBusy, VaultError
@@ -15,17 +17,18 @@ from vaultbrain.review import curation as reviews
 from vaultbrain.store import feed, landing
 from vaultbrain.store.location import Location
 from vaultbrain.store.repo import GitFailure, Repo
-from vaultbrain.store.spool import Sealer
+from vaultbrain.store.spool import Sealer, rewrite_outbox, write_parcel
 from vaultbrain.store.staleness import note_upkeep
 from vaultbrain.store.tree import Tree
 from vaultbrain.team.reconcile import reconcile
 from vaultbrain.team.remote import Remote
+from vaultbrain.team.sync import sorted_out
 
 _ATTEMPTS = 8
 
 
 def curate_and_push(location: Location, options: runner.Options) -> Report:
-    with landing.exclusive(location) as repo:
+    with landing.exclusive(location) as repo, _returned_to_outbox(location) as held:
         remote = Remote(repo)
         options.progress("fetching")
         upstream, set_aside = remote.fetch(), list[str]()
@@ -36,6 +39,8 @@ def curate_and_push(location: Location, options: runner.Options) -> Report:
                 reconcile(repo, upstream, options.now, keep_runs=True)
             head, feeds = location.head(), remote.feeds()
             sealer = Sealer(location, _policy(repo), options.now, options.dry_run)
+            if sealer.policy.mode == "team" and not options.dry_run:
+                held += _hold_back(sealer, Tree(repo, head))
             report = runner.curate(repo, options, _collect(repo, feeds, sealer))
             report.set_aside = set_aside = set_aside + sealer.refused + report.set_aside
             if options.dry_run:
@@ -65,6 +70,23 @@ _PUSH_CURE = (
 
 def _policy(repo: Repo) -> Policy:
     return policy_file.load(Tree(repo, repo.location.head()).read(layout.POLICY))
+
+
+def _hold_back(sealer: Sealer, head: Tree) -> list[Event]:
+    """Leave in the outbox just what a `sync` would send; return what must wait."""
+    shared, held = sorted_out(sealer, head, [])
+    rewrite_outbox(sealer.location, shared)
+    return held
+
+
+@contextmanager
+def _returned_to_outbox(location: Location) -> Iterator[list[Event]]:
+    held: list[Event] = []
+    try:
+        yield held
+    finally:
+        if held:
+            write_parcel(location, held)
 
 
 def _collect(repo: Repo, feeds: dict[str, str], sealer: Sealer) -> list[Event]:

@@ -9,6 +9,7 @@ import tempfile
 from datetime import datetime
 from pathlib import Path
 
+from vaultbrain.audit.instinct_edits import DERIVED
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.heartbeat.hand_edits import EDIT
 from vaultbrain.records import layout
@@ -17,13 +18,13 @@ from vaultbrain.records.events import Event
 from vaultbrain.records.instinct import NUMBERS, moved
 from vaultbrain.records.replay_edits import replayed
 from vaultbrain.store import commits, landing, ledger, log
-from vaultbrain.store.repo import Change, GitFailure, Repo
+from vaultbrain.store.repo import FILE_MODE, Change, GitFailure, Repo
 from vaultbrain.store.spool import write_parcel
 from vaultbrain.store.tree import Draft, Tree
 
 
 class EditConflict(VaultError):
-    """Two people changed the same words."""
+    """A person's commit cannot be replayed, as when two people changed the same words."""
 
 
 def reconcile(repo: Repo, upstream: str | None, now: datetime, *, keep_runs: bool) -> None:
@@ -32,7 +33,7 @@ def reconcile(repo: Repo, upstream: str | None, now: datetime, *, keep_runs: boo
         return
     draft = Draft(Tree(repo, upstream))
     for entry in local:
-        for change in repo.changes(entry.parents[0], entry.commit):
+        for change in _own_changes(repo, entry):
             if not entry.run or layout.within(change.path, layout.INBOX):
                 _replay(draft, change)
         subject, _, body = entry.message.partition("\n")
@@ -53,7 +54,7 @@ def salvaged(repo: Repo, upstream: str | None, *, keep_runs: bool) -> list[Event
         change.path
         for entry in local or ()
         if entry.run
-        for change in repo.changes(entry.parents[0], entry.commit)
+        for change in _own_changes(repo, entry)
         if change.old is None and layout.within(change.path, layout.LEDGER)
     }
     head = Tree(repo, repo.location.head())
@@ -67,13 +68,21 @@ def _to_redo(repo: Repo, upstream: str, keep_runs: bool) -> list[log.Entry] | No
         return None
     if repo.attempt("merge-base", head, upstream) is None:
         raise VaultError("the remote holds another vault; use `vaultbrain join URL` for that one")
-    local = [entry for entry in log.read(repo, f"{upstream}..{head}") if len(entry.parents) == 1]
+    local = [entry for entry in log.read(repo, f"{upstream}..{head}") if entry.parents]
     stays = repo.is_ancestor(upstream, head) and (keep_runs or not any(e.run for e in local))
     return None if stays else local
 
 
+def _own_changes(repo: Repo, entry: log.Entry) -> list[Change]:
+    """Of a merge, these are its changes to files that were the same on every side."""
+    first, *others = (repo.changes(parent, entry.commit) for parent in entry.parents)
+    return sorted(set(first).intersection(*others))
+
+
 def _replay(draft: Draft, change: Change) -> None:
     repo, path = draft.base.repo, change.path
+    if change.new and change.mode != FILE_MODE:
+        raise EditConflict(f"{path} is not a plain file; replay it with `git pull --rebase`")
     old, new = (repo.blob(blob) if blob else None for blob in (change.old, change.new))
     is_instinct = layout.kind_of(path) == "instinct"
     if is_instinct and old and draft.read(path) is None:
@@ -100,7 +109,9 @@ def _replay(draft: Draft, change: Change) -> None:
 def _without_numbers(data: bytes) -> bytes | None:
     """For an instinct that only a dropped run had made: the next run counts it again."""
     try:
-        return bytes(Document.parse(data).with_fields(NUMBERS | {"learned": {}}))
+        document = Document.parse(data)
+        unearned = dict.fromkeys(f for f in (*DERIVED, "approved") if f in document.fields)
+        return bytes(document.with_fields(unearned | NUMBERS | {"learned": {}, "scope": "project"}))
     except InvalidInput:
         return None
 

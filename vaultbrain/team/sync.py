@@ -40,7 +40,12 @@ def sync(
             raise VaultError(f"the remote has no branch {remote.branch} yet; run `{cure}` first")
         # The remote's policy and tombstones rule what may leave, however far behind this clone is.
         shared = Tree(repo, upstream)
-        policy = policy_file.load(shared.read(layout.POLICY), to_curate=False)
+        if (written := shared.read(layout.POLICY)) is None:
+            raise VaultError(
+                f"the remote's {remote.branch} has no {layout.POLICY} to say what may be shared; "
+                "push it there first"
+            )
+        policy = policy_file.load(written, to_curate=False)
         synced, sealer = Synced(remote.own_feed()), Sealer(location, policy, now, dry_run)
         keep_runs, returned = policy.mode == "solo", []
         if replay or repo.branch() == remote.branch:
@@ -55,7 +60,7 @@ def sync(
                 f"the remote's main branch is {remote.branch}, which this clone lacks; "
                 f"if it was renamed, run `git branch -m {remote.branch}`"
             )
-        synced.events, held = _sorted_out(sealer, shared, returned)
+        synced.events, held = sorted_out(sealer, shared, returned)
         synced.set_aside = sealer.refused
         synced.unshared_notes = sorted(checkout.edited_paths(repo, layout.INBOX))
         if not dry_run:
@@ -69,7 +74,7 @@ def sync(
         return synced
 
 
-def _sorted_out(
+def sorted_out(
     sealer: Sealer, shared: Tree, returned: list[Event]
 ) -> tuple[list[Event], list[Event]]:
     """Return the events to send, and the outcomes to hold until their dispatch may be sent."""
