@@ -2,6 +2,8 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
+import pytest
+
 from tests.support.teams import assert_audit_passes
 from tests.support.vaults import (
     INSTINCT,
@@ -281,3 +283,17 @@ def test_an_executable_is_left_for_git_to_replay(team):
     team.curate()
     assert "git pull --rebase" in cli("sync", vault=one).stderr
     assert git(one.path, "ls-tree", "HEAD", "tool.sh").startswith("100755")
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
+def test_an_uncommitted_edit_does_not_undo_a_teammates_change(team, newline):
+    one = team.member("one")
+    edit(one, "vaultbrain.yaml", "stale_days: 7", "stale_days: 9")
+    policy = one.path / "vaultbrain.yaml"
+    policy.write_bytes(policy.read_bytes().replace(b"\n", newline))
+    set_policy(team.curator, approvers=["bob"], stale_days=8)
+    git(team.curator.path, "push")
+    cli_json("sync", vault=one)
+    diff = git(one.path, "diff", "-U0", "--ignore-cr-at-eol").splitlines()
+    assert diff[-2:] == ["-stale_days: 8", "+stale_days: 9"]
+    assert "approvers: [bob]" in policy.read_text()

@@ -7,8 +7,7 @@ import os
 import shutil
 
 from vaultbrain.records import layout
-from vaultbrain.records.replay_edits import replayed
-from vaultbrain.store import commits, files
+from vaultbrain.store import commits, files, merging
 from vaultbrain.store.repo import Change, Repo
 
 
@@ -80,7 +79,8 @@ def _update_index(repo: Repo, changes: list[Change], scratch: str) -> None:
 
 def _merged(repo: Repo, change: Change, edited: bytes | None) -> bytes | None:
     if change.old and change.new and edited:
-        return replayed(repo.blob(change.old), edited, repo.blob(change.new))
+        old, new = repo.blob(change.old), repo.blob(change.new)
+        return merging.merged(repo, old, edited, new, edit_wins=True)
     return None
 
 

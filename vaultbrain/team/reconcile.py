@@ -4,10 +4,7 @@ Inputs merge and derived files do not: a run that was never pushed is dropped, i
 the outbox to be curated again, and people's commits are replayed.
 """
 
-import os
-import tempfile
 from datetime import datetime
-from pathlib import Path
 
 from vaultbrain.audit.instinct_edits import DERIVED
 from vaultbrain.errors import InvalidInput, VaultError
@@ -16,9 +13,8 @@ from vaultbrain.records import layout
 from vaultbrain.records.document import Document
 from vaultbrain.records.events import Event
 from vaultbrain.records.instinct import NUMBERS, moved
-from vaultbrain.records.replay_edits import replayed
-from vaultbrain.store import commits, landing, ledger, log
-from vaultbrain.store.repo import FILE_MODE, Change, GitFailure, Repo
+from vaultbrain.store import commits, landing, ledger, log, merging
+from vaultbrain.store.repo import FILE_MODE, Change, Repo
 from vaultbrain.store.spool import write_parcel
 from vaultbrain.store.tree import Draft, Tree
 
@@ -91,12 +87,7 @@ def _replay(draft: Draft, change: Change) -> None:
     theirs = draft.read(path)
     if theirs in (old, new):
         draft.write(path, new)
-    elif (
-        old
-        and new
-        and theirs
-        and (merged := replayed(old, new, theirs) or _merged_lines(repo, old, new, theirs))
-    ):
+    elif old and new and theirs and (merged := merging.merged(repo, old, new, theirs)):
         draft.write(path, merged)
     elif is_instinct and new and theirs is None and (words := _without_numbers(new)):
         draft.write(path, words)
@@ -114,14 +105,3 @@ def _without_numbers(data: bytes) -> bytes | None:
         return bytes(document.with_fields(unearned | NUMBERS | {"learned": {}, "scope": "project"}))
     except InvalidInput:
         return None
-
-
-def _merged_lines(repo: Repo, old: bytes, new: bytes, theirs: bytes) -> bytes | None:
-    with tempfile.TemporaryDirectory() as scratch:
-        sides = {"new": new, "old": old, "theirs": theirs}
-        for name, data in sides.items():
-            Path(scratch, name).write_bytes(data)
-        try:
-            return repo.run("merge-file", "-p", *(os.path.join(scratch, name) for name in sides))
-        except GitFailure:
-            return None
