@@ -1,5 +1,7 @@
 import subprocess
 
+import pytest
+
 from tests.support.teams import assert_audit_passes
 from tests.support.vaults import (
     ask,
@@ -103,3 +105,17 @@ def test_what_retracted_events_alone_taught_is_unlearned(vault):
     (episode,) = (vault.path / "05_Auto_Learning/episodes").rglob("*.md")
     assert episode.read_text("utf-8").count(", retracted ^") == 40
     assert_audit_passes(vault)
+
+
+@pytest.mark.parametrize("by_text", [True, False])
+def test_a_personal_rule_is_forgotten_by_text_or_id(vault, by_text):
+    def add(text):
+        return cli_json("rules", "add", text, "--project", "shop", "--personal", vault=vault)["id"]
+
+    leaked, kept = add("Log in with Zanzibarkey"), add("Answer briefly")
+    which = ["--text", "zanzibarkey"] if by_text else [leaked]
+    assert cli_json("forget", *which, "--dry-run", vault=vault)["personal"] == [leaked]
+    assert len(cli_json("rules", "list", vault=vault)) == 2
+    assert f"Erased the personal rule {leaked}" in cli("forget", *which, vault=vault).stdout
+    assert [rule["id"] for rule in cli_json("rules", "list", vault=vault)] == [kept]
+    assert b"Zanzibarkey" not in (vault.path / ".git/vaultbrain/personal-rules.jsonl").read_bytes()

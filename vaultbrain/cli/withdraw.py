@@ -10,6 +10,7 @@ from vaultbrain.heartbeat.forgetting import sentences
 from vaultbrain.heartbeat.restore import restore as restore_instinct
 from vaultbrain.recall import listing
 from vaultbrain.records import clock, layout
+from vaultbrain.records.events import Event
 from vaultbrain.records.rule import is_rule_id
 from vaultbrain.records.wording import count
 from vaultbrain.rules import personal
@@ -65,31 +66,28 @@ def forget(
         raise typer.BadParameter("give either an ID or --text")
     location = common.located(vault)
     with Reader(location) as reader:
-        if name and not dry_run and personal.erase(reader, name):
-            if as_json:
-                common.print_json({"events": [], "done": True, "still_in": []})
-            else:
-                print("Erased the personal rule, which never left this machine.")
-            return
-        if not (selected := withdrawing.select(reader, name, text)):
+        selected = withdrawing.select(reader, name, text)
+        private = personal.select(reader, name, text)
+        if not (selected or private):
             raise VaultError(_nothing_to_forget(location, text))
         if not dry_run:
-            withdrawing.forget(reader, selected, text)
-    done = not dry_run and curate_here(location, reader.now) is not None
+            personal.erase(reader, private)
+            if selected:
+                withdrawing.forget(reader, selected, text)
+    done = not dry_run and (not selected or curate_here(location, reader.now) is not None)
     texts = [text] if text else sentences(selected)
-    left = [] if dry_run else withdrawing.scrub_local(location, texts)
+    left = withdrawing.scrub_local(location, texts) if texts and not dry_run else []
     if as_json:
         ids = [event["id"] for event in selected]
-        common.print_json({"events": ids, "done": done, "still_in": left})
-    elif dry_run:
-        rows = [(e["id"], e["ts"], " / ".join(sentences([e]))) for e in selected]
-        common.print_table(("event", "time", "text"), rows)
-    elif done:
-        print(f"Forgot the text of {count(len(selected), 'event')}. Git history still holds it.")
-        for path in left:
-            common.warn(f"{path} still holds the text; {_cure_for(path)}")
-    else:
-        print(f"Recorded a tombstone for {count(len(selected), 'event')}. {_AFTER_SYNC}")
+        common.print_json({"events": ids, "personal": private, "done": done, "still_in": left})
+        return
+    for rule in private:
+        verb = "Would erase" if dry_run else "Erased"
+        print(f"{verb} the personal rule {rule}, which never left this machine.")
+    if selected:
+        _tell_forgotten(selected, dry_run, done)
+    for path in left if done else ():
+        common.warn(f"{path} still holds the text; {_cure_for(path)}")
 
 
 @app.command()
@@ -123,6 +121,16 @@ def retract(
             if done
             else f"Recorded the retraction of {events}. {_AFTER_SYNC}"
         )
+
+
+def _tell_forgotten(selected: list[Event], dry_run: bool, done: bool) -> None:
+    if dry_run:
+        rows = [(e["id"], e["ts"], " / ".join(sentences([e]))) for e in selected]
+        common.print_table(("event", "time", "text"), rows)
+    elif done:
+        print(f"Forgot the text of {count(len(selected), 'event')}. Git history still holds it.")
+    else:
+        print(f"Recorded a tombstone for {count(len(selected), 'event')}. {_AFTER_SYNC}")
 
 
 def _nothing_to_forget(location: Location, text: str | None) -> str:

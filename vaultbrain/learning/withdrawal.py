@@ -100,3 +100,8 @@ def _is_fragment(value: Any) -> bool:
 
 def _names(value: object) -> list[str]:
     return [name for name in value if isinstance(name, str)] if isinstance(value, list) else []
+
+
+def holds(event: Event, text: str) -> bool:
+    wanted = comparable(text)
+    return any(wanted in comparable(leaf) for leaf in events.leaves(events.free_texts(event)))

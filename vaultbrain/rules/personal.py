@@ -9,7 +9,7 @@ from vaultbrain.store.append import append_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Collection, Iterable
 
     from vaultbrain.records.events import Event
     from vaultbrain.store.reader import Reader
@@ -34,10 +34,21 @@ def append(reader: Reader, batch: Iterable[Event]) -> list[Event]:
     return checked
 
 
-def erase(reader: Reader, rule_id: str) -> bool:
-    """Delete every event of a personal rule; say whether there was any."""
-    held = read(reader)
-    kept = [event for event in held if event.get("data", {}).get("rule") != rule_id]
-    if len(kept) < len(held):
+def select(reader: Reader, rule_id: str | None, text: str | None) -> list[str]:
+    """The ids of the personal rules that have this id, or hold this text."""
+    from vaultbrain.learning.withdrawal import holds
+
+    named = (e for e in read(reader) if (holds(e, text) if text else _rule(e) == rule_id))
+    return sorted({rule for event in named if (rule := _rule(event))})
+
+
+def erase(reader: Reader, rule_ids: Collection[str]) -> None:
+    """Delete every event of these rules."""
+    if rule_ids:
+        kept = (event for event in read(reader) if _rule(event) not in rule_ids)
         files.write_atomically(reader.location.local(FILE), feed.dump(kept))
-    return len(kept) < len(held)
+
+
+def _rule(event: Event) -> str | None:
+    rule: str | None = event.get("data", {}).get("rule")
+    return rule

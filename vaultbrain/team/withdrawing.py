@@ -7,7 +7,7 @@ from datetime import datetime
 
 from vaultbrain.errors import VaultError
 from vaultbrain.experience import library as experience
-from vaultbrain.learning.withdrawal import Withdrawals, comparable, fragment
+from vaultbrain.learning.withdrawal import Withdrawals, fragment, holds
 from vaultbrain.records import clock, events
 from vaultbrain.records.digest import forgotten
 from vaultbrain.records.events import Event
@@ -24,17 +24,13 @@ def select(reader: Reader, name: str | None, text: str | None) -> list[Event]:
     """Return the events that still hold text, and that an id names or that hold `text`."""
     if text is not None and len(text.strip()) < _SHORTEST_TEXT:
         raise VaultError(f"give at least {_SHORTEST_TEXT} characters of the text to forget")
-    wanted = comparable(text) if text else None
-
     rule = rules.find(reader, name) if name else None
     wanted_names = {name, *([rule[1]["id"], *rule[1].get("merged", ())] if rule else ())}
     certified = experience.show(reader, name) if name else None
 
     def named(event: Event) -> bool:
-        if wanted:
-            return any(
-                wanted in comparable(leaf) for leaf in events.leaves(events.free_texts(event))
-            )
+        if text:
+            return holds(event, text)
         names = (event["id"], event.get("dispatch_id"), _rule(event), events.key_of(event))
         return not wanted_names.isdisjoint(filter(None, names)) or (
             certified is not None and certified.get("text") in events.free_texts(event)
