@@ -294,3 +294,17 @@ def test_a_renamed_project_keeps_what_it_learned(vault):
     assert "write `store: shop` instead" in vault.heartbeat().warnings[0]
     set_policy(vault, project_aliases={"store": "shop"})
     assert ask(vault, project="store").decision == "short_circuit"
+
+
+def test_a_reverted_run_stops_curation_until_it_is_put_back(vault):
+    for first in (0, 20):
+        teach(vault, 20, first)
+        vault.heartbeat()
+    git(vault.path, "-c", "core.hooksPath=none", "revert", "--no-edit", "HEAD")
+    teach(vault, 2, 40)
+    with pytest.raises(VaultError, match=f"git revert {git(vault.path, 'rev-parse', 'HEAD')[:7]}"):
+        vault.heartbeat()
+    assert "undid a run" in cli("doctor", vault=vault).stdout
+    git(vault.path, "-c", "core.hooksPath=none", "revert", "--no-edit", "HEAD")
+    vault.heartbeat()
+    assert fields(vault)["samples"] == 42

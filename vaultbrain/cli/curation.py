@@ -18,7 +18,10 @@ app = typer.Typer()
 Push = Annotated[
     bool, typer.Option("--push", help="Collect teammates' events, push, and open pull requests.")
 ]
-Force = Annotated[bool, typer.Option("--force", help="Go on even if much would be archived.")]
+Force = Annotated[
+    bool,
+    typer.Option("--force", help="Go on even if much would be archived, or a run was reverted."),
+]
 Summary = Annotated[Path | None, typer.Option(help="Append a Markdown report to this file.")]
 
 

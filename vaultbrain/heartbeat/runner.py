@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from vaultbrain.errors import VaultError
 from vaultbrain.heartbeat import hand_edits, stages
 from vaultbrain.heartbeat.report import Report, StageCommit
 from vaultbrain.heartbeat.run import Run
@@ -14,7 +15,7 @@ from vaultbrain.records.events import Event
 from vaultbrain.records.text import dump_json
 from vaultbrain.records.wording import sentence
 from vaultbrain.report import overview
-from vaultbrain.store import commits, landing, state
+from vaultbrain.store import commits, history, landing, state
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo
@@ -47,6 +48,8 @@ def curate(repo: Repo, options: Options, collected: Sequence[Event] = ()) -> Rep
     """Build a run's commits on the branch's head, which stays where it is."""
     options.progress("reading the vault")
     with Reader(repo.location, options.now) as reader:
+        if not options.force and (problem := history.reverted_run(repo, reader.commit)):
+            raise VaultError(f"{problem}, or go on without them with --force")
         run = begin(Draft(Tree(repo, reader.commit or "")), reader, options)
         sealer = Sealer(repo.location, run.policy, options.now, options.dry_run)
         run.offered = sealer.seal() + list(collected)

@@ -8,7 +8,7 @@ from vaultbrain.errors import VaultBusy, VaultError
 from vaultbrain.records import layout, policy_file
 from vaultbrain.records.wording import count
 from vaultbrain.setup import git_hook
-from vaultbrain.store import checkout, landing, spool, state
+from vaultbrain.store import checkout, history, landing, spool, state
 from vaultbrain.store.location import find_vault, open_location
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
@@ -86,5 +86,7 @@ def _curation(reader: Reader, tree: Tree) -> Iterator[Check]:
     last = state.summary(tree)
     ran = f"run {last['run']} was at {last['clock']}" if last else "no heartbeat yet"
     yield Check("curation", OK, f"{ran}; {count(len(reader.pending()), 'event')} waiting")
+    if problem := history.reverted_run(tree.repo, tree.commit):
+        yield Check("curation", FAIL, problem)
     if notice := stale_notice(reader):
         yield Check("curation", WARN, notice)

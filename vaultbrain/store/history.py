@@ -12,6 +12,7 @@ from vaultbrain.records import clock, layout, policy_file
 from vaultbrain.records.events import Event
 from vaultbrain.records.policy import Policy
 from vaultbrain.store import ledger
+from vaultbrain.store.repo import Repo
 from vaultbrain.store.tree import Files
 
 
@@ -54,6 +55,15 @@ def manifests(tree: Files) -> Iterator[dict[str, Any]]:
     for path in tree.paths(layout.RUNS):
         if path.endswith(".json"):
             yield json.loads(tree.read(path) or b"")
+
+
+def reverted_run(repo: Repo, head: str | None) -> str | None:
+    """Say what to do if the latest change to the manifests took one away."""
+    command = ("log", "-1", "--format=%h", "--name-status", "--no-renames", head or "HEAD")
+    commit, *changes = (repo.attempt(*command, "--", layout.RUNS) or "").split("\n")
+    if any(change.startswith("D\t") for change in changes):
+        return f"{commit} undid a run, whose events no longer count; run `git revert {commit}`"
+    return None
 
 
 def runs(tree: Files) -> Iterator[PastRun]:
