@@ -2,7 +2,7 @@
 
     python benchmarks/scale.py FOLDER [heartbeat] [hook] [commands] [audit] [growth]
 
-The vaults are kept in FOLDER, since growing them takes a quarter of an hour. POSIX only.
+The vaults are kept in FOLDER, since growing them takes half an hour. POSIX only.
 """
 
 import compileall
