@@ -65,6 +65,34 @@ def test_an_old_export_does_not_undo_an_edit_in_the_vault(run, checkout, rules):
     assert [each["rule"] for each in rules() + entries(checkout)] == ["Use pnpm 9"] * 2
 
 
+def test_an_old_ecc_export_does_not_undo_an_edit_in_the_vault(run, rules):
+    run("export", "--format", "ecc", "--out", "out.yaml")
+    run("rules", "edit", rules()[0]["id"], "Use pnpm 9")
+    assert "since the export" in run("import", "out.yaml").stderr
+    assert [rule["rule"] for rule in rules()] == ["Use pnpm 9"]
+
+
+@pytest.mark.parametrize("form", ["instincts", "ecc"])
+def test_an_imported_rule_follows_its_file_until_it_is_edited_here(run, vault, checkout, form):
+    def copied():
+        cli_json("import", checkout / "out.yaml", "--project", "blog", vault=other)
+        return [rule["rule"] for rule in cli_json("rules", "list", vault=other)]
+
+    other = checkout.parent / "other"
+    assert cli("init", other).returncode == 0
+    name = cli_json("rules", "list", vault=vault)[0]["id"]
+    for text in ("Use pnpm 8", "Use pnpm 9"):
+        run("rules", "edit", name, text)
+        run("export", "--format", form, "--out", "out.yaml")
+        assert copied() == [text]
+    own = checkout / "own.yaml"
+    cli_json("rules", "edit", name, "Use pnpm 10", vault=other)
+    cli_json("export", "--format", form, "--project", "blog", "--out", own, vault=other)
+    cli_json("rules", "edit", name, "Use pnpm 11", vault=other)
+    cli_json("import", own, "--project", "blog", vault=other)
+    assert copied() == ["Use pnpm 11"]
+
+
 def test_another_projects_rules_are_not_written_into_this_checkout(run, checkout):
     run("rules", "add", "Indent with tabs", "--project", "blog")
     done = run("export", "--project", "blog")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.exchange import ecc_blocks
+from vaultbrain.exchange import checksum, ecc_blocks
 from vaultbrain.exchange.ecc_blocks import Block
 from vaultbrain.exchange.exported import exported_fields
 from vaultbrain.records import advice, limits
@@ -20,7 +20,7 @@ from vaultbrain.records.rule_entries import (
     holds_list,
     load_with_node,
 )
-from vaultbrain.records.rule_fields import as_text, to_record, trimmed
+from vaultbrain.records.rule_fields import CHECKSUM, as_text, to_record, trimmed
 from vaultbrain.records.yaml_text import dump_yaml
 
 BANNER = "# Instincts exported by vaultbrain. `vaultbrain import` takes edits back."
@@ -85,6 +85,7 @@ def _block(rule: Rule, keep_id: bool) -> str:
         fields[_EXACT_BODY] = body
     elif _follows_from_body(fields, body):
         del fields["rule"]
+    fields[CHECKSUM] = checksum.of_rule(rule)
     ordered = {key: fields[key] for key in _LEADING if key in fields} | fields
     header = "".join(_header_line(key, value) for key, value in ordered.items())
     return f"---\n{header}---\n\n{shown}\n"

@@ -1,5 +1,6 @@
 """Bring what was found in other tools' files into the vault."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from vaultbrain.exchange.found import DispatchInstinct, Found, Place, Skipped
 from vaultbrain.exchange.sources import read_path
 from vaultbrain.heartbeat.candidates import IMPORT
 from vaultbrain.heartbeat.runner import Options, heartbeat
+from vaultbrain.learning.rule_event import in_order
 from vaultbrain.records import events, instinct_file, layout, spelling
 from vaultbrain.records.digest import digest
 from vaultbrain.records.events import Event
@@ -94,18 +96,27 @@ def _rules(
 
 
 def _skip_outdated(reader: Reader, found: Found, project: str) -> None:
-    """An old export must not undo an edit made here. An imported rule follows its file."""
+    """An old export must not undo an edit made here. Until then, a rule follows its file."""
     if not any(CHECKSUM in record for _, record in found.rules):
         return
     rules, current = shared_book(reader, project).rules, []
+    edited = cache(lambda: _edited_since_import(reader))
     for place, record in found.rules:
         rule = rules.get(record.get("id", ""))
-        learned_here = rule and rule["project"] == project and not rule.get("imported")
-        if rule and learned_here and checksum.is_outdated(record, rule):
+        outdated = rule and rule["project"] == project and checksum.is_outdated(record, rule)
+        if rule and outdated and (not rule.get("imported") or rule["id"] in edited()):
             found.skipped.append(Skipped(place, _OUTDATED, fault=False))
         else:
             current.append((place, record))
     found.rules = current
+
+
+def _edited_since_import(reader: Reader) -> set[str]:
+    """The rules whose latest edit came from no file."""
+    with reader.tree() as tree:
+        history = in_order([*ledger.all_events(tree), *reader.pending()])
+    latest = {event.rule: event for event in history if event.op == "edit"}
+    return {name for name, event in latest.items() if not event.data.get("fingerprint")}
 
 
 # What would be reported, and the event that brings it in: None if the vault has it already.
