@@ -49,6 +49,20 @@ def test_paths_confine_a_rule(vault, path, given):
     assert bool(told(vault, "shop", "--path", path)) == given
 
 
+@pytest.mark.parametrize("typed", [".", "./", "../web", "{}/apps/web"])
+def test_a_path_typed_in_a_subfolder_is_kept_from_the_root(vault, shop, typed):
+    (web := shop / "apps" / "web").mkdir(parents=True)
+    rule = cli_json("rules", "add", PNPM, "--path", typed.format(shop), vault=vault, cwd=web)
+    assert rule["paths"] == ["apps/web"]
+
+
+def test_a_personal_rule_and_its_shared_twin_are_given_once(vault):
+    run(vault, "reinforce", add(vault)["id"])
+    add(vault, "Always use pnpm", "--personal")
+    add(vault, "Use pnpm", "--personal", "--path", "docs")
+    assert told(vault) == [PNPM, "Use pnpm"]
+
+
 def test_relevant_seeds_are_given(vault):
     (folder := vault.path / "05_Auto_Learning/instincts/backend/seed").mkdir(parents=True)
     (folder / "rust.md").write_text(

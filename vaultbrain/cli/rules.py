@@ -1,8 +1,10 @@
 """`rules`: list, add and change rules. Each change shows in the next read."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -17,6 +19,7 @@ from vaultbrain.records.spelling import texts
 from vaultbrain.rules import reading
 from vaultbrain.rules.actions import Intake, words_of
 from vaultbrain.rules.upkeep import NamedRule
+from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 
 app = typer.Typer(help="Add, review and promote rules.", no_args_is_help=True)
@@ -185,6 +188,14 @@ def _options(
         "scope": scope and scope.value,
         "category": category and category.value,
         "tags": tags and texts(",".join(tags)),
-        "paths": paths and [path.replace("\\", "/") for path in paths if path],
+        "paths": paths and [_from_root(path.replace("\\", "/")) for path in paths if path],
     }
     return {name: value for name, value in given.items() if value is not None}
+
+
+def _from_root(path: str) -> str:
+    """A rule's paths run from the project's root, but a shell's run from here or from `/`."""
+    if path.split("/")[0] not in (".", "..") and not os.path.isabs(path):
+        return path
+    whole, root = Path(os.path.realpath(path)), identify(".").root
+    return whole.relative_to(root).as_posix() if whole.is_relative_to(root) else path

@@ -55,7 +55,7 @@ def composed(
     """Fit the ranked rules and seeds into the budget; return the text and what it holds."""
     page = _Page(budget)
     later = _add_seeds(page, seeds, page.room - page.room // _SEED_SHARE)
-    _add_rules(page, _without_repeats(rules, project))
+    _add_rules(page, _without_twins(_without_repeats(rules, project)))
     omitted = len(rules) - len(page.rules) + len(_add_seeds(page, later, 0))
     return {"text": page.text, "rules": page.rules, "seeds": page.seeds, "omitted": omitted}
 
@@ -93,6 +93,25 @@ def _without_repeats(rules: list[Rule], project: str) -> Iterator[Rule]:
         ):
             said.add(key)
             yield rule
+
+
+def _without_twins(rules: Iterable[Rule]) -> Iterator[Rule]:
+    """Of a personal rule and a shared one that say the same, the one that ranks first."""
+    kept: dict[bool, list[Rule]] = {True: [], False: []}
+    for rule in rules:
+        is_personal = bool(rule.get("personal"))
+        if not any(_repeats(rule, other) for other in kept[not is_personal]):
+            kept[is_personal].append(rule)
+            yield rule
+
+
+def _repeats(rule: Rule, other: Rule) -> bool:
+    from vaultbrain.learning.rule_matching import meaning_of
+    from vaultbrain.learning.rule_meaning import REPEATS, relation
+
+    if any((rule.get(name) or None) != (other.get(name) or None) for name in ("trigger", "paths")):
+        return False
+    return relation(meaning_of(rule["rule"]), meaning_of(other["rule"])) == REPEATS
 
 
 def _spoken_for(promoted: Rule, rules: list[Rule], project: str) -> bool:
