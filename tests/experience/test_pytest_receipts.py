@@ -63,6 +63,20 @@ def test_inconclusive_runs_say_why(place, node, reason):
     assert reason in found.reason
 
 
+@pytest.mark.parametrize(
+    ("broken", "outcome"),
+    [("setUp", "inconclusive"), ("tearDown", "inconclusive"), ("test_it", "failure")],
+)
+def test_a_unittest_fixture_that_breaks_is_no_failure(place, shop, broken, outcome):
+    (shop / "pytest.ini").write_text("[pytest]\naddopts = --tb=no\n")
+    methods = "".join(
+        f"    def {name}(self): assert {name != broken}\n"
+        for name in ("setUp", "test_it", "tearDown")
+    )
+    (shop / "test_unit.py").write_text(f"import unittest\nclass T(unittest.TestCase):\n{methods}")
+    assert evidence(place, "test_unit.py::T::test_it").outcome == outcome
+
+
 def test_a_time_out_is_inconclusive(place):
     found = evidence(replace(place, seconds=0.5), "tests/test_cart.py::test_slow")
     assert (found.outcome, found.reason) == ("inconclusive", "the test timed out")

@@ -6,6 +6,9 @@ from xml.etree import ElementTree
 
 from vaultbrain.experience.nodes import Node
 
+# pytest reports a broken fixture of a unittest class as a failure of the test.
+_IN_FIXTURE = re.compile(r"(?m)^\S.*:\d+: in (?:setUp|tearDown|asyncSetUp|asyncTearDown)$")
+
 
 def counts(report: Path, node: Node) -> dict[str, int] | None:
     """Return None if there is no report. `foreign` counts results of tests outside the node."""
@@ -29,6 +32,8 @@ def _result(case: ElementTree.Element) -> str:
     if case.find("error") is not None:
         return "errors"
     if (failure := case.find("failure")) is not None:
+        if _IN_FIXTURE.search(failure.text or ""):
+            return "errors"
         # Under strict xfail, a test that passes is reported as a failure.
         return "errors" if failure.get("message", "").startswith("[XPASS") else "failed"
     return "passed" if case.find("skipped") is None else "skipped"

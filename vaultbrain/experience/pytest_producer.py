@@ -56,7 +56,8 @@ def run_test(place: Workplace, node: Node, python: str | None = None) -> tuple[R
 def _arguments(target: str, scratch: str) -> list[str]:
     # An empty cache keeps a project's --last-failed or --stepwise from choosing the tests.
     options = [f"--junitxml={scratch}/junit.xml", "-o", f"cache_dir={scratch}/cache"]
-    return ["-m", "pytest", *options, target]
+    # The report's reader needs tracebacks in this form, whatever the project prefers.
+    return ["-m", "pytest", *options, "--tb=short", target]
 
 
 def _environment(interpreter: Interpreter) -> dict[str, str]:
