@@ -77,6 +77,14 @@ def test_a_unittest_fixture_that_breaks_is_no_failure(place, shop, broken, outco
     assert evidence(place, "test_unit.py::T::test_it").outcome == outcome
 
 
+def test_a_run_that_ends_early_is_no_success(place, shop):
+    (shop / "test_early.py").write_text(
+        "import pytest\nclass TestIt:\n    def test_a(self): pass\n"
+        "    def test_b(self): pytest.exit('enough', 0)\n    def test_c(self): assert False\n"
+    )
+    assert evidence(place, "test_early.py::TestIt").outcome == "inconclusive"
+
+
 def test_a_time_out_is_inconclusive(place):
     found = evidence(replace(place, seconds=0.5), "tests/test_cart.py::test_slow")
     assert (found.outcome, found.reason) == ("inconclusive", "the test timed out")

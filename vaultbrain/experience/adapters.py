@@ -85,8 +85,10 @@ def _doubt_about_run(receipt: Record) -> str | None:
 
 def _doubt_about_counts(receipt: Record) -> str | None:
     counts, status = receipt["counts"], receipt["exit_status"]
+    if counts["errors"] and status == 0:
+        return "no result: the run was ended early"
     if counts["errors"] and status != 1:
-        return "a collection error kept the test from running"
+        return "a collection error or an interruption kept the test from running"
     if counts["errors"]:
         return "an error outside the test's assertions, such as in a fixture"
     if counts["foreign"]:

@@ -18,8 +18,7 @@ def counts(report: Path, node: Node) -> dict[str, int] | None:
         return None
     found = dict.fromkeys(("passed", "failed", "errors", "skipped", "foreign"), 0)
     ours = _address_pattern(node)
-    # A test that was interrupted leaves an element with no name.
-    for case in (case for case in cases if case.get("name")):
+    for case in cases:
         result = _result(case)
         address = f".{case.get('classname')}.{case.get('name')}"
         found[
@@ -29,7 +28,8 @@ def counts(report: Path, node: Node) -> dict[str, int] | None:
 
 
 def _result(case: ElementTree.Element) -> str:
-    if case.find("error") is not None:
+    # A test that was interrupted, even by `pytest.exit` with 0, leaves an element with no name.
+    if not case.get("name") or case.find("error") is not None:
         return "errors"
     if (failure := case.find("failure")) is not None:
         if _IN_FIXTURE.search(failure.text or ""):
