@@ -71,9 +71,7 @@ def edit_problems(
     true = old.instinct.fields if old else NUMBERS
     if old and _changed(true, instinct.fields):
         curated = examine(old.instinct.path, baseline.curated(old.instinct.path) or b"")[0]
-        true = curated.instinct.fields if curated else true
-        for field in _changed(true, instinct.fields):
-            yield new.fault(field, _edited_number(field, true.get(field)))
+        yield from _edited_numbers(curated.instinct.fields if curated else true, new)
     elif not old:
         for field in _changed(true, instinct.fields):
             cure = "leave it out of a new instinct, or write a seed"
@@ -87,9 +85,7 @@ def repair_problems(new: Version, baseline: Baseline) -> Iterator[Problem]:
     """If the last run could not read the file either, the next one counts it again."""
     curated = examine(new.instinct.path, baseline.curated(new.instinct.path) or b"")[0]
     if curated and not curated.instinct.is_seed:
-        true = curated.instinct.fields
-        for field in _changed(true, new.instinct.fields):
-            yield new.fault(field, _edited_number(field, true.get(field)))
+        yield from _edited_numbers(curated.instinct.fields, new)
 
 
 def _seed_problems(old: Version, new: Version) -> Iterator[Problem]:
@@ -103,6 +99,11 @@ def _seed_problems(old: Version, new: Version) -> Iterator[Problem]:
 
 def _changed(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
     return [name for name in DERIVED if (before.get(name) or None) != (after.get(name) or None)]
+
+
+def _edited_numbers(true: dict[str, Any], new: Version) -> Iterator[Problem]:
+    for field in _changed(true, new.instinct.fields):
+        yield new.fault(field, _edited_number(field, true.get(field)))
 
 
 def _edited_number(field: str, was: Any) -> str:

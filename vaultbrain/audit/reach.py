@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from vaultbrain.audit.recount import readable_instinct
 from vaultbrain.experience import audit as experience
 from vaultbrain.records import layout
 from vaultbrain.records.instinct import ADOPTION, SCOPES
 from vaultbrain.records.problem import Problem
 from vaultbrain.review import audit as reviews
+from vaultbrain.review.instincts import lookup
 from vaultbrain.setup.adoption import reach
 from vaultbrain.store.tree import Tree
 
@@ -25,7 +25,7 @@ def _adoption_problems(tree: Tree, paths: Iterable[str]) -> Iterator[Problem]:
     for path in paths:
         if layout.kind_of(path) != "instinct" or ADOPTION.encode() not in (tree.read(path) or b""):
             continue
-        instinct = readable_instinct(tree, path)
+        instinct = lookup.load(tree, path)
         if instinct and not instinct.is_seed and instinct.approved.get("by") == ADOPTION:
             record = record or json.loads(tree.read(layout.manifest_path(1)) or b"{}")
             adopted = record.get("decisions", {}).get("adoption", {})

@@ -10,10 +10,11 @@ from vaultbrain.heartbeat import chains
 from vaultbrain.heartbeat.extract import phrase_digest
 from vaultbrain.learning.books import Books, Key
 from vaultbrain.learning.withdrawal import Withdrawals
-from vaultbrain.records import events, instinct_file, layout
+from vaultbrain.records import events, layout
 from vaultbrain.records.document import Document
 from vaultbrain.records.instinct import NUMBERS, Instinct
 from vaultbrain.records.problem import Problem
+from vaultbrain.review.instincts import lookup
 from vaultbrain.rules import audit as rules
 from vaultbrain.store import history, state
 from vaultbrain.store.history import PastRun
@@ -61,7 +62,7 @@ class Recount:
         paths, keys = list(paths), self._moved
         for path in (path for path in paths if layout.kind_of(path) == "instinct"):
             self._instincts = self._instincts if tree.read(path) else self._without(path)
-            if instinct := readable_instinct(tree, path):
+            if instinct := lookup.load(tree, path):
                 self._instincts[instinct.agent, instinct.id] = instinct
                 keys.add((instinct.agent, instinct.id))
         for key in sorted(keys & self._instincts.keys()):
@@ -155,13 +156,6 @@ def _document(tree: Tree, path: str) -> Document | None:
         return Document.parse(tree.read(path) or b"")
     except InvalidInput:
         return None
-
-
-def readable_instinct(tree: Tree, path: str) -> Instinct | None:
-    try:
-        return instinct_file.read(path, tree.read(path) or b"")
-    except InvalidInput:
-        return None  # Left alone by runs, and reported at the commit that broke it.
 
 
 def _figures(tree: Tree, path: str) -> dict[str, Any] | None:

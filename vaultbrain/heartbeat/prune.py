@@ -1,6 +1,5 @@
 """Stage 7: archive what is weak or abandoned, and bring back what has new evidence."""
 
-from vaultbrain.errors import VaultError
 from vaultbrain.heartbeat import candidates
 from vaultbrain.heartbeat.run import Run
 from vaultbrain.records import clock, layout
@@ -13,7 +12,8 @@ def prune(run: Run) -> list[str | None]:
     active = [instinct for instinct in instincts if not instinct.archived]
     spent = [instinct for instinct in active if _is_spent(run, instinct)]
     if not run.retracted:
-        _guard(run, [i for i in spent if i.path in run.draft.base.blobs], len(active))
+        committed = sum(instinct.path in run.draft.base.blobs for instinct in spent)
+        run.guard_archiving(committed, len(active), "instincts")
     revived = [
         instinct
         for instinct in instincts
@@ -38,19 +38,6 @@ def _is_spent(run: Run, instinct: Instinct) -> bool:
     if clock.days_between(last_wanted, run.now) > policy.abandoned_days:
         return True
     return last_wanted != restored and tally.confidence(run.now, policy) < policy.archive_below
-
-
-def _guard(run: Run, spent: list[Instinct], active: int) -> None:
-    policy = run.policy
-    if (
-        active >= policy.archive_guard_size
-        and len(spent) > policy.archive_guard_share * active
-        and not run.force
-    ):
-        raise VaultError(
-            f"this run would archive {len(spent)} of {active} instincts, so nothing was changed. "
-            f"The clock says {clock.stamp(run.now)}; if that is right, run it with --force."
-        )
 
 
 def _move(run: Run, instincts: list[Instinct], folder: str) -> int:

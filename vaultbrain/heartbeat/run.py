@@ -7,10 +7,11 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+from vaultbrain.errors import VaultError
 from vaultbrain.heartbeat.shelf import Shelf
 from vaultbrain.learning.books import Books
 from vaultbrain.learning.dispatch import Dispatch
-from vaultbrain.records import layout
+from vaultbrain.records import clock, layout
 from vaultbrain.records.events import Event
 from vaultbrain.records.instinct import Instinct
 from vaultbrain.records.note import Note
@@ -64,6 +65,15 @@ class Run:
     def edited(self) -> set[str]:
         """The records with uncommitted edits, which must not be moved from under their editor."""
         return checkout.edited_paths(self.draft.base.repo, layout.LEARNING)
+
+    def guard_archiving(self, fading: int, active: int, kind: str) -> None:
+        """Stop a run that would archive much of a large vault, since the clock may be wrong."""
+        large = active >= self.policy.archive_guard_size
+        if large and fading > self.policy.archive_guard_share * active and not self.force:
+            raise VaultError(
+                f"this run would archive {fading} of {active} {kind}, so nothing was changed. "
+                f"The clock says {clock.stamp(self.now)}; if that is right, run it with --force."
+            )
 
     def commit(self, stage: str, subject: str, body: str = "") -> None:
         """Make one commit of what the stage has changed, if it has changed anything."""

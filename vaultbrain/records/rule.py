@@ -55,6 +55,12 @@ def is_rule_id(text: object) -> bool:
     return text == f"inst-{day}-{suffix}" and day.isdigit() and not suffix.strip("0123456789abcdef")
 
 
+def named_by(event: Mapping[str, Any]) -> str | None:
+    """The id of the rule that an event is about, if any."""
+    data = event.get("data")
+    return str(data["rule"]) if isinstance(data, dict) and data.get("rule") else None
+
+
 def new_id(stamp: str, seed: object, taken: Container[str]) -> str:
     """Six hex digits collide in a large import, so try until one is free."""
     attempt = 0

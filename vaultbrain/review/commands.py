@@ -22,17 +22,12 @@ from vaultbrain.review.model import Proposal
 from vaultbrain.review.site import Site
 from vaultbrain.review.subject import Desk
 from vaultbrain.store import commits, landing
-from vaultbrain.store.location import Location, open_location
+from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo
 from vaultbrain.store.tree import Draft, Tree
 from vaultbrain.team.curator import curate_and_push
 from vaultbrain.team.upkeep import curate_here
-
-
-def propose(root: Path | str, name: str, reach: str | None = None) -> Proposal | None:
-    """Propose a record that the caller has checked. None: the team's curator will."""
-    return Clerk(open_location(root)).propose(name, reach, checked=True)
 
 
 @dataclass

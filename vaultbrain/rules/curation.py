@@ -3,7 +3,6 @@
 from collections import defaultdict
 from typing import Any
 
-from vaultbrain.errors import VaultError
 from vaultbrain.heartbeat.run import Run
 from vaultbrain.learning import rule_matching as matching
 from vaultbrain.learning.rule_book import RuleBook, blanked
@@ -64,7 +63,7 @@ def recalibrate(run: Run) -> list[str | None]:
     changed = [(book.rules[r["id"]], r) for r in stored if r["id"] in book.rules]
     changed = [(rule, old) for rule, old in changed if rule_files.differs(rule, old, _BY_THE_CLOCK)]
     faded = [rule for rule, old in changed if rule["archived"] and not old.get("archived")]
-    _guard(run, len(faded), sum(not rule.get("archived") for rule in stored))
+    run.guard_archiving(len(faded), sum(not rule.get("archived") for rule in stored), "rules")
     for rule, old in changed:
         _write(run, rule, old)
     return [did("recalibrate", len(changed), "rule")]
@@ -184,12 +183,3 @@ def _mergeable(book: RuleBook) -> list[list[Rule]]:
         sorted(group, key=lambda r: (not r.get("approved"), clock.order(r["created"]), r["id"]))
         for group in alike.values()
     ]
-
-
-def _guard(run: Run, faded: int, living: int) -> None:
-    large = living >= run.policy.archive_guard_size
-    if large and faded > run.policy.archive_guard_share * living and not run.force:
-        raise VaultError(
-            f"this run would archive {faded} of {living} rules, so nothing was changed. "
-            f"The clock says {clock.stamp(run.now)}; if that is right, run it with --force."
-        )

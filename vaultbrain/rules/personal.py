@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import clock, events
+from vaultbrain.records.rule import named_by
 from vaultbrain.store import feed, files
 from vaultbrain.store.append import append_line
 
@@ -38,17 +39,12 @@ def select(reader: Reader, rule_id: str | None, text: str | None) -> list[str]:
     """The ids of the personal rules that have this id, or hold this text."""
     from vaultbrain.learning.withdrawal import holds
 
-    named = (e for e in read(reader) if (holds(e, text) if text else _rule(e) == rule_id))
-    return sorted({rule for event in named if (rule := _rule(event))})
+    named = (e for e in read(reader) if (holds(e, text) if text else named_by(e) == rule_id))
+    return sorted({rule for event in named if (rule := named_by(event))})
 
 
 def erase(reader: Reader, rule_ids: Collection[str]) -> None:
     """Delete every event of these rules."""
     if rule_ids:
-        kept = (event for event in read(reader) if _rule(event) not in rule_ids)
+        kept = (event for event in read(reader) if named_by(event) not in rule_ids)
         files.write_atomically(reader.location.local(FILE), feed.dump(kept))
-
-
-def _rule(event: Event) -> str | None:
-    rule: str | None = event.get("data", {}).get("rule")
-    return rule

@@ -1,33 +1,24 @@
 """Doing to a book what a past run did, from its events and the decisions in its manifest."""
 
-from collections.abc import Iterable, Mapping
-from datetime import datetime
-from typing import Any
+from collections.abc import Mapping
 
 from vaultbrain.learning.rule_book import RuleBook
 from vaultbrain.learning.rule_fold import fold
-from vaultbrain.records.events import Event
 from vaultbrain.store.history import PastRun
 
 
 def replay(book: RuleBook, run: PastRun) -> None:
-    book.policy = run.policy
-    apply(book, run.events, run.decisions.get("rules", {}), run.now)
-
-
-def apply(
-    book: RuleBook, events: Iterable[Event], decided: Mapping[str, Any], now: datetime
-) -> None:
     """Nothing is matched again, so a later release may match differently."""
+    book.policy, decided = run.policy, run.decisions.get("rules", {})
     set_promotions(book, decided.get("promoted", {}))
-    fold(book, events, lambda event: decided.get("matched", {}).get(event.id, {}))
+    fold(book, run.events, lambda event: decided.get("matched", {}).get(event.id, {}))
     for name in decided.get("forgotten", ()):
         book.forget(name)
     for name in decided.get("everywhere", {}).keys() & book.rules.keys():
         book.rules[name]["promoted_at"] = decided["everywhere"][name]
     for twin, kept in decided.get("merged", {}).items():
         if twin in book.rules and kept in book.rules:
-            book.merge(book.rules[kept], book.rules[twin], now)
+            book.merge(book.rules[kept], book.rules[twin], run.now)
 
 
 def set_promotions(book: RuleBook, since: Mapping[str, str]) -> None:

@@ -37,18 +37,21 @@ def reconcile(repo: Repo, upstream: str | None, now: datetime, *, keep_runs: boo
             draft.checkpoint("Add notes to the inbox")
         elif draft.checkpoint(subject, body):
             draft.planned[-1].author = entry.author
-    if kept := salvaged(repo, upstream, keep_runs=keep_runs):
+    if kept := _events_of_runs(repo, local):
         write_parcel(repo.location, kept)
     made = commits.build(draft, now) if draft.planned else [upstream]
     landing.advance(repo, repo.location.head(), made[-1])
 
 
-def salvaged(repo: Repo, upstream: str | None, *, keep_runs: bool) -> list[Event]:
+def salvaged(repo: Repo, upstream: str, *, keep_runs: bool) -> list[Event]:
     """Return the events of the runs that `reconcile` drops, less what was forgotten in them."""
-    local = _to_redo(repo, upstream, keep_runs) if upstream else None
+    return _events_of_runs(repo, _to_redo(repo, upstream, keep_runs) or [])
+
+
+def _events_of_runs(repo: Repo, local: list[log.Entry]) -> list[Event]:
     paths = {
         change.path
-        for entry in local or ()
+        for entry in local
         if entry.run
         for change in _own_changes(repo, entry)
         if change.old is None and layout.within(change.path, layout.LEDGER)

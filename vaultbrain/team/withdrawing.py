@@ -11,6 +11,7 @@ from vaultbrain.learning.withdrawal import Withdrawals, fragment, holds
 from vaultbrain.records import clock, events
 from vaultbrain.records.digest import forgotten
 from vaultbrain.records.events import Event
+from vaultbrain.records.rule import named_by
 from vaultbrain.rules import reading as rules
 from vaultbrain.store import files, landing, ledger, spool
 from vaultbrain.store.location import Location
@@ -31,7 +32,7 @@ def select(reader: Reader, name: str | None, text: str | None) -> list[Event]:
     def named(event: Event) -> bool:
         if text:
             return holds(event, text)
-        names = (event["id"], event.get("dispatch_id"), _rule(event), events.key_of(event))
+        names = (event["id"], event.get("dispatch_id"), named_by(event), events.key_of(event))
         return not wanted_names.isdisjoint(filter(None, names)) or (
             certified is not None and certified.get("text") in events.free_texts(event)
         )
@@ -47,7 +48,7 @@ def forget(reader: Reader, selected: list[Event], searched: str | None) -> None:
         "texts": sorted(
             {forgotten(text)["forgotten"] for e in selected for text in events.free_texts(e)}
         ),
-        "rules": sorted({rule for event in selected if (rule := _rule(event))}),
+        "rules": sorted({rule for event in selected if (rule := named_by(event))}),
     }
     # In parts, to stay under the limit on an event.
     starts = range(0, max(map(len, data.values())), 500)
@@ -92,8 +93,3 @@ def retractable(reader: Reader, contributor: str, since: datetime) -> tuple[Even
     with reader.tree() as tree:
         every = itertools.chain(ledger.all_events(tree), reader.pending())
         return retraction, sum(map(withdrawals.retracted, every))
-
-
-def _rule(event: Event) -> str | None:
-    data = event.get("data")
-    return str(data["rule"]) if isinstance(data, dict) and data.get("rule") else None
