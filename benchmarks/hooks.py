@@ -18,7 +18,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import vaultbrain
-from vaultbrain.clients.setup.plans import hook_command
+from vaultbrain.clients.connect.settings import hook_command
 from vaultbrain.records import clock, layout
 
 PROJECT = "shop"

@@ -7,10 +7,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from vaultbrain.errors import InvalidInput, VaultBusy, VaultError
     from vaultbrain.heartbeat.report import Report
-    from vaultbrain.learning.answer import Answer, Match
+    from vaultbrain.learning.instincts.answer import Answer, Match
     from vaultbrain.vault import Vault
 else:
-    _HOMES = {"Answer": "learning.answer", "Match": "learning.answer", "Vault": "vault"}
+    _HOMES = {
+        "Answer": "learning.instincts.answer",
+        "Match": "learning.instincts.answer",
+        "Vault": "vault",
+    }
     _HOMES["Report"] = "heartbeat.report"
 
     def __getattr__(name):

@@ -10,15 +10,15 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from vaultbrain.recall.live import Live
-from vaultbrain.recall.query import query
+from vaultbrain.instincts.live import Live
+from vaultbrain.instincts.query import query
 from vaultbrain.records import clock
 from vaultbrain.store.location import find_vault, open_location
 from vaultbrain.store.reader import Reader
 
 if TYPE_CHECKING:
     from vaultbrain.heartbeat.report import Report
-    from vaultbrain.learning.answer import Answer
+    from vaultbrain.learning.instincts.answer import Answer
 
 
 class Vault:
@@ -93,7 +93,7 @@ class Vault:
         now: datetime | None = None,
     ) -> dict[str, Any]:
         """Return the certified experience of one exact scope."""
-        from vaultbrain.experience.library import snapshot
+        from vaultbrain.experience.reading import snapshot
 
         with self._reading(now) as reader:
             return snapshot(
@@ -107,7 +107,7 @@ class Vault:
 
     def attach(self, plan: Mapping[str, Any], snapshot: Mapping[str, Any] | str) -> dict[str, Any]:
         """Return a new plan that holds a snapshot, or the snapshot with that id, as advice."""
-        from vaultbrain.experience.library import attach
+        from vaultbrain.experience.reading import attach
 
         with self._reading() as reader:
             return attach(reader, plan, snapshot)

@@ -16,8 +16,8 @@ from tests.support.vaults import (
     teach,
     write,
 )
-from vaultbrain.heartbeat import recalibrate
-from vaultbrain.learning import miner
+from vaultbrain.instincts.stages import recalibrate
+from vaultbrain.learning.instincts import miner
 
 
 @pytest.fixture

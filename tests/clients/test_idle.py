@@ -5,7 +5,7 @@ import filelock
 import pytest
 
 from tests.support.desk import ClaudeSession
-from vaultbrain.clients import curator, idle, journal
+from vaultbrain.clients import idle, idle_job, session_notes
 from vaultbrain.clients.session import Session
 from vaultbrain.store import files
 from vaultbrain.store.location import open_location
@@ -48,7 +48,7 @@ def test_a_session_start_catches_up_in_a_detached_job(desk, claude, location, mo
 
 def test_jobs_are_rate_limited_and_need_something_to_do(claude, location, pause):
     assert pause()
-    curator.curate(location, "claude-code")
+    idle_job.curate(location, "claude-code")
     assert not pause()
     idle.update_state(location, started=time.time() - 11 * 60)
     assert not pause(), "the job's own work must not start the next"
@@ -60,17 +60,17 @@ def test_jobs_are_rate_limited_and_need_something_to_do(claude, location, pause)
 def test_one_job_runs_at_a_time(desk, claude, location):
     claude.dispatch("work")
     with filelock.FileLock(location.local("idle.lock")):
-        curator.curate(location, "claude-code")
+        idle_job.curate(location, "claude-code")
     assert "work" not in ledger(desk)
 
 
 def test_a_killed_sessions_dispatch_is_recorded_later(desk, claude, location):
     claude.begin("cut short")
-    curator.curate(location, "claude-code")
+    idle_job.curate(location, "claude-code")
     assert "cut short" not in ledger(desk)
-    (notes,) = files.listing(journal.folder(), ".jsonl")
+    (notes,) = files.listing(session_notes.folder(), ".jsonl")
     os.utime(notes, (time.time() - 86400,) * 2)
-    curator.curate(location, "claude-code")
+    idle_job.curate(location, "claude-code")
     assert ledger(desk).count("cut short") == 1
     assert not os.path.exists(notes)
 
@@ -80,7 +80,7 @@ def test_a_solo_vault_with_a_remote_is_pushed(desk, claude, location, tmp_path):
     desk.git("-C", location.root, "remote", "add", "origin", str(tmp_path / "remote"))
     desk.git("-C", location.root, "push", "-u", "origin", "HEAD")
     claude.dispatch("work")
-    curator.curate(location, "claude-code")
+    idle_job.curate(location, "claude-code")
     assert "ledger" in desk.git("-C", str(tmp_path / "remote"), "ls-tree", "-r", "HEAD")
 
 
@@ -90,7 +90,7 @@ def test_a_team_member_syncs_and_does_not_curate(desk, claude, location, tmp_pat
     desk.git("-C", location.root, "remote", "add", "origin", str(tmp_path / "remote"))
     head = location.head()
     claude.dispatch("work")
-    curator.curate(location, "claude-code")
+    idle_job.curate(location, "claude-code")
     assert "feed/" in desk.git("-C", str(tmp_path / "remote"), "branch")
     assert location.head() == head
 
@@ -99,15 +99,15 @@ def test_a_failed_job_is_explained_by_doctor(desk, claude, location, tmp_path):
     desk.run("connect", "claude-code")
     desk.git("-C", location.root, "remote", "add", "origin", str(tmp_path / "nowhere"))
     claude.dispatch("work")
-    curator.curate(location, "claude-code")
+    idle_job.curate(location, "claude-code")
     assert "idle curation failed" in desk.run("doctor", code=1)
 
 
 def test_strategy_advice_is_shown_once_when_it_changes(desk, claude, location):
     desk.prove_instinct()
-    curator.curate(location, "claude-code")
+    idle_job.curate(location, "claude-code")
     assert "strategy advice is now go-" in claude.hook("SessionStart")["systemMessage"]
-    curator.curate(location, "claude-code")
+    idle_job.curate(location, "claude-code")
     assert "systemMessage" not in claude.hook("SessionStart")
 
 

@@ -7,8 +7,8 @@ from vaultbrain.errors import InvalidInput
 from vaultbrain.exchange import ecc, marked_block, project_edit
 from vaultbrain.exchange.project_check import check_file
 from vaultbrain.exchange.sources import read_path
-from vaultbrain.records.rule_entries import Entry
-from vaultbrain.records.rule_fields import to_record
+from vaultbrain.records.foreign.entries import Entry
+from vaultbrain.records.foreign.fields import to_record
 
 LINES = [
     *("---", "--- ", "```", "```yaml", "~~~", "", "# Title", "## Action", "## 行动", "Use pnpm"),

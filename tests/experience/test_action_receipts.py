@@ -5,7 +5,7 @@ import pytest
 from tests.support.shop import BOTCH, DEPLOY, IS_LIVE, UNDO, action, python
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience.adapters import read_action
-from vaultbrain.experience.command_line import Command
+from vaultbrain.experience.producers.command_line import Command
 from vaultbrain.experience.record import encode
 
 NOTHING, FAIL = python("pass"), python("sys.exit(1)")

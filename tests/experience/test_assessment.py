@@ -5,11 +5,11 @@ import pytest
 
 from tests.support.shop import BOTCH, CART, DEPLOY, FAILING, PASSING, action
 from vaultbrain.errors import InvalidInput
-from vaultbrain.experience.archive import Archive
 from vaultbrain.experience.assessment import assess, reasons
 from vaultbrain.experience.candidates import Lesson, draft_candidate
-from vaultbrain.experience.nodes import Node, subject_of
-from vaultbrain.experience.pytest_producer import run_test
+from vaultbrain.experience.index import Archive
+from vaultbrain.experience.producers.node import Node, subject_of
+from vaultbrain.experience.producers.pytest import run_test
 from vaultbrain.experience.record import encode, path_of
 from vaultbrain.experience.scope import exact_scope
 from vaultbrain.records import clock

@@ -12,10 +12,10 @@ import pytest
 from tests.support.shop import CART, FAILING, PASSING
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience.adapters import read_test
-from vaultbrain.experience.nodes import Node
-from vaultbrain.experience.pytest_producer import run_test
+from vaultbrain.experience.producers.node import Node
+from vaultbrain.experience.producers.pytest import run_test
+from vaultbrain.experience.producers.workplace import Workplace
 from vaultbrain.experience.record import encode
-from vaultbrain.experience.workplace import Workplace
 
 
 def evidence(place, node, subject="cart.py"):

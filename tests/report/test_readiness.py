@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.vaults import INSTINCT, START, TASK, fields, set_policy, teach
-from vaultbrain.learning.tally import Tally
+from vaultbrain.learning.instincts.tally import Tally
 from vaultbrain.records import policy_file
 from vaultbrain.records.instinct import Instinct
 from vaultbrain.report import formats

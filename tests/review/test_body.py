@@ -10,8 +10,8 @@ from tests.support.forge_tools import missing
 from tests.support.gitea import until
 from tests.support.reviews import Curator, earn
 from tests.support.vaults import dispatch, teach
+from vaultbrain.operations.review import Clerk
 from vaultbrain.review import body, cases
-from vaultbrain.review.commands import Clerk
 from vaultbrain.store.location import open_location
 
 HOSTILE = [

@@ -11,8 +11,8 @@ from tests.support.reviews import SUBJECT, earn, is_promoted, only_proposal, suc
 from tests.support.vaults import INSTINCT, START, cli, commit, edit, git
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import schema
+from vaultbrain.records.forgettable import blanked
 from vaultbrain.review import approval, model
-from vaultbrain.review.wording import blanked
 
 
 def proposal_of(text):

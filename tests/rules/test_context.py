@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.rules import PNPM, add, curate, day, run, told
 from tests.support.vaults import cli, cli_json, commit, git
-from vaultbrain.learning.signals import detect
+from vaultbrain.learning.detection.detect import detect
 
 
 @pytest.fixture

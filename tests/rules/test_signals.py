@@ -1,10 +1,10 @@
 import pytest
 
 from tests.support.rules import PNPM, add, confidences, curate, told
-from vaultbrain.learning.signal import Signal
-from vaultbrain.learning.signals import detect
-from vaultbrain.rules.actions import record, suggest
-from vaultbrain.rules.watch import watch_command
+from vaultbrain.learning.detection.detect import detect
+from vaultbrain.learning.detection.signal import Signal
+from vaultbrain.rules.intake import record, suggest
+from vaultbrain.rules.shell_habits import watch_command
 from vaultbrain.store.reader import Reader
 
 

@@ -4,8 +4,8 @@ import shlex
 import subprocess
 import sys
 
-from vaultbrain.experience.action_producer import Action
-from vaultbrain.experience.command_line import Command
+from vaultbrain.experience.producers.action import Action
+from vaultbrain.experience.producers.command_line import Command
 
 CART = "def total(prices):\n    return round(sum(prices), 2)\n"
 TESTS = """\

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from vaultbrain.audit import instinct_edits, segments
-from vaultbrain.audit.baseline import Baseline
-from vaultbrain.audit.instinct_edits import Version
+from vaultbrain.audit import segments
+from vaultbrain.instincts import audit
+from vaultbrain.instincts.audit import Version
+from vaultbrain.instincts.baseline import Baseline
 from vaultbrain.records import layout, policy_file
 from vaultbrain.records.problem import Problem
 from vaultbrain.records.redaction import find_secrets
@@ -68,26 +69,24 @@ def _instinct_problems(edits: list[Edit], baseline: Baseline, reviewed: bool) ->
     after: list[Version] = []
     broken, mended = set(), set()
     for edit in edits:
-        old = instinct_edits.examine(edit.path, edit.old)[0] if edit.old is not None else None
+        old = audit.examine(edit.path, edit.old)[0] if edit.old is not None else None
         if old:
             before[old.key] = old
         elif edit.old is not None:
             mended.add(edit.path)
         if edit.new is not None:
-            new, faults = instinct_edits.examine(edit.path, edit.new)
+            new, faults = audit.examine(edit.path, edit.new)
             yield from faults
             after += [new] if new else []
             broken |= {edit.path} if faults else set()
     for new in after:
         if new.instinct.path in mended:
-            yield from instinct_edits.repair_problems(new, baseline)
+            yield from audit.repair_problems(new, baseline)
         else:
-            yield from instinct_edits.edit_problems(
-                before.get(new.key), new, baseline, reviewed=reviewed
-            )
+            yield from audit.edit_problems(before.get(new.key), new, baseline, reviewed=reviewed)
     for key in before.keys() - {new.key for new in after}:
         if before[key].instinct.path not in broken:
-            yield from instinct_edits.removal_problems(before[key])
+            yield from audit.removal_problems(before[key])
 
 
 def _undoes_damage(edit: Edit, baseline: Baseline) -> bool:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from vaultbrain.experience import audit as experience
+from vaultbrain.instincts import lookup
 from vaultbrain.records import layout
 from vaultbrain.records.instinct import ADOPTION, SCOPES
 from vaultbrain.records.problem import Problem
 from vaultbrain.review import audit as reviews
-from vaultbrain.review.instincts import lookup
 from vaultbrain.setup.adoption import reach
 from vaultbrain.store.tree import Tree
 

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.heartbeat import chains
-from vaultbrain.heartbeat.extract import phrase_digest
-from vaultbrain.learning.books import Books, Key
+from vaultbrain.instincts import lookup
+from vaultbrain.instincts.stages import patterns
+from vaultbrain.instincts.stages.extract import phrase_digest
+from vaultbrain.learning.instincts.books import Books, Key
 from vaultbrain.learning.withdrawal import Withdrawals
 from vaultbrain.records import events, layout
 from vaultbrain.records.document import Document
 from vaultbrain.records.instinct import NUMBERS, Instinct
 from vaultbrain.records.problem import Problem
-from vaultbrain.review.instincts import lookup
 from vaultbrain.rules import audit as rules
 from vaultbrain.store import history, state
 from vaultbrain.store.history import PastRun
@@ -142,7 +142,7 @@ class Recount:
         if self.last is None or (data := _figures(tree, path)) is None:
             return
         if layout.kind_of(path) == "pattern":
-            expected = chains.numbers(self.books.chains.get(layout.stem(path)), self.last.policy)
+            expected = patterns.numbers(self.books.chains.get(layout.stem(path)), self.last.policy)
         elif path == state.metrics_path(agent := str(data.get("agent"))):
             expected = self.books.metrics[agent].stored(agent)
         else:

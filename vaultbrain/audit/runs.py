@@ -2,10 +2,11 @@
 
 import json
 
-from vaultbrain.audit import edits, instinct_edits, reach, segments
+from vaultbrain.audit import edits, reach, segments
 from vaultbrain.audit.edits import Edit
 from vaultbrain.audit.recount import Recount
 from vaultbrain.errors import VaultError
+from vaultbrain.instincts import audit
 from vaultbrain.records import layout, policy_file, schema
 from vaultbrain.records.problem import Problem
 from vaultbrain.store import history
@@ -103,7 +104,7 @@ class RunChecker:
             and layout.kind_of(path) == "instinct"
             and path.split("/")[3] != layout.EMPIRICAL
         ):
-            old = instinct_edits.examine(path, tree.repo.bounded(change.old, path))[0]
+            old = audit.examine(path, tree.repo.bounded(change.old, path))[0]
             return (
                 [Problem(path, 1, "a run changed a seed")] if old and old.instinct.is_seed else []
             )

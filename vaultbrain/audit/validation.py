@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from vaultbrain.audit import edits, instinct_edits
+from vaultbrain.audit import edits
 from vaultbrain.audit.edits import Edit
 from vaultbrain.errors import VaultError
+from vaultbrain.instincts import audit
 from vaultbrain.records import layout, limits, policy_file
 from vaultbrain.records.problem import Problem
 from vaultbrain.store import checkout, state
@@ -60,9 +61,7 @@ def _duplicates(location: Location, found: list[Edit]) -> Iterator[Problem]:
     taken: dict[tuple[str, str], str] = {}
     arrivals = []
     for edit in (edit for edit in found if layout.kind_of(edit.path) == "instinct"):
-        old, new = (
-            instinct_edits.examine(edit.path, data or b"")[0] for data in (edit.old, edit.new)
-        )
+        old, new = (audit.examine(edit.path, data or b"")[0] for data in (edit.old, edit.new))
         if new and old and old.key == new.key:
             taken[new.key] = edit.path
         elif new:
@@ -83,8 +82,8 @@ def _duplicates(location: Location, found: list[Edit]) -> Iterator[Problem]:
 
 def _committed_problems(location: Location, head: Tree, edited: set[str]) -> list[Problem]:
     from vaultbrain.audit import reach
-    from vaultbrain.heartbeat.shelf import Shelf
     from vaultbrain.rules import audit as rules
+    from vaultbrain.store.instinct_files import Shelf
 
     with Reader(location) as reader:
         problems = Shelf(Draft(head), reader).problems

@@ -7,8 +7,8 @@ import typer
 
 from vaultbrain.cli import common, lookups
 from vaultbrain.errors import InvalidInput
+from vaultbrain.records.counting import count
 from vaultbrain.records.markdown import one_line
-from vaultbrain.records.wording import count
 from vaultbrain.store import feed
 from vaultbrain.store.reader import Reader
 

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from vaultbrain.cli import common
+from vaultbrain.records.counting import count
 from vaultbrain.records.markdown import one_line
-from vaultbrain.records.wording import count
 
 app = typer.Typer()
 

@@ -7,9 +7,9 @@ import typer
 
 from vaultbrain import clients
 from vaultbrain.cli.common import DryRunOption, JsonOption, VaultOption, print_json, warn
-from vaultbrain.clients.health import TRUST_NEEDED
-from vaultbrain.clients.setup.install import Change, Connection
-from vaultbrain.clients.setup.routing import Route, route_for
+from vaultbrain.clients.connect.connection import Change, Connection
+from vaultbrain.clients.connect.health import TRUST_NEEDED
+from vaultbrain.clients.connect.routing import Route, route_for
 from vaultbrain.store.projects import Project, identify
 from vaultbrain.store.reader import Reader
 

@@ -10,8 +10,8 @@ from vaultbrain.cli import common
 from vaultbrain.heartbeat import runner
 from vaultbrain.heartbeat.report import Report
 from vaultbrain.records import clock
+from vaultbrain.records.counting import count
 from vaultbrain.records.markdown import cell, inert
-from vaultbrain.records.wording import count
 
 app = typer.Typer()
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 import typer
 
 from vaultbrain.cli import common
-from vaultbrain.clients.health import client_checks
+from vaultbrain.clients.connect.health import client_checks
 from vaultbrain.records.markdown import one_line
 from vaultbrain.setup.health import FAIL, OK, Check, vault_checks
 

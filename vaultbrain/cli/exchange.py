@@ -19,8 +19,8 @@ from vaultbrain.cli.common import (
     project_here,
     warn,
 )
+from vaultbrain.records.counting import count
 from vaultbrain.records.markdown import one_line
-from vaultbrain.records.wording import count
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 
@@ -127,7 +127,7 @@ def check_instincts(
 ) -> None:
     """Check a project's .agents/instincts.yaml. It needs no vault and changes nothing."""
     from vaultbrain.exchange.project_check import check_file
-    from vaultbrain.records.project_file import PATH
+    from vaultbrain.records.foreign.project_file import PATH
 
     files = files or [os.path.relpath(os.path.join(identify(".").root, PATH))]
     problems = [problem for file in files for problem in check_file(file)]

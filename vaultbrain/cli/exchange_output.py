@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from vaultbrain.cli.common import print_table, warn
+from vaultbrain.records.counting import count, did, sentence
 from vaultbrain.records.markdown import one_line
-from vaultbrain.records.wording import count, did, sentence
 
 if TYPE_CHECKING:
     from vaultbrain.exchange.exported import Output

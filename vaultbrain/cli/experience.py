@@ -9,9 +9,9 @@ from vaultbrain.cli import experience_reading
 from vaultbrain.cli.common import JsonOption, ProjectOption, VaultOption, located, warn
 from vaultbrain.cli.experience_output import explain, report, report_receipt
 from vaultbrain.experience.assessment import CERTIFIABLE
-from vaultbrain.experience.bench import SECONDS, Bench, assess_candidate
 from vaultbrain.experience.candidates import Lesson
 from vaultbrain.experience.scope import GENERAL, exact_scope
+from vaultbrain.experience.steps import SECONDS, Bench, assess_candidate
 from vaultbrain.experience.views import View
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
@@ -161,7 +161,7 @@ app.add_typer(experience_reading.app)
 
 
 def _propose_and_report(location: Location, steps: View, as_json: bool) -> None:
-    from vaultbrain.experience.proposing import ask_for_review  # Loads the forges' clients.
+    from vaultbrain.operations.certify import ask_for_review  # Loads the forges' clients.
 
     steps["proposal"] = None
     try:

@@ -18,10 +18,10 @@ from vaultbrain.cli.common import (
     project_here,
 )
 from vaultbrain.errors import InvalidInput, VaultError
-from vaultbrain.experience import library
+from vaultbrain.experience import reading
+from vaultbrain.experience.plain_lines import snapshot_lines
 from vaultbrain.experience.plans import PlanFile
 from vaultbrain.experience.scope import GENERAL, describe
-from vaultbrain.experience.wording import snapshot_lines
 from vaultbrain.records import limits
 from vaultbrain.records.yaml_text import dump_yaml
 from vaultbrain.store.files import write_atomically
@@ -36,7 +36,7 @@ _MOST_HINTS = 10
 def list_assertions(vault: VaultOption = None, as_json: JsonOption = False) -> None:
     """List the assertions, with their scopes and states."""
     with Reader(located(vault)) as reader:
-        found = library.assertions(reader)
+        found = reading.assertions(reader)
     if as_json:
         print_json(found)
     elif found:
@@ -55,7 +55,7 @@ def show(
 ) -> None:
     """Show one record: a receipt, a candidate, an assertion, an old snapshot."""
     with Reader(located(vault)) as reader:
-        found = library.show(reader, record)
+        found = reading.show(reader, record)
     if found is None:
         raise VaultError(f"{record!r} is no experience record; see `vaultbrain experience list`")
     if as_json:
@@ -78,7 +78,7 @@ def snapshot(
     """List the certified successes and failures of one exact scope."""
     with Reader(located(vault)) as reader:
         domain = domain or reader.policy.project(project_here(project)[0])
-        taken = library.snapshot(
+        taken = reading.snapshot(
             reader,
             domain=domain,
             situation=situation,
@@ -91,7 +91,7 @@ def snapshot(
             return
         print("\n".join(snapshot_lines(taken)))
         if not taken["assertions"]:
-            for scope in library.scopes(reader)[:_MOST_HINTS]:
+            for scope in reading.scopes(reader)[:_MOST_HINTS]:
                 print(f"There is experience for {describe(scope)}.")
 
 
@@ -119,7 +119,7 @@ def attach(
         raise InvalidInput("attach makes a new plan; give --out another path")
     file = _read_plan(plan)
     with Reader(located(vault)) as reader:
-        taken = snapshot_id or library.snapshot(
+        taken = snapshot_id or reading.snapshot(
             reader,
             domain=domain or reader.policy.project(project_here(project)[0]),
             situation=situation or "",
@@ -127,7 +127,7 @@ def attach(
             actor=actor,
             limit=limit,
         )
-        advised = library.attach(reader, file.plan, taken)
+        advised = reading.attach(reader, file.plan, taken)
     if out:
         write_atomically(str(out.absolute()), file.holding(advised).encode())
     if as_json:

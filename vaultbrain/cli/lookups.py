@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 from vaultbrain.cli.output import print_json, print_table, warn
 from vaultbrain.cli.whereabouts import located, project_here
-from vaultbrain.recall import listing
-from vaultbrain.recall.live import Live
-from vaultbrain.recall.query import query
+from vaultbrain.instincts import listing
+from vaultbrain.instincts.live import Live
+from vaultbrain.instincts.query import query
 from vaultbrain.records.markdown import one_line
 from vaultbrain.store.reader import Reader
 

@@ -32,7 +32,7 @@ def list_instincts(
 @app.command()
 def show(name: Name, vault: common.VaultOption = None, as_json: common.JsonOption = False) -> None:
     """Show an instinct, rule, pattern or experience record, with its numbers as of now."""
-    from vaultbrain.recall import story
+    from vaultbrain.operations import why as story
     from vaultbrain.records.yaml_text import dump_yaml
 
     with Reader(common.located(vault)) as reader:
@@ -49,7 +49,7 @@ def show(name: Name, vault: common.VaultOption = None, as_json: common.JsonOptio
 @app.command()
 def why(name: Name, vault: common.VaultOption = None, as_json: common.JsonOption = False) -> None:
     """Tell a record's story: the events behind it, its commits, and who approved it."""
-    from vaultbrain.recall import story
+    from vaultbrain.operations import why as story
 
     with Reader(common.located(vault)) as reader:
         told = story.tell(reader, name)

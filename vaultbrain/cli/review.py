@@ -11,8 +11,8 @@ from vaultbrain.cli.common import JsonOption, VaultOption, located, print_json, 
 from vaultbrain.records.markdown import one_line
 
 if TYPE_CHECKING:
+    from vaultbrain.operations.review import Clerk
     from vaultbrain.review.cases import Case
-    from vaultbrain.review.commands import Clerk
 
 app = typer.Typer(help="Propose, approve, settle and revoke promotions.", no_args_is_help=True)
 
@@ -176,14 +176,14 @@ def settle(vault: VaultOption = None, as_json: JsonOption = False) -> None:
 
 
 def _clerk(vault: str | None) -> Clerk:
-    from vaultbrain.review.commands import Clerk
+    from vaultbrain.operations.review import Clerk
 
     return Clerk(located(vault))
 
 
 def _in_review(clerk: Clerk, name: str) -> str:
     """People know certified experience by its assertion's id; review knows it by its proposal."""
-    from vaultbrain.experience.archive import Archive
+    from vaultbrain.experience.index import Archive
     from vaultbrain.experience.kinds import ASSERTION, kind_of_id
 
     if kind_of_id(name) != ASSERTION:

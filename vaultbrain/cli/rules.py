@@ -12,13 +12,13 @@ import typer
 from vaultbrain.cli import common, rules_review
 from vaultbrain.cli.rules_output import report, report_change, report_list
 from vaultbrain.errors import VaultError
-from vaultbrain.learning.rule_reach import approves_itself
+from vaultbrain.learning.rules.reach import approves_itself
 from vaultbrain.records import rule as record
 from vaultbrain.records.rule import Rule
 from vaultbrain.records.spelling import texts
 from vaultbrain.rules import reading
-from vaultbrain.rules.actions import Intake, words_of
-from vaultbrain.rules.upkeep import NamedRule
+from vaultbrain.rules.editing import NamedRule
+from vaultbrain.rules.intake import Intake, words_of
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 

@@ -4,7 +4,7 @@ from vaultbrain.cli import common
 from vaultbrain.records import rule as record
 from vaultbrain.records.markdown import one_line
 from vaultbrain.records.rule import Rule
-from vaultbrain.rules.actions import Change
+from vaultbrain.rules.intake import Change
 
 _STATES = ("archived", "held", "flagged", "personal", "promoted")
 

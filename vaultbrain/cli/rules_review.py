@@ -11,7 +11,7 @@ from vaultbrain.errors import VaultError
 from vaultbrain.records import rule as record
 from vaultbrain.records.rule import Rule
 from vaultbrain.rules import reading
-from vaultbrain.rules.upkeep import NamedRule, needing_review, remove_all
+from vaultbrain.rules.editing import NamedRule, needing_review, remove_all
 from vaultbrain.store.reader import Reader
 
 OnlyProject = Annotated[str | None, typer.Option("--project", help="Default: every project.")]
@@ -75,8 +75,8 @@ def promote(
     as_json: common.JsonOption = False,
 ) -> None:
     """Propose a rule for a wider reach. Nothing spreads until the proposal is approved."""
+    from vaultbrain.operations.review import Clerk
     from vaultbrain.review import cases
-    from vaultbrain.review.commands import Clerk
 
     clerk = Clerk(common.located(vault))
     if rule_id is None:
@@ -115,7 +115,7 @@ def prune(
     as_json: common.JsonOption = False,
 ) -> None:
     """Archive the rules that have faded, and list them."""
-    from vaultbrain.team.upkeep import curate_here
+    from vaultbrain.team.curator import curate_here
 
     with Reader(common.located(vault)) as reader:
         rules = _of(reader, project, archived=True)

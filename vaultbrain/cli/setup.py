@@ -8,9 +8,9 @@ import typer
 
 from vaultbrain.cli import common
 from vaultbrain.records import clock
-from vaultbrain.records.wording import count
-from vaultbrain.review.setup import steps
+from vaultbrain.records.counting import count
 from vaultbrain.setup.create import Created, create
+from vaultbrain.setup.team_steps import steps
 from vaultbrain.store.location import Location
 from vaultbrain.store.repo import Repo
 

@@ -9,8 +9,8 @@ import typer
 from vaultbrain.cli import common
 from vaultbrain.errors import VaultError
 from vaultbrain.records import clock
+from vaultbrain.records.counting import count
 from vaultbrain.records.digest import canonical
-from vaultbrain.records.wording import count
 from vaultbrain.team import joining
 from vaultbrain.team import sync as syncing
 

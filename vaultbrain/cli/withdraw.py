@@ -7,18 +7,18 @@ import typer
 from vaultbrain.cli import common
 from vaultbrain.errors import VaultError
 from vaultbrain.heartbeat.forgetting import sentences
-from vaultbrain.heartbeat.restore import restore as restore_instinct
-from vaultbrain.recall import listing
+from vaultbrain.instincts import listing
+from vaultbrain.instincts.restore import restore as restore_instinct
+from vaultbrain.operations import withdraw
 from vaultbrain.records import clock, layout
+from vaultbrain.records.counting import count
 from vaultbrain.records.events import Event
 from vaultbrain.records.rule import is_rule_id
-from vaultbrain.records.wording import count
 from vaultbrain.rules import personal
-from vaultbrain.rules.upkeep import NamedRule
+from vaultbrain.rules.editing import NamedRule
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
-from vaultbrain.team import withdrawing
-from vaultbrain.team.upkeep import curate_here
+from vaultbrain.team.curator import curate_here
 
 app = typer.Typer()
 
@@ -66,17 +66,17 @@ def forget(
         raise typer.BadParameter("give either an ID or --text")
     location = common.located(vault)
     with Reader(location) as reader:
-        selected = withdrawing.select(reader, name, text)
+        selected = withdraw.select(reader, name, text)
         private = personal.select(reader, name, text)
         if not (selected or private):
             raise VaultError(_nothing_to_forget(location, text))
         if not dry_run:
             personal.erase(reader, private)
             if selected:
-                withdrawing.forget(reader, selected, text)
+                withdraw.forget(reader, selected, text)
     done = not dry_run and (not selected or curate_here(location, reader.now) is not None)
     texts = [text] if text else sentences(selected)
-    left = withdrawing.scrub_local(location, texts) if texts and not dry_run else []
+    left = withdraw.scrub_local(location, texts) if texts and not dry_run else []
     if as_json:
         ids = [event["id"] for event in selected]
         common.print_json({"events": ids, "personal": private, "done": done, "still_in": left})
@@ -104,7 +104,7 @@ def retract(
     location = common.located(vault)
     with Reader(location) as reader:
         who = contributor or reader.contributor
-        retraction, number = withdrawing.retractable(reader, who, clock.parse(since, "--since"))
+        retraction, number = withdraw.retractable(reader, who, clock.parse(since, "--since"))
         if not number:
             raise VaultError(f"this vault holds no event of {who!r} since {since}")
         if not dry_run:
@@ -136,7 +136,7 @@ def _tell_forgotten(selected: list[Event], dry_run: bool, done: bool) -> None:
 def _nothing_to_forget(location: Location, text: str | None) -> str:
     if text is None:
         return "that is not the id of an event or rule with text; to search, use --text"
-    found = withdrawing.files_holding(location, [text])
+    found = withdraw.files_holding(location, [text])
     return "no event or rule holds that text" + "".join(
         f"\n{p} does; edit it by hand" for p in found
     )

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from vaultbrain.clients.joining import COMPLETED, CRASHED, NO_SUCH_TARGET
-from vaultbrain.clients.journal import records_in
+from vaultbrain.clients.dispatches import COMPLETED, CRASHED, NO_SUCH_TARGET
+from vaultbrain.clients.session_notes import records_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

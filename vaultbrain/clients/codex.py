@@ -6,8 +6,8 @@ import json
 
 from vaultbrain.clients import CODEX
 from vaultbrain.clients.connections import is_connected
-from vaultbrain.clients.joining import COMPLETED, CRASHED, NO_SUCH_TARGET
-from vaultbrain.clients.journal import records_in
+from vaultbrain.clients.dispatches import COMPLETED, CRASHED, NO_SUCH_TARGET
+from vaultbrain.clients.session_notes import records_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def _spawned(session: Session, payload: dict[str, Any]) -> None:
 
 def _stop(session: Session, child: str, transcript: str | None, how: str) -> None:
     """Read the checks again: one that outlasted its tool call had no exit code at the time."""
-    from vaultbrain.clients.checks import verdicts
+    from vaultbrain.learning.detection.check_runs import verdicts
 
     events = _events(transcript, b'"CommandExecution"', b'"token_count"')
     for event in reversed(events):

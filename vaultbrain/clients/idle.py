@@ -78,7 +78,7 @@ def _start_job(location: Location, client: str) -> None:
 
     detached = ("CREATE_NO_WINDOW", "CREATE_NEW_PROCESS_GROUP")  # Windows alone has these.
     subprocess.Popen(
-        [sys.executable, "-P", "-m", "vaultbrain.clients.curator", location.root, client],
+        [sys.executable, "-P", "-m", "vaultbrain.clients.idle_job", location.root, client],
         cwd=location.root,
         env=os.environ | {SWITCH: "off", "GIT_TERMINAL_PROMPT": "0"},
         stdin=subprocess.DEVNULL,

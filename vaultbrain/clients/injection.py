@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 
 from vaultbrain.errors import VaultError
-from vaultbrain.learning.signal import END_MARKER, MARKER
+from vaultbrain.learning.detection.signal import END_MARKER, MARKER
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from vaultbrain.clients.journal import Note
     from vaultbrain.clients.session import Session
-    from vaultbrain.learning.answer import Answer, Match
+    from vaultbrain.clients.session_notes import Note
+    from vaultbrain.learning.instincts.answer import Answer, Match
     from vaultbrain.store.reader import Reader
 
 # Past 10,000 characters Claude Code and Codex cut what a hook adds.
@@ -41,8 +41,8 @@ def give_rules(session: Session, reader: Reader, agent: str) -> None:
 
 def give_advice(session: Session, reader: Reader, prompt: str, agent: str) -> Note | None:
     """Returns what was said, so that the dispatch which follows can be measured against it."""
-    from vaultbrain.recall.live import Live
-    from vaultbrain.recall.query import query
+    from vaultbrain.instincts.live import Live
+    from vaultbrain.instincts.query import query
 
     answer = query(Live(reader), prompt, agent, session.project.name, session.project.stacks)
     match = _worth_saying(answer)

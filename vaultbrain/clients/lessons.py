@@ -10,12 +10,12 @@ from vaultbrain.store.machine import state_dir
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from vaultbrain.clients.session import Session
-    from vaultbrain.learning.signal import Signal
+    from vaultbrain.learning.detection.signal import Signal
     from vaultbrain.store.reader import Reader
 
 
 def learn(session: Session, reader: Reader, signal: Signal) -> None:
-    from vaultbrain.rules.actions import record
+    from vaultbrain.rules.intake import record
 
     project = session.project
     if reader.policy.refusal("vaultbrain.rule", project.name):
@@ -29,7 +29,7 @@ def learn(session: Session, reader: Reader, signal: Signal) -> None:
 
 
 def learn_from_command(session: Session, command: str, succeeded: bool) -> None:
-    from vaultbrain.rules.watch import watch_command
+    from vaultbrain.rules.shell_habits import watch_command
 
     folder = os.path.join(state_dir(), "commands")
     if signal := watch_command(folder, session.project.name, session.name, command, succeeded):

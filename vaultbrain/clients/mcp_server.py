@@ -12,12 +12,12 @@ from mcp.types import ToolAnnotations
 from vaultbrain import __version__
 from vaultbrain.clients import MAIN_AGENT
 from vaultbrain.errors import VaultError
-from vaultbrain.experience import library
-from vaultbrain.learning.answer import Answer
-from vaultbrain.recall import query as recall
-from vaultbrain.recall.live import Live
-from vaultbrain.rules.actions import suggest
+from vaultbrain.experience import reading as library
+from vaultbrain.instincts import query as recall
+from vaultbrain.instincts.live import Live
+from vaultbrain.learning.instincts.answer import Answer
 from vaultbrain.rules.context import build_context
+from vaultbrain.rules.intake import suggest
 from vaultbrain.store.location import find_vault
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vaultbrain.clients.joining import COMPLETED, CRASHED, NO_SUCH_TARGET
+from vaultbrain.clients.dispatches import COMPLETED, CRASHED, NO_SUCH_TARGET
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from vaultbrain.clients import corrections, injection, status
+from vaultbrain.clients import injection, status
 from vaultbrain.clients.lessons import learn
-from vaultbrain.learning.signal import CORRECTION
-from vaultbrain.learning.signals import detect
+from vaultbrain.learning.detection import complaints
+from vaultbrain.learning.detection.detect import detect
+from vaultbrain.learning.detection.signal import CORRECTION
 from vaultbrain.records.events import DISPATCH
 
 TYPE_CHECKING = False
@@ -14,12 +15,12 @@ if TYPE_CHECKING:
 
 
 def hear(session: Session, prompt: str, agent: str) -> None:
-    command = corrections.command_in(prompt)
+    command = complaints.command_in(prompt)
     signals = detect(prompt) if command is None and session.project.captures else []
     states_rule = any(signal.source == CORRECTION for signal in signals)
     if command == "wrong":
         _mark_wrong(session, this_turn=False)
-    elif corrections.rejects_result(prompt, states_rule=states_rule):
+    elif complaints.rejects_result(prompt, states_rule=states_rule):
         _mark_wrong(session, this_turn=True)
 
     advice, refused = None, False

@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 
 from vaultbrain.clients import status
-from vaultbrain.clients.joining import Joined
-from vaultbrain.store.append import append_line
+from vaultbrain.clients.dispatches import Joined
+from vaultbrain.store.files import append_line
 from vaultbrain.store.location import open_location
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from vaultbrain.clients.joining import Call
-    from vaultbrain.clients.journal import Journal
+    from vaultbrain.clients.dispatches import Call
+    from vaultbrain.clients.session_notes import Journal
 
 # How long to wait for more news of a dispatch.
 NOW, TURN_OVER, SESSION_OVER = range(3)

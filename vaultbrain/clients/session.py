@@ -7,11 +7,11 @@ and the agent waits for it.
 from __future__ import annotations
 
 from vaultbrain.clients import MAIN_AGENT, status
-from vaultbrain.clients.journal import Journal
+from vaultbrain.clients.session_notes import Journal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from vaultbrain.clients.joining import Joined
+    from vaultbrain.clients.dispatches import Joined
     from vaultbrain.store.location import Location
     from vaultbrain.store.projects import Project
     from vaultbrain.store.reader import Reader
@@ -45,7 +45,7 @@ class Session:
         return Reader(self.vault())
 
     def joined(self) -> Joined:
-        from vaultbrain.clients.joining import Joined
+        from vaultbrain.clients.dispatches import Joined
 
         return Joined(self.journal.notes())
 
@@ -112,7 +112,7 @@ class Session:
 
     def ran(self, command: str, exit_code: int | None, child: str | None) -> None:
         """A shell command has ended; with no exit code, it was interrupted or runs on."""
-        from vaultbrain.clients.checks import verdicts
+        from vaultbrain.learning.detection.check_runs import verdicts
 
         if child and (found := verdicts(command, exit_code)):
             self.note("checked", child=child, passed=found[-1])
@@ -138,7 +138,7 @@ class Session:
 
 def _is_about(task: str, phrase: str) -> bool:
     """Another target answers the advice only if it was given the task that the advice was for."""
-    from vaultbrain.learning.phrases import parse_phrase
+    from vaultbrain.learning.instincts.phrases import parse_phrase
     from vaultbrain.learning.words import words
 
     return parse_phrase(phrase).matches(words(task))

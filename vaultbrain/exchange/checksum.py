@@ -2,9 +2,9 @@
 
 from vaultbrain.exchange.exported import exported_fields
 from vaultbrain.records.digest import digest
+from vaultbrain.records.foreign.entries import Entry
+from vaultbrain.records.foreign.fields import CHECKSUM, Record, to_record
 from vaultbrain.records.rule import WORDS, Rule
-from vaultbrain.records.rule_entries import Entry
-from vaultbrain.records.rule_fields import CHECKSUM, Record, to_record
 
 
 def of_rule(rule: Rule) -> str:

@@ -10,9 +10,9 @@ from vaultbrain.errors import InvalidInput
 from vaultbrain.exchange import checksum, ecc_blocks
 from vaultbrain.exchange.ecc_blocks import Block
 from vaultbrain.exchange.exported import exported_fields
-from vaultbrain.records import advice, limits
-from vaultbrain.records.rule import Rule
-from vaultbrain.records.rule_entries import (
+from vaultbrain.records import limits
+from vaultbrain.records.foreign import sections
+from vaultbrain.records.foreign.entries import (
     ADVICE_KEYS,
     Entry,
     entries_in,
@@ -20,7 +20,8 @@ from vaultbrain.records.rule_entries import (
     holds_list,
     load_with_node,
 )
-from vaultbrain.records.rule_fields import CHECKSUM, as_text, to_record, trimmed
+from vaultbrain.records.foreign.fields import CHECKSUM, as_text, to_record, trimmed
+from vaultbrain.records.rule import Rule
 from vaultbrain.records.yaml_text import dump_yaml
 
 BANNER = "# Instincts exported by vaultbrain. `vaultbrain import` takes edits back."
@@ -56,7 +57,7 @@ def _is_instinct(keys: set[str], body: str) -> bool:
     if keys & {"trigger", "rule"} or {"id", "confidence"} <= keys:
         return True
     hints = keys & {"id", "confidence", "domain", "triggers"}
-    return bool(hints) and bool(keys & {*ADVICE_KEYS} or advice.stated_advice(body))
+    return bool(hints) and bool(keys & {*ADVICE_KEYS} or sections.stated_advice(body))
 
 
 def _with_own_keys(entry: Entry) -> Entry:
@@ -93,7 +94,7 @@ def _block(rule: Rule, keep_id: bool) -> str:
 
 def _follows_from_body(fields: dict[str, Any], body: str) -> bool:
     others = {key: value for key, value in fields.items() if key != "rule"}
-    if any(folded(key) in ADVICE_KEYS for key in others) or not advice.stated_advice(body):
+    if any(folded(key) in ADVICE_KEYS for key in others) or not sections.stated_advice(body):
         return False
     return bool(to_record(Entry(others, body=body))["rule"] == fields["rule"])
 
@@ -102,7 +103,7 @@ def _shown(sentence: str, body: str) -> str:
     """ECC ends a block at any `---` line, even in a code fence; an open fence would run on."""
     body = body or f"## Action\n\n{sentence}"
     shown = re.sub(r"(?m)^([ \t]*)---(?=[ \t]*$|[ \t]+#)", r"\1***", body)
-    if not advice.fenced(shown.split("\n")):
+    if not sections.fenced(shown.split("\n")):
         shown = re.sub(r"(?m)^(?=```|~~~)", " ", shown)
     return _apart(shown)
 

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.records.advice import fenced
-from vaultbrain.records.rule_entries import ADVICE_KEYS, folded
+from vaultbrain.records.foreign.entries import ADVICE_KEYS, folded
+from vaultbrain.records.foreign.sections import fenced
 from vaultbrain.records.yaml_text import load_yaml
 
 _DELIMITER = re.compile(r"---[ \t]*(?:[ \t]#.*)?")

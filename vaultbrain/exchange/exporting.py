@@ -11,7 +11,7 @@ from pathlib import Path
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.exchange import ecc, marked_block, project_edit
 from vaultbrain.exchange.exported import Output, encoded, newline_of
-from vaultbrain.records import project_file
+from vaultbrain.records.foreign import project_file
 from vaultbrain.records.markdown import one_line
 from vaultbrain.records.problem import Problem
 from vaultbrain.records.rule import Rule

@@ -8,14 +8,14 @@ from vaultbrain.errors import InvalidInput
 from vaultbrain.exchange import checksum
 from vaultbrain.exchange.found import DispatchInstinct, Found, Place, Skipped
 from vaultbrain.exchange.sources import read_path
-from vaultbrain.heartbeat.candidates import IMPORT
 from vaultbrain.heartbeat.runner import Options, heartbeat
-from vaultbrain.learning.rule_event import in_order
+from vaultbrain.instincts.stages.candidates import IMPORT
+from vaultbrain.learning.rules.event import in_order
 from vaultbrain.records import events, instinct_file, layout, spelling
 from vaultbrain.records.digest import digest
 from vaultbrain.records.events import Event
+from vaultbrain.records.foreign.fields import CHECKSUM
 from vaultbrain.records.redaction import redact
-from vaultbrain.records.rule_fields import CHECKSUM
 from vaultbrain.rules.importing import import_rules
 from vaultbrain.rules.reading import shared_book
 from vaultbrain.store import feed, ledger

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.exchange.exported import newline_of
-from vaultbrain.records import advice
+from vaultbrain.records.foreign import sections
 from vaultbrain.records.markdown import inert, one_line
 from vaultbrain.records.rule import Rule
 
@@ -42,7 +42,7 @@ def with_block(text: str, rules: Sequence[Rule]) -> str:
 
 def _markers(lines: list[str]) -> list[tuple[int, str]]:
     """A marker in a code fence is someone explaining the markers."""
-    code = advice.fenced(lines)
+    code = sections.fenced(lines)
     stripped = ((index, line.strip()) for index, line in enumerate(lines) if index not in code)
     return [(index, line) for index, line in stripped if line in (BEGIN, END)]
 

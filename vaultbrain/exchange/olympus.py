@@ -9,8 +9,8 @@ from vaultbrain.exchange import ecc_blocks
 from vaultbrain.exchange.found import DispatchInstinct, Found, NotInstincts, Place
 from vaultbrain.records import events, layout, limits, spelling
 from vaultbrain.records.document import Document
-from vaultbrain.records.rule_entries import Entry, entries_in
-from vaultbrain.records.rule_fields import with_line_feeds
+from vaultbrain.records.foreign.entries import Entry, entries_in
+from vaultbrain.records.foreign.fields import with_line_feeds
 from vaultbrain.records.text import decode, load_json
 
 _TIERS = (layout.SEED, layout.EMPIRICAL, layout.ARCHIVE)

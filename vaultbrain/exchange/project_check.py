@@ -7,11 +7,11 @@ import yaml
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import clock, schema
+from vaultbrain.records.foreign.entries import Entry, children, load_with_node
+from vaultbrain.records.foreign.fields import NotInUse, to_record
+from vaultbrain.records.foreign.project_file import read_limited
 from vaultbrain.records.problem import Problem
-from vaultbrain.records.project_file import read_limited
 from vaultbrain.records.redaction import find_secrets
-from vaultbrain.records.rule_entries import Entry, children, load_with_node
-from vaultbrain.records.rule_fields import NotInUse, to_record
 from vaultbrain.records.text import decode
 
 _Fault = tuple[int, str]

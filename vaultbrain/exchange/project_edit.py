@@ -9,9 +9,9 @@ from vaultbrain.errors import InvalidInput
 from vaultbrain.exchange import checksum
 from vaultbrain.exchange.exported import exported_fields, newline_of
 from vaultbrain.records.document import Document
+from vaultbrain.records.foreign.entries import Entry, load_with_node
+from vaultbrain.records.foreign.fields import CHECKSUM, to_record
 from vaultbrain.records.rule import WORDS, Rule
-from vaultbrain.records.rule_entries import Entry, load_with_node
-from vaultbrain.records.rule_fields import CHECKSUM, to_record
 from vaultbrain.records.yaml_text import compose, dump_yaml, load_yaml
 
 _BANNER = "# Written by `vaultbrain export`. Edit freely; `vaultbrain import` takes edits back.\n"

@@ -8,9 +8,9 @@ from vaultbrain.errors import InvalidInput
 from vaultbrain.exchange import ecc, ecc_blocks, olympus
 from vaultbrain.exchange.found import Found, NotInstincts, Place, Skipped
 from vaultbrain.records import limits
-from vaultbrain.records.project_file import read_limited
-from vaultbrain.records.rule_entries import Entry, entries_in, yaml_entries
-from vaultbrain.records.rule_fields import NotInUse, as_text, to_record, with_line_feeds
+from vaultbrain.records.foreign.entries import Entry, entries_in, yaml_entries
+from vaultbrain.records.foreign.fields import NotInUse, as_text, to_record, with_line_feeds
+from vaultbrain.records.foreign.project_file import read_limited
 from vaultbrain.records.text import decode, load_json
 from vaultbrain.store.projects import identify
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.experience import kinds, nodes
-from vaultbrain.experience.archive import Archive
+from vaultbrain.experience import kinds
+from vaultbrain.experience.index import Archive
+from vaultbrain.experience.producers import node
 from vaultbrain.experience.record import Record, content_hash
 from vaultbrain.records.events import FAILURE, SUCCESS
-from vaultbrain.review.wording import seal
+from vaultbrain.records.forgettable import seal
 
 INCONCLUSIVE = "inconclusive"
 SELF_OBSERVED = (
@@ -59,7 +60,7 @@ def resolve(archive: Archive, reference: Mapping[str, Any]) -> Evidence:
 
 
 def read_test(receipt: Record) -> Evidence:
-    subject = nodes.subject_of(receipt["node_digest"], receipt["files_before"])
+    subject = node.subject_of(receipt["node_digest"], receipt["files_before"])
     if doubt := _doubt_about_run(receipt) or _doubt_about_counts(receipt):
         return Evidence(receipt, subject, INCONCLUSIVE, doubt)
     counts, status = receipt["counts"], receipt["exit_status"]

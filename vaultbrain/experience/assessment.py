@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.experience import adapters, kinds, nodes
+from vaultbrain.experience import adapters, kinds
 from vaultbrain.experience.adapters import INCONCLUSIVE, Evidence
-from vaultbrain.experience.archive import Archive
+from vaultbrain.experience.index import Archive
+from vaultbrain.experience.producers import node
 from vaultbrain.experience.record import Record, build
 from vaultbrain.records import clock
 from vaultbrain.records.digest import canonical
+from vaultbrain.records.forgettable import shown
 from vaultbrain.records.redaction import redact
-from vaultbrain.review.wording import shown
 
 CERTIFIABLE, REJECTED, CONFLICTING = "certifiable", "rejected", "conflicting"
 CONTRADICTED, STALE = "contradicted", "stale"
@@ -82,9 +83,7 @@ def _binding(candidate: Record, evidence: Evidence) -> Iterator[Finding]:
         yield REJECTED, f"{named} is from another project, {evidence.receipt['project']}"
     elif evidence.subject == bound:
         return
-    elif not (
-        evidence.subject.startswith(nodes.PYTEST_NODE) and bound.startswith(nodes.PYTEST_NODE)
-    ):
+    elif not (evidence.subject.startswith(node.PYTEST_NODE) and bound.startswith(node.PYTEST_NODE)):
         yield REJECTED, f"{named} is for another subject than the candidate's"
     elif evidence.subject.split(":")[1] != bound.split(":")[1]:
         yield REJECTED, f"{named} is for another test node"

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience import certification, kinds
-from vaultbrain.experience.archive import Archive
+from vaultbrain.experience.index import Archive
 from vaultbrain.experience.record import Record, kind_of, parse
 from vaultbrain.experience.snapshots import listed_assertions
 from vaultbrain.records import layout
+from vaultbrain.records.forgettable import leaves
 from vaultbrain.review import cases, model
-from vaultbrain.review.wording import leaves
 from vaultbrain.store.tree import Files
 
 _PROMOTED = ".promoted.json"

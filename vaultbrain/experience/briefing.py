@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from vaultbrain.experience import adapters, kinds
-from vaultbrain.experience.archive import Archive
+from vaultbrain.experience.index import Archive
+from vaultbrain.experience.plain_lines import VERBS, problem_of
 from vaultbrain.experience.record import Record
 from vaultbrain.experience.scope import describe
-from vaultbrain.experience.wording import VERBS, problem_of
-from vaultbrain.records.wording import count
+from vaultbrain.records.counting import count
+from vaultbrain.records.forgettable import shown
 from vaultbrain.review.model import Proposal
 from vaultbrain.review.subject import Brief, Table
-from vaultbrain.review.wording import shown
 
 
 def illustrations(archive: Archive, candidate: Record, assessment: Record) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience import adapters, kinds
 from vaultbrain.experience.adapters import Evidence
-from vaultbrain.experience.archive import Archive
+from vaultbrain.experience.index import Archive
 from vaultbrain.experience.record import Record, build
 from vaultbrain.experience.scope import Scope, name, sentence
 from vaultbrain.records.events import FAILURE, SUCCESS

@@ -10,12 +10,12 @@ from typing import Any
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience import assessment as assessing
 from vaultbrain.experience import kinds
-from vaultbrain.experience.archive import Archive
+from vaultbrain.experience.index import Archive
 from vaultbrain.experience.record import Record, build, content_hash, kind_of
 from vaultbrain.records import clock
+from vaultbrain.records.forgettable import seal
 from vaultbrain.review import chain
 from vaultbrain.review.model import Claim, Outcome, Proposal
-from vaultbrain.review.wording import seal
 
 KIND = "experience"
 EFFECT = "persist_advisory_experiential_assertion_only"

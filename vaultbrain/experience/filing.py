@@ -6,7 +6,7 @@ from typing import Any
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience import kinds
-from vaultbrain.experience.archive import Archive
+from vaultbrain.experience.index import Archive
 from vaultbrain.experience.kinds import ACTION
 from vaultbrain.experience.record import Record, checked, encode, kind_of, path_of, sealed
 from vaultbrain.experience.snapshots import listed_assertions

@@ -6,7 +6,7 @@ from contextlib import suppress
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience.record import encode, parse
 from vaultbrain.records import layout
-from vaultbrain.review.wording import blanked
+from vaultbrain.records.forgettable import blanked
 from vaultbrain.store.tree import Draft
 
 

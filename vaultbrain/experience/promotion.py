@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.experience import certification, kinds, snapshots
-from vaultbrain.experience.archive import Archive
 from vaultbrain.experience.assessment import CERTIFIABLE, assess, reasons
 from vaultbrain.experience.briefing import describe_proposal, illustrations
 from vaultbrain.experience.filing import file_record
+from vaultbrain.experience.index import Archive
 from vaultbrain.experience.record import Record
 from vaultbrain.experience.scope import Scope
 from vaultbrain.records.digest import is_forgotten

@@ -8,8 +8,8 @@ from vaultbrain.errors import InvalidInput
 from vaultbrain.experience.kinds import Kind, kind_of_id
 from vaultbrain.records import limits, schema
 from vaultbrain.records.digest import digest
+from vaultbrain.records.forgettable import seal
 from vaultbrain.records.text import dump_json, load_json
-from vaultbrain.review.wording import seal
 
 Record = dict[str, Any]
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from vaultbrain.errors import VaultError
-from vaultbrain.experience.archive import Archive
 from vaultbrain.experience.filing import event_for, readable_records
+from vaultbrain.experience.index import Archive
 from vaultbrain.experience.kinds import ACTION
 from vaultbrain.experience.record import Record
 from vaultbrain.store.reader import Reader

@@ -5,11 +5,11 @@ from typing import Any
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience import kinds
-from vaultbrain.experience.archive import Archive
 from vaultbrain.experience.certification import whole_chain
+from vaultbrain.experience.index import Archive
 from vaultbrain.experience.record import Record, build
 from vaultbrain.experience.scope import Scope
-from vaultbrain.experience.standing import standings
+from vaultbrain.experience.validity import standings
 from vaultbrain.records.digest import digest
 from vaultbrain.records.policy import Policy
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience import adapters, kinds
-from vaultbrain.experience.archive import Archive
+from vaultbrain.experience.index import Archive
+from vaultbrain.experience.plain_lines import problem_of
 from vaultbrain.experience.record import Record, checked, kind_of, path_of
 from vaultbrain.experience.snapshots import listed_assertions
-from vaultbrain.experience.standing import Standing
-from vaultbrain.experience.wording import problem_of
+from vaultbrain.experience.validity import Standing
 from vaultbrain.records import clock
-from vaultbrain.review.wording import shown
+from vaultbrain.records.forgettable import shown
 
 View = dict[str, Any]
 

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from vaultbrain.experience import forget as experience
-from vaultbrain.heartbeat import candidates, classify
-from vaultbrain.heartbeat.extract import set_phrases
-from vaultbrain.heartbeat.run import Run
-from vaultbrain.learning.phrases import parse_phrase
+from vaultbrain.instincts.stages import candidates, classify
+from vaultbrain.instincts.stages.extract import set_phrases
+from vaultbrain.learning.instincts.phrases import parse_phrase
 from vaultbrain.learning.words import words
 from vaultbrain.records import events, layout
 from vaultbrain.records.events import Event
@@ -14,6 +13,7 @@ from vaultbrain.records.instinct import ADOPTION, WRITTEN
 from vaultbrain.records.markdown import inert
 from vaultbrain.review import forget as reviews
 from vaultbrain.store import feed, ledger
+from vaultbrain.store.run import Run
 
 _LONGEST_TAG = 12
 

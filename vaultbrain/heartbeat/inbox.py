@@ -3,7 +3,6 @@
 import os
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.heartbeat.run import Run
 from vaultbrain.records import layout, limits
 from vaultbrain.records.digest import digest
 from vaultbrain.records.events import Event
@@ -11,6 +10,7 @@ from vaultbrain.records.note import Note
 from vaultbrain.records.problem import Problem
 from vaultbrain.records.redaction import find_secrets
 from vaultbrain.records.text import decode
+from vaultbrain.store.run import Run
 
 NOTE = "vaultbrain.note"
 

@@ -1,13 +1,14 @@
 """Stage 1: put what is new into the ledger, each event once."""
 
-from vaultbrain.heartbeat import forgetting, hand_edits, inbox
-from vaultbrain.heartbeat.run import Run
+from vaultbrain.heartbeat import forgetting, inbox
+from vaultbrain.instincts.stages import hand_edits
 from vaultbrain.records import clock, events
+from vaultbrain.records.counting import did
 from vaultbrain.records.events import Event
-from vaultbrain.records.wording import did
 from vaultbrain.rules.inbox import note_events
 from vaultbrain.store import history, ledger
 from vaultbrain.store.pending import clamped
+from vaultbrain.store.run import Run
 
 
 def intake(run: Run) -> list[str | None]:

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from vaultbrain.errors import VaultError
-from vaultbrain.heartbeat import hand_edits, stages
+from vaultbrain.heartbeat import overview, stages
 from vaultbrain.heartbeat.report import Report, StageCommit
-from vaultbrain.heartbeat.run import Run
-from vaultbrain.heartbeat.shelf import Shelf
-from vaultbrain.learning import miner, tally
+from vaultbrain.instincts.stages import hand_edits
+from vaultbrain.learning.instincts import miner, tally
 from vaultbrain.records import clock, layout, policy_file
+from vaultbrain.records.counting import sentence
 from vaultbrain.records.events import Event
 from vaultbrain.records.text import dump_json
-from vaultbrain.records.wording import sentence
-from vaultbrain.report import overview
 from vaultbrain.store import commits, history, landing, state
+from vaultbrain.store.instinct_files import Shelf
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo
+from vaultbrain.store.run import Run
 from vaultbrain.store.spool import Sealer, rewrite_outbox
 from vaultbrain.store.staleness import note_upkeep
 from vaultbrain.store.tree import Draft, Tree

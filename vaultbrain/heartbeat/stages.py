@@ -3,19 +3,19 @@
 from collections.abc import Callable
 
 from vaultbrain.experience.filing import file_events
-from vaultbrain.heartbeat import compaction
-from vaultbrain.heartbeat.classify import classify
-from vaultbrain.heartbeat.extract import extract
 from vaultbrain.heartbeat.intake import intake
-from vaultbrain.heartbeat.link import link
-from vaultbrain.heartbeat.prune import prune
-from vaultbrain.heartbeat.recalibrate import recalibrate
-from vaultbrain.heartbeat.run import Run
-from vaultbrain.heartbeat.scope import scope
-from vaultbrain.records.wording import did
+from vaultbrain.instincts.stages import compaction
+from vaultbrain.instincts.stages.classify import classify
+from vaultbrain.instincts.stages.extract import extract
+from vaultbrain.instincts.stages.link import link
+from vaultbrain.instincts.stages.prune import prune
+from vaultbrain.instincts.stages.recalibrate import recalibrate
+from vaultbrain.instincts.stages.scope import scope
+from vaultbrain.records.counting import did
 from vaultbrain.review import curation as reviews
 from vaultbrain.review.subject import Desk
-from vaultbrain.rules import curation as rules
+from vaultbrain.rules import stages as rules
+from vaultbrain.store.run import Run
 
 Step = Callable[[Run], list[str | None]]
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from vaultbrain.records import clock
+from vaultbrain.records.counting import count
 from vaultbrain.records.instinct import ADOPTION, Instinct
-from vaultbrain.records.wording import count
 from vaultbrain.report import formats
 from vaultbrain.report.attention import why
 from vaultbrain.report.figures import Fields, shelf

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date
 from typing import NamedTuple
 
-from vaultbrain.records.wording import count
+from vaultbrain.records.counting import count
 from vaultbrain.report import formats
 from vaultbrain.report.counters import Counters
 from vaultbrain.report.figures import SPARKLINE_DAYS, Fields, trend

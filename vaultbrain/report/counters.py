@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import date, timedelta
 
-from vaultbrain.learning import crediting
-from vaultbrain.learning.books import Books
-from vaultbrain.learning.dispatch import Dispatch
-from vaultbrain.learning.metrics import Metrics
-from vaultbrain.recall.lookup import Lookup
+from vaultbrain.instincts.phrase_index import Lookup
+from vaultbrain.learning.instincts import crediting
+from vaultbrain.learning.instincts.books import Books
+from vaultbrain.learning.instincts.dispatch import Dispatch
+from vaultbrain.learning.instincts.metrics import Metrics
 from vaultbrain.records import events
 from vaultbrain.store.reader import Reader
 

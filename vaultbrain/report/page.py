@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from vaultbrain.records.wording import count
+from vaultbrain.records.counting import count
 from vaultbrain.report import charts, figures, formats, summary, view
 from vaultbrain.store.reader import Reader
 

@@ -4,10 +4,10 @@ import bisect
 from datetime import datetime
 from typing import NamedTuple
 
-from vaultbrain.learning.tally import Tally, base_confidence
+from vaultbrain.learning.instincts.tally import Tally, base_confidence
+from vaultbrain.records.counting import count
 from vaultbrain.records.instinct import Instinct
 from vaultbrain.records.policy import Policy
-from vaultbrain.records.wording import count
 
 _HORIZON = 100_000
 

@@ -7,8 +7,8 @@ from datetime import datetime
 
 from vaultbrain import __version__
 from vaultbrain.errors import VaultError
-from vaultbrain.learning.metrics import Metrics
-from vaultbrain.recall import listing
+from vaultbrain.instincts import listing
+from vaultbrain.learning.instincts.metrics import Metrics
 from vaultbrain.records import clock
 from vaultbrain.records.policy import Policy
 from vaultbrain.report import counters, strategy

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
-from vaultbrain.records.wording import count
+from vaultbrain.records.counting import count
 from vaultbrain.report.figures import SPARKLINE_DAYS, Fields
 from vaultbrain.report.formats import NOTHING, confidence, duration, number, percent, sparkline
 from vaultbrain.review.subject import Table

@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from vaultbrain.experience import library
-from vaultbrain.learning.rule_reach import ranked
+from vaultbrain.experience import reading
+from vaultbrain.learning.rules.reach import ranked
 from vaultbrain.records.instinct import Instinct
 from vaultbrain.report import attention, catalogue, charts, stats, summary, timelines
 from vaultbrain.report.counters import Counters
@@ -81,5 +81,5 @@ def _rows(
         for each in sorted(facts.instincts, key=lambda each: -each["samples"])
     ]
     rows += [catalogue.of_rule(r, past.of(r["id"], r["confidence"]), fates) for r in rules]
-    rows += map(catalogue.of_assertion, library.assertions(reader))
+    rows += map(catalogue.of_assertion, reading.assertions(reader))
     return sorted(rows, key=lambda row: row.tone == catalogue.RETIRED)

@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from vaultbrain.errors import InvalidInput, VaultError
+from vaultbrain.instincts import grants, lookup
 from vaultbrain.records import layout, policy_file
 from vaultbrain.records.problem import Problem
 from vaultbrain.review import approval, cases, chain, forget, model, verdict
 from vaultbrain.review.chain import BrokenChain, Promotion
 from vaultbrain.review.forges.account import Account
-from vaultbrain.review.instincts import grants, lookup
-from vaultbrain.review.site import Site
+from vaultbrain.review.hosting import Site
 from vaultbrain.store.tree import Files, Tree
 
 PROMOTED, REVOKED = ".promoted.json", ".revoked.json"

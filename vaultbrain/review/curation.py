@@ -8,16 +8,17 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from vaultbrain.errors import VaultError
+from vaultbrain.instincts import promotion as instincts
+from vaultbrain.records.forgettable import shown
 from vaultbrain.records.markdown import inert
 from vaultbrain.records.policy import Policy
-from vaultbrain.review import body, cases, instincts, registry
+from vaultbrain.review import body, cases, registry
 from vaultbrain.review import propose as proposing
 from vaultbrain.review import publish as publishing
 from vaultbrain.review import settle as settling
+from vaultbrain.review.hosting import Site
 from vaultbrain.review.model import Outcome, Proposal
-from vaultbrain.review.site import Site
 from vaultbrain.review.subject import Desk
-from vaultbrain.review.wording import shown
 from vaultbrain.store.tree import Tree
 
 REQUEST = "vaultbrain.review"

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from vaultbrain.errors import InvalidInput
+from vaultbrain.records.forgettable import blanked
 from vaultbrain.review import approval, cases, model
-from vaultbrain.review.wording import blanked
 from vaultbrain.store.tree import Draft
 
 BLANK_APPROVAL = b"# This approval was not valid, and held text that has been forgotten.\n"

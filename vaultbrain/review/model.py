@@ -11,7 +11,7 @@ from typing import Any, Literal
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import clock, layout, schema
 from vaultbrain.records.digest import digest
-from vaultbrain.review.wording import seal
+from vaultbrain.records.forgettable import seal
 
 PROPOSALS = f"{layout.REVIEWS}/proposals"
 APPROVALS = f"{layout.REVIEWS}/approvals"

@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 from itertools import zip_longest
 
 from vaultbrain.errors import VaultError
+from vaultbrain.records.forgettable import seal
 from vaultbrain.review import cases, model, registry
 from vaultbrain.review.cases import Case
 from vaultbrain.review.model import MUCH_NEW_EVIDENCE, Claim, Proposal
 from vaultbrain.review.subject import Desk
-from vaultbrain.review.wording import seal
 
 TURNED_DOWN = ("declined", "expired", "revoked")
 

@@ -8,10 +8,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from vaultbrain.errors import VaultError
+from vaultbrain.records.forgettable import has_forgotten
 from vaultbrain.review import approval, body, cases, model
+from vaultbrain.review.hosting import Site
 from vaultbrain.review.model import Proposal
-from vaultbrain.review.site import Site
-from vaultbrain.review.wording import has_forgotten
 from vaultbrain.store import commits
 from vaultbrain.store.tree import Draft, Tree
 

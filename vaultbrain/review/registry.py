@@ -11,7 +11,7 @@ from vaultbrain.review.subject import Desk, Subject
 MODULES = {
     "rule": "vaultbrain.rules.promotion",
     "experience": "vaultbrain.experience.promotion",
-    "instinct": "vaultbrain.review.instincts",
+    "instinct": "vaultbrain.instincts.promotion",
 }
 
 

@@ -7,9 +7,9 @@ from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.records.digest import digest
 from vaultbrain.review import approval, cases, chain, model, registry, verdict
 from vaultbrain.review.approval import LocalApprover
+from vaultbrain.review.hosting import Site
 from vaultbrain.review.model import Claim, Outcome, Proposal
 from vaultbrain.review.propose import freeze
-from vaultbrain.review.site import Site
 from vaultbrain.review.subject import Desk
 
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from vaultbrain.errors import InvalidInput, VaultError
+from vaultbrain.records.forgettable import has_forgotten
 from vaultbrain.records.policy import Policy
 from vaultbrain.review import approval, registry, signing
 from vaultbrain.review.approval import LocalApprover
 from vaultbrain.review.forges.account import Account
+from vaultbrain.review.hosting import Site
 from vaultbrain.review.model import Outcome, Proposal
-from vaultbrain.review.site import Site
 from vaultbrain.review.subject import Desk
-from vaultbrain.review.wording import has_forgotten
 
 if TYPE_CHECKING:
     from vaultbrain.review.forges.base import Forge, Merge

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.learning.rule_book import RuleBook
+from vaultbrain.learning.rules.book import RuleBook
 from vaultbrain.records import layout, schema
 from vaultbrain.records import rule as record
 from vaultbrain.records.document import Document
 from vaultbrain.records.problem import Problem
 from vaultbrain.records.rule import Rule
-from vaultbrain.rules import rule_files
+from vaultbrain.rules import files as rule_files
 from vaultbrain.rules.replay import replay
 from vaultbrain.store.history import PastRun
 from vaultbrain.store.tree import Tree

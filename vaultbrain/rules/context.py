@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from vaultbrain.learning.signal import END_MARKER, MARKER
+from vaultbrain.learning.detection.signal import END_MARKER, MARKER
 from vaultbrain.records.events import FORGET
-from vaultbrain.rules import kept, personal, project_rules
+from vaultbrain.rules import personal, project_file
+from vaultbrain.store import memo
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,9 +48,9 @@ def build_context(
     if task:
         return Context(_afresh(reader, *asked))  # A task's words are not to be stored.
     name, version = repr(asked), _inputs(reader, root)
-    fields = kept.recall(reader, name, version)
+    fields = memo.recall(reader, name, version)
     if fields is None or not fields["from"] <= reader.now.timestamp() < fields["until"]:
-        kept.remember(reader, name, version, fields := _afresh(reader, *asked))
+        memo.remember(reader, name, version, fields := _afresh(reader, *asked))
     return Context(fields)
 
 
@@ -60,8 +61,8 @@ def _inputs(reader: Reader, root: str | None) -> list[object]:
         reader.commit,
         reader.contributor if reader.policy.mode == "team" else None,
         [event["id"] for event in pending],
-        kept.version_of(reader.location.local(personal.FILE)),
-        root and kept.version_of(project_rules.path_in(root)),
+        memo.version_of(reader.location.local(personal.FILE)),
+        root and memo.version_of(project_file.path_in(root)),
     ]
 
 
@@ -75,12 +76,12 @@ def _afresh(
     path: str | None,
     budget: int | None,
 ) -> dict[str, Any]:
-    from vaultbrain.learning.rule_confidence import next_decay
+    from vaultbrain.learning.rules.confidence import next_decay
     from vaultbrain.rules import context_sources as sources
     from vaultbrain.rules.context_text import composed
     from vaultbrain.rules.reading import all_rules
 
-    from_file, warnings = project_rules.read(reader, root) if root else ([], [])
+    from_file, warnings = project_file.read(reader, root) if root else ([], [])
     known = all_rules(reader, True, project)
     rules = sources.rules(reader, known, project, stacks, from_file)
     if path:

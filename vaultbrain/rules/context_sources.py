@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vaultbrain.learning import rule_reach as reach
+from vaultbrain.learning.rules import reach
 from vaultbrain.rules import reading
 
 TYPE_CHECKING = False
@@ -73,7 +73,7 @@ def seeds(
     """With a task, only the seeds whose trigger shares words with it."""
     if not (stored := reader.records("instinct", shelves=["seed"])):
         return []
-    from vaultbrain.learning.visibility import visible
+    from vaultbrain.learning.instincts.visibility import visible
     from vaultbrain.records.instinct import Instinct
 
     found = []

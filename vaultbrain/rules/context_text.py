@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vaultbrain.learning.signal import END_MARKER, MARKER
+from vaultbrain.learning.detection.signal import END_MARKER, MARKER
 from vaultbrain.records import rule as record
 from vaultbrain.records.markdown import one_line
 
@@ -106,8 +106,8 @@ def _without_twins(rules: Iterable[Rule]) -> Iterator[Rule]:
 
 
 def _repeats(rule: Rule, other: Rule) -> bool:
-    from vaultbrain.learning.rule_matching import meaning_of
-    from vaultbrain.learning.rule_meaning import REPEATS, relation
+    from vaultbrain.learning.rules.matching import meaning_of
+    from vaultbrain.learning.rules.meaning import REPEATS, relation
 
     if any((rule.get(name) or None) != (other.get(name) or None) for name in ("trigger", "paths")):
         return False
@@ -118,8 +118,8 @@ def _spoken_for(promoted: Rule, rules: list[Rule], project: str) -> bool:
     stated = [rule for rule in rules[:200] if rule["project"] == project and not rule.get("paths")]
     if not stated:
         return False
-    from vaultbrain.learning.rule_matching import meaning_of
-    from vaultbrain.learning.rule_meaning import relation
+    from vaultbrain.learning.rules.matching import meaning_of
+    from vaultbrain.learning.rules.meaning import relation
 
     meaning = meaning_of(promoted["rule"])
     firm = (rule for rule in stated if rule["confidence"] >= _TIERS[1][0])

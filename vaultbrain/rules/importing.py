@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.learning.rule_reach import approved_for
-from vaultbrain.learning.rule_vocabulary import guess_category
-from vaultbrain.learning.signal import IMPORT
+from vaultbrain.learning.detection.signal import IMPORT
+from vaultbrain.learning.detection.vocabulary import guess_category
+from vaultbrain.learning.rules.reach import approved_for
 from vaultbrain.records import clock, limits
 from vaultbrain.records import rule as record
 from vaultbrain.records.digest import canonical, digest

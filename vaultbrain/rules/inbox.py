@@ -3,10 +3,9 @@
 import re
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.heartbeat.run import Run
-from vaultbrain.learning import signal
-from vaultbrain.learning.prompt_prose import sentences
-from vaultbrain.learning.signals import detect
+from vaultbrain.learning.detection import signal
+from vaultbrain.learning.detection.detect import detect
+from vaultbrain.learning.detection.prose import sentences
 from vaultbrain.records import clock, spelling
 from vaultbrain.records import rule as record
 from vaultbrain.records.digest import digest
@@ -15,6 +14,7 @@ from vaultbrain.records.instinct import NO_PROJECT
 from vaultbrain.records.note import Note
 from vaultbrain.rules import writing
 from vaultbrain.store import feed
+from vaultbrain.store.run import Run
 
 # Agents drop notes too, so one that names no author is only a weak signal.
 _SOURCES = dict.fromkeys(("user", "human", "person", "correction"), signal.CORRECTION)

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from vaultbrain.learning.rule_meaning import Meaning
-from vaultbrain.learning.rule_vocabulary import CATEGORY_WORDS, RIVALS, tokens
+from vaultbrain.learning.detection.vocabulary import CATEGORY_WORDS, RIVALS, tokens
+from vaultbrain.learning.rules.meaning import Meaning
 from vaultbrain.learning.stems import stem
 from vaultbrain.records import layout
+from vaultbrain.records.counting import count
 from vaultbrain.records.document import Document
 from vaultbrain.records.markdown import inert
 from vaultbrain.records.rule import Rule
-from vaultbrain.records.wording import count
 from vaultbrain.records.yaml_text import dump_yaml
 
 _TOOLS = CATEGORY_WORDS["tooling"] - {"dependency", "dependencies", "packages", "linting"}

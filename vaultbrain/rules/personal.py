@@ -6,7 +6,7 @@ from vaultbrain.errors import InvalidInput
 from vaultbrain.records import clock, events
 from vaultbrain.records.rule import named_by
 from vaultbrain.store import feed, files
-from vaultbrain.store.append import append_line
+from vaultbrain.store.files import append_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,24 +7,25 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from vaultbrain.errors import InvalidInput, VaultError
-from vaultbrain.learning import rule_promotion as earning
-from vaultbrain.learning.rule_book import RuleBook
-from vaultbrain.learning.rule_promotion import Candidate
-from vaultbrain.learning.rule_reach import covers
+from vaultbrain.learning.rules import eligibility as earning
+from vaultbrain.learning.rules.book import RuleBook
+from vaultbrain.learning.rules.eligibility import Candidate
+from vaultbrain.learning.rules.reach import covers
 from vaultbrain.records import clock
 from vaultbrain.records import rule as record
+from vaultbrain.records.counting import count
 from vaultbrain.records.document import Document
+from vaultbrain.records.forgettable import shown
 from vaultbrain.records.rule import Rule
-from vaultbrain.records.wording import count
 from vaultbrain.review import chain
 from vaultbrain.review.model import Claim, Outcome, Proposal
 from vaultbrain.review.settle import approve_at_once
 from vaultbrain.review.subject import Brief, Desk, Subject, Table
-from vaultbrain.review.wording import shown
-from vaultbrain.rules import notes, rule_files
+from vaultbrain.rules import files as rule_files
+from vaultbrain.rules import notes
 
 if TYPE_CHECKING:
-    from vaultbrain.heartbeat.run import Run
+    from vaultbrain.store.run import Run
 
 _OTHER_NAMES = {"stack": "domain", "global": "universal"}
 

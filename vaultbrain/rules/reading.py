@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from vaultbrain.errors import VaultError
-from vaultbrain.learning import rule_reach as reach
-from vaultbrain.learning.rule_book import RuleBook, join
+from vaultbrain.learning.rules import reach
+from vaultbrain.learning.rules.book import RuleBook, join
 from vaultbrain.records import rule as record
 from vaultbrain.records.events import FORGET
 from vaultbrain.rules import personal
@@ -25,7 +25,7 @@ def shared_book(reader: Reader, project: str | None = None) -> RuleBook:
     stored = (record.from_file(*row) for row in reader.records("rule", shelves=shelves))
     book = RuleBook(filter(None, stored), policy)
     if pending := reader.pending(record.ACTION):
-        from vaultbrain.learning.rule_fold import approved_everywhere, fold
+        from vaultbrain.learning.rules.fold import approved_everywhere, fold
 
         # The heartbeat will record these approvals; readers need not wait for it.
         for name, when in approved_everywhere(book, fold(book, pending)).items():
@@ -43,7 +43,7 @@ def personal_book(reader: Reader) -> RuleBook:
     book = RuleBook((), reader.policy)
     if not (events := personal.read(reader)):
         return book
-    from vaultbrain.learning.rule_fold import fold
+    from vaultbrain.learning.rules.fold import fold
 
     for event in fold(book, events):
         rule = book.rules[event.rule]

@@ -1,12 +1,12 @@
 """Folding every rule afresh from the ledger, when the files cannot be resumed from."""
 
-from vaultbrain.heartbeat.run import Run
-from vaultbrain.learning.rule_book import RuleBook
-from vaultbrain.learning.rule_event import in_order
+from vaultbrain.learning.rules.book import RuleBook
+from vaultbrain.learning.rules.event import in_order
 from vaultbrain.records import rule as record
 from vaultbrain.records.rule import Rule
 from vaultbrain.rules.replay import replay
 from vaultbrain.store import history
+from vaultbrain.store.run import Run
 
 
 def refolded(run: Run, stored: list[Rule]) -> RuleBook:

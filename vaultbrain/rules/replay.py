@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from vaultbrain.learning.rule_book import RuleBook
-from vaultbrain.learning.rule_fold import fold
+from vaultbrain.learning.rules.book import RuleBook
+from vaultbrain.learning.rules.fold import fold
 from vaultbrain.store.history import PastRun
 
 

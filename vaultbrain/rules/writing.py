@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 
 from vaultbrain.errors import InvalidInput, VaultError
-from vaultbrain.learning.rule_fold import fold
-from vaultbrain.learning.rule_vocabulary import guess_category
+from vaultbrain.learning.detection.vocabulary import guess_category
+from vaultbrain.learning.rules.fold import fold
 from vaultbrain.learning.withdrawal import Withdrawals
 from vaultbrain.records import clock, layout
 from vaultbrain.records import rule as record
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from vaultbrain.learning.rule_book import RuleBook
+    from vaultbrain.learning.rules.book import RuleBook
     from vaultbrain.records.events import Event
     from vaultbrain.store.reader import Reader
 

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.heartbeat import candidates, recalibrate, runner
-from vaultbrain.heartbeat.run import Run
-from vaultbrain.learning.phrases import DECISIVE
+from vaultbrain.heartbeat import runner
+from vaultbrain.instincts.stages import candidates, recalibrate
+from vaultbrain.learning.instincts.phrases import DECISIVE
 from vaultbrain.records import clock, layout
+from vaultbrain.records.counting import count
 from vaultbrain.records.digest import digest
 from vaultbrain.records.document import Document
 from vaultbrain.records.instinct import ADOPTION, Instinct
@@ -18,11 +19,11 @@ from vaultbrain.records.note import Note
 from vaultbrain.records.problem import Problem
 from vaultbrain.records.project_names import normalise_project
 from vaultbrain.records.redaction import find_secrets
-from vaultbrain.records.wording import count
 from vaultbrain.store import commits, landing
 from vaultbrain.store.location import Location
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
+from vaultbrain.store.run import Run
 from vaultbrain.store.tree import Draft
 
 _ENTRY = re.compile(rb"(\w+: +)([^'\s].*?)(\s*)")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vaultbrain.errors import VaultBusy, VaultError
 from vaultbrain.records import layout, policy_file
-from vaultbrain.records.wording import count
+from vaultbrain.records.counting import count
 from vaultbrain.setup import git_hook
 from vaultbrain.store import checkout, history, landing, spool, state
 from vaultbrain.store.location import find_vault, open_location

@@ -5,7 +5,7 @@ import sqlite3
 from typing import Any
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.learning.phrases import parse_phrase
+from vaultbrain.learning.instincts.phrases import parse_phrase
 from vaultbrain.records import instinct_file, layout, policy_file, schema
 from vaultbrain.records.document import Document
 from vaultbrain.records.instinct import Instinct

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from vaultbrain.learning.books import Books, Key
+from vaultbrain.learning.instincts.books import Books, Key
 from vaultbrain.learning.withdrawal import Withdrawals
 from vaultbrain.records import clock, layout, policy_file
 from vaultbrain.records.events import Event

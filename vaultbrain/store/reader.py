@@ -10,9 +10,9 @@ import json
 from vaultbrain.records import clock, events
 from vaultbrain.records.policy import Policy
 from vaultbrain.store import feed
-from vaultbrain.store.append import append_line
 from vaultbrain.store.cache import Cache
 from vaultbrain.store.contributor import contributor
+from vaultbrain.store.files import append_line
 from vaultbrain.store.location import Location, open_location
 from vaultbrain.store.pending import Pending, clamped
 

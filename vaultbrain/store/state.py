@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vaultbrain.errors import VaultError
-from vaultbrain.learning.books import Books, Key
-from vaultbrain.learning.dispatch import Dispatch
-from vaultbrain.learning.metrics import Metrics
-from vaultbrain.learning.tally import Tally
+from vaultbrain.learning.instincts.books import Books, Key
+from vaultbrain.learning.instincts.dispatch import Dispatch
+from vaultbrain.learning.instincts.metrics import Metrics
+from vaultbrain.learning.instincts.tally import Tally
 from vaultbrain.learning.withdrawal import Withdrawals
 from vaultbrain.records import layout
 from vaultbrain.records.names import slug

@@ -10,12 +10,14 @@ from datetime import datetime
 from vaultbrain.errors import InvalidInput, VaultBusy, VaultError
 from vaultbrain.heartbeat import runner
 from vaultbrain.heartbeat.report import Report
+from vaultbrain.heartbeat.runner import Options, heartbeat
 from vaultbrain.records import layout, policy_file
 from vaultbrain.records.events import Event
 from vaultbrain.records.policy import Policy
 from vaultbrain.review import curation as reviews
 from vaultbrain.store import feed, landing
 from vaultbrain.store.location import Location
+from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import GitFailure, Repo
 from vaultbrain.store.spool import Sealer, rewrite_outbox, write_parcel
 from vaultbrain.store.staleness import note_upkeep
@@ -25,6 +27,25 @@ from vaultbrain.team.remote import Remote
 from vaultbrain.team.sync import sorted_out
 
 _ATTEMPTS = 8
+
+
+NOT_PUSHED = "not pushed"
+
+
+def curate_here(location: Location, now: datetime) -> Report | None:
+    """Return None in a shared team vault, whose curator acts on the request after a `sync`."""
+    with Reader(location, now) as reader, Repo(location) as repo:
+        team, shared = reader.policy.mode == "team", repo.remote() is not None
+    if not shared:
+        return heartbeat(location, Options(now))
+    if team:
+        return None
+    try:
+        return curate_and_push(location, Options(now))
+    except GitFailure as offline:
+        report = heartbeat(location, Options(now))
+        report.warnings.append(f"{NOT_PUSHED}: {offline}")
+        return report
 
 
 def curate_and_push(location: Location, options: runner.Options) -> Report:

@@ -6,9 +6,9 @@ the outbox to be curated again, and people's commits are replayed.
 
 from datetime import datetime
 
-from vaultbrain.audit.instinct_edits import DERIVED
 from vaultbrain.errors import InvalidInput, VaultError
-from vaultbrain.heartbeat.hand_edits import EDIT
+from vaultbrain.instincts.audit import DERIVED
+from vaultbrain.instincts.stages.hand_edits import EDIT
 from vaultbrain.records import layout
 from vaultbrain.records.document import Document
 from vaultbrain.records.events import Event

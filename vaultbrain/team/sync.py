@@ -5,8 +5,8 @@ from datetime import datetime
 
 from vaultbrain.errors import VaultError
 from vaultbrain.records import clock, events, layout, policy_file
+from vaultbrain.records.counting import count
 from vaultbrain.records.events import Event
-from vaultbrain.records.wording import count
 from vaultbrain.store import checkout, commits, feed, landing, ledger, state
 from vaultbrain.store.location import Location
 from vaultbrain.store.spool import Sealer, rewrite_outbox

@@ -1,0 +1,248 @@
+import json
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support.real_clients import write
+from vaultbrain import Vault
+from vaultbrain.clients import CLIENTS
+from vaultbrain.clients.connect import settings as plans
+from vaultbrain.clients.connect.edits import JsonEntries
+
+OWN_HOOK = {"matcher": "Bash", "hooks": [{"type": "command", "command": "echo é"}]}
+OWN = {"permissions": {"deny": ["Read(.env)"]}, "hooks": {"PreToolUse": [OWN_HOOK], "Stop": []}}
+SPELLINGS = {
+    "plain": json.dumps(OWN, indent=2) + "\n",
+    "windows": "\ufeff" + json.dumps(OWN, indent="\t").replace("\n", "\r\n"),
+    "one line": json.dumps(OWN, ensure_ascii=False),
+    "empty object": "{\n}",
+    "blank": "\n",
+    "empty": "",
+}
+
+
+def save(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode())
+    return path
+
+
+def test_a_newcomer_needs_only_connect(bare_desk):
+    said = bare_desk.run("connect", "claude-code")
+    assert (bare_desk.vault / "vaultbrain.yaml").exists()
+    assert "vaultbrain join" in said
+    assert "settings.local.json" in said
+
+
+@pytest.mark.parametrize("scope", [[], ["--user"]])
+@pytest.mark.parametrize("client", CLIENTS)
+def test_connecting_twice_and_disconnecting_leaves_things_as_they_were(desk, client, scope):
+    for path in [".claude/settings.json", ".codex/hooks.json"]:
+        save(desk.home / path, SPELLINGS["plain"]).chmod(0o640)
+    save(desk.home / ".claude.json", '{"projects": {}, "theme": "dark"}').chmod(0o600)
+    save(desk.home / ".codex/config.toml", '# mine\r\n[mcp_servers.other]\r\ncommand = "x"')
+    before, status = desk.files(), desk.git("status", "--short")
+    desk.run("connect", client, *scope)
+    connected = desk.files()
+    assert connected != before
+    assert desk.git("status", "--short") == status
+    again = json.loads(desk.run("connect", client, *scope, "--json"))
+    assert {change["action"] for change in again["changes"]} == {"unchanged"}
+    assert desk.files() == connected
+    desk.run("disconnect", client, *scope)
+    assert desk.files() == before
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_settings_come_back_byte_for_byte(desk, spelling):
+    path = save(desk.project / ".claude/settings.local.json", SPELLINGS[spelling])
+    desk.run("connect", "claude-code")
+    merged = json.loads(path.read_bytes())
+    assert len(merged["hooks"]["Stop"]) == 1
+    if "PreToolUse" in SPELLINGS[spelling]:
+        assert merged["hooks"]["PreToolUse"][0] == OWN_HOOK
+    assert merged.get("permissions", OWN["permissions"]) == OWN["permissions"]
+    desk.run("disconnect", "claude-code")
+    assert path.read_bytes() == SPELLINGS[spelling].encode()
+
+
+def test_what_the_user_changed_meanwhile_survives(desk):
+    desk.run("connect", "codex")
+    hooks, config = desk.home / ".codex/hooks.json", desk.home / ".codex/config.toml"
+    edited = json.loads(hooks.read_text())
+    edited["hooks"]["PreToolUse"].append(OWN_HOOK)
+    edited["hooks"]["Stop"][0]["hooks"] += OWN_HOOK["hooks"]
+    hooks.write_text(json.dumps(edited))
+    added = "[mcp_servers.vaultbrain.tools.query]\nenabled = true\n# mine\n[tui]\ntheme = 'x'\n"
+    config.write_text(config.read_text() + added)
+    desk.run("disconnect", "codex")
+    expected = {"PreToolUse": [OWN_HOOK], "Stop": [{"hooks": OWN_HOOK["hooks"]}]}
+    assert json.loads(hooks.read_text()) == {"hooks": expected}
+    assert config.read_text() == "# mine\n[tui]\ntheme = 'x'\n"
+
+
+def test_a_hook_of_the_users_with_a_name_like_ours_is_kept(desk):
+    own = {"hooks": [{"type": "command", "command": "python ~/hooks/client_hook.py"}]}
+    text = json.dumps({"hooks": {"Stop": [own]}})
+    path = save(desk.home / ".claude/settings.json", text)
+    desk.run("connect", "claude-code", "--user")
+    desk.run("disconnect", "claude-code", "--user")
+    assert path.read_text() == text
+
+
+def test_an_indented_table_after_ours_survives(desk):
+    desk.run("connect", "codex")
+    config, added = desk.home / ".codex/config.toml", "  [tui]\n  theme = 'x'\n"
+    config.write_text(config.read_text() + added)
+    desk.run("disconnect", "codex")
+    assert config.read_text() == added
+
+
+def test_connecting_after_a_move_keeps_the_users_settings_for_our_server(desk):
+    old = """[mcp_servers.vaultbrain]
+command = "/old/python"
+args = [
+  "-m", "vaultbrain", "mcp",
+]
+disabled_tools = [
+  "suggest_rule",
+]
+[mcp_servers.vaultbrain.tools.query]
+enabled = false
+"""
+    config = save(desk.home / ".codex/config.toml", old)
+    desk.run("connect", "codex")
+    server = tomllib.loads(config.read_text())["mcp_servers"]["vaultbrain"]
+    assert [server["command"], *server["args"]] == [*plans.VAULTBRAIN, "mcp"]
+    assert server["disabled_tools"] == ["suggest_rule"]
+    assert server["tools"] == {"query": {"enabled": False}}
+    assert {"XDG_CONFIG_HOME", "VAULTBRAIN_CAPTURE"} <= set(server["env_vars"])
+
+
+@pytest.mark.parametrize("first_to_leave", [0, 1])
+def test_worktrees_share_the_server_and_the_excludes_until_the_last_leaves(desk, first_to_leave):
+    trees = [desk.project, desk.home / "branch"]
+    desk.git("commit", "--allow-empty", "-m", "Start")
+    desk.git("worktree", "add", str(trees[1]))
+    before = desk.files()
+    for desk.project in trees:
+        desk.run("connect", "claude-code")
+    desk.project = trees[first_to_leave]
+    desk.run("disconnect", "claude-code")
+    assert not (desk.project / ".claude").exists()
+    desk.project = trees[1 - first_to_leave]
+    assert ".claude" not in desk.git("status", "--short")
+    assert list(json.loads((desk.home / ".claude.json").read_text())["projects"]) == [str(trees[0])]
+    desk.run("disconnect", "claude-code")
+    desk.project = trees[0]
+    assert desk.files() == before
+
+
+def test_codex_says_what_keeps_its_hooks_in_place(desk):
+    desk.run("connect", "codex")
+    desk.git("remote", "set-url", "origin", "git@github.com:acme/renamed.git")
+    Path(desk.run("disconnect", "codex").splitlines()[-1].strip()).unlink()
+    desk.run("disconnect", "codex")
+    assert "client_hook" not in str(desk.files())
+
+
+def test_a_linked_settings_file_stays_a_link(desk):
+    real = save(desk.home / "dotfiles/settings.json", SPELLINGS["plain"])
+    (desk.home / ".claude").mkdir()
+    (desk.home / ".claude/settings.json").symlink_to(real)
+    desk.run("connect", "claude-code", "--user")
+    assert "client_hook.py" in real.read_text()
+
+
+def test_the_users_own_command_and_server_of_that_name_are_kept(desk):
+    command = save(desk.home / ".claude/commands/instincts.md", "Mine")
+    state = save(desk.home / ".claude.json", '{"mcpServers": {"vaultbrain": {"command": "x"}}}')
+    before = command.read_text(), state.read_text()
+    for verb in ["connect", "disconnect"]:
+        desk.run(verb, "claude-code", "--user")
+        assert (command.read_text(), state.read_text()) == before
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [('{\n"a": 1,\n}', ":3: not valid JSON"), ('{"hooks": []}', "hooks must be a JSON object")],
+)
+def test_unreadable_settings_stop_everything(bare_desk, text, cause):
+    write(bare_desk.project / ".claude/settings.local.json", text)
+    before = bare_desk.files()
+    assert cause in bare_desk.run("connect", "claude-code", code=1)
+    assert bare_desk.files() == before
+    assert not list(bare_desk.home.rglob("vaultbrain.yaml"))
+
+
+def test_a_dry_run_shows_the_change_and_makes_none(bare_desk):
+    assert "SessionStart" in bare_desk.run("connect", "codex", "--dry-run")
+    assert [path.name for path in bare_desk.home.iterdir()] == [".gitconfig"]
+
+
+def test_a_named_vault_serves_this_project_alone(desk, tmp_path):
+    default = desk.vault
+    Vault.init(tmp_path / "team")
+    desk.run("connect", "opencode", "--vault", tmp_path / "team")
+    assert desk.vault == tmp_path / "team"
+    desk.git("remote", "set-url", "origin", "git@github.com:acme/other.git")
+    assert desk.vault == default
+
+
+def test_codex_serves_connected_projects_and_keeps_its_hooks_for_the_last(desk):
+    correction = {
+        "hook_event_name": "UserPromptSubmit",
+        "session_id": "s",
+        "prompt": "Never use npm",
+    }
+    assert "/hooks" in desk.run("connect", "codex")
+    desk.git("remote", "set-url", "origin", "git@github.com:acme/other.git")
+    assert desk.send("codex", correction) == {}
+    desk.run("connect", "codex")
+    assert "npm" in desk.send("codex", correction)["systemMessage"]
+    desk.run("disconnect", "codex")
+    config = tomllib.loads((desk.home / ".codex/config.toml").read_text())
+    assert config["mcp_servers"]["vaultbrain"]["args"][-1] == "mcp"
+    desk.git("remote", "set-url", "origin", "git@github.com:acme/shop.git")
+    desk.run("disconnect", "codex")
+    assert not (desk.home / ".codex").exists()
+
+
+def test_a_hook_left_behind_by_an_uninstall_blocks_nothing(monkeypatch, tmp_path):
+    monkeypatch.setattr(plans, "resource_dir", lambda _: str(tmp_path / "gone"))
+    assert (
+        subprocess.run(plans.shell_line("codex"), shell=True, capture_output=True).returncode == 0
+    )
+
+
+VALUES = st.recursive(
+    st.none() | st.integers() | st.text(max_size=4),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=3)
+    ),
+    max_leaves=6,
+)
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    st.fixed_dictionaries(
+        {},
+        optional={
+            "a": VALUES,
+            "hooks": st.fixed_dictionaries({}, optional={"Stop": st.lists(VALUES, max_size=2)}),
+        },
+    ),
+    st.sampled_from([None, 1, "\t"]),
+)
+def test_any_json_is_restored(settings_before, indent):
+    ours = {"hooks": [{"command": plans.shell_line("codex")}]}
+    edit = JsonEntries(None, "", [(("hooks", name), None, ours) for name in ["Stop", "Start"]])
+    text, memo = json.dumps(settings_before, indent=indent), {}
+    applied = edit.apply(text, memo)
+    assert json.loads(applied)["hooks"]["Stop"][-1] == ours
+    assert edit.undo(applied, memo) == text

@@ -1,0 +1,144 @@
+"""Connect and disconnect a client, keeping a receipt of what has to be put back."""
+
+import codecs
+import contextlib
+import difflib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vaultbrain.clients import CODEX, connections
+from vaultbrain.clients.connect.edits import Edit, Memo
+from vaultbrain.clients.connect.settings import edits_for
+from vaultbrain.errors import InvalidInput, VaultError
+from vaultbrain.records.redaction import redact
+from vaultbrain.records.text import decode, dump_json, load_json
+from vaultbrain.store.files import listing, read_if_present, write_atomically
+from vaultbrain.store.git_config import find_repository
+from vaultbrain.store.projects import Project
+
+
+@dataclass
+class Change:
+    path: Path
+    what: str
+    before: bytes | None
+    after: bytes | None
+
+    @property
+    def action(self) -> str:
+        if self.before == self.after:
+            return "unchanged"
+        return "created" if self.before is None else "removed" if self.after is None else "changed"
+
+    def diff(self) -> str:
+        """Without context lines, since the user's settings may hold keys."""
+        old, new = (decode(data or b"").splitlines() for data in (self.before, self.after))
+        return redact("\n".join(list(difflib.unified_diff(old, new, n=0, lineterm=""))[2:]))
+
+
+class Connection:
+    """A client's settings for one project, or with no project for the user."""
+
+    def __init__(self, client: str, project: Project | None) -> None:
+        self.client = client
+        place = project and (project.name if client == CODEX else project.root)
+        self.receipt_path = connections.receipt_path(client, place or None)
+        root = project.root if project else None
+        self.edits = edits_for(client, Path(root) if root else None)
+        # All of Codex's connections share their files, and a repository's worktrees share some.
+        self.sharers = [
+            path
+            for path in listing(connections.folder(client), ".json")
+            if path != self.receipt_path
+            and (client == CODEX or _one_repository(root, _read_receipt([path]).get("root")))
+        ]
+        known = _read_receipt([self.receipt_path, *self.sharers])
+        own = {str(path) for edit in self.edits for path in (edit.path, *edit.path.parents)}
+        self.receipt: dict[str, Any] = {
+            "root": root,
+            "created": [path for path in known["created"] if path in own],
+            "memos": {path: memo for path, memo in known["memos"].items() if path in own},
+        }
+
+    @property
+    def exists(self) -> bool:
+        return os.path.exists(self.receipt_path)
+
+    def to_connect(self) -> list[Change]:
+        """Work out every change before making one, so that a bad file stops them all."""
+        return [self._change(edit, edit.apply) for edit in self.edits]
+
+    def to_disconnect(self) -> list[Change]:
+        in_use = {path for sharer in self.sharers for path in _read_receipt([sharer])["memos"]}
+        return [self._change(e, e.undo) for e in self.edits if str(e.path) not in in_use]
+
+    def connect(self, changes: list[Change]) -> None:
+        new = {str(p) for c in changes for p in (c.path, *c.path.parents) if not p.exists()}
+        self.receipt["created"] = sorted(new.union(self.receipt["created"]))
+        write_atomically(self.receipt_path, dump_json(self.receipt))
+        for change in changes:
+            _write(change)
+
+    def disconnect(self, changes: list[Change]) -> None:
+        for change in changes:
+            _write(change)
+        for path in reversed(self.receipt["created"] if changes else []):
+            with contextlib.suppress(OSError):  # Not a folder, or in use by now.
+                os.rmdir(path)
+        Path(self.receipt_path).unlink(missing_ok=True)
+
+    def _change(self, edit: Edit, rewrite: Callable[[str, Memo], str]) -> Change:
+        try:
+            before = read_if_present(str(edit.path))
+            text = decode(before or b"")
+            after = rewrite(text, self.receipt["memos"].setdefault(str(edit.path), {}))
+        except (InvalidInput, OSError) as error:
+            line = f":{error.line}" if isinstance(error, InvalidInput) and error.line else ""
+            raise VaultError(
+                f"{edit.path}{line}: {error}. Nothing was changed; mend the file and try again"
+            ) from None
+        if after == text:
+            return Change(edit.path, edit.what, before, before)
+        if not after and (str(edit.path) in self.receipt["created"] or not self.exists):
+            return Change(edit.path, edit.what, before, None)
+        mark = codecs.BOM_UTF8 if before and before.startswith(codecs.BOM_UTF8) else b""
+        return Change(edit.path, edit.what, before, mark + after.encode())
+
+
+def _one_repository(*roots: str | None) -> bool:
+    found = [find_repository(root) if root and os.path.isdir(root) else None for root in roots]
+    return all(found) and len({os.path.realpath(each[1]) for each in found if each}) == 1
+
+
+def _read_receipt(paths: list[str]) -> dict[str, Any]:
+    """Without one, our entries are still known by their commands; only empty leftovers stay."""
+    for path in paths:
+        with contextlib.suppress(InvalidInput):
+            return dict(load_json(read_if_present(path) or b""))
+    return {"created": [], "memos": {}}
+
+
+def _write(change: Change) -> None:
+    """Replace the file in one step, through a symbolic link and with its permissions."""
+    if change.before == change.after:
+        return
+    path = change.path.resolve()
+    try:
+        if change.after is None:
+            path.unlink()
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if change.before is None:
+            path.write_bytes(change.after)
+            return
+        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as scratch:
+            scratch.write(change.after)
+        shutil.copymode(path, scratch.name)
+        os.replace(scratch.name, path)
+    except OSError as error:
+        raise VaultError(f"cannot write {change.path}: {error.strerror}") from None

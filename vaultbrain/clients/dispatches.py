@@ -1,0 +1,157 @@
+"""Join a session's notes into dispatches, each with an outcome and its witness."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    from vaultbrain.clients.session_notes import Note
+
+COMPLETED, CRASHED, NO_SUCH_TARGET = "completed", "crashed", "no such target"
+
+
+class Child:
+    """One run of a sub-agent."""
+
+    def __init__(self) -> None:
+        self.start: Note = {}
+        self.passed: bool | None = None
+        self.end: Note | None = None
+
+
+class Call:
+    """One call of a client's dispatch tool."""
+
+    def __init__(self, asked: Note, turn: int) -> None:
+        self.asked = asked
+        self.id: str = asked["call"]
+        self.turn = turn
+        self.named: str = asked["event"]["ecc_agent"]
+        self.child_id: str | None = None
+        self.child: Child | None = None
+        self.guessed = False  # The child was paired by order alone; the client has not said so.
+        self.own_end: Note | None = None
+        self.corrected = False
+        self.recorded: list[str | None] | None = None
+
+    @property
+    def target(self) -> str:
+        """Who really ran: another hook may have changed the target since it was asked for."""
+        return (self.child and self.child.start.get("target")) or self.named
+
+    @property
+    def end(self) -> Note | None:
+        return self.own_end or (self.child.end if self.child else None)
+
+    def verdict(self) -> list[str | None]:
+        """The outcome and its witness."""
+        how = self.end["how"] if self.end else None
+        if self.corrected:
+            return ["failure", "user"]
+        if how == NO_SUCH_TARGET:
+            return ["failure", "client"]
+        if how != COMPLETED:
+            return ["unknown", None]
+        if self.child is None or self.child.passed is None:
+            return ["unknown", "completion"]
+        return ["success" if self.child.passed else "failure", "check"]
+
+
+class Joined:
+    """The state of a session, folded from its notes."""
+
+    def __init__(self, notes: Iterable[Note]) -> None:
+        self.calls: dict[str, Call] = {}
+        self.children: dict[str, Child] = {}
+        self.prompt: Note = {}
+        self.turn = 0
+        for note in notes:
+            getattr(self, f"_{note['kind']}")(note)
+
+    def unused_advice(self) -> Note | None:
+        """What the agent was told at this prompt, until a dispatch has answered it."""
+        this_turn = (call for call in self.calls.values() if call.turn == self.turn)
+        used = any("instinct_id" in call.asked["event"] for call in this_turn)
+        return None if used else self.prompt.get("advice")
+
+    def last_result(self, *, this_turn: bool) -> Call | None:
+        """The top-level dispatch that completed last: the one a user's complaint is about."""
+        since = self.prompt.get("at", 0) if this_turn else 0
+        done = [
+            (call.end["at"], call.id)
+            for call in self.calls.values()
+            if call.end and call.end["how"] == COMPLETED and not call.asked["caller"]
+        ]
+        return self.calls[max(done)[1]] if done and max(done)[0] >= since else None
+
+    def event(self, call: Call) -> dict[str, Any]:
+        outcome, witness = call.verdict()
+        event = call.asked["event"] | {"ecc_agent": call.target}
+        event |= {"outcome": outcome, "witness": witness}
+        if "instinct_id" in event:
+            followed = call.target == call.asked["advised"]
+            event["short_circuited"] = followed and event["advice"] == "short_circuit"
+            event["verification"] = event["advice"] == "verify"
+        if parent := call.asked["caller"] and self._call_of(call.asked["caller"]):
+            event["parent"] = parent.asked["event"]["dispatch_id"]
+        if call.end:
+            event["duration_ms"] = max(0, round((call.end["at"] - call.asked["at"]) * 1000))
+        if call.child and call.child.end:
+            event["tokens_used"] = call.child.end.get("tokens")
+        return {key: value for key, value in event.items() if value is not None}
+
+    def _call_of(self, child_id: str) -> Call | None:
+        return next((c for c in reversed(self.calls.values()) if c.child_id == child_id), None)
+
+    def _child(self, note: Note) -> Child:
+        return self.children.setdefault(note["child"], Child())
+
+    def _prompted(self, note: Note) -> None:
+        self.prompt = note
+        self.turn += 1
+
+    def _asked(self, note: Note) -> None:
+        self.calls.setdefault(note["call"], Call(note, self.turn))
+
+    def _retargeted(self, note: Note) -> None:
+        if call := self.calls.get(note["call"]):
+            call.named = note["target"]
+
+    def _started(self, note: Note) -> None:
+        child = self._child(note)
+        child.start = note
+        waiting = (c for c in self.calls.values() if not (c.child or c.own_end or c.recorded))
+        call = next((c for c in waiting if c.target == note["target"]), None)
+        if call and not self._call_of(note["child"]):
+            call.child_id, call.child, call.guessed = note["child"], child, True
+
+    def _linked(self, note: Note) -> None:
+        call, earlier = self.calls.get(note["call"]), self._call_of(note["child"])
+        if call is None:
+            return
+        if earlier and earlier is not call:
+            if earlier.guessed:
+                earlier.child_id = earlier.child = None
+            else:
+                del self.children[note["child"]]  # A sub-agent that is given a new task.
+        call.child_id, call.child, call.guessed = note["child"], self._child(note), False
+
+    def _checked(self, note: Note) -> None:
+        self._child(note).passed = note["passed"]
+
+    def _stopped(self, note: Note) -> None:
+        self._child(note).end = note
+
+    def _returned(self, note: Note) -> None:
+        call = self.calls.get(note["call"])
+        # A child's own end says more, and is renewed if the child is sent back to work.
+        if call and not (call.child and call.child.end and note["how"] == call.child.end["how"]):
+            call.own_end = note
+
+    def _corrected(self, note: Note) -> None:
+        self.calls[note["call"]].corrected = True
+
+    def _recorded(self, note: Note) -> None:
+        self.calls[note["call"]].recorded = note["verdict"]

@@ -1,0 +1,1 @@
+"""Running a test or an action, and writing its receipt."""

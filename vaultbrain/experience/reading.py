@@ -1,0 +1,95 @@
+"""What the library, the MCP server and the reports read of certified experience."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.experience import kinds, plans, recording, snapshots, views
+from vaultbrain.experience import why as stories
+from vaultbrain.experience.scope import GENERAL, exact_scope
+from vaultbrain.experience.validity import standings
+from vaultbrain.experience.views import View
+from vaultbrain.records.digest import canonical
+from vaultbrain.store.reader import Reader
+from vaultbrain.store.tree import Tree
+
+
+def snapshot(
+    reader: Reader,
+    *,
+    domain: str,
+    situation: str,
+    subsystem: str = GENERAL,
+    actor: str | None = None,
+    limit: int | None = None,
+    keep: bool = True,
+) -> View:
+    """With `keep`, a new snapshot is recorded, so that its id can be looked up later."""
+    scope = exact_scope(domain, situation, subsystem, actor)
+    with recording.opened(reader) as archive:
+        taken = snapshots.take(archive, scope, reader.now, reader.policy, limit)
+        if keep:
+            listed = [archive.find(entry["id"]) for entry in taken["assertions"][:1]]
+            recording.keep(
+                reader, archive, listed[0]["provenance"]["project"] if listed else domain, taken
+            )
+        return views.of_snapshot(archive, taken)
+
+
+def attach(reader: Reader, plan: object, snapshot: Mapping[str, Any] | str) -> dict[str, Any]:
+    """The block comes from the vault's own record, so an edited copy of a snapshot adds nothing."""
+    named = snapshot.get("id") if isinstance(snapshot, Mapping) else snapshot
+    if not isinstance(named, str):
+        raise InvalidInput("give a snapshot, or a snapshot's id")
+    with recording.opened(reader) as archive:
+        if isinstance(snapshot, Mapping) and not archive.holds(named):
+            record = views.snapshot_in(snapshot)  # The policy kept it from being recorded.
+        else:
+            record = archive.get(kinds.SNAPSHOT, named)
+        return plans.attached(plan, views.of_snapshot(archive, record))
+
+
+def assertions(reader: Reader) -> list[View]:
+    with recording.opened(reader) as archive:
+        found = standings(archive, reader.now, reader.policy.evidence_days)
+    return [views.of_standing(each) for each in found]
+
+
+def scopes(reader: Reader) -> list[View]:
+    """Return the scopes that hold a certified assertion now."""
+    found = {canonical(a["scope"]): a["scope"] for a in assertions(reader) if a["reason"] is None}
+    return [found[key] for key in sorted(found)]
+
+
+def show(reader: Reader, record_id: str) -> View | None:
+    """Return None if the id is not that of an experience record."""
+    if kinds.kind_of_id(record_id) is None:
+        return None
+    with recording.opened(reader) as archive:
+        record = archive.find(record_id)
+        view = views.of_record(archive, record)
+        if kinds.kind_of_id(record_id) == kinds.ASSERTION:
+            found = standings(archive, reader.now, reader.policy.evidence_days, record["scope"])
+            view |= next(views.of_standing(s) for s in found if s.assertion["id"] == record_id)
+        return view
+
+
+def story(reader: Reader, record_id: str) -> View | None:
+    """Return None if the id is not that of an experience record."""
+    if kinds.kind_of_id(record_id) is None:
+        return None
+    with recording.opened(reader) as archive:
+        told = stories.tell(
+            archive, archive.find(record_id), reader.now, reader.policy.evidence_days
+        )
+    with reader.tree() as tree:
+        for link in told["links"]:
+            link["commit"] = link["path"] and _commit_that_added(tree, link["path"])
+    return told
+
+
+def _commit_that_added(tree: Tree, path: str) -> str | None:
+    return (
+        tree.repo.text("log", "-1", "--format=%H", "--diff-filter=A", tree.commit, "--", path)
+        or None
+    )

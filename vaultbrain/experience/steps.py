@@ -1,0 +1,110 @@
+"""The steps that a person takes, from running a producer to assessing a candidate."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.experience import kinds, recording, views
+from vaultbrain.experience.assessment import assess
+from vaultbrain.experience.candidates import Lesson, cited_project, draft_candidate
+from vaultbrain.experience.producers.action import Action, Performed, governed_subject
+from vaultbrain.experience.producers.command_line import Command
+from vaultbrain.experience.producers.node import Node, subject_of
+from vaultbrain.experience.producers.pytest import run_test
+from vaultbrain.experience.producers.workplace import Workplace
+from vaultbrain.experience.record import Record
+from vaultbrain.experience.views import View
+from vaultbrain.store.projects import identify
+from vaultbrain.store.reader import Reader
+
+SECONDS = 600.0
+
+
+class Bench:
+    """`output` is the end of what the last producer's commands printed."""
+
+    def __init__(
+        self, reader: Reader, project: str | None = None, seconds: float = SECONDS
+    ) -> None:
+        self.reader, self.output = reader, ""
+        named = reader.policy.project(project or identify(".").name)
+        self.place = Workplace.at(Path.cwd(), reader.contributor, seconds, named)
+        # Before anything runs: an action whose receipt is turned away cannot be repeated.
+        recording.require_taken(reader, self.place.project)
+
+    @classmethod
+    def for_evidence(
+        cls,
+        reader: Reader,
+        cited: Sequence[str],
+        project: str | None = None,
+        seconds: float = SECONDS,
+    ) -> "Bench":
+        """Work for the project of the first receipt cited, unless another is named."""
+        with recording.opened(reader) as archive:
+            return cls(reader, project or cited_project(archive, cited), seconds)
+
+    def test(self, node: str, subjects: Sequence[Path], python: str | None) -> View:
+        receipt, self.output = run_test(self.place, Node.given(self.place, node, subjects), python)
+        return self._keep(receipt)
+
+    def act(
+        self,
+        proposal: str,
+        run: str,
+        check: str,
+        rollback: str | None,
+        parties: Sequence[str | None],
+    ) -> View:
+        undo = None if rollback is None else self._command("--rollback", rollback)
+        commands = self._command("--run", run), self._command("--check", check), undo
+        return self._performed(
+            Action(self.place, governed_subject(proposal), *commands, *parties).perform()
+        )
+
+    def roll_back(
+        self, receipt_id: str, run: str, check: str, parties: Sequence[str | None]
+    ) -> View:
+        with recording.opened(self.reader) as archive:
+            receipt = archive.get(kinds.ACTION_RECEIPT, receipt_id)
+            observation = archive.get(kinds.OBSERVATION, receipt["after_state"])
+        commands = None, self._command("--check", check), self._command("--run", run)
+        action = Action(self.place, receipt["subject"], *commands, *parties)
+        return self._performed(action.reverse(receipt, observation))
+
+    def subject(self, node: str | None, files: Sequence[Path], proposal: str | None) -> str | None:
+        """Name the evidence subject that a person means: a node on today's files, or a proposal."""
+        if proposal is not None and (node or files):
+            raise InvalidInput("a candidate has one subject; give --proposal or --node, not both")
+        if proposal is not None:
+            return governed_subject(proposal)
+        if node is None and files:
+            raise InvalidInput("--subject names a test's files; give the test with --node too")
+        found = None if node is None else Node.given(self.place, node, files)
+        return subject_of(found.digest, found.hashes()) if found else None
+
+    def candidate(self, lesson: Lesson, cited: Sequence[str], subject: str | None = None) -> View:
+        with recording.opened(self.reader) as archive:
+            drafted = draft_candidate(archive, lesson, cited, self.place.provenance(), subject)
+        return self._keep(drafted)
+
+    def _command(self, option: str, line: str) -> Command:
+        return Command.given(self.place, option, line)
+
+    def _performed(self, performed: Performed) -> View:
+        self.output = performed.output
+        return self._keep(performed.receipt, performed.observation)
+
+    def _keep(self, *records: Record) -> View:
+        self.reader.refresh()  # A producer may have run for minutes.
+        with recording.opened(self.reader) as archive:
+            recording.keep(self.reader, archive, self.place.project, *records)
+            return views.of_record(archive, records[0])
+
+
+def assess_candidate(reader: Reader, candidate_id: str) -> View:
+    with recording.opened(reader) as archive:
+        candidate = archive.get(kinds.CANDIDATE, candidate_id)
+        assessment = assess(archive, candidate, reader.now, reader.policy.evidence_days)
+        recording.keep(reader, archive, candidate["project"], assessment)
+        return views.of_record(archive, assessment)

@@ -1,0 +1,160 @@
+"""A record's story: the nine links from candidate to snapshot, as far as they go."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.experience import adapters, certification, kinds
+from vaultbrain.experience.assessment import assess, reasons
+from vaultbrain.experience.certification import Chain
+from vaultbrain.experience.index import Archive
+from vaultbrain.experience.plain_lines import VERBS
+from vaultbrain.experience.record import Record, kind_of, path_of
+from vaultbrain.experience.scope import describe
+from vaultbrain.experience.validity import Standing, standings
+from vaultbrain.records.forgettable import shown
+from vaultbrain.review import chain
+from vaultbrain.review.cases import Case
+
+LINKS = (
+    *("working_memory_entry", "assessment", "proposal", "approval", "memory_review"),
+    *("memory_promotion", "assertion", "certification_receipt", "snapshot"),
+)
+
+Link = dict[str, Any]
+
+
+def tell(archive: Archive, record: Record, now: datetime, days: int) -> dict[str, Any]:
+    candidate = _candidate_behind(archive, record)
+    if candidate is None:
+        return _on_its_own(archive, record)
+    case = _case_of(archive, record, candidate)
+    scope = (record if kind_of(record) == kinds.ASSERTION else candidate)["scope"]
+    standing = _standing_of(record, case, standings(archive, now, days, scope))
+    assessment = assess(archive, candidate, now, days)
+    links = [_candidate_link(candidate), *_review_links(archive, case, assessment)]
+    state, reason = assessment["verdict"], reasons(assessment) or None
+    if standing:
+        state, reason = standing.state, standing.reason
+        links += _settled_links(archive, standing.chain, record) if standing.chain else []
+    elif case:
+        state, reason = case.state, case.outcomes[-1].reason if case.outcomes else None
+    return _story(record, state, reason, links, [_cited(archive, c) for c in candidate["evidence"]])
+
+
+def _story(
+    record: Record, state: str, reason: str | None, links: list[Link], evidence: list[Link]
+) -> dict[str, Any]:
+    found = {link["link"]: link for link in links}
+    nine = [found.get(name) or _link(name, None, None, "") for name in LINKS]
+    return {
+        "id": record["id"],
+        "state": state,
+        "reason": reason,
+        "links": nine,
+        "evidence": evidence,
+    }
+
+
+def _on_its_own(archive: Archive, record: Record) -> dict[str, Any]:
+    if kind_of(record) == kinds.SNAPSHOT:
+        return _story(record, "empty", "it lists no assertion", [_snapshot_link(record)], [])
+    if kind_of(record) in (kinds.TEST_RECEIPT, kinds.ACTION_RECEIPT):
+        return _story(record, "uncited", "no candidate cites it", [], [_cited(archive, record)])
+    return _story(record, "broken", "no whole candidate stands behind it", [], [])
+
+
+def _candidate_behind(archive: Archive, record: Record) -> Record | None:
+    """A snapshot is told through its first assertion, a receipt through a candidate citing it."""
+    kind = kind_of(record)
+    with suppress(InvalidInput, StopIteration, IndexError):
+        if kind == kinds.CANDIDATE:
+            return record
+        if kind == kinds.SNAPSHOT:
+            return _candidate_behind(archive, archive.find(record["assertions"][0]["id"]))
+        if kind == kinds.OBSERVATION:
+            receipts = archive.every(kinds.ACTION_RECEIPT)
+            return _candidate_behind(
+                archive, next(r for r in receipts if r["after_state"] == record["id"])
+            )
+        if kind in (kinds.TEST_RECEIPT, kinds.ACTION_RECEIPT):
+            # A certified use of it says more than an attempt that came to nothing.
+            citing = (*archive.every(kinds.ASSERTION), *archive.every(kinds.CANDIDATE))
+            cites = (c for c in citing if any(e["id"] == record["id"] for e in c["evidence"]))
+            return _candidate_behind(archive, next(cites))
+        return archive.get(kinds.CANDIDATE, record.get("provenance", record)["candidate"])
+    return None
+
+
+def _case_of(archive: Archive, record: Record, candidate: Record) -> Case | None:
+    history = chain.history(archive.tree, certification.KIND, candidate["id"])
+    own = record.get("provenance", record).get("proposal")
+    return max(reversed(history), key=lambda case: case.proposal.id == own, default=None)
+
+
+def _standing_of(record: Record, case: Case | None, found: list[Standing]) -> Standing | None:
+    if kind_of(record) == kinds.ASSERTION:
+        return next(each for each in found if each.assertion["id"] == record["id"])
+    ours = [s for s in found if case and s.assertion["provenance"]["proposal"] == case.proposal.id]
+    return max(ours, key=lambda each: each.chain is not None, default=None)
+
+
+def _link(name: str, record_id: str | None, path: str | None, summary: str) -> Link:
+    return {"link": name, "id": record_id, "path": path, "commit": None, "summary": summary}
+
+
+def _record_link(record: Record, summary: str) -> Link:
+    return _link(record["kind"], record["id"], path_of(record), summary)
+
+
+def _candidate_link(candidate: Record) -> Link:
+    claim = f"claims {candidate['claimed_outcome']} for {describe(candidate['scope'])}"
+    return _record_link(candidate, f"{claim}: {shown(candidate['text']['strategy'])}")
+
+
+def _snapshot_link(snapshot: Record) -> Link:
+    listed = ", ".join(entry["id"] for entry in snapshot["assertions"]) or "nothing"
+    return _record_link(snapshot, f"lists {listed}")
+
+
+def _review_links(archive: Archive, case: Case | None, fresh: Record) -> Iterator[Link]:
+    with suppress(InvalidInput):
+        found = archive.find(case.proposal.claim.evidence["assessment"] if case else fresh["id"])
+        yield _record_link(found, f"{found['verdict']}: {reasons(found) or found['outcome']}")
+    if case is None:
+        return
+    proposal = case.proposal
+    dates = f"made {proposal.created:%Y-%m-%d}, open until {proposal.expires:%Y-%m-%d}"
+    yield _link("proposal", proposal.id, proposal.path, f"{dates}; {case.state}")
+    if outcome := case.outcome("promoted"):
+        pull = outcome.pull_request
+        how = f"by merging pull request {pull['number']} ({pull['url']})" if pull else "locally"
+        yield _link("approval", proposal.id, proposal.approval_path, f"{outcome.by} approved {how}")
+
+
+def _settled_links(archive: Archive, whole: Chain, asked: Record) -> Iterator[Link]:
+    assertion = whole.assertion
+    advice = f"{VERBS[assertion['certified_outcome']]}: {shown(assertion['text']['strategy'])}"
+    yield _record_link(whole.review, f"evidence resolved again on {whole.outcome.at:%Y-%m-%d}")
+    yield _record_link(whole.promotion, whole.promotion["effect"])
+    yield _record_link(assertion, advice)
+    yield _record_link(whole.certification, f"valid until {assertion['validity']['until'][:10]}")
+    holding = [
+        snapshot
+        for snapshot in archive.every(kinds.SNAPSHOT)
+        if any(entry["id"] == assertion["id"] for entry in snapshot["assertions"])
+    ]
+    if holding:
+        yield _snapshot_link(
+            max(holding, key=lambda s: (s["id"] == asked["id"], len(s["assertions"])))
+        )
+
+
+def _cited(archive: Archive, reference: Record) -> dict[str, Any]:
+    try:
+        evidence = adapters.resolve(archive, reference)
+    except InvalidInput as error:
+        return {"id": reference["id"], "outcome": "unresolved", "reason": str(error)}
+    return evidence.frozen() | {"reason": evidence.reason}

@@ -1,0 +1,1 @@
+"""Dispatch instincts: who should do a task, learned from outcomes."""

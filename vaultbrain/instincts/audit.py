@@ -1,0 +1,130 @@
+"""What a person may not change in an instinct: its numbers, its reach, or a seed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.instincts.baseline import Baseline
+from vaultbrain.records import instinct_file, layout
+from vaultbrain.records.document import Document
+from vaultbrain.records.instinct import NUMBERS, SCOPES, Instinct
+from vaultbrain.records.problem import Problem
+
+DERIVED = (*NUMBERS, "learned", "counted_for", "counted_until")
+_PROPOSE = (
+    "only an approved proposal widens reach: undo this and run `vaultbrain review propose {}`"
+)
+_SUPERSEDE = "a committed seed never changes: undo this and add a new seed with `supersedes: {}`"
+
+
+@dataclass(frozen=True)
+class Version:
+    instinct: Instinct
+    document: Document
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.instinct.agent, self.instinct.id
+
+    def fault(self, field: str, message: str) -> Problem:
+        return Problem(self.instinct.path, self.document.line_of(field), message)
+
+
+def examine(path: str, data: bytes) -> tuple[Version | None, list[Problem]]:
+    """Return the instinct if it is sound, and otherwise why not."""
+    try:
+        document = Document.parse(data)
+    except InvalidInput as error:
+        return None, [Problem(path, error.line, str(error))]
+    instinct, problems = instinct_file.examine(path, document)
+    return None if problems else Version(instinct, document), problems
+
+
+def removal_problems(old: Version) -> Iterator[Problem]:
+    instinct = old.instinct
+    if instinct.is_seed:
+        yield old.fault("", f"the seed was removed; {_SUPERSEDE.format(instinct.id)}")
+    elif instinct.fields["last_used"] or instinct.learned or instinct.approved:
+        cure = f"put it back under its id, and move it to {layout.ARCHIVE}/ if it is not wanted"
+        yield old.fault("", f"{instinct.id} was removed, and it has a record; {cure}")
+
+
+def edit_problems(
+    old: Version | None, new: Version, baseline: Baseline, *, reviewed: bool
+) -> Iterator[Problem]:
+    """`reviewed` says that a review's outcome comes with the edit, and answers for its reach."""
+    instinct = new.instinct
+    if old and old.instinct.is_seed:
+        faults = list(_seed_problems(old, new))
+        if faults and bytes(new.document) != baseline.original(instinct.path):
+            yield from faults
+        return
+    if instinct.scope not in SCOPES and not (old and old.instinct.scope == instinct.scope):
+        yield new.fault("scope", f"scope is {instinct.scope!r}; use project, stack or global")
+    if instinct.is_seed:
+        if old:
+            yield new.fault("source", "an empirical instinct became a seed; give the seed a new id")
+        elif not instinct.written:
+            yield new.fault("trigger", "a seed with no trigger matches nothing; write one")
+        return
+    true = old.instinct.fields if old else NUMBERS
+    if old and _changed(true, instinct.fields):
+        curated = examine(old.instinct.path, baseline.curated(old.instinct.path) or b"")[0]
+        yield from _edited_numbers(curated.instinct.fields if curated else true, new)
+    elif not old:
+        for field in _changed(true, instinct.fields):
+            cure = "leave it out of a new instinct, or write a seed"
+            yield new.fault(field, f"{field} comes from the ledger; {cure}")
+    if not reviewed:
+        for field in _widened(old.instinct if old else None, instinct):
+            yield new.fault(field, f"{field} was widened; {_PROPOSE.format(instinct.id)}")
+
+
+def repair_problems(new: Version, baseline: Baseline) -> Iterator[Problem]:
+    """If the last run could not read the file either, the next one counts it again."""
+    curated = examine(new.instinct.path, baseline.curated(new.instinct.path) or b"")[0]
+    if curated and not curated.instinct.is_seed:
+        yield from _edited_numbers(curated.instinct.fields, new)
+
+
+def _seed_problems(old: Version, new: Version) -> Iterator[Problem]:
+    before, after = (bytes(v.document).decode("utf-8-sig").splitlines() for v in (old, new))
+    if before != after or old.instinct.path != new.instinct.path:
+        pairs = enumerate(zip(before, after, strict=False), 1)
+        line = next((n for n, (a, b) in pairs if a != b), min(len(before) + 1, len(after)))
+        cure = _SUPERSEDE.format(old.instinct.id)
+        yield Problem(new.instinct.path, line, f"the seed was changed; {cure}")
+
+
+def _changed(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
+    return [name for name in DERIVED if (before.get(name) or None) != (after.get(name) or None)]
+
+
+def _edited_numbers(true: dict[str, Any], new: Version) -> Iterator[Problem]:
+    for field in _changed(true, new.instinct.fields):
+        yield new.fault(field, _edited_number(field, true.get(field)))
+
+
+def _edited_number(field: str, was: Any) -> str:
+    value = f" to {was or 0}" if not isinstance(was, dict) and field in NUMBERS else ""
+    cure = "put your own phrases under aliases" if field == "learned" else f"put it back{value}"
+    return f"{field} was edited, and the ledger owns it; {cure}"
+
+
+def _widened(old: Instinct | None, new: Instinct) -> Iterator[str]:
+    def rank(instinct: Instinct | None) -> int:
+        scope = instinct.scope if instinct else "project"
+        return SCOPES.index(scope) if scope in SCOPES else 0
+
+    if rank(new) > rank(old):
+        yield "scope"
+    if new.fields.get("approved") not in (None, {}, old and old.fields.get("approved")):
+        yield "approved"
+    if old and not set(new.projects) <= set(old.projects):
+        yield "projects"
+    if old and rank(new) and rank(old):
+        everywhere = old.scope == "global" and not old.stacks
+        unbounded = new.scope == "global" and not new.stacks
+        if not everywhere and (unbounded or not set(new.stacks) <= set(old.stacks)):
+            yield "stacks"

@@ -1,0 +1,61 @@
+"""What a promotion grants an instinct, and the check that it claims no more."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.instincts import lookup
+from vaultbrain.records.digest import is_forgotten
+from vaultbrain.records.forgettable import seal
+from vaultbrain.records.instinct import ADOPTION, ADVICE, SCOPES, Instinct
+from vaultbrain.review import chain
+from vaultbrain.review.model import Proposal
+from vaultbrain.store.tree import Files
+
+
+def granted(proposal: Proposal) -> dict[str, Any]:
+    """The fields that a promotion sets."""
+    claim = proposal.claim
+    strengths = zip(claim.text["phrases"], claim.evidence["strengths"], strict=True)
+    advice = {name: claim.text[name] for name in ADVICE}
+    approved = {
+        "phrases": {text: strength for text, strength in strengths if not is_forgotten(text)},
+        "advice": {name: text for name, text in advice.items() if text and not is_forgotten(text)},
+        "projects": claim.scope.get("projects") or sorted(claim.evidence["projects"]),
+        "by": proposal.id,
+    }
+    stacks = {"stacks": claim.scope["stacks"]} if claim.reach == "stack" else {}
+    return {"scope": claim.reach, "approved": approved} | stacks
+
+
+def check(tree: Files, instinct: Instinct) -> None:
+    approved = instinct.approved
+    if instinct.is_seed or instinct.retargeted or approved.get("by") == ADOPTION:
+        return
+    if not approved:
+        if instinct.scope in SCOPES[1:]:
+            raise InvalidInput(f"scope {instinct.scope} has no approval behind it")
+        return
+    proposal = chain.promotion(tree, str(approved.get("by"))).proposal
+    claim = proposal.claim
+    if (claim.kind, claim.subject) != ("instinct", lookup.name_of(instinct)):
+        raise InvalidInput(f"{proposal.id} approved something else, {claim.subject}")
+    if excess := next(_beyond(instinct, proposal), None):
+        raise InvalidInput(f"{proposal.id} did not approve this {excess}")
+
+
+def _beyond(instinct: Instinct, proposal: Proposal) -> Iterator[str]:
+    """The ways in which an instinct claims more than was granted. Less is always allowed."""
+    grant, approved = granted(proposal), instinct.approved
+    if instinct.scope in SCOPES[SCOPES.index(grant["scope"]) + 1 :]:
+        yield "scope"
+    if instinct.scope == grant["scope"] == "stack" and set(instinct.stacks) - set(grant["stacks"]):
+        yield "stack"
+    if set(approved.get("projects", ())) - set(grant["approved"]["projects"]):
+        yield "project"
+    if approved.get("phrases", {}).items() - grant["approved"]["phrases"].items():
+        yield "phrase"
+    if instinct.approved_advice.items() - grant["approved"]["advice"].items():
+        yield "advice"
+    if seal(instinct.target) != seal(proposal.claim.text["target"]):
+        yield "target"

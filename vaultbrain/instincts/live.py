@@ -1,0 +1,133 @@
+"""Instincts' numbers as they stand now: committed, plus this clone's uncurated events."""
+
+from __future__ import annotations
+
+import json
+
+from vaultbrain.instincts.phrase_index import Lookup
+from vaultbrain.learning.instincts import crediting
+from vaultbrain.learning.instincts.books import Books
+from vaultbrain.learning.instincts.dispatch import Dispatch
+from vaultbrain.learning.instincts.tally import Tally
+from vaultbrain.learning.words import words
+from vaultbrain.records import events
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from vaultbrain.records.events import Event
+    from vaultbrain.records.instinct import Instinct
+    from vaultbrain.store.reader import Reader
+
+
+class Live:
+    """Keeps its work between queries, and does it only for the targets that are asked about."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        self._pending: list[Event] | None = None
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        if (pending := self.reader.pending()) is not self._pending:
+            self.lookup = Lookup(self.reader)
+            self._pending, self._sorted = pending, 0
+            self._by_agent: dict[str, list[Event]] = {}
+            self._amendments: list[Event] = []
+            self._accounts: dict[tuple[str, str], _Account] = {}
+        for event in pending[self._sorted :]:
+            if event["action"] == events.DISPATCH:
+                self._by_agent.setdefault(event["god"], []).append(event)
+            elif event["action"] == events.AMENDMENT:
+                self._amendments.append(event)
+                self._accounts = {}
+        self._sorted = len(pending)
+
+    def dispatches(self, agent: str) -> int:
+        committed = int(self.reader.cache.meta(f"dispatches {agent}") or 0)
+        return committed + len(self._by_agent.get(agent, ()))
+
+    def may_have_moved(self, instinct: Instinct) -> bool:
+        """Whether the counts in its file may be out of date."""
+        return bool(self._amendments) or instinct.agent in self._by_agent or instinct.retargeted
+
+    def tally(self, instinct: Instinct) -> Tally:
+        arrived = self._by_agent.get(instinct.agent, [])
+        if instinct.is_seed or not self.may_have_moved(instinct):
+            return _committed(instinct)
+        key = (instinct.agent, instinct.target)
+        if key not in self._accounts or not self._accounts[key].extend(arrived, []):
+            self._accounts[key] = _Account(self.reader, self.lookup, *key)
+            self._accounts[key].extend(arrived, self._amendments)
+        tallies = self._accounts[key].books.tallies
+        return tallies.get((instinct.agent, instinct.id)) or _committed(instinct)
+
+
+class _Account:
+    """The uncurated dispatches of one agent that bear on one target."""
+
+    def __init__(self, reader: Reader, lookup: Lookup, agent: str, target: str) -> None:
+        self._reader, self._lookup, self._agent, self._target = reader, lookup, agent, target
+        self.books = Books()
+        self._read = 0
+        self._latest = ""
+
+    def extend(self, arrived: list[Event], amendments: list[Event]) -> bool:
+        """Post what is new, unless it belongs before something that is posted already."""
+        unread, self._read = arrived[self._read :], len(arrived)
+        batch = [e for e in unread if e["ecc_agent"] == self._target or e.get("verification")]
+        times = [events.fold_order(event)[0] for event in batch]
+        if times and min(times) <= self._latest:
+            return False
+        self._latest = max(times, default=self._latest)
+        if batch or amendments:
+            self._post(batch, amendments)
+        return True
+
+    def _post(self, batch: list[Event], amendments: list[Event]) -> None:
+        books, policy = self.books, self._reader.policy
+        for amendment in amendments:
+            self._recall(amendment["dispatch_id"])
+        books.receive(((event, "") for event in batch + amendments), policy)
+        texts = {events.key_of(event): events.signature(event) for event in batch}
+        decisions: dict[str, dict[str, list[str]]] = {}
+        for dispatch in books.fresh.values():
+            advised = self._lookup.named(self._agent, dispatch.advised)
+            text = texts.get(dispatch.key, "")
+            verdicts = {
+                "challenged": advised if crediting.challenges(dispatch, advised) else None,
+                "credited": None if dispatch.credited else self._claimant(dispatch, advised, text),
+            }
+            for kind, instinct in verdicts.items():
+                if instinct:
+                    self._open(instinct)
+                    decisions.setdefault(instinct.id, {}).setdefault(kind, []).append(dispatch.key)
+        books.post({self._agent: decisions}, policy)
+
+    def _claimant(self, dispatch: Dispatch, advised: Instinct | None, text: str) -> Instinct | None:
+        def matched() -> Iterator[Instinct]:  # Lazy: advice that was followed needs no search.
+            yield from map(self._lookup.instinct, self._lookup.full(self._agent, None, words(text)))
+
+        return crediting.claimant(dispatch, advised, matched())
+
+    def _recall(self, dispatch_id: str) -> None:
+        """Bring in the curated dispatch that an amendment names, if it is recent."""
+        for key in events.dispatch_keys(dispatch_id):
+            query = "SELECT fields FROM records WHERE kind = 'window' AND instr(fields, ?)"
+            for (window,) in self._reader.cache.rows(query, [key]):
+                for line in window.split("\n"):
+                    if (
+                        key in line
+                        and (dispatch := Dispatch(json.loads(line))).agent == self._agent
+                    ):
+                        self.books.remember(dispatch)
+                        if credited := self._lookup.named(self._agent, dispatch.credited):
+                            self._open(credited)
+
+    def _open(self, instinct: Instinct) -> None:
+        self.books.tallies.setdefault((self._agent, instinct.id), _committed(instinct))
+
+
+def _committed(instinct: Instinct) -> Tally:
+    return Tally(None if instinct.retargeted else instinct.fields)

@@ -1,0 +1,55 @@
+"""Who should do this task? Hooks import this: it takes the standard library alone."""
+
+from __future__ import annotations
+
+from vaultbrain.learning.instincts.decision import Asking, Candidate, advise
+from vaultbrain.learning.instincts.task_kinds import task_kind
+from vaultbrain.learning.words import words
+from vaultbrain.records import spelling
+from vaultbrain.records.instinct import NO_PROJECT
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    from vaultbrain.instincts.live import Live
+    from vaultbrain.learning.instincts.answer import Answer
+    from vaultbrain.store.reader import Reader
+
+_TASK_CHARACTERS = 2000
+
+
+def query(
+    live: Live, task: str, agent: str, project: str | None, stacks: Iterable[str] = ()
+) -> Answer:
+    reader, lookup = live.reader, live.lookup
+    task = task[:_TASK_CHARACTERS]
+    task_words = words(task)
+    name = reader.policy.project(project) if project else NO_PROJECT
+    given = spelling.texts(stacks if isinstance(stacks, str) else list(stacks))
+    lowered = {stack.lower() for stack in given}
+    asking = Asking(task, name, lowered, reader.now, live.dispatches(agent), reader.policy)
+    candidates = []
+    for path, hits in (
+        lookup.partial(agent, name, task_words) | lookup.full(agent, name, task_words)
+    ).items():
+        if not (instinct := lookup.instinct(path)).archived:
+            candidates.append(Candidate(instinct, live.tally(instinct), hits, asking))
+    answer = advise(candidates, asking)
+    answer.patterns = patterns(reader, name, agent, task_kind(task_words))
+    return answer
+
+
+def patterns(
+    reader: Reader, project: str, agent: str | None = None, kind: str | None = None
+) -> list[dict[str, Any]]:
+    """Return the chains of agents that work in a project, best first."""
+    found = [
+        {key: value for key, value in fields.items() if key != "body"} | {"path": path}
+        for path, fields in reader.records("pattern", shelves=[reader.policy.project(project)])
+        if fields.get("holds")
+        and kind in (None, fields["kind"])
+        and agent in (None, fields["chain"][0])
+    ]
+    return sorted(found, key=lambda pattern: (-pattern["success_rate"], -pattern["samples"]))

@@ -1,0 +1,1 @@
+"""What each stage of a heartbeat does to the instincts."""

@@ -1,0 +1,186 @@
+"""New instincts, from dispatches, inbox notes and imports. Each starts with no confidence."""
+
+from collections import Counter
+from typing import Any
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.learning.instincts.phrases import parse_phrase
+from vaultbrain.records import clock, events, instinct_file, layout
+from vaultbrain.records.digest import digest
+from vaultbrain.records.document import Document
+from vaultbrain.records.events import Event
+from vaultbrain.records.instinct import NO_PROJECT, NUMBERS, Instinct
+from vaultbrain.records.markdown import inert
+from vaultbrain.records.note import Note
+from vaultbrain.records.problem import Problem
+from vaultbrain.store.run import Run
+
+IMPORT = "vaultbrain.instinct"
+
+
+def from_dispatches(run: Run, trigger: str, project: str, seen: list[Event]) -> Instinct | None:
+    agent, target = seen[0]["god"], seen[0]["ecc_agent"]
+    if run.shelf.problems and any(
+        key[0] == agent and entry["target"] == target and not run.shelf.get(key)
+        for key, entry in run.state.words.items()
+    ):
+        return None  # Its file is unreadable. Its dispatches wait in the window for the repair.
+    words = {
+        "trigger": trigger,
+        "skill": _usual(seen, "skill_equipped"),
+        "mcp": _usual(seen, "mcp_enabled"),
+    }
+    body = f"{inert(agent)} hands tasks that match these phrases to {inert(target)}."
+    instinct = _add(run, agent, target, words | {"projects": [project]}, body)
+    set_headline(run, instinct, trigger)
+    return instinct
+
+
+def from_notes(run: Run) -> set[str]:
+    """Make a candidate of each note that names an agent, a trigger and a target."""
+    agents = set()
+    for note in run.notes:
+        try:
+            if "trigger" in note.fields:
+                agents.add(_from_note(run, note))
+        except InvalidInput as error:
+            run.warnings.append(str(Problem(note.path, 1, str(error))))
+    return agents
+
+
+def from_imports(run: Run) -> set[str]:
+    """File the instincts that `import` recorded, with their counts as an opening balance."""
+    agents = set()
+    for event in (event for event in run.events if event["action"] == IMPORT):
+        try:
+            instinct = _from_import(run, event)
+        except (InvalidInput, KeyError, TypeError) as error:
+            run.warnings.append(f"the imported instinct {event['id']} was skipped: {error}")
+        else:
+            agents.add(instinct.agent)
+    return agents
+
+
+def opening(fields: dict[str, Any], now: str) -> dict[str, Any]:
+    """Return the balance that another tool's counts give; a bare number of samples gives none."""
+    if not fields["successes"] + fields["failures"]:
+        return {}
+    last_used = min(fields["last_used"] or now, now, key=clock.order)
+    return {name: fields[name] for name in ("successes", "failures", "penalty")} | {
+        "last_used": last_used
+    }
+
+
+def covered_until(balance: dict[str, Any]) -> str | None:
+    """A bare date covers the whole of that day."""
+    return balance["last_used"].replace("T00:00:00Z", "T23:59:59.999999Z") if balance else None
+
+
+def is_mined(run: Run, instinct: Instinct) -> bool:
+    return "headline" in run.state.words.get((instinct.agent, instinct.id), {})
+
+
+def is_headline(run: Run, instinct: Instinct, text: str) -> bool:
+    """Whether the heartbeat chose this trigger, and so may change it. A person's it may not."""
+    return (
+        run.state.words.get((instinct.agent, instinct.id), {}).get("headline") == digest(text)[:12]
+    )
+
+
+def is_mined_alias(run: Run, instinct: Instinct, text: str) -> bool:
+    """Whether `compact` took this alias from the learned phrases, so that `forget` may drop it."""
+    return run.state.words.get((instinct.agent, instinct.id), {}).get("alias") == digest(text)[:12]
+
+
+def note_mined_alias(run: Run, instinct: Instinct, text: str) -> None:
+    run.state.words.setdefault((instinct.agent, instinct.id), {})["alias"] = digest(text)[:12]
+
+
+def lacks_headline(run: Run, instinct: Instinct) -> bool:
+    trigger = instinct.fields.get("trigger") or ""
+    learned = {text for phrases in instinct.learned.values() for text in phrases}
+    outdated = not trigger or (bool(learned) and trigger not in learned)
+    return outdated and is_headline(run, instinct, trigger)
+
+
+def set_headline(run: Run, instinct: Instinct, trigger: str | None) -> None:
+    run.shelf.update(instinct, {"trigger": trigger})
+    entry = run.state.words.setdefault((instinct.agent, instinct.id), {"target": instinct.target})
+    entry["headline"] = digest(trigger or "")[:12]
+
+
+def _from_note(run: Run, note: Note) -> str:
+    spelled = {"agent": "god", "target": "ecc_agent", "project": "projects", "stack": "stacks"}
+    given = {spelled.get(key, key): value for key, value in note.fields.items()}
+    fields = _checked(given, layout.EMPIRICAL)
+    if "god" not in given or not fields.get("ecc_agent"):
+        raise InvalidInput("a note with a trigger needs `agent` and `target` too")
+    agent, target = fields["god"], fields["ecc_agent"]
+    for project in fields["projects"] or [None]:
+        if reason := run.policy.refusal(events.DISPATCH, project):
+            raise InvalidInput(reason)
+    phrases = [fields["trigger"], *fields["aliases"]]
+    for existing in run.shelf.empirical(agent):
+        known = {parse_phrase(text).required for text, *_ in existing.phrases()}
+        if existing.target == target and parse_phrase(phrases[0]).required in known:
+            added = [text for text in phrases if parse_phrase(text).required not in known]
+            run.shelf.update(existing, {"aliases": existing.fields["aliases"] + added})
+            return str(agent)
+    words = {
+        key: fields.get(key) for key in ("trigger", "aliases", "action", "skill", "mcp", "stacks")
+    }
+    projects = [run.policy.project(name) for name in fields["projects"]] or [NO_PROJECT]
+    _add(run, agent, target, words | {"projects": projects}, f"From the note {inert(note.path)}.")
+    return str(agent)
+
+
+def _from_import(run: Run, event: Event) -> Instinct:
+    data, text = event["data"], event["text"]
+    tier = layout.SEED if data["source"] == "seed" else layout.EMPIRICAL
+    given = text["fields"] | {"scope": "project", "projects": [event.get("project", NO_PROJECT)]}
+    given = {key: value for key, value in given.items() if key not in _NEVER_IMPORTED}
+    fields = _checked(given, tier)
+    given["id"] = run.shelf.free_id(fields["god"], fields["id"])
+    if tier == layout.SEED:
+        return run.shelf.add(given, text["body"], tier)
+    balance = opening(fields, event["ts"])
+    given |= NUMBERS | {"counted_until": covered_until(balance), "created": event["ts"]}
+    instinct = run.shelf.add(given, text["body"])
+    if balance:
+        run.decided(instinct)["opening"] = balance
+    return instinct
+
+
+_NEVER_IMPORTED = ("approved", "learned", "evidence", "counted_for", "merged_into", "supersedes")
+
+
+def _checked(given: dict[str, Any], tier: str) -> dict[str, Any]:
+    path = instinct_file.path_for("unnamed", "unnamed", tier)
+    return instinct_file.read(path, bytes(Document.new(given, ""))).fields
+
+
+def _add(run: Run, agent: str, target: str, words: dict[str, Any], body: str) -> Instinct:
+    fields: dict[str, Any] = {
+        "id": run.shelf.free_id(agent, f"{agent}-to-{target}"),
+        "god": agent,
+        "trigger": None,
+        "aliases": [],
+        "action": f"Dispatch to {target}",
+        "ecc_agent": target,
+        "skill": None,
+        "mcp": None,
+        "scope": "project",
+        "projects": [],
+        "stacks": [],
+        "source": "empirical",
+        "immutable": False,
+        "created": clock.stamp(run.now),
+    }
+    written = {key: value for key, value in words.items() if value}
+    return run.shelf.add(fields | written | NUMBERS | {"counted_for": target}, body)
+
+
+def _usual(seen: list[Event], field: str) -> str | None:
+    """Return the skill or MCP server that most of the successes used, if any."""
+    used = Counter(event.get(field) for event in seen if event.get("outcome") != events.FAILURE)
+    return next((name for name, _ in used.most_common(1)), None)

@@ -1,0 +1,1 @@
+"""The arithmetic of dispatch instincts: counts, phrases and decisions."""

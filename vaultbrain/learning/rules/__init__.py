@@ -1,0 +1,1 @@
+"""The arithmetic of rules: confidence, matching, folding and reach."""

@@ -1,0 +1,101 @@
+"""A set of rules, and what follows from their numbers: archiving, conflicts and merged twins."""
+
+from __future__ import annotations
+
+from vaultbrain.learning.rules import confidence as numbers
+from vaultbrain.records import clock
+from vaultbrain.records import rule as record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from datetime import datetime
+
+    from vaultbrain.records.policy import Policy
+    from vaultbrain.records.rule import Rule
+
+
+class RuleBook:
+    """Rules are copied in. Their values are replaced and never changed in place."""
+
+    def __init__(self, rules: Iterable[Rule], policy: Policy) -> None:
+        self.policy = policy
+        self.rules = {r["id"]: dict(r) for r in rules if r.get("removed") != "retracted"}
+        for rule in self.rules.values() if policy.project_aliases else ():
+            rule["project"] = policy.project(rule["project"])
+        self._merged_into = {
+            twin: rule["id"] for rule in self.rules.values() for twin in rule.get("merged", ())
+        }
+
+    def __contains__(self, rule_id: object) -> bool:
+        return rule_id in self.rules or rule_id in self._merged_into
+
+    def find(self, rule_id: str) -> Rule | None:
+        """A twin's id leads to the rule that took it in."""
+        return self.rules.get(self._merged_into.get(rule_id, rule_id))
+
+    def alias(self, twin_id: str, rule: Rule) -> None:
+        if twin_id != rule["id"]:
+            join(rule, "merged", twin_id)
+            self._merged_into[twin_id] = rule["id"]
+
+    def merge(self, kept: Rule, twin: Rule, now: datetime) -> None:
+        """One rule takes in its twin. Confidence is the higher of the two, never their sum."""
+        both = (kept, twin)
+        kept["anchor"] = max(both, key=lambda r: numbers.confidence_at(r, now, self.policy))[
+            "anchor"
+        ]
+        kept["last_reinforced"] = max((r["last_reinforced"] for r in both), key=clock.order)
+        kept["reinforcement_count"] = max(r["reinforcement_count"] for r in both)
+        kept["stated"] = any(r.get("stated") for r in both)
+        kept["last_signal"] = {}
+        join(kept, "authors", *twin.get("authors", ()))
+        join(kept, "sessions", *twin.get("sessions", ()))
+        for name in (twin["id"], *twin.get("merged", ())):
+            self.alias(name, kept)
+        twin.update(removed="merged", merged=[])
+
+    def forget(self, rule_id: str) -> None:
+        """Blank a rule's words. Its numbers stay, since other rules' numbers followed from them."""
+        if rule := self.rules.get(rule_id):
+            rule.update(blanked(rule), removed="forgotten", last_signal={})
+
+    def refresh(self, now: datetime) -> None:
+        """Bring confidence, archiving and conflict flags up to `now`."""
+        for rule in self.rules.values():
+            rule["confidence"] = numbers.confidence_at(rule, now, self.policy)
+            weak = rule["confidence"] < self.policy.rule_archive_below
+            rule.update(
+                archived=weak or bool(rule.get("removed")), flagged=False, conflicts_with=[]
+            )
+        for rule in self.rules.values():
+            for older in map(self.find, rule.get("overrides", ())):
+                if older and older is not rule and not (rule["archived"] or older["archived"]):
+                    for one, other in ((rule, older), (older, rule)):
+                        join(one, "conflicts_with", other["id"])
+                        one["flagged"] = True
+
+
+def blanked(rule: Rule) -> Rule:
+    kept = (
+        *record.DERIVED,
+        "scope",
+        "category",
+        "stacks",
+        "promoted",
+        "promoted_at",
+        "path",
+        "personal",
+    )
+    blank: Rule = {name: rule[name] if name in kept else type(rule[name])() for name in rule}
+    if rule.get("approved"):
+        blank["approved"] = rule["approved"] | {"words": {}}
+    return blank | {"rule": record.FORGOTTEN, "source": "forgotten", "tags": [], "body": ""}
+
+
+def join(rule: Rule, field: str, *values: str) -> None:
+    rule[field] = sorted({*rule.get(field, ()), *values})
+
+
+def leave(rule: Rule, field: str, value: str) -> None:
+    rule[field] = [each for each in rule.get(field, ()) if each != value]

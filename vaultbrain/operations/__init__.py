@@ -1,0 +1,1 @@
+"""What starts a run, or spans the kinds of knowledge."""

@@ -1,0 +1,153 @@
+"""`show` and `why`: finding a record of any kind, and telling how it came about."""
+
+from typing import Any
+
+from vaultbrain.errors import VaultError
+from vaultbrain.experience import reading as experience
+from vaultbrain.experience.plain_lines import story_lines
+from vaultbrain.instincts import listing
+from vaultbrain.instincts.live import Live
+from vaultbrain.records import events, layout
+from vaultbrain.records.counting import count
+from vaultbrain.records.document import Document
+from vaultbrain.records.instinct import ADOPTION, Instinct, moved
+from vaultbrain.review import chain
+from vaultbrain.rules import why as rules
+from vaultbrain.store import history, ledger, log, state
+from vaultbrain.store.reader import Reader
+from vaultbrain.store.tree import Tree
+
+_LATEST = 50
+
+
+def record(reader: Reader, name: str) -> dict[str, Any]:
+    if instinct := listing.find(reader, name):
+        with reader.tree() as tree:
+            body = Document.parse(tree.read(instinct.path) or b"").body
+        return listing.described(Live(reader), instinct) | {"body": body}
+    if rule := rules.story(reader, name):
+        return dict(rule["record"])
+    for path, fields in reader.records("pattern", name=name):
+        return fields | {"path": path}
+    if found := experience.show(reader, name):
+        return found
+    for problem in reader.unreadable():
+        if layout.stem(problem.path) == name:
+            raise VaultError(str(problem))
+    raise VaultError(
+        f"no record is called {name!r}; see `vaultbrain list` or `vaultbrain rules list`"
+    )
+
+
+def tell(reader: Reader, name: str) -> dict[str, Any]:
+    """Return the `record`, its story in `lines`, and its `commits`; an instinct's `events` too."""
+    found = record(reader, name)
+    paths = [found["path"]] if found.get("path") else []
+    with reader.tree() as tree:
+        if instinct := listing.find(reader, name):
+            told = _of_instinct(tree, instinct, found)
+            paths += [moved(instinct.path, tier) for tier in (layout.EMPIRICAL, layout.ARCHIVE)]
+        elif links := experience.story(reader, name):
+            told = links | {"lines": story_lines(links)}
+        elif rule := rules.story(reader, name):
+            reviews = [case.summary() for case in chain.history(tree, "rule", found["id"])]
+            lines = [f"{found['id']}: {found['rule']}", *rule["lines"], *map(_review_line, reviews)]
+            told = {"lines": lines, "reviews": reviews}
+        else:
+            told = {"lines": [_of_pattern(found)]}
+        entries = log.read(tree.repo, tree.commit, *paths)[-_LATEST:] if paths else []
+    commits = [
+        {
+            "commit": e.commit,
+            "date": e.author["GIT_AUTHOR_DATE"],
+            "author": e.author["GIT_AUTHOR_NAME"],
+            "subject": e.subject,
+        }
+        for e in entries
+    ]
+    return {"id": name, "record": found} | told | {"commits": commits}
+
+
+def _of_pattern(pattern: dict[str, Any]) -> str:
+    return f"{pattern['body'].strip()} {pattern['successes']} of {pattern['samples']} succeeded."
+
+
+def _of_instinct(tree: Tree, instinct: Instinct, now: dict[str, Any]) -> dict[str, Any]:
+    advice = f"dispatch to {instinct.target}" if instinct.target else now.get("action")
+    lines = [f'{instinct.id}: for "{now.get("trigger")}", {instinct.agent} should {advice}.']
+    if instinct.is_seed:
+        lines.append(
+            f"A person wrote this seed, at confidence {now['confidence']}. It only advises."
+        )
+        return {"lines": lines, "events": [], "reviews": []}
+    decided = [
+        (manifest["run"], entry)
+        for manifest in history.manifests(tree)
+        if (
+            entry := manifest["decisions"]
+            .get("instincts", {})
+            .get(instinct.agent, {})
+            .get(instinct.id)
+        )
+    ]
+    lines.append(
+        f"{now['successes']} of {count(now['samples'], 'dispatch')} succeeded: confidence "
+        f"{now['confidence']}, less a penalty of {now['penalty']}, is {now['effective']}."
+    )
+    lines += [
+        f"In {p}: {c['successes']} succeeded, {c['failures']} failed."
+        for p, c in now["evidence"].items()
+    ]
+    lines += [f"Learned in {p}: {'; '.join(phrases)}." for p, phrases in instinct.learned.items()]
+    lines += [line for run, entry in decided for line in _turning_points(run, entry)]
+    reviews = [
+        case.summary()
+        for case in chain.history(tree, "instinct", f"{instinct.agent}/{instinct.id}")
+    ]
+    lines += [_reach(instinct), *map(_review_line, reviews)]
+    return {"lines": lines, "events": _events(tree, instinct), "reviews": reviews}
+
+
+def _turning_points(run: int, entry: dict[str, Any]) -> list[str]:
+    points = []
+    if balance := entry.get("opening"):
+        points.append(
+            f"opened with {balance['successes']} successes and {balance['failures']} failures"
+        )
+    if entry.get("reset"):
+        points.append("a person had changed its target, so its counts started again")
+    if entry.get("merged"):
+        points.append(f"took in the record of {', '.join(entry['merged'])}")
+    if entry.get("challenged"):
+        points.append("a verification chose another target, which succeeded")
+    return [f"Run {run}: {point}." for point in points]
+
+
+def _reach(instinct: Instinct) -> str:
+    by = instinct.approved.get("by")
+    basis = "as adopted" if by == ADOPTION else f"approved by {by}" if by else "never promoted"
+    return f"Scope: {instinct.scope}, {basis}{'; archived' if instinct.archived else ''}."
+
+
+def _review_line(review: dict[str, Any]) -> str:
+    steps = [
+        outcome["result"]
+        + (f" by {outcome['by']}" if outcome.get("by") else "")
+        + (f" in {outcome['pull_request']['url']}" if outcome.get("pull_request") else "")
+        for outcome in review["outcomes"]
+    ]
+    return f"Proposal {review['id']}: {', then '.join(steps) or 'open'}."
+
+
+def _events(tree: Tree, instinct: Instinct) -> list[dict[str, Any]]:
+    """Return the latest credited dispatches, from those that are still in the agent's window."""
+    recent = state.load(tree).books.dispatches.values()
+    credited = [d for d in recent if (d.agent, d.credited) == (instinct.agent, instinct.id)][
+        -_LATEST:
+    ]
+    found = ledger.events_at(tree, (dispatch.place for dispatch in credited))
+    return [
+        {key: found[d.place].get(key) for key in ("id", "ts", "project", "contributor", "witness")}
+        | {"outcome": d.outcome, "task": events.signature(found[d.place]) or "(forgotten)"}
+        for d in credited
+    ]

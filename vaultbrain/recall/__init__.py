@@ -1,1 +1,0 @@
-"""Reading what the vault knows: queries, lists and stories."""

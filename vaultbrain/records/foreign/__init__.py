@@ -1,0 +1,1 @@
+"""Reading rules from other tools' files."""

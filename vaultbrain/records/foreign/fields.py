@@ -1,0 +1,212 @@
+"""From an entry in another tool's spelling to the fields of a rule."""
+
+import math
+import re
+from typing import Any
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.records import limits, spelling
+from vaultbrain.records.digest import canonical
+from vaultbrain.records.foreign import sections
+from vaultbrain.records.foreign.entries import ADVICE_KEYS, TRIGGER_KEYS, Entry, folded
+from vaultbrain.records.markdown import one_line
+from vaultbrain.records.rule import CATEGORIES
+
+Record = dict[str, Any]
+
+CHECKSUM = "vaultbrain_checksum"
+
+_DESCRIPTION_KEYS = ("instinct", "statement", "text", "description", "summary", "pattern", "title")
+_RETIRED = {"archived", "deprecated", "disabled", "inactive", "rejected", "retired", "deleted"}
+_CONFIDENCE_WORDS = {
+    **dict.fromkeys(("very high", "certain", "near certain"), 0.9),
+    **dict.fromkeys(("high", "strong", "高"), 0.7),
+    **dict.fromkeys(("medium", "moderate", "med", "中"), 0.5),
+    **dict.fromkeys(("low", "very low", "weak", "tentative", "低"), 0.3),
+}
+_SCOPES = {
+    **dict.fromkeys(("project", "local", "repo", "repository"), "project"),
+    **dict.fromkeys(("domain", "stack"), "domain"),
+    **dict.fromkeys(("universal", "global"), "universal"),
+}
+_DOMAINS = {
+    **{category: category for category in CATEGORIES},
+    **dict.fromkeys(("code_style", "coding_style", "naming", "formatting"), "style"),
+    **dict.fromkeys(("test", "tests", "tdd", "e2e"), "testing"),
+    **dict.fromkeys(("tools", "build", "ci", "ci_cd", "devops", "dependencies"), "tooling"),
+    **dict.fromkeys(("git", "workflow", "conventions", "documentation", "release"), "convention"),
+}
+
+
+class NotInUse(InvalidInput):
+    """An entry that its own file has switched off. Leaving it out is no fault."""
+
+
+class _Fields:
+    """An entry's fields, taken one by one. What nobody takes is kept as `extra`."""
+
+    def __init__(self, fields: dict[str, Any]) -> None:
+        self.left = {key: _plain(value) for key, value in fields.items()}
+        self._spelled = {folded(key): key for key in reversed(fields)}
+
+    def peek(self, name: str) -> Any:
+        return self.left.get(self._spelled.get(name, name))
+
+    def take(self, *names: str) -> Any:
+        for name in names:
+            if _line(self.peek(name)):
+                return self.left.pop(self._spelled[name])
+            if name == names[0]:
+                self.left.pop(self._spelled.get(name, name), None)
+        return None
+
+
+def to_record(entry: Entry) -> Record:
+    """Read one entry, and keep what has no field of its own. Only given fields are returned."""
+    size = len((canonical(entry.fields) + entry.body).encode("utf-8", "replace"))
+    limits.check_size(size, limits.RECORD_BYTES, "a record")
+    fields = _Fields(_as_mapping(entry.fields))
+    _check_in_use(fields)
+    record = _words(fields, entry.body) | _confidences(fields)
+    record |= {"scope": _scope(fields), "category": _category(fields)}
+    for name in ("id", "original_id", "origin", "source", "created", "last_reinforced", CHECKSUM):
+        record[name] = _line(fields.take(name))
+    record["id"] = record["id"] or entry.key
+    for name in ("tags", "stacks", "paths"):
+        record[name] = _names(fields.take(name))
+    record["reinforcement_count"] = spelling.number(fields.take("reinforcement_count"))
+    fields.take("promoted")  # Only an approval promotes.
+    record["extra"] = {
+        f"original_{key}" if folded(key) in record else key: value
+        for key, value in fields.left.items()
+    }
+    return {name: value for name, value in record.items() if value not in (None, "", [], {})}
+
+
+def as_text(value: Any) -> str:
+    """Write any value as text. An unquoted `- use this: not that` comes back as it was typed."""
+    if isinstance(value, dict):
+        return "\n".join(f"{key}: {as_text(child)}" for key, child in value.items())
+    if isinstance(value, list):
+        return "\n".join(f"- {as_text(item)}" for item in value)
+    return "" if value is None else str(value)
+
+
+def trimmed(body: str) -> str:
+    """Drop the blank lines around a body, and keep the indentation of its first line."""
+    return re.sub(r"\A\s*\n", "", with_line_feeds(body).rstrip())
+
+
+def with_line_feeds(text: str) -> str:
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def _as_mapping(value: Any) -> dict[str, Any]:
+    if isinstance(value, dict):
+        return value
+    if isinstance(value, str):
+        return {"rule": value}
+    raise InvalidInput("not an instinct; write it as `- rule: ...`")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(child) for key, child in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(child) for child in value]
+    if isinstance(value, float):
+        # 3.10 may be a version, so a spelling that the number would lose stays text.
+        is_exact = str(value) == repr(value) or "e" in repr(value)
+        return float(value) if math.isfinite(value) and is_exact else str(value)
+    return value
+
+
+def _check_in_use(fields: _Fields) -> None:
+    if (status := as_text(fields.peek("status")).lower()) in _RETIRED:
+        raise NotInUse(f"its status is {status}")
+    if any(spelling.flag(fields.peek(name)) is False for name in ("enabled", "active")):
+        raise NotInUse("it is switched off")
+
+
+def _words(fields: _Fields, body: str) -> Record:
+    """The sentence, its trigger, and a body that holds whatever the sentence leaves out."""
+    body = trimmed(body) or trimmed(as_text(fields.take("body", "content")))
+    given = trimmed(as_text(fields.take(*ADVICE_KEYS)))
+    trigger = fields.take(*TRIGGER_KEYS)
+    in_body = "" if given else sections.stated_advice(body) or sections.likely_advice(body)
+    if not given and not in_body:
+        given = trimmed(as_text(fields.take(*_DESCRIPTION_KEYS)))
+    if in_body or "\n" in given:
+        rule = sections.sentence(in_body or given)
+    else:
+        rule = sections.shortened(_line(given))
+    if not rule:
+        raise InvalidInput("it holds no advice; give it a `rule`, an `action` or an `## Action`")
+    if given and ("\n" in given or given.split() != rule.split()) and given not in body:
+        body = trimmed(f"{body}\n\n## Action\n\n{given}")
+    trigger = trigger if trigger is not None else sections.stated_trigger(body)
+    return {"rule": rule, "trigger": _line(trigger), "body": body}
+
+
+def _line(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(_line(f"{key}: {_line(child)}") for key, child in value.items())
+    if isinstance(value, list):
+        return "; ".join(filter(None, map(_line, value)))
+    return " ".join(one_line(as_text(value)).split())
+
+
+def _confidences(fields: _Fields) -> Record:
+    given, original = fields.take("confidence"), fields.take("original_confidence")
+    return {
+        "confidence": None if given is None else _confidence(given),
+        "original_confidence": _as_spelled(given if original is None else original),
+    }
+
+
+def _as_spelled(value: Any) -> Any:
+    return float(value) if re.fullmatch(r"[0-9]\.[0-9]+", as_text(value)) else value
+
+
+def _confidence(value: Any) -> float:
+    typed = " ".join(as_text(value).lower().replace("_", " ").split())
+    if word := _CONFIDENCE_WORDS.get(typed.replace("-", " ")):
+        return word
+    number = spelling.number(typed.replace(",", ".").replace(" %", "%"))
+    # 70 is a percentage. 7 may be one too, or seven out of ten, so it is refused.
+    if isinstance(number, int) and 10 < number <= 100 and "%" not in typed:
+        return number / 100
+    if isinstance(number, int | float) and 0 <= number <= 1:
+        return round(float(number), 6)
+    raise InvalidInput(
+        f"confidence is {typed[:40]!r}; write a number from 0 to 1, a percentage, "
+        "or high, medium or low"
+    )
+
+
+def _scope(fields: _Fields) -> str | None:
+    given = fields.take("scope")
+    scope = _SCOPES.get(as_text(given).strip().lower())
+    if given is not None and not scope:
+        fields.left["original_scope"] = given
+    return scope
+
+
+def _category(fields: _Fields) -> str | None:
+    given, domain = fields.take("category"), fields.peek("domain")
+    category = _DOMAINS.get(folded(as_text(given)))
+    if given is not None and not category:
+        fields.left["original_category"] = given
+    category = category or _DOMAINS.get(folded(as_text(domain)))
+    if category and domain == category:
+        fields.take("domain")
+    return category
+
+
+def _names(value: Any) -> list[str]:
+    """Read a list, or `a, b`. The comma in a glob such as `*.{js,ts}` parts nothing."""
+    items = (
+        re.split(r"[,，](?![^{},]*(?:,[^{},]*){0,20}\})", value) if type(value) is str else value
+    )
+    listed = items if isinstance(items, list) else [items]
+    return list(dict.fromkeys(filter(None, map(_line, listed))))

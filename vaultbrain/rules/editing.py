@@ -1,0 +1,109 @@
+"""What a person does to a rule that they name."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from vaultbrain.errors import VaultError
+from vaultbrain.learning.detection.signal import CORRECTION
+from vaultbrain.records import rule as record
+from vaultbrain.records.markdown import one_line
+from vaultbrain.records.rule import Rule
+from vaultbrain.rules import reading, writing
+from vaultbrain.rules.intake import Change, Intake, words_of
+from vaultbrain.store.reader import Reader
+
+
+class NamedRule:
+    """Each method records its events and returns the rule as it then stands."""
+
+    def __init__(self, reader: Reader, name: str) -> None:
+        if (found := reading.find(reader, name)) is None:
+            raise VaultError(f"there is no rule {one_line(name)!r}; see `vaultbrain rules list`")
+        self.reader, (self.book, self.rule) = reader, found
+        self.id: str = self.rule["id"]
+        if self.rule["rule"] == record.FORGOTTEN:
+            raise VaultError(f"{self.id} was forgotten; add it again if it still holds")
+
+    def reinforce(self, session: str | None = None) -> Rule:
+        self._must_be_living()
+        return self._do("reinforce", source=CORRECTION, step=True, session=session)
+
+    def contradict(self, text: str, project: str | None, session: str | None) -> Change:
+        self._must_be_living()
+        rule = self.rule
+        words = words_of(text, rule.get("stacks", ())) | {"paths": rule.get("paths", [])}
+        if words["rule"].casefold() == rule["rule"].casefold():
+            raise VaultError(f"that is what {self.id} says; give the rule that should replace it")
+        intake = Intake(
+            self.reader, project or rule["project"], bool(rule.get("personal")), session
+        )
+        if self.id not in intake.book:
+            raise VaultError(f"{self.id} is a rule of {rule['project']} alone; leave out --project")
+        if (change := intake.take(words, opposing=self.id)) is None:
+            raise VaultError(f"this session has contradicted {self.id} so already")
+        return change
+
+    def edit(self, changes: Mapping[str, Any]) -> Rule:
+        words = {name: self.rule.get(name) for name in record.WORDS if self.rule.get(name)}
+        words |= changes
+        reworded = record.told(words) != record.told(self.rule)
+        batch = writing.worded("edit", self.id, self.rule["project"], words, reworded=reworded)
+        writing.submit(self.reader, self.book, batch, bool(self.rule.get("personal")))
+        return self.rule
+
+    def keep(self) -> Rule:
+        """Stand by the rule, and remove those that it conflicts with."""
+        self._must_be_living()
+        for other in self.rule["conflicts_with"]:
+            self._do("remove", other)
+        return self._do("confirm")
+
+    def keep_both(self) -> Rule:
+        if not self.rule["conflicts_with"]:
+            raise VaultError(f"{self.id} conflicts with no rule; see `vaultbrain rules review`")
+        return self._do("allow", against=self.rule["conflicts_with"])
+
+    def remove(self) -> Rule:
+        return self.rule if self.rule.get("removed") else self._do("remove")
+
+    def restore(self) -> Rule:
+        if not self.rule["archived"]:
+            raise VaultError(f"{self.id} is not archived")
+        return self._do("restore")
+
+    def undo(self) -> Rule:
+        if not (last := self.rule.get("last_signal")):
+            raise VaultError(
+                f"{self.id} has nothing left to undo; `vaultbrain rules remove {self.id}` drops it"
+            )
+        return self._do("undo", event=last["event"])
+
+    def _must_be_living(self) -> None:
+        if self.rule["archived"]:
+            raise VaultError(f"{self.id} is archived; `vaultbrain rules restore {self.id}` first")
+
+    def _do(self, op: str, other: str | None = None, **data: Any) -> Rule:
+        made = writing.event(op, other or self.id, self.rule["project"], **data)
+        writing.submit(self.reader, self.book, [made], bool(self.rule.get("personal")))
+        return self.rule
+
+
+def remove_all(reader: Reader, rules: list[Rule]) -> None:
+    for is_personal in {bool(rule.get("personal")) for rule in rules}:
+        book = reading.personal_book(reader) if is_personal else reading.shared_book(reader)
+        batch = [writing.event("remove", r["id"], r["project"]) for r in rules if r["id"] in book]
+        writing.submit(reader, book, batch, is_personal)
+
+
+def needing_review(rules: list[Rule], weak_below: float) -> list[tuple[str, Rule]]:
+    """Conflicts, then suggestions, then weak rules, each with its reason."""
+    reasons = (
+        ("conflict", lambda rule: rule["flagged"]),
+        ("suggested", lambda rule: rule.get("held")),
+        ("weak", lambda rule: rule["confidence"] < weak_below),
+    )
+    found: dict[str, tuple[str, Rule]] = {}
+    for reason, holds in reasons:
+        for rule in filter(holds, rules):
+            found.setdefault(rule["id"], (reason, rule))
+    return list(found.values())

@@ -1,0 +1,186 @@
+"""What each stage of a heartbeat does to the rules. Each returns parts of its commit subject."""
+
+from collections import defaultdict
+from typing import Any
+
+from vaultbrain.learning.detection.signal import IMPORT, SUGGESTION
+from vaultbrain.learning.rules import matching
+from vaultbrain.learning.rules.book import RuleBook, blanked
+from vaultbrain.learning.rules.eligibility import twin_groups
+from vaultbrain.learning.rules.event import RuleEvent, in_order
+from vaultbrain.learning.rules.fold import approved_everywhere, fold
+from vaultbrain.records import clock, layout
+from vaultbrain.records import rule as record
+from vaultbrain.records.counting import did
+from vaultbrain.records.rule import Rule
+from vaultbrain.rules import files as rule_files
+from vaultbrain.rules import notes, promotion
+from vaultbrain.rules.inbox import note_events
+from vaultbrain.rules.refold import refolded
+from vaultbrain.rules.replay import set_promotions
+from vaultbrain.store.run import Run
+
+__all__ = ["extract", "forget", "merge", "note_events", "prune", "recalibrate"]
+
+# Present while a rule's file cannot be read, and so may be missing events.
+_BEHIND = f"{layout.STATE}/rules-behind.txt"
+_BY_THE_CLOCK = ("confidence", "archived", "flagged", "conflicts_with")
+
+
+def extract(run: Run) -> list[str | None]:
+    """Fold the run's rule events into the files."""
+    stored, unreadable = rule_files.load(run.draft)
+    run.warnings += [
+        f"{path}: not a readable rule; see `vaultbrain validate`" for path in unreadable
+    ]
+    afresh = run.retracted or unreadable or run.draft.read(_BEHIND)
+    book = refolded(run, stored) if afresh else RuleBook(stored, run.policy)
+    run.draft.write(_BEHIND, "".join(f"{path}\n" for path in unreadable).encode() or None)
+    promoted = {rule["id"]: rule["promoted_at"] for rule in stored if rule.get("promoted_at")}
+    set_promotions(book, promoted)
+    _decide(run, "promoted", promoted)
+    applied = fold(book, run.events, lambda event: _matched(run, book, event))
+    gone = _to_forget(run, book)
+    for name in gone:
+        book.forget(name)
+    _decide(run, "forgotten", gone)
+    everywhere = approved_everywhere(book, applied)
+    _decide(run, "everywhere", everywhere)
+    book.refresh(run.now)
+    added, changed = _write_folded(run, book, stored, {layout.stem(path) for path in unreadable})
+    approved = sum(promotion.approve_everywhere(run, *each) for each in everywhere.items())
+    return [
+        did("add", added, "rule"),
+        did("update", changed, "rule"),
+        did("promote", approved, "rule"),
+    ]
+
+
+def recalibrate(run: Run) -> list[str | None]:
+    """Let idle rules decay, and flag or clear conflicts."""
+    stored = rule_files.load(run.draft)[0]
+    book = RuleBook(stored, run.policy)
+    book.refresh(run.now)
+    changed = [(book.rules[r["id"]], r) for r in stored if r["id"] in book.rules]
+    changed = [(rule, old) for rule, old in changed if rule_files.differs(rule, old, _BY_THE_CLOCK)]
+    faded = [rule for rule, old in changed if rule["archived"] and not old.get("archived")]
+    run.guard_archiving(len(faded), sum(not rule.get("archived") for rule in stored), "rules")
+    for rule, old in changed:
+        _write(run, rule, old)
+    return [did("recalibrate", len(changed), "rule")]
+
+
+def prune(run: Run) -> list[str | None]:
+    """Move each file to the archive, or back, as its numbers say."""
+    moved = {True: 0, False: 0}
+    for rule in rule_files.load(run.draft)[0]:
+        path, archived = rule["path"], bool(rule.get("archived"))
+        if record.in_archive(path) != archived and path not in run.edited:
+            run.draft.move(path, record.path_of(rule["id"], archived))
+            moved[archived] += 1
+    return [did("archive", moved[True], "rule"), did("bring back", moved[False], "rule")]
+
+
+def merge(run: Run) -> list[str | None]:
+    """Merge rules of one project that say the same. The twin's id then leads to the one kept."""
+    stored = rule_files.load(run.draft)[0]
+    book = RuleBook(stored, run.policy)
+    book.refresh(run.now)
+    merged = {}
+    for kept, *twins in _mergeable(book):
+        for twin in twins:
+            if not twin.get("approved") and twin["path"] not in run.edited:
+                merged[twin["id"]] = kept["id"]
+    for twin_id in sorted(merged):
+        book.merge(book.rules[merged[twin_id]], book.rules[twin_id], run.now)
+    _decide(run, "merged", dict(sorted(merged.items())))
+    book.refresh(run.now)
+    _write_folded(run, book, stored, set())
+    prune(run)
+    return [did("merge", len(merged), "twin rule")]
+
+
+def forget(run: Run) -> list[str | None]:
+    """Blank the files of forgotten rules whole: comments and unknown keys may repeat the words."""
+    names = run.state.withdrawals.rules | {
+        event.rule for event in in_order(run.forgotten) if event.words
+    }
+    count = 0
+    for rule in rule_files.load(run.draft)[0] if names else ():
+        if rule["id"] in names and rule["rule"] != record.FORGOTTEN:
+            run.draft.write(rule["path"], rule_files.new_file(blanked(rule)))
+            for path in notes.paths(rule["id"]):
+                run.draft.delete(path)
+            count += 1
+    return [did("forget", count, "rule")]
+
+
+def _decide(run: Run, name: str, value: Any) -> None:
+    if value:
+        run.decisions.setdefault("rules", {})[name] = value
+
+
+def _matched(run: Run, book: RuleBook, event: RuleEvent) -> dict[str, Any]:
+    """Match again what was added on another clone, which could not know of this one's rules."""
+    if event.source == IMPORT or event.forgotten or event.data.get("distinct"):
+        return {}
+    repeated, against = matching.match(book, event.words, event.project, event.at)
+    decision: dict[str, Any] = {}
+    if repeated and repeated["id"] not in (event.rule, *event.against):
+        decision["repeats"] = repeated["id"]
+    heard = event.source != SUGGESTION and not matching.outranked(book, event.source, against)
+    if heard and (unseen := sorted(set(against) - {*event.against, event.rule})):
+        decision["against"] = unseen
+    if decision:
+        run.decisions.setdefault("rules", {}).setdefault("matched", {})[event.id] = decision
+    return decision
+
+
+def _to_forget(run: Run, book: RuleBook) -> list[str]:
+    return sorted(
+        name
+        for name, rule in book.rules.items()
+        if rule.get("removed") != "forgotten"
+        and (name in run.state.withdrawals.rules or rule["rule"] == record.FORGOTTEN)
+    )
+
+
+def _write_folded(
+    run: Run, book: RuleBook, stored: list[Rule], left_alone: set[str]
+) -> tuple[int, int]:
+    """Return how many files are new, and how many changed by more than the passing of time."""
+    before = {rule["id"]: rule for rule in stored}
+    withdrawn = {"removed": "retracted", "archived": True, "flagged": False, "conflicts_with": []}
+    after = {name: rule | withdrawn for name, rule in before.items()} | book.rules
+    added = changed = 0
+    for name, rule in after.items():
+        old = before.get(name)
+        if old is None and name not in left_alone:
+            _write(run, rule, None)
+            added += 1
+        elif old and set(rule_files.differs(rule, old)).difference(_BY_THE_CLOCK):
+            _write(run, rule, old)
+            changed += 1
+    return added, changed
+
+
+def _write(run: Run, rule: Rule, old: Rule | None) -> None:
+    """The manifest keeps each new confidence, from which reports draw its course."""
+    rule_files.write(run.draft, rule, old)
+    if old is None or old.get("confidence") != rule["confidence"]:
+        run.decisions.setdefault("rule_confidence", {})[rule["id"]] = rule["confidence"]
+
+
+def _mergeable(book: RuleBook) -> list[list[Rule]]:
+    """Twins with nothing of their own to lose. An approved one, else the oldest, comes first."""
+    alike = defaultdict(list)
+    for number, group in enumerate(twin_groups(book.rules.values())):
+        for rule in group:
+            if not rule["flagged"]:
+                own = [rule.get(name) or None for name in ("body", "extra", "original_id", "tags")]
+                claim = rule["scope"], rule.get("stacks") if rule["scope"] == "domain" else None
+                alike[number, rule["project"], repr((own, claim))].append(rule)
+    return [
+        sorted(group, key=lambda r: (not r.get("approved"), clock.order(r["created"]), r["id"]))
+        for group in alike.values()
+    ]

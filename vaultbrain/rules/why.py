@@ -1,0 +1,55 @@
+"""A rule's story, for `why` and `show`."""
+
+from typing import Any
+
+from vaultbrain.learning.rules.event import RuleEvent, in_order
+from vaultbrain.records import rule as record
+from vaultbrain.records.rule import Rule
+from vaultbrain.rules import personal, reading
+from vaultbrain.store import ledger
+from vaultbrain.store.reader import Reader
+
+_DEEDS = {
+    "add": "Added",
+    "reinforce": "Reinforced",
+    "edit": "Edited",
+    "confirm": "Confirmed",
+    "remove": "Removed",
+    "restore": "Restored",
+    "undo": "Its last signal was undone",
+    "allow": "Its conflict was dismissed",
+}
+
+
+def story(reader: Reader, name: str) -> dict[str, Any] | None:
+    if (found := reading.find(reader, name)) is None:
+        return None
+    rule = found[1]
+    names = {rule["id"], *rule.get("merged", ())}
+    with reader.tree() as tree:
+        events = [*ledger.all_events(tree), *reader.pending(record.ACTION), *personal.read(reader)]
+    lines = [line for event in in_order(events) if (line := _line(event, names))]
+    return {"record": record.shown(rule), "lines": [*lines, *_standing(rule)]}
+
+
+def _line(event: RuleEvent, names: set[str]) -> str | None:
+    if event.rule in names and event.op in _DEEDS:
+        deed = _DEEDS[event.op] + (f" ({event.source})" if "source" in event.data else "")
+    elif not names.isdisjoint(event.against):
+        deed = _DEEDS["allow"] if event.op == "allow" else f"Contradicted by {event.rule}"
+    else:
+        return None
+    return f"{event.ts[:10]}: {deed} in {event.project}, by {event.contributor} (event {event.id})."
+
+
+def _standing(rule: Rule) -> list[str]:
+    anchor, lines = rule["anchor"], []
+    if rule["confidence"] < anchor["confidence"]:
+        lines.append(f"Idle since {anchor['since'][:10]}, when it was at {anchor['confidence']:g}.")
+    if approved := rule.get("approved"):
+        by = f" by proposal {approved['by']}" if "by" in approved else ""
+        lines.append(f"Approved for the scope {approved['reach']} on {approved['at'][:10]}{by}.")
+    if rule["flagged"]:
+        lines.append(f"In conflict with {', '.join(rule['conflicts_with'])}.")
+    state = ", and it is archived" if rule["archived"] else ""
+    return [*lines, f"Its confidence is {rule['confidence']:g}{state}."]
