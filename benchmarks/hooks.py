@@ -28,8 +28,8 @@ _ANSWERS = (b"Follow these", b"Proven for", b"Spot check", b"learned")
 
 def build_vault(folder, instincts):
     vault = vaultbrain.Vault.init(folder)
-    shelf = folder / layout.INSTINCTS / "main" / layout.EMPIRICAL
-    shelf.mkdir(parents=True)
+    empirical = folder / layout.INSTINCTS / "main" / layout.EMPIRICAL
+    empirical.mkdir(parents=True)
     draw = random.Random(1)
     words = ["".join(draw.choices("bcdfgklmnprtvz", k=7)) for _ in range(3000)]
     counts = {"successes": 60, "failures": 0}
@@ -40,7 +40,7 @@ def build_vault(folder, instincts):
         fields |= {"source": "empirical", "scope": "project", "projects": [PROJECT], **numbers}
         fields |= {"learned": {PROJECT: {phrase: 9}}, "evidence": {PROJECT: counts}}
         header = "".join(f"{key}: {json.dumps(value)}\n" for key, value in fields.items())
-        (shelf / f"instinct-{index}.md").write_text(f"---\n{header}---\n")
+        (empirical / f"instinct-{index}.md").write_text(f"---\n{header}---\n")
     for word in words[:30]:
         command("rules", "add", f"Always run {word} first", "--project", PROJECT)
     command("heartbeat")

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 from vaultbrain.instincts.live import Live
 from vaultbrain.instincts.query import query
 from vaultbrain.records import clock
+from vaultbrain.store.capture import capture_events
 from vaultbrain.store.location import find_vault, open_location
 from vaultbrain.store.reader import Reader
 
@@ -50,7 +51,7 @@ class Vault:
     def capture(self, event: Mapping[str, Any]) -> str | None:
         """Record an event and return its id, or None if the policy leaves its project out."""
         with self._reading() as reader:
-            taken = reader.capture([dict(event) if isinstance(event, Mapping) else event])
+            taken = capture_events(reader, [dict(event) if isinstance(event, Mapping) else event])
         return str(taken[0]["id"]) if taken else None
 
     def query(

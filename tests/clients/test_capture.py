@@ -114,8 +114,8 @@ def test_a_project_that_opts_out_leaves_no_trace(desk, claude, way):
 
 def test_a_session_name_cannot_leave_the_notes_folder(desk):
     ClaudeSession(desk, "../../../../escaped").dispatch("work")
-    (journal,) = desk.home.parent.rglob("*escaped*")
-    assert journal.parent.name == "sessions"
+    (notes,) = desk.home.parent.rglob("*escaped*")
+    assert notes.parent.name == "sessions"
 
 
 def test_secrets_reach_no_file(desk, claude):

@@ -83,10 +83,10 @@ def _duplicates(location: Location, found: list[Edit]) -> Iterator[Problem]:
 def _committed_problems(location: Location, head: Tree, edited: set[str]) -> list[Problem]:
     from vaultbrain.audit import reach
     from vaultbrain.rules import audit as rules
-    from vaultbrain.store.instinct_files import Shelf
+    from vaultbrain.store.instinct_files import InstinctFiles
 
     with Reader(location) as reader:
-        problems = Shelf(Draft(head), reader).problems
+        problems = InstinctFiles(Draft(head), reader).problems
         for path, _ in reader.records("rule"):
             problems += rules.file_problems(path, head.read(path) or b"")
     problems += reach.problems(head, head.paths(layout.REVIEWS) + head.paths(layout.EXPERIENCE))

@@ -10,6 +10,7 @@ from vaultbrain.errors import InvalidInput
 from vaultbrain.records.counting import count
 from vaultbrain.records.markdown import one_line
 from vaultbrain.store import feed
+from vaultbrain.store.capture import capture_events
 from vaultbrain.store.reader import Reader
 
 app = typer.Typer()
@@ -38,7 +39,7 @@ def capture(vault: common.VaultOption = None, as_json: common.JsonOption = False
                 continue
             if reason := reader.policy.refusal(event["action"], event.get("project")):
                 skipped.append(f"line {number}: {reason}")
-            captured += len(reader.capture([event]))
+            captured += len(capture_events(reader, [event]))
     if as_json:
         common.print_json({"captured": captured, "refused": refused, "skipped": skipped})
     else:

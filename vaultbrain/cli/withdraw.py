@@ -16,6 +16,7 @@ from vaultbrain.records.events import Event
 from vaultbrain.records.rule import is_rule_id
 from vaultbrain.rules import personal
 from vaultbrain.rules.editing import NamedRule
+from vaultbrain.store.capture import capture_events
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.team.curator import curate_here
@@ -108,7 +109,7 @@ def retract(
         if not number:
             raise VaultError(f"this vault holds no event of {who!r} since {since}")
         if not dry_run:
-            reader.capture([retraction])
+            capture_events(reader, [retraction])
     done = not dry_run and curate_here(location, reader.now) is not None
     events = f"{count(number, 'event')} of {who}"
     if as_json:

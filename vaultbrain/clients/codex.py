@@ -98,7 +98,7 @@ def _stop(session: Session, child: str, transcript: str | None, how: str) -> Non
 
 def _look_for_silent_ends(session: Session) -> None:
     """No hook fires when a child crashes, or when its target does not exist."""
-    for call in session.joined().calls.values():
+    for call in session.dispatches().calls.values():
         if call.end or call.recorded:
             continue
         if call.child and call.child_id:

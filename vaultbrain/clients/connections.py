@@ -11,7 +11,7 @@ def folder(client: str) -> str:
     return os.path.join(config_dir(), "connections", client)
 
 
-def receipt_path(client: str, place: str | None) -> str:
+def footprint_path(client: str, place: str | None) -> str:
     """`place` is a project's name or folder, or None for all of the user's projects."""
     if place is None:
         return os.path.join(folder(client), f"{USER}.json")
@@ -21,4 +21,6 @@ def receipt_path(client: str, place: str | None) -> str:
 
 
 def is_connected(client: str, place: str) -> bool:
-    return os.path.exists(receipt_path(client, None)) or os.path.exists(receipt_path(client, place))
+    return os.path.exists(footprint_path(client, None)) or os.path.exists(
+        footprint_path(client, place)
+    )

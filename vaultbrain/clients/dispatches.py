@@ -59,7 +59,7 @@ class Call:
         return ["success" if self.child.passed else "failure", "check"]
 
 
-class Joined:
+class Dispatches:
     """The state of a session, folded from its notes."""
 
     def __init__(self, notes: Iterable[Note]) -> None:

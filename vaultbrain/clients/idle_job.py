@@ -7,7 +7,7 @@ import time
 import filelock
 
 from vaultbrain.clients import idle, recording, session_notes, status
-from vaultbrain.clients.dispatches import Joined
+from vaultbrain.clients.dispatches import Dispatches
 from vaultbrain.errors import VaultError
 from vaultbrain.records import clock
 from vaultbrain.report.stats import stats
@@ -58,11 +58,11 @@ def _close_silent_sessions() -> None:
     """A client that was killed sent no last hook; a vault that was away missed its events."""
     for path in files.listing(session_notes.folder(), ".jsonl"):
         client, name, _ = os.path.basename(path).split(".")
-        notes = session_notes.Journal(client, name)
+        notes = session_notes.SessionNotes(client, name)
         silence = time.time() - os.path.getmtime(path)
         if silence > _SILENT_SECONDS:
             recording.record_finished(notes, recording.SESSION_OVER)
-            settled = all(call.recorded for call in Joined(notes.notes()).calls.values())
+            settled = all(call.recorded for call in Dispatches(notes.read()).calls.values())
             if settled or silence > _KEPT_SECONDS:
                 files.remove(path)
         else:

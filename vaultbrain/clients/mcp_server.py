@@ -18,6 +18,7 @@ from vaultbrain.instincts.live import Live
 from vaultbrain.learning.instincts.answer import Answer
 from vaultbrain.rules.context import build_context
 from vaultbrain.rules.intake import suggest
+from vaultbrain.store.capture import capture_events
 from vaultbrain.store.location import find_vault
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
@@ -118,7 +119,7 @@ class Tools:
         with self._reader(to_write=True) as reader:
             if refusal := reader.policy.refusal("dispatch", self._project.name):
                 raise VaultError(refusal)
-            return {"recorded": reader.capture([event])[0]}
+            return {"recorded": capture_events(reader, [event])[0]}
 
     def record_short_circuit(
         self, task: str, outcome: Outcome = "unknown", agent: str = MAIN_AGENT

@@ -35,7 +35,7 @@ def hear(session: Session, prompt: str, agent: str) -> None:
 
 
 def _mark_wrong(session: Session, *, this_turn: bool) -> None:
-    call = session.joined().last_result(this_turn=this_turn)
+    call = session.dispatches().last_result(this_turn=this_turn)
     if call and not call.corrected:
         session.finished("corrected", call=call.id)
         task = call.asked["event"]["task_signature"]

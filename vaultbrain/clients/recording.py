@@ -5,27 +5,27 @@ from __future__ import annotations
 import json
 
 from vaultbrain.clients import status
-from vaultbrain.clients.dispatches import Joined
+from vaultbrain.clients.dispatches import Dispatches
 from vaultbrain.store.files import append_line
 from vaultbrain.store.location import open_location
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from vaultbrain.clients.dispatches import Call
-    from vaultbrain.clients.session_notes import Journal
+    from vaultbrain.clients.session_notes import SessionNotes
 
 # How long to wait for more news of a dispatch.
 NOW, TURN_OVER, SESSION_OVER = range(3)
 
 
-def record_finished(journal: Journal, moment: int = NOW) -> None:
+def record_finished(notes: SessionNotes, moment: int = NOW) -> None:
     """Write what is new. What the vault could not take is tried again by the next hook."""
-    joined = Joined(journal.notes())
-    for call in joined.calls.values():
+    dispatches = Dispatches(notes.read())
+    for call in dispatches.calls.values():
         if _is_due(call, moment):
-            with status.Step(journal.client, status.CAPTURE):
-                _append(joined, call)
-                journal.add("recorded", call=call.id, verdict=call.verdict())
+            with status.Step(notes.client, status.CAPTURE):
+                _append(dispatches, call)
+                notes.add("recorded", call=call.id, verdict=call.verdict())
 
 
 def _is_due(call: Call, moment: int) -> bool:
@@ -36,9 +36,9 @@ def _is_due(call: Call, moment: int) -> bool:
     return moment == SESSION_OVER
 
 
-def _append(joined: Joined, call: Call) -> None:
+def _append(dispatches: Dispatches, call: Call) -> None:
     """Two hooks may both get here; the event's id is the call's, so it counts once."""
-    event = joined.event(call)
+    event = dispatches.event(call)
     if call.recorded:
         from vaultbrain.records import clock
 

@@ -7,11 +7,11 @@ and the agent waits for it.
 from __future__ import annotations
 
 from vaultbrain.clients import MAIN_AGENT, status
-from vaultbrain.clients.session_notes import Journal
+from vaultbrain.clients.session_notes import SessionNotes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from vaultbrain.clients.dispatches import Joined
+    from vaultbrain.clients.dispatches import Dispatches
     from vaultbrain.store.location import Location
     from vaultbrain.store.projects import Project
     from vaultbrain.store.reader import Reader
@@ -25,7 +25,7 @@ class Session:
 
         self.client, self.name = client, name
         self.project: Project = identify(directory)
-        self.journal = Journal(client, name)
+        self.notes = SessionNotes(client, name)
         self.for_model: list[str] = []
         self.for_user: list[str] = []
 
@@ -44,14 +44,14 @@ class Session:
 
         return Reader(self.vault())
 
-    def joined(self) -> Joined:
-        from vaultbrain.clients.dispatches import Joined
+    def dispatches(self) -> Dispatches:
+        from vaultbrain.clients.dispatches import Dispatches
 
-        return Joined(self.journal.notes())
+        return Dispatches(self.notes.read())
 
     def note(self, kind: str, **facts: object) -> None:
         if self.project.captures:
-            self.journal.add(kind, **facts)
+            self.notes.add(kind, **facts)
 
     def started(self, agent: str | None) -> None:
         from vaultbrain.clients import idle, injection
@@ -88,8 +88,8 @@ class Session:
         from vaultbrain.records import clock
         from vaultbrain.records.redaction import redact
 
-        joined = self.joined()
-        if joined.prompt.get("refused"):
+        dispatches = self.dispatches()
+        if dispatches.prompt.get("refused"):
             return
         identity = f"{self.client}:{self.name}:{call}"
         event = {
@@ -104,7 +104,7 @@ class Session:
             "project": self.project.name,
             "stacks": self.project.stacks,
         }
-        advice = None if caller else joined.unused_advice()
+        advice = None if caller else dispatches.unused_advice()
         if advice and (target == advice["target"] or _is_about(task, advice["phrase"])):
             event |= {"instinct_id": advice["instinct_id"], "advice": advice["decision"]}
             more["advised"] = advice["target"]
@@ -126,13 +126,13 @@ class Session:
         from vaultbrain.clients import recording
 
         self.note(kind, **facts)
-        recording.record_finished(self.journal)
+        recording.record_finished(self.notes)
 
     def paused(self, *, for_good: bool) -> None:
         from vaultbrain.clients import idle, recording
 
         moment = recording.SESSION_OVER if for_good else recording.TURN_OVER
-        recording.record_finished(self.journal, moment)
+        recording.record_finished(self.notes, moment)
         idle.curate_if_due(self)
 
 

@@ -24,7 +24,7 @@ def folder() -> str:
     return os.path.join(state_dir(), "sessions")
 
 
-class Journal:
+class SessionNotes:
     def __init__(self, client: str, session: str) -> None:
         self.client = client
         name = "".join(char if char.isalnum() or char in "-_" else "_" for char in session[:100])

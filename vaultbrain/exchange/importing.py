@@ -19,6 +19,7 @@ from vaultbrain.records.redaction import redact
 from vaultbrain.rules.importing import import_rules
 from vaultbrain.rules.reading import shared_book
 from vaultbrain.store import feed, ledger
+from vaultbrain.store.capture import capture_events
 from vaultbrain.store.reader import Reader
 
 ADDED, UPDATED, UNCHANGED = "added", "updated", "unchanged"
@@ -197,7 +198,7 @@ def _captured(reader: Reader, found: Found, offers: list[_Offer], dry_run: bool)
             taken.append(item)
             new.append(event)
     if not dry_run:
-        reader.capture(new)
+        capture_events(reader, new)
     return taken
 
 

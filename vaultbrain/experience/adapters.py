@@ -10,7 +10,7 @@ from vaultbrain.experience.index import Archive
 from vaultbrain.experience.producers import node
 from vaultbrain.experience.record import Record, content_hash
 from vaultbrain.records.events import FAILURE, SUCCESS
-from vaultbrain.records.forgettable import seal
+from vaultbrain.records.forgettable import as_digests
 
 INCONCLUSIVE = "inconclusive"
 SELF_OBSERVED = (
@@ -112,7 +112,9 @@ def read_action(receipt: Record, observation: Record) -> Evidence:
 
 
 def observes_itself(executor: str, observer: str, acts: Mapping[str, Any], check: object) -> bool:
-    return executor.casefold() == observer.casefold() or seal(check) in seal(acts).values()
+    return (
+        executor.casefold() == observer.casefold() or as_digests(check) in as_digests(acts).values()
+    )
 
 
 def _doubt_about_observation(receipt: Record, observation: Record) -> str | None:

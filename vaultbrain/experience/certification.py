@@ -13,7 +13,7 @@ from vaultbrain.experience import kinds
 from vaultbrain.experience.index import Archive
 from vaultbrain.experience.record import Record, build, content_hash, kind_of
 from vaultbrain.records import clock
-from vaultbrain.records.forgettable import seal
+from vaultbrain.records.forgettable import as_digests
 from vaultbrain.review import chain
 from vaultbrain.review.model import Claim, Outcome, Proposal
 
@@ -61,7 +61,7 @@ def origins(archive: Archive, claim: Claim) -> tuple[Record, Record]:
         and assessment["verdict"] == assessing.CERTIFIABLE
         and claim.evidence == frozen_evidence(candidate, assessment)
         and claim.scope == candidate["scope"]
-        and seal(claim.text) == seal(candidate["text"])
+        and as_digests(claim.text) == as_digests(candidate["text"])
     ):
         raise InvalidInput("the proposal differs from its candidate and assessment")
     return candidate, assessment

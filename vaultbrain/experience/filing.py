@@ -8,7 +8,7 @@ from vaultbrain.errors import InvalidInput
 from vaultbrain.experience import kinds
 from vaultbrain.experience.index import Archive
 from vaultbrain.experience.kinds import ACTION
-from vaultbrain.experience.record import Record, checked, encode, kind_of, path_of, sealed
+from vaultbrain.experience.record import Record, checked, encode, hashed_form, kind_of, path_of
 from vaultbrain.experience.snapshots import listed_assertions
 from vaultbrain.records.digest import is_forgotten
 from vaultbrain.store.tree import Draft
@@ -19,7 +19,7 @@ def event_for(record: Record, project: str) -> dict[str, Any]:
     return {
         "action": ACTION,
         "project": project,
-        "data": sealed(record),
+        "data": hashed_form(record),
         "text": record.get("text"),
     }
 

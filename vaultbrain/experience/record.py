@@ -8,7 +8,7 @@ from vaultbrain.errors import InvalidInput
 from vaultbrain.experience.kinds import Kind, kind_of_id
 from vaultbrain.records import limits, schema
 from vaultbrain.records.digest import digest
-from vaultbrain.records.forgettable import seal
+from vaultbrain.records.forgettable import as_digests
 from vaultbrain.records.text import dump_json, load_json
 
 Record = dict[str, Any]
@@ -21,13 +21,13 @@ def build(kind: Kind, fields: Mapping[str, Any]) -> Record:
     return checked({"id": _id_for(kind, body), **body})
 
 
-def sealed(record: Record) -> Record:
+def hashed_form(record: Record) -> Record:
     """Return the record as it is hashed, which is also how it is once all is forgotten."""
-    return record | {"text": seal(record["text"])} if "text" in record else record
+    return record | {"text": as_digests(record["text"])} if "text" in record else record
 
 
 def content_hash(record: Record) -> str:
-    return digest({key: value for key, value in sealed(record).items() if key != "id"})
+    return digest({key: value for key, value in hashed_form(record).items() if key != "id"})
 
 
 def path_of(record: Record) -> str:

@@ -8,6 +8,7 @@ from vaultbrain.experience.filing import event_for, readable_records
 from vaultbrain.experience.index import Archive
 from vaultbrain.experience.kinds import ACTION
 from vaultbrain.experience.record import Record
+from vaultbrain.store.capture import capture_events
 from vaultbrain.store.reader import Reader
 
 
@@ -25,5 +26,5 @@ def require_taken(reader: Reader, project: str) -> None:
 def keep(reader: Reader, archive: Archive, project: str, *records: Record) -> None:
     """Record what the vault does not hold yet. It can be read at once, and is filed at curation."""
     new = [record for record in records if not archive.holds(record["id"])]
-    reader.capture([event_for(record, project) for record in new])
+    capture_events(reader, [event_for(record, project) for record in new])
     archive.add(new)

@@ -37,10 +37,10 @@ def blank_everywhere(run: Run, incoming: list[Event]) -> None:
         return text in phrases or any(forgotten in text for forgotten in texts)
 
     reviews.blank(run.draft, matches)
-    for instinct in run.shelf.empirical():
+    for instinct in run.instincts.empirical():
         if advice := instinct.approved.get("advice"):
             kept = {name: text for name, text in advice.items() if not matches(text)}
-            run.shelf.update(instinct, {"approved": instinct.approved | {"advice": kept}})
+            run.instincts.update(instinct, {"approved": instinct.approved | {"advice": kept}})
     experience.blank(run.draft, lambda text: text not in phrases and matches(text))
 
 
@@ -66,20 +66,20 @@ def _unlearn(run: Run, agent: str, task_words: frozenset[str]) -> Iterator[str]:
         return phrase.required <= task_words or bool(phrase.excluded & task_words)
 
     run.relearn.add(agent)
-    for instinct in run.shelf.empirical(agent):
+    for instinct in run.instincts.empirical(agent):
         yield from (
             text for text, kind, *_ in instinct.phrases() if kind != WRITTEN and taught(text)
         )
         if (approved := instinct.approved) and approved["by"] != ADOPTION:
             kept = {text: n for text, n in approved["phrases"].items() if not taught(text)}
-            run.shelf.update(instinct, {"approved": approved | {"phrases": kept}})
+            run.instincts.update(instinct, {"approved": approved | {"phrases": kept}})
         for project, phrases in instinct.learned.items():
             set_phrases(run, instinct, project, {t: s for t, s in phrases.items() if not taught(t)})
         mined = [
             t for t in instinct.fields["aliases"] if candidates.is_mined_alias(run, instinct, t)
         ]
         kept_aliases = [t for t in instinct.fields["aliases"] if t not in mined or not taught(t)]
-        run.shelf.update(instinct, {"aliases": kept_aliases})
+        run.instincts.update(instinct, {"aliases": kept_aliases})
         trigger = instinct.fields.get("trigger")
         if trigger and taught(trigger) and candidates.is_headline(run, instinct, trigger):
             candidates.set_headline(run, instinct, None)

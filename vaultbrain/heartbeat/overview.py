@@ -24,7 +24,7 @@ def write(run: Run) -> None:
 
     The text moves with the clock, so this is only for a run that commits anyway.
     """
-    instincts = [each.fields | {"archived": each.archived} for each in run.shelf]
+    instincts = [each.fields | {"archived": each.archived} for each in run.instincts]
     proposals = [case.proposal for case in cases.open_cases(run.draft)]
     facts = stats.Facts(run.now, run.policy, run.books.metrics, instincts, proposals)
     rules = ranked(rule_files.load(run.draft)[0])

@@ -14,7 +14,7 @@ from vaultbrain.records.counting import sentence
 from vaultbrain.records.events import Event
 from vaultbrain.records.text import dump_json
 from vaultbrain.store import commits, history, landing, state
-from vaultbrain.store.instinct_files import Shelf
+from vaultbrain.store.instinct_files import InstinctFiles
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo
@@ -60,7 +60,7 @@ def curate(repo: Repo, options: Options, collected: Sequence[Event] = ()) -> Rep
             run.commit(name, sentence(done) or f"Update what the {name} stage writes")
         stages.review(run)
     report = Report(events=len(run.events), set_aside=sealer.refused)
-    report.warnings = [*map(str, run.shelf.problems), *run.warnings]
+    report.warnings = [*map(str, run.instincts.problems), *run.warnings]
     if run.draft.planned:
         options.progress("committing")
         report.run = conclude(run)
@@ -85,7 +85,9 @@ def land(repo: Repo, head: str, report: Report) -> None:
 def begin(draft: Draft, reader: Reader, options: Options) -> Run:
     policy = policy_file.load(draft.read(layout.POLICY))
     before = state.load(draft)
-    return Run(reader, draft, policy, options.now, before, Shelf(draft, reader), [], options.force)
+    return Run(
+        reader, draft, policy, options.now, before, InstinctFiles(draft, reader), [], options.force
+    )
 
 
 def conclude(run: Run) -> int:

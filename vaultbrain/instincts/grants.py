@@ -6,7 +6,7 @@ from typing import Any
 from vaultbrain.errors import InvalidInput
 from vaultbrain.instincts import lookup
 from vaultbrain.records.digest import is_forgotten
-from vaultbrain.records.forgettable import seal
+from vaultbrain.records.forgettable import as_digests
 from vaultbrain.records.instinct import ADOPTION, ADVICE, SCOPES, Instinct
 from vaultbrain.review import chain
 from vaultbrain.review.model import Proposal
@@ -57,5 +57,5 @@ def _beyond(instinct: Instinct, proposal: Proposal) -> Iterator[str]:
         yield "phrase"
     if instinct.approved_advice.items() - grant["approved"]["advice"].items():
         yield "advice"
-    if seal(instinct.target) != seal(proposal.claim.text["target"]):
+    if as_digests(instinct.target) != as_digests(proposal.claim.text["target"]):
         yield "target"

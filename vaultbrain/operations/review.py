@@ -22,6 +22,7 @@ from vaultbrain.review.hosting import Site
 from vaultbrain.review.model import Proposal
 from vaultbrain.review.subject import Desk
 from vaultbrain.store import commits, landing
+from vaultbrain.store.capture import capture_events
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo
@@ -134,7 +135,9 @@ class Clerk:
         # `after` tells a request from the same one made earlier by a clock that stands still.
         data = {"request": request, "name": name, "after": self.location.head(), **details}
         with Reader(self.location, self.now) as reader:
-            reader.capture([{"action": curation.REQUEST, "data": data, "text": reason or None}])
+            capture_events(
+                reader, [{"action": curation.REQUEST, "data": data, "text": reason or None}]
+            )
 
 
 def _person(repo: Repo) -> str:

@@ -14,6 +14,7 @@ from vaultbrain.records.events import Event
 from vaultbrain.records.rule import named_by
 from vaultbrain.rules import reading as rules
 from vaultbrain.store import files, landing, ledger, spool
+from vaultbrain.store.capture import capture_events
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo
@@ -58,7 +59,7 @@ def forget(reader: Reader, selected: list[Event], searched: str | None) -> None:
     ]
     if searched:
         tombstones[0]["data"] = {**parts[0], "fragment": fragment(searched)}
-    reader.capture(tombstones)
+    capture_events(reader, tombstones)
     location, withdrawals = reader.location, Withdrawals(data)
     with landing.exclusive(location):
         waiting = spool.Sealer(location, reader.policy, reader.now).seal()

@@ -23,7 +23,7 @@ def blanked(value: Any, matches: Callable[[str], bool]) -> Any:
     return value
 
 
-def seal(value: Any) -> Any:
+def as_digests(value: Any) -> Any:
     """The form of a value that stays the same whichever of its strings are forgotten."""
     return blanked(value, lambda _: True)
 

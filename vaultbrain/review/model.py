@@ -11,7 +11,7 @@ from typing import Any, Literal
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import clock, layout, schema
 from vaultbrain.records.digest import digest
-from vaultbrain.records.forgettable import seal
+from vaultbrain.records.forgettable import as_digests
 
 PROPOSALS = f"{layout.REVIEWS}/proposals"
 APPROVALS = f"{layout.REVIEWS}/approvals"
@@ -51,8 +51,8 @@ class Proposal:
 
     @cached_property
     def id(self) -> str:
-        sealed = {"text": seal(self.claim.text), "samples": seal(self.claim.samples)}
-        return "p-" + digest(self._frozen() | sealed)[:24]
+        hashed = {"text": as_digests(self.claim.text), "samples": as_digests(self.claim.samples)}
+        return "p-" + digest(self._frozen() | hashed)[:24]
 
     @property
     def path(self) -> str:

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from itertools import zip_longest
 
 from vaultbrain.errors import VaultError
-from vaultbrain.records.forgettable import seal
+from vaultbrain.records.forgettable import as_digests
 from vaultbrain.review import cases, model, registry
 from vaultbrain.review.cases import Case
 from vaultbrain.review.model import MUCH_NEW_EVIDENCE, Claim, Proposal
@@ -82,5 +82,5 @@ def _holds_back(case: Case, claim: Claim, now: datetime) -> bool:
     if any(outcome.result in TURNED_DOWN for outcome in case.outcomes):
         return claim.weight < MUCH_NEW_EVIDENCE * max(earlier.weight, 1)
     # Nobody said no, but reopening at once would loop for as long as the cause lasts.
-    unchanged = case.state == "refused" or seal(earlier.text) == seal(claim.text)
+    unchanged = case.state == "refused" or as_digests(earlier.text) == as_digests(claim.text)
     return unchanged and now <= case.proposal.expires

@@ -15,6 +15,7 @@ from vaultbrain.records.events import FORGET
 from vaultbrain.records.redaction import redact
 from vaultbrain.rules import personal
 from vaultbrain.store import files
+from vaultbrain.store.capture import capture_events
 from vaultbrain.store.git_config import read_config
 
 TYPE_CHECKING = False
@@ -74,7 +75,7 @@ def submit(reader: Reader, book: RuleBook, batch: list[Event], is_personal: bool
     else:
         check_project(reader, batch[0]["project"])
         check_not_forgotten(tombstones(reader), batch[0], clock.stamp(reader.now))
-        taken = reader.capture(batch)
+        taken = capture_events(reader, batch)
     fold(book, taken)
     book.refresh(reader.now)
 

@@ -94,15 +94,15 @@ def adopt(draft: Draft, now: datetime, warnings: list[str]) -> int:
     with Reader(location, now) as reader:
         run = runner.begin(draft, reader, runner.Options(now))
     run.decisions["adoption"] = {}
-    for instinct in run.shelf.empirical():
+    for instinct in run.instincts.empirical():
         _open(run, instinct)
     run.books.post(run.decisions.get("instincts", {}), run.policy)
-    for instinct in run.shelf.empirical():
+    for instinct in run.instincts.empirical():
         recalibrate.write_numbers(run, instinct)
-    adopted = len(list(run.shelf))
+    adopted = len(list(run.instincts))
     run.commit("init", f"Adopt {count(adopted, 'instinct')}")
     runner.conclude(run)
-    warnings += map(str, run.shelf.problems)
+    warnings += map(str, run.instincts.problems)
     return adopted
 
 
@@ -137,5 +137,5 @@ def _open(run: Run, instinct: Instinct) -> None:
         fields["adopted_confidence"] = instinct.fields["confidence"]
     phrases = dict.fromkeys(instinct.written, 2 * DECISIVE)
     fields["approved"] = {"phrases": phrases, "projects": instinct.projects, "by": ADOPTION}
-    run.shelf.update(instinct, fields)
+    run.instincts.update(instinct, fields)
     run.decisions["adoption"].setdefault(instinct.agent, {})[instinct.id] = reach(instinct)

@@ -13,7 +13,7 @@ from vaultbrain.store.reader import Reader
 from vaultbrain.store.tree import Draft
 
 
-class Shelf:
+class InstinctFiles:
     def __init__(self, draft: Draft, reader: Reader) -> None:
         self._draft = draft
         self._documents: dict[str, Document] = {}

@@ -9,17 +9,15 @@ import json
 
 from vaultbrain.records import clock, events
 from vaultbrain.records.policy import Policy
-from vaultbrain.store import feed
 from vaultbrain.store.cache import Cache
 from vaultbrain.store.contributor import contributor
-from vaultbrain.store.files import append_line
 from vaultbrain.store.location import Location, open_location
 from vaultbrain.store.pending import Pending, clamped
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import os
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Sequence
     from contextlib import AbstractContextManager
     from datetime import datetime
     from typing import Any, Self
@@ -40,7 +38,7 @@ class Reader:
         self.cache = Cache(self.location)
         self.commit: str | None = None
         self._contributor = ""
-        self._spool = Pending(self.location, self._identified)
+        self._spool = Pending(self.location, self.identified)
         self._pending: list[Event] = []
         self._keys: set[str] = set()
         self.refresh(now)
@@ -113,22 +111,11 @@ class Reader:
             return self._pending
         return [event for event in self._pending if event["action"] == action]
 
-    def capture(self, batch: Iterable[object]) -> list[Event]:
-        """Check, redact, stamp and append events; return those that the policy takes.
-
-        One bad event raises `InvalidInput` before any is written.
-        """
-        checked = [self._identified(feed.checked(raw)) for raw in batch]
-        taken = [e for e in checked if not self.policy.refusal(e["action"], e.get("project"))]
-        if taken:
-            append_line(self.location.spool, feed.dump(taken))
-        return taken
-
     def tree(self) -> AbstractContextManager[Tree]:
         """Open the commit's files. This starts Git, so it is not for hooks."""
         from vaultbrain.store.tree import opened
 
         return opened(self.location, self.commit or "")
 
-    def _identified(self, event: Event) -> Event:
+    def identified(self, event: Event) -> Event:
         return events.identified(event, clock.stamp(self.now), self.contributor)

@@ -16,7 +16,7 @@ from vaultbrain.records.instinct import Instinct
 from vaultbrain.records.note import Note
 from vaultbrain.records.policy import Policy
 from vaultbrain.store import checkout, commits, ledger, state
-from vaultbrain.store.instinct_files import Shelf
+from vaultbrain.store.instinct_files import InstinctFiles
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.tree import Draft
 
@@ -29,7 +29,7 @@ class Run:
     policy: Policy
     now: datetime
     state: state.State
-    shelf: Shelf
+    instincts: InstinctFiles
     offered: list[Event]
     """What waits for the curator, repeats included."""
     force: bool = False

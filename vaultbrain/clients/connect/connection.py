@@ -1,4 +1,4 @@
-"""Connect and disconnect a client, keeping a receipt of what has to be put back."""
+"""Connect and disconnect a client, keeping a footprint of what has to be put back."""
 
 import codecs
 import contextlib
@@ -47,19 +47,19 @@ class Connection:
     def __init__(self, client: str, project: Project | None) -> None:
         self.client = client
         place = project and (project.name if client == CODEX else project.root)
-        self.receipt_path = connections.receipt_path(client, place or None)
+        self.footprint_path = connections.footprint_path(client, place or None)
         root = project.root if project else None
         self.edits = edits_for(client, Path(root) if root else None)
         # All of Codex's connections share their files, and a repository's worktrees share some.
         self.sharers = [
             path
             for path in listing(connections.folder(client), ".json")
-            if path != self.receipt_path
-            and (client == CODEX or _one_repository(root, _read_receipt([path]).get("root")))
+            if path != self.footprint_path
+            and (client == CODEX or _one_repository(root, _read_footprint([path]).get("root")))
         ]
-        known = _read_receipt([self.receipt_path, *self.sharers])
+        known = _read_footprint([self.footprint_path, *self.sharers])
         own = {str(path) for edit in self.edits for path in (edit.path, *edit.path.parents)}
-        self.receipt: dict[str, Any] = {
+        self.footprint: dict[str, Any] = {
             "root": root,
             "created": [path for path in known["created"] if path in own],
             "memos": {path: memo for path, memo in known["memos"].items() if path in own},
@@ -67,36 +67,36 @@ class Connection:
 
     @property
     def exists(self) -> bool:
-        return os.path.exists(self.receipt_path)
+        return os.path.exists(self.footprint_path)
 
     def to_connect(self) -> list[Change]:
         """Work out every change before making one, so that a bad file stops them all."""
         return [self._change(edit, edit.apply) for edit in self.edits]
 
     def to_disconnect(self) -> list[Change]:
-        in_use = {path for sharer in self.sharers for path in _read_receipt([sharer])["memos"]}
+        in_use = {path for sharer in self.sharers for path in _read_footprint([sharer])["memos"]}
         return [self._change(e, e.undo) for e in self.edits if str(e.path) not in in_use]
 
     def connect(self, changes: list[Change]) -> None:
         new = {str(p) for c in changes for p in (c.path, *c.path.parents) if not p.exists()}
-        self.receipt["created"] = sorted(new.union(self.receipt["created"]))
-        write_atomically(self.receipt_path, dump_json(self.receipt))
+        self.footprint["created"] = sorted(new.union(self.footprint["created"]))
+        write_atomically(self.footprint_path, dump_json(self.footprint))
         for change in changes:
             _write(change)
 
     def disconnect(self, changes: list[Change]) -> None:
         for change in changes:
             _write(change)
-        for path in reversed(self.receipt["created"] if changes else []):
+        for path in reversed(self.footprint["created"] if changes else []):
             with contextlib.suppress(OSError):  # Not a folder, or in use by now.
                 os.rmdir(path)
-        Path(self.receipt_path).unlink(missing_ok=True)
+        Path(self.footprint_path).unlink(missing_ok=True)
 
     def _change(self, edit: Edit, rewrite: Callable[[str, Memo], str]) -> Change:
         try:
             before = read_if_present(str(edit.path))
             text = decode(before or b"")
-            after = rewrite(text, self.receipt["memos"].setdefault(str(edit.path), {}))
+            after = rewrite(text, self.footprint["memos"].setdefault(str(edit.path), {}))
         except (InvalidInput, OSError) as error:
             line = f":{error.line}" if isinstance(error, InvalidInput) and error.line else ""
             raise VaultError(
@@ -104,7 +104,7 @@ class Connection:
             ) from None
         if after == text:
             return Change(edit.path, edit.what, before, before)
-        if not after and (str(edit.path) in self.receipt["created"] or not self.exists):
+        if not after and (str(edit.path) in self.footprint["created"] or not self.exists):
             return Change(edit.path, edit.what, before, None)
         mark = codecs.BOM_UTF8 if before and before.startswith(codecs.BOM_UTF8) else b""
         return Change(edit.path, edit.what, before, mark + after.encode())
@@ -115,7 +115,7 @@ def _one_repository(*roots: str | None) -> bool:
     return all(found) and len({os.path.realpath(each[1]) for each in found if each}) == 1
 
 
-def _read_receipt(paths: list[str]) -> dict[str, Any]:
+def _read_footprint(paths: list[str]) -> dict[str, Any]:
     """Without one, our entries are still known by their commands; only empty leftovers stay."""
     for path in paths:
         with contextlib.suppress(InvalidInput):

@@ -11,7 +11,7 @@ from vaultbrain.experience.producers.process import Step
 from vaultbrain.experience.producers.workplace import Workplace, stamp_now
 from vaultbrain.experience.record import Record, build
 from vaultbrain.experience.scope import name
-from vaultbrain.records.forgettable import seal
+from vaultbrain.records.forgettable import as_digests
 
 PRODUCER = "vaultbrain.action"
 GOVERNED = "governed_proposal:"
@@ -55,7 +55,7 @@ class Action:
         """Roll back an earlier execution. Its own check must read as it did before that."""
         assert self.rollback
         opening = self._begin() | {"reverses": receipt["id"], "project": receipt["project"]}
-        same_check = seal(self.check.text) == seal(observation["text"]["command"])
+        same_check = as_digests(self.check.text) == as_digests(observation["text"]["command"])
         baseline = observation["baseline"] if same_check else None
         undone = self.rollback.run()
         return self._finish(opening, baseline, None, undone, self.check.run())

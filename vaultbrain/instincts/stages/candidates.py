@@ -20,8 +20,8 @@ IMPORT = "vaultbrain.instinct"
 
 def from_dispatches(run: Run, trigger: str, project: str, seen: list[Event]) -> Instinct | None:
     agent, target = seen[0]["god"], seen[0]["ecc_agent"]
-    if run.shelf.problems and any(
-        key[0] == agent and entry["target"] == target and not run.shelf.get(key)
+    if run.instincts.problems and any(
+        key[0] == agent and entry["target"] == target and not run.instincts.get(key)
         for key, entry in run.state.words.items()
     ):
         return None  # Its file is unreadable. Its dispatches wait in the window for the repair.
@@ -104,7 +104,7 @@ def lacks_headline(run: Run, instinct: Instinct) -> bool:
 
 
 def set_headline(run: Run, instinct: Instinct, trigger: str | None) -> None:
-    run.shelf.update(instinct, {"trigger": trigger})
+    run.instincts.update(instinct, {"trigger": trigger})
     entry = run.state.words.setdefault((instinct.agent, instinct.id), {"target": instinct.target})
     entry["headline"] = digest(trigger or "")[:12]
 
@@ -120,11 +120,11 @@ def _from_note(run: Run, note: Note) -> str:
         if reason := run.policy.refusal(events.DISPATCH, project):
             raise InvalidInput(reason)
     phrases = [fields["trigger"], *fields["aliases"]]
-    for existing in run.shelf.empirical(agent):
+    for existing in run.instincts.empirical(agent):
         known = {parse_phrase(text).required for text, *_ in existing.phrases()}
         if existing.target == target and parse_phrase(phrases[0]).required in known:
             added = [text for text in phrases if parse_phrase(text).required not in known]
-            run.shelf.update(existing, {"aliases": existing.fields["aliases"] + added})
+            run.instincts.update(existing, {"aliases": existing.fields["aliases"] + added})
             return str(agent)
     words = {
         key: fields.get(key) for key in ("trigger", "aliases", "action", "skill", "mcp", "stacks")
@@ -140,12 +140,12 @@ def _from_import(run: Run, event: Event) -> Instinct:
     given = text["fields"] | {"scope": "project", "projects": [event.get("project", NO_PROJECT)]}
     given = {key: value for key, value in given.items() if key not in _NEVER_IMPORTED}
     fields = _checked(given, tier)
-    given["id"] = run.shelf.free_id(fields["god"], fields["id"])
+    given["id"] = run.instincts.free_id(fields["god"], fields["id"])
     if tier == layout.SEED:
-        return run.shelf.add(given, text["body"], tier)
+        return run.instincts.add(given, text["body"], tier)
     balance = opening(fields, event["ts"])
     given |= NUMBERS | {"counted_until": covered_until(balance), "created": event["ts"]}
-    instinct = run.shelf.add(given, text["body"])
+    instinct = run.instincts.add(given, text["body"])
     if balance:
         run.decided(instinct)["opening"] = balance
     return instinct
@@ -161,7 +161,7 @@ def _checked(given: dict[str, Any], tier: str) -> dict[str, Any]:
 
 def _add(run: Run, agent: str, target: str, words: dict[str, Any], body: str) -> Instinct:
     fields: dict[str, Any] = {
-        "id": run.shelf.free_id(agent, f"{agent}-to-{target}"),
+        "id": run.instincts.free_id(agent, f"{agent}-to-{target}"),
         "god": agent,
         "trigger": None,
         "aliases": [],
@@ -177,7 +177,7 @@ def _add(run: Run, agent: str, target: str, words: dict[str, Any], body: str) ->
         "created": clock.stamp(run.now),
     }
     written = {key: value for key, value in words.items() if value}
-    return run.shelf.add(fields | written | NUMBERS | {"counted_for": target}, body)
+    return run.instincts.add(fields | written | NUMBERS | {"counted_for": target}, body)
 
 
 def _usual(seen: list[Event], field: str) -> str | None:

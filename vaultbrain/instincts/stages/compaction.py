@@ -21,7 +21,7 @@ def complete_aliases(run: Run) -> list[str | None]:
         written = [text for text in twin.written if not candidates.is_headline(run, twin, text)]
         if _add_aliases(run, keeper, written):
             completed.add(keeper.path)
-    for instinct in run.shelf.empirical():
+    for instinct in run.instincts.empirical():
         sizes = [len(parse_phrase(text).required) for text in instinct.written]
         learned = sorted(
             (-strength, text) for ps in instinct.learned.values() for text, strength in ps.items()
@@ -41,7 +41,7 @@ def merge_duplicates(run: Run) -> list[str | None]:
     for twin, keeper in pairs:
         _merge(run, twin, keeper)
     links = {wikilink(twin.path): wikilink(keeper.path) for twin, keeper in pairs}
-    for instinct in run.shelf.empirical() if links else ():
+    for instinct in run.instincts.empirical() if links else ():
         if isinstance(related := instinct.fields.get("related"), list) and not instinct.archived:
             redirected = [
                 links.get(link, link) if isinstance(link, str) else link for link in related
@@ -50,14 +50,14 @@ def merge_duplicates(run: Run) -> list[str | None]:
             unique = [
                 link for at, link in enumerate(redirected) if link not in (own, *redirected[:at])
             ]
-            run.shelf.update(instinct, {"related": unique})
+            run.instincts.update(instinct, {"related": unique})
     return [did("merge", len(pairs), "twin")]
 
 
 def _mergeable(run: Run) -> list[tuple[Instinct, Instinct]]:
     return [
         (twin, keeper)
-        for twin, keeper in twins(run.shelf)
+        for twin, keeper in twins(run.instincts)
         if twin.path not in run.edited and run.draft.read(moved(twin.path, layout.ARCHIVE)) is None
     ]
 
@@ -66,7 +66,7 @@ def _add_aliases(run: Run, instinct: Instinct, phrases: list[str]) -> bool:
     known = {parse_phrase(text).required for text in instinct.written}
     new = {parse_phrase(text).required: text for text in phrases}
     added = [text for terms, text in new.items() if terms not in known]
-    return run.shelf.update(instinct, {"aliases": instinct.fields["aliases"] + added})
+    return run.instincts.update(instinct, {"aliases": instinct.fields["aliases"] + added})
 
 
 def _merge(run: Run, twin: Instinct, keeper: Instinct) -> None:
@@ -77,8 +77,8 @@ def _merge(run: Run, twin: Instinct, keeper: Instinct) -> None:
         set_phrases(run, keeper, project, phrases | keeper.learned.get(project, {}))
         set_phrases(run, twin, project, {})
     covered = max((i.fields.get("counted_until") for i in (twin, keeper)), key=clock.order)
-    run.shelf.update(keeper, {"counted_until": covered})
-    run.shelf.update(twin, {"merged_into": keeper.id})
+    run.instincts.update(keeper, {"counted_until": covered})
+    run.instincts.update(twin, {"merged_into": keeper.id})
     for instinct in (twin, keeper):
         write_numbers(run, instinct)
-    run.shelf.move(twin, layout.ARCHIVE)
+    run.instincts.move(twin, layout.ARCHIVE)

@@ -16,11 +16,11 @@ from vaultbrain.store.run import Run
 
 
 def extract(run: Run) -> list[str | None]:
-    before = len(run.shelf.empirical())
+    before = len(run.instincts.empirical())
     run.relearn |= candidates.from_notes(run) | candidates.from_imports(run)
     agents = run.relearn | {dispatch.agent for dispatch in run.books.fresh.values()}
     retrained = sum(_Learner(run, agent).learn() for agent in sorted(agents))
-    made = len(run.shelf.empirical()) - before
+    made = len(run.instincts.empirical()) - before
     return [did("make", made, "candidate"), did("update the triggers of", retrained, "instinct")]
 
 
@@ -35,7 +35,7 @@ def set_phrases(run: Run, instinct: Instinct, project: str, phrases: dict[str, i
         recorded = run.decided(instinct).setdefault("phrases", {}).setdefault(project, {})
         recorded |= {phrase_digest(text): strength for text, strength in changes.items()}
         learned = instinct.learned | {project: phrases}
-        run.shelf.update(
+        run.instincts.update(
             instinct, {"learned": {p: learned[p] for p in sorted(learned) if learned[p]}}
         )
     return bool(changes)
@@ -56,7 +56,7 @@ class _Learner:
         self.events = dict(zip(self.seen, run.events_of(self.seen.values()), strict=True))
         self.claims = {key: dispatch.credited for key, dispatch in self.seen.items()}
         self.by_target: defaultdict[str, list[Instinct]] = defaultdict(list)
-        for instinct in run.shelf.empirical(agent):
+        for instinct in run.instincts.empirical(agent):
             self.by_target[instinct.target].append(instinct)
 
     def learn(self) -> int:
@@ -100,7 +100,7 @@ class _Learner:
 
     def _without_evidence(self) -> set[str]:
         """Return the projects whose phrases rest on retracted events alone."""
-        instincts = self.run.shelf.empirical(self.agent)
+        instincts = self.run.instincts.empirical(self.agent)
         tallies = [self.run.books.tallies[self.agent, instinct.id] for instinct in instincts]
         learned = {project for instinct in instincts for project in instinct.learned}
         return learned.difference(*(tally.evidence for tally in tallies))
@@ -132,9 +132,9 @@ class _Learner:
         ]
 
     def _advised(self, dispatch: Dispatch) -> Instinct | None:
-        advised = self.run.shelf.get((self.agent, dispatch.advised or ""))
+        advised = self.run.instincts.get((self.agent, dispatch.advised or ""))
         if advised and (kept := advised.fields.get("merged_into")):
-            return self.run.shelf.get((self.agent, kept))
+            return self.run.instincts.get((self.agent, kept))
         return advised
 
     def _credit(self, dispatches: Iterable[Dispatch], kind: str) -> None:

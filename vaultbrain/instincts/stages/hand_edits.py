@@ -11,9 +11,9 @@ EDIT = "vaultbrain.edit"
 def find(run: Run) -> list[Event]:
     found = []
     for key, entry in run.state.words.items():
-        if not run.shelf.get(key):
+        if not run.instincts.get(key):
             entry["digest"] = ""  # Unreadable. Its repair is an edit, which credits what it missed.
-    for instinct in run.shelf.empirical():
+    for instinct in run.instincts.empirical():
         before = run.state.words.get((instinct.agent, instinct.id))
         if before and before["digest"] == _digest(instinct):
             continue
@@ -28,7 +28,7 @@ def restart_retargeted(run: Run, edits: list[Event]) -> None:
     """Neither the counts, the learned phrases nor an approval were about the new target."""
     for data in (event["data"] for event in edits if event["data"]["retargeted"]):
         key = (data["agent"], data["instinct"])
-        instinct = run.shelf.get(key)
+        instinct = run.instincts.get(key)
         assert instinct
         run.books.reset(key)
         run.decided(instinct)["reset"] = True
@@ -39,12 +39,12 @@ def restart_retargeted(run: Run, edits: list[Event]) -> None:
             if instinct.fields.get(name)
         }
         counted = {"counted_for": instinct.target, "counted_until": None}
-        run.shelf.update(instinct, emptied | counted | {"scope": "project"})
+        run.instincts.update(instinct, emptied | counted | {"scope": "project"})
 
 
 def remember(run: Run) -> None:
     """Note each instinct's words as the run leaves them."""
-    for instinct in run.shelf.empirical():
+    for instinct in run.instincts.empirical():
         entry = run.state.words.setdefault((instinct.agent, instinct.id), {})
         entry |= {"target": instinct.target, "digest": _digest(instinct)}
 

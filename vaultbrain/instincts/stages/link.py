@@ -38,12 +38,12 @@ def _link_instincts(run: Run) -> int:
         for term in topics:
             by_term[term].append(path)
     kin: defaultdict[object, list[Instinct]] = defaultdict(list)
-    for instinct in run.shelf:
+    for instinct in run.instincts:
         if not instinct.archived:
             for tie in _ties(instinct):
                 kin[tie].append(instinct)
     linked = 0
-    for instinct in run.shelf.empirical():
+    for instinct in run.instincts.empirical():
         active = (instinct.agent, instinct.id) in run.credits or instinct.path in run.draft.changed
         if active or (new_knowledge and notes):
             phrases = [parse_phrase(text) for text, *_ in instinct.phrases()]
@@ -73,4 +73,6 @@ def _add_links(run: Run, instinct: Instinct, paths: list[str]) -> bool:
         return False
     links = dict.fromkeys(wikilink(path) for path in paths if _LINK_SYNTAX.isdisjoint(path))
     added = [text for text in links if text not in present and text != wikilink(instinct.path)]
-    return bool(added) and run.shelf.update(instinct, {"related": (present + added)[:_MOST_LINKS]})
+    return bool(added) and run.instincts.update(
+        instinct, {"related": (present + added)[:_MOST_LINKS]}
+    )

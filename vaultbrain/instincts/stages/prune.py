@@ -8,7 +8,7 @@ from vaultbrain.store.run import Run
 
 
 def prune(run: Run) -> list[str | None]:
-    instincts = run.shelf.empirical()
+    instincts = run.instincts.empirical()
     active = [instinct for instinct in instincts if not instinct.archived]
     spent = [instinct for instinct in active if _is_spent(run, instinct)]
     if not run.retracted:
@@ -41,4 +41,4 @@ def _is_spent(run: Run, instinct: Instinct) -> bool:
 
 
 def _move(run: Run, instincts: list[Instinct], folder: str) -> int:
-    return sum(run.shelf.move(i, folder) for i in instincts if i.path not in run.edited)
+    return sum(run.instincts.move(i, folder) for i in instincts if i.path not in run.edited)

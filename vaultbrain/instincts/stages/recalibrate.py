@@ -9,7 +9,7 @@ from vaultbrain.store.run import Run
 
 def recalibrate(run: Run) -> list[str | None]:
     run.books.post(run.decisions.get("instincts", {}), run.policy)
-    changed = sum(write_numbers(run, instinct) for instinct in run.shelf.empirical())
+    changed = sum(write_numbers(run, instinct) for instinct in run.instincts.empirical())
     for agent in sorted({*run.books.metrics, *run.relearn}):
         metrics = run.books.metrics[agent]
         if metrics.days or run.draft.read(state.metrics_path(agent)):
@@ -23,6 +23,6 @@ def write_numbers(run: Run, instinct: Instinct) -> bool:
     numbers = tally.numbers(run.now, run.policy)
     if tally.last_used:
         numbers["counted_for"] = instinct.target
-    if changed := run.shelf.update(instinct, numbers):
+    if changed := run.instincts.update(instinct, numbers):
         run.decided(instinct)["confidence"] = numbers["confidence"]
     return changed
