@@ -10,6 +10,7 @@ from tests.support.forge_tools import missing
 from tests.support.gitea import until
 from tests.support.reviews import Curator, earn
 from tests.support.vaults import dispatch, teach
+from vaultbrain.kinds import SUBJECTS
 from vaultbrain.operations.review import Clerk
 from vaultbrain.review import body, cases
 from vaultbrain.store.location import open_location
@@ -31,14 +32,15 @@ def proposal(vault):
 
 def test_a_title_cannot_mention_or_close(proposal):
     claim = replace(proposal.claim, subject="@all closes #1\n<b>" + "x" * 300 + "/id")
-    title = body.title(replace(proposal, claim=claim))
+    title = body.title(SUBJECTS.brief(replace(proposal, claim=claim)))
     assert not set(title) & set("@#<\n")
     assert len(title) == body.LONGEST_TITLE
 
 
 def test_a_huge_text_is_left_out_whole(proposal):
     claim = replace(proposal.claim, text={**proposal.claim.text, "action": "@all " * 20_000})
-    text = body.description(replace(proposal, claim=claim))
+    proposal = replace(proposal, claim=claim)
+    text = body.description(proposal, SUBJECTS.brief(proposal))
     assert len(text) < 65_536
     assert "@all" not in text
     assert "Too long to show" in text

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from vaultbrain.experience import audit as experience
-from vaultbrain.instincts import lookup
+from vaultbrain.instincts import grants, lookup
 from vaultbrain.records import layout
 from vaultbrain.records.instinct import ADOPTION, SCOPES
 from vaultbrain.records.problem import Problem
@@ -16,7 +16,8 @@ from vaultbrain.store.tree import Tree
 
 def problems(tree: Tree, paths: list[str]) -> list[Problem]:
     broken = [Problem(path, 1, message) for path, message in experience.chain_problems(tree, paths)]
-    return [*reviews.chain_problems(tree, paths), *broken, *_adoption_problems(tree, paths)]
+    chains = reviews.chain_problems(tree, paths) + grants.problems(tree, paths)
+    return [*chains, *broken, *_adoption_problems(tree, paths)]
 
 
 def _adoption_problems(tree: Tree, paths: Iterable[str]) -> Iterator[Problem]:

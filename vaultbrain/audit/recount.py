@@ -11,7 +11,7 @@ from vaultbrain.instincts.stages import patterns
 from vaultbrain.instincts.stages.extract import phrase_digest
 from vaultbrain.learning.instincts.books import Books, Key
 from vaultbrain.learning.withdrawal import Withdrawals
-from vaultbrain.records import events, layout
+from vaultbrain.records import actions, events, layout
 from vaultbrain.records.document import Document
 from vaultbrain.records.instinct import NUMBERS, Instinct
 from vaultbrain.records.problem import Problem
@@ -34,7 +34,7 @@ class Recount:
     def post(self, tree: Tree, run: PastRun) -> list[str]:
         """Take a run in; return what is wrong with its manifest."""
         faults = list(self._repeats(run))
-        if events.RETRACT in self.withdrawals.take(run.events):
+        if actions.RETRACT in self.withdrawals.take(run.events):
             self.books, self.rules = Books(), rules.Recount()
             for earlier in history.runs(tree):
                 if earlier.number < run.number:

@@ -50,9 +50,11 @@ def _check(before: Tree, found: list[Edit], *, reviewed: bool) -> list[Problem]:
     problems = edits.problems(found, before, reviewed=reviewed)
     problems += [problem for edit in found for problem in edits.secret_problems(edit)]
     if paths := [edit.path for edit in found if layout.within(edit.path, layout.REVIEWS)]:
+        from vaultbrain.instincts import grants
         from vaultbrain.review import audit as reviews
 
-        problems += reviews.chain_problems(edits.applied(before, found), paths)
+        after = edits.applied(before, found)
+        problems += reviews.chain_problems(after, paths) + grants.problems(after, paths)
     return problems + list(_duplicates(before.repo.location, found))
 
 

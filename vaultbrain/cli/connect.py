@@ -10,6 +10,7 @@ from vaultbrain.cli.common import DryRunOption, JsonOption, VaultOption, print_j
 from vaultbrain.clients.connect.connection import Change, Connection
 from vaultbrain.clients.connect.health import TRUST_NEEDED
 from vaultbrain.clients.connect.routing import Route, route_for
+from vaultbrain.records import actions
 from vaultbrain.store.projects import Project, identify
 from vaultbrain.store.reader import Reader
 
@@ -94,7 +95,7 @@ def _warn_of_no_capture(project: Project | None, route: Route) -> None:
     if project is None:
         return
     with Reader(route.vault) as reader:
-        refusal = reader.policy.refusal("dispatch", project.name)
+        refusal = reader.policy.refusal(actions.DISPATCH, project.name)
     if refusal or not project.captures:
         warn(f"dispatches will not be captured: {refusal or 'this project has opted out'}")
 

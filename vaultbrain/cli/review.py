@@ -30,6 +30,7 @@ def list_(
     as_json: JsonOption = False,
 ) -> None:
     """List the proposals that wait for a decision."""
+    from vaultbrain.kinds import SUBJECTS
     from vaultbrain.review import body, cases
 
     with _clerk(vault).desk() as desk:
@@ -40,7 +41,12 @@ def list_(
         print("There are no proposals." if every else "No proposal is open.")
     else:
         rows = [
-            (c.proposal.id, c.state, f"{c.proposal.expires:%Y-%m-%d}", body.title(c.proposal))
+            (
+                c.proposal.id,
+                c.state,
+                f"{c.proposal.expires:%Y-%m-%d}",
+                body.title(SUBJECTS.brief(c.proposal)),
+            )
             for c in found
         ]
         print_table(("id", "state", "expires", "proposal"), rows)
@@ -49,7 +55,7 @@ def list_(
 @app.command()
 def show(name: Name, vault: VaultOption = None, as_json: JsonOption = False) -> None:
     """Show what a proposal would tell agents, where and why, and what became of it."""
-    from vaultbrain.review import registry
+    from vaultbrain.kinds import SUBJECTS
 
     clerk = _clerk(vault)
     case = clerk.case(_in_review(clerk, name))
@@ -57,7 +63,7 @@ def show(name: Name, vault: VaultOption = None, as_json: JsonOption = False) -> 
         print_json(case.summary())
         return
     proposal = case.proposal
-    brief = registry.subject_of(proposal).brief(proposal)
+    brief = SUBJECTS.brief(proposal)
     print(f"{proposal.id}: {one_line(brief.title)}\n\nAgents will be told:")
     print("".join(f"  {one_line(line)}\n" for line in brief.told))
     print(f"Where:   {one_line(brief.where)}\nWhy:     {one_line(brief.why)}")
@@ -79,6 +85,7 @@ def propose(
     as_json: JsonOption = False,
 ) -> None:
     """Ask for a promotion now, whether or not the evidence has earned one."""
+    from vaultbrain.kinds import SUBJECTS
     from vaultbrain.review import body
 
     clerk = _clerk(vault)
@@ -87,7 +94,7 @@ def propose(
     if as_json:
         print_json(clerk.case(proposal.id).summary() if proposal else {"state": "requested"})
     elif proposal:
-        print(f"Proposed {proposal.id}: {body.title(proposal)}")
+        print(f"Proposed {proposal.id}: {body.title(SUBJECTS.brief(proposal))}")
         print(f"Read it with: vaultbrain review show {proposal.id}")
     else:
         print(FOR_THE_CURATOR)

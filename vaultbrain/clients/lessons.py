@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from vaultbrain.clients import status
+from vaultbrain.records import actions
 from vaultbrain.store.machine import state_dir
 
 TYPE_CHECKING = False
@@ -18,7 +19,7 @@ def learn(session: Session, reader: Reader, signal: Signal) -> None:
     from vaultbrain.rules.intake import record
 
     project = session.project
-    if reader.policy.refusal("vaultbrain.rule", project.name):
+    if reader.policy.refusal(actions.RULE, project.name):
         return
     with status.Step(session.client, status.CAPTURE):
         change = record(

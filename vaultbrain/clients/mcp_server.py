@@ -16,6 +16,7 @@ from vaultbrain.experience import reading as library
 from vaultbrain.instincts import query as recall
 from vaultbrain.instincts.live import Live
 from vaultbrain.learning.instincts.answer import Answer
+from vaultbrain.records import actions
 from vaultbrain.rules.context import build_context
 from vaultbrain.rules.intake import suggest
 from vaultbrain.store.capture import capture_events
@@ -117,7 +118,7 @@ class Tools:
             event["verification"] = answer.decision == "verify"
             event["short_circuited"] = not event["verification"] and answer.target == target
         with self._reader(to_write=True) as reader:
-            if refusal := reader.policy.refusal("dispatch", self._project.name):
+            if refusal := reader.policy.refusal(actions.DISPATCH, self._project.name):
                 raise VaultError(refusal)
             return {"recorded": capture_events(reader, [event])[0]}
 

@@ -7,7 +7,7 @@ from vaultbrain.clients.lessons import learn
 from vaultbrain.learning.detection import complaints
 from vaultbrain.learning.detection.detect import detect
 from vaultbrain.learning.detection.signal import CORRECTION
-from vaultbrain.records.events import DISPATCH
+from vaultbrain.records import actions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def hear(session: Session, prompt: str, agent: str) -> None:
 
     advice, refused = None, False
     with status.Step(session.client, status.READ), session.reader() as reader:
-        refused = bool(reader.policy.refusal(DISPATCH, session.project.name))
+        refused = bool(reader.policy.refusal(actions.DISPATCH, session.project.name))
         for signal in signals:
             learn(session, reader, signal)
         if command is None:

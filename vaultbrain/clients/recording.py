@@ -6,6 +6,7 @@ import json
 
 from vaultbrain.clients import status
 from vaultbrain.clients.dispatches import Dispatches
+from vaultbrain.records import actions
 from vaultbrain.store.files import append_line
 from vaultbrain.store.location import open_location
 
@@ -44,5 +45,5 @@ def _append(dispatches: Dispatches, call: Call) -> None:
 
         kept = ("dispatch_id", "outcome", "witness", "project", "session")
         event = {key: event[key] for key in kept}
-        event |= {"action": "dispatch_outcome", "ts": clock.stamp(clock.current())}
+        event |= {"action": actions.AMENDMENT, "ts": clock.stamp(clock.current())}
     append_line(open_location(call.asked["vault"]).spool, json.dumps(event).encode())

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from vaultbrain.clients import MAIN_AGENT, status
 from vaultbrain.clients.session_notes import SessionNotes
+from vaultbrain.records import actions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -95,7 +96,7 @@ class Session:
         event = {
             "id": identity,
             "ts": clock.stamp(clock.current()),
-            "action": "dispatch",
+            "action": actions.DISPATCH,
             "dispatch_id": identity,
             "session": self.name,
             "god": redact(agent or MAIN_AGENT),

@@ -34,7 +34,7 @@ class SessionNotes:
         note = {"kind": kind, "at": time.time(), **facts}
         append_line(self.path, json.dumps(note).encode())
 
-    def notes(self) -> list[Note]:
+    def read(self) -> list[Note]:
         return records_in(self.path)
 
 

@@ -9,9 +9,8 @@ from vaultbrain.exchange import checksum
 from vaultbrain.exchange.found import DispatchInstinct, Found, Place, Skipped
 from vaultbrain.exchange.sources import read_path
 from vaultbrain.heartbeat.runner import Options, heartbeat
-from vaultbrain.instincts.stages.candidates import IMPORT
 from vaultbrain.learning.rules.event import in_order
-from vaultbrain.records import events, instinct_file, layout, spelling
+from vaultbrain.records import actions, events, instinct_file, layout, spelling
 from vaultbrain.records.digest import digest
 from vaultbrain.records.events import Event
 from vaultbrain.records.foreign.fields import CHECKSUM
@@ -162,7 +161,7 @@ def _instinct_event(instinct: DispatchInstinct, project: str) -> tuple[dict[str,
     fields = read.fields | names
     written = spelling.folded_keys(document.fields) | names
     event = {
-        "action": IMPORT,
+        "action": actions.INSTINCT_IMPORT,
         "id": digest([project, *_identity(fields)])[:24],
         "project": project,
         "data": {"source": fields["source"]},

@@ -7,7 +7,7 @@ from pathlib import Path
 from vaultbrain.errors import InvalidInput
 from vaultbrain.exchange import ecc_blocks
 from vaultbrain.exchange.found import DispatchInstinct, Found, NotInstincts, Place
-from vaultbrain.records import events, layout, limits, spelling
+from vaultbrain.records import actions, events, layout, limits, spelling
 from vaultbrain.records.document import Document
 from vaultbrain.records.foreign.entries import Entry, entries_in
 from vaultbrain.records.foreign.fields import with_line_feeds
@@ -80,7 +80,7 @@ def _is_event(value: object) -> bool:
 def _event(value: object, repeats: Counter[str]) -> events.Event:
     """The id comes from the line alone, so neither the clock nor `--project` makes it new."""
     event = events.normalise(value)
-    if event["action"].startswith(events.OWN_PREFIX):
+    if event["action"].startswith(actions.OWN_PREFIX):
         raise InvalidInput("another vault's own event; export its rules and import that file")
     name = events.content_id(event)
     if "ts" not in event:

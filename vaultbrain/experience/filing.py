@@ -7,9 +7,9 @@ from typing import Any
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience import kinds
 from vaultbrain.experience.index import Archive
-from vaultbrain.experience.kinds import ACTION
 from vaultbrain.experience.record import Record, checked, encode, hashed_form, kind_of, path_of
 from vaultbrain.experience.snapshots import listed_assertions
+from vaultbrain.records import actions
 from vaultbrain.records.digest import is_forgotten
 from vaultbrain.store.tree import Draft
 
@@ -17,7 +17,7 @@ from vaultbrain.store.tree import Draft
 def event_for(record: Record, project: str) -> dict[str, Any]:
     """`data` is whole by itself, so a rollback still counts if its event's text is forgotten."""
     return {
-        "action": ACTION,
+        "action": actions.EXPERIENCE,
         "project": project,
         "data": hashed_form(record),
         "text": record.get("text"),
@@ -43,7 +43,7 @@ def file_events(draft: Draft, events: Iterable[Mapping[str, Any]]) -> list[str]:
     """File the record in each experience event, and return a warning for each one refused."""
     warnings = []
     for event in events:
-        if event["action"] != ACTION:
+        if event["action"] != actions.EXPERIENCE:
             continue
         try:
             record = record_in(event)

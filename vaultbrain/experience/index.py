@@ -6,10 +6,10 @@ from functools import cached_property
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience import kinds
-from vaultbrain.experience.kinds import ACTION, Kind
+from vaultbrain.experience.kinds import Kind
 from vaultbrain.experience.record import Record, parse
 from vaultbrain.learning.withdrawal import Withdrawals
-from vaultbrain.records import layout
+from vaultbrain.records import actions, layout
 from vaultbrain.records.markdown import one_line
 from vaultbrain.store import state
 from vaultbrain.store.tree import Files
@@ -75,7 +75,7 @@ class Archive:
 
     def is_retracted(self, receipt: Record) -> bool:
         event = {
-            "action": ACTION,
+            "action": actions.EXPERIENCE,
             "contributor": receipt["contributor"],
             "ts": receipt["finished_at"],
         }

@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 from vaultbrain.records import layout
 
-ACTION = "vaultbrain.experience"
-
 
 class Kind(NamedTuple):
     name: str

@@ -1,6 +1,6 @@
 """Certified experience as a subject of review."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.experience import certification, kinds, snapshots
@@ -11,6 +11,7 @@ from vaultbrain.experience.index import Archive
 from vaultbrain.experience.record import Record
 from vaultbrain.experience.scope import Scope
 from vaultbrain.records.digest import is_forgotten
+from vaultbrain.records.events import Event
 from vaultbrain.review import chain
 from vaultbrain.review.model import Claim, Outcome, Proposal
 from vaultbrain.review.subject import Brief, Desk, Subject
@@ -68,6 +69,9 @@ class Experience:
         if (fresh["evidence"], fresh["outcome"]) != (frozen["evidence"], frozen["outcome"]):
             return "its evidence changed since it was proposed"
         return None
+
+    def voided_by(self, events: Sequence[Event]) -> dict[str, str]:
+        return {}  # `objection` sees each change.
 
     def apply(self, desk: Desk, proposal: Proposal, outcome: Outcome) -> None:
         for link in certification.derive(Archive(desk.draft), proposal, outcome).settled:

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from vaultbrain.errors import VaultError
 from vaultbrain.experience.filing import event_for, readable_records
 from vaultbrain.experience.index import Archive
-from vaultbrain.experience.kinds import ACTION
 from vaultbrain.experience.record import Record
+from vaultbrain.records import actions
 from vaultbrain.store.capture import capture_events
 from vaultbrain.store.reader import Reader
 
@@ -15,11 +15,11 @@ from vaultbrain.store.reader import Reader
 @contextmanager
 def opened(reader: Reader) -> Iterator[Archive]:
     with reader.tree() as tree:
-        yield Archive(tree, readable_records(reader.pending(ACTION)))
+        yield Archive(tree, readable_records(reader.pending(actions.EXPERIENCE)))
 
 
 def require_taken(reader: Reader, project: str) -> None:
-    if refusal := reader.policy.refusal(ACTION, project):
+    if refusal := reader.policy.refusal(actions.EXPERIENCE, project):
         raise VaultError(f"this vault takes no experience from here: {refusal}")
 
 

@@ -7,7 +7,7 @@ from vaultbrain.instincts.stages import candidates, classify
 from vaultbrain.instincts.stages.extract import set_phrases
 from vaultbrain.learning.instincts.phrases import parse_phrase
 from vaultbrain.learning.words import words
-from vaultbrain.records import events, layout
+from vaultbrain.records import actions, events, layout
 from vaultbrain.records.events import Event
 from vaultbrain.records.instinct import ADOPTION, WRITTEN
 from vaultbrain.records.markdown import inert
@@ -27,7 +27,7 @@ def blank_everywhere(run: Run, incoming: list[Event]) -> None:
             run.forgotten += hit
             run.draft.write(path, feed.dump(map(withdrawals.honoured, batch)))
     for event in run.forgotten:
-        if event["action"] == events.DISPATCH:
+        if event["action"] == actions.DISPATCH:
             _blank_episode(run, event)
     tasks = {(e["god"], events.signature(e)) for e in run.forgotten if "god" in e}
     phrases = {text for agent, task in sorted(tasks) for text in _unlearn(run, agent, words(task))}

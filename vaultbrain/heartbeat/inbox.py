@@ -3,7 +3,7 @@
 import os
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.records import layout, limits
+from vaultbrain.records import actions, layout, limits
 from vaultbrain.records.digest import digest
 from vaultbrain.records.events import Event
 from vaultbrain.records.note import Note
@@ -11,8 +11,6 @@ from vaultbrain.records.problem import Problem
 from vaultbrain.records.redaction import find_secrets
 from vaultbrain.records.text import decode
 from vaultbrain.store.run import Run
-
-NOTE = "vaultbrain.note"
 
 
 def collect(run: Run) -> list[Event]:
@@ -29,7 +27,12 @@ def collect(run: Run) -> list[Event]:
                 run.notes.append(_readable(path, data))
                 run.draft.write(path, data)
                 run.state.notes[path] = seen
-                found.append({"action": NOTE, "data": {"note": digest(path)[:16], "content": seen}})
+                found.append(
+                    {
+                        "action": actions.INBOX_NOTE,
+                        "data": {"note": digest(path)[:16], "content": seen},
+                    }
+                )
         except InvalidInput as error:
             run.warnings.append(str(Problem(path, error.line, str(error))))
     return found

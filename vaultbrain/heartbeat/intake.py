@@ -2,7 +2,7 @@
 
 from vaultbrain.heartbeat import forgetting, inbox
 from vaultbrain.instincts.stages import hand_edits
-from vaultbrain.records import clock, events
+from vaultbrain.records import actions, clock, events
 from vaultbrain.records.counting import did
 from vaultbrain.records.events import Event
 from vaultbrain.rules.inbox import note_events
@@ -19,12 +19,12 @@ def intake(run: Run) -> list[str | None]:
     batch = _new(run, run.offered + own)
     withdrawals = run.state.withdrawals
     withdrawn = withdrawals.take(batch)
-    if events.FORGET in withdrawn:
+    if actions.FORGET in withdrawn:
         forgetting.blank_everywhere(run, batch)
     run.segments, placed = ledger.append(run.draft, [withdrawals.honoured(e) for e in batch])
     placed = [(event, place) for event, place in placed if not withdrawals.retracted(event)]
     run.events = [event for event, _ in placed]
-    run.retracted = events.RETRACT in withdrawn
+    run.retracted = actions.RETRACT in withdrawn
     if run.retracted or _amends_old_dispatch(run):
         agents = set(run.books.metrics)
         run.state.books = history.recount(run.draft.base, withdrawals)
@@ -48,7 +48,7 @@ def _new(run: Run, offered: list[Event]) -> list[Event]:
 
 def _amends_old_dispatch(run: Run) -> bool:
     """Whether an outcome changes for a dispatch that has left its agent's window."""
-    names = [event["dispatch_id"] for event in run.events if event["action"] == events.AMENDMENT]
+    names = [event["dispatch_id"] for event in run.events if event["action"] == actions.AMENDMENT]
     missing = [name for name in names if run.books.find(name) is None]
     keys = [key for name in missing for key in events.dispatch_keys(name)]
     return bool(ledger.known(run.draft.base, keys))

@@ -11,6 +11,7 @@ from vaultbrain.instincts.stages.link import link
 from vaultbrain.instincts.stages.prune import prune
 from vaultbrain.instincts.stages.recalibrate import recalibrate
 from vaultbrain.instincts.stages.scope import scope
+from vaultbrain.kinds import SUBJECTS
 from vaultbrain.records.counting import did
 from vaultbrain.review import curation as reviews
 from vaultbrain.review.subject import Desk
@@ -43,7 +44,7 @@ DEEP_STAGES: dict[str, list[Step]] = {
 
 def review(run: Run) -> None:
     """Settle approvals, then make proposals, each as a commit of its own."""
-    desk = Desk(run.draft, run.policy, run.now, run.state)
+    desk = Desk(run.draft, run.policy, run.now, SUBJECTS, run.state)
     for name, steps in (("settle", reviews.settle), ("propose", reviews.propose)):
         for step in steps(desk, run.events):
             if step.warning:

@@ -1,14 +1,17 @@
 """What a promotion grants an instinct, and the check that it claims no more."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.instincts import lookup
+from vaultbrain.records import layout
 from vaultbrain.records.digest import is_forgotten
 from vaultbrain.records.forgettable import as_digests
 from vaultbrain.records.instinct import ADOPTION, ADVICE, SCOPES, Instinct
-from vaultbrain.review import chain
+from vaultbrain.records.problem import Problem
+from vaultbrain.review import audit, chain, model
 from vaultbrain.review.model import Proposal
 from vaultbrain.store.tree import Files
 
@@ -26,6 +29,21 @@ def granted(proposal: Proposal) -> dict[str, Any]:
     }
     stacks = {"stacks": claim.scope["stacks"]} if claim.reach == "stack" else {}
     return {"scope": claim.reach, "approved": approved} | stacks
+
+
+def problems(tree: Files, paths: Iterable[str]) -> list[Problem]:
+    """A whole chain is behind the reach of these instincts, and of those revoked here."""
+
+    def check_file(path: str) -> None:
+        instinct = lookup.load(tree, path)
+        if layout.within(path, model.OUTCOMES) and path.endswith(audit.REVOKED):
+            with suppress(chain.BrokenChain):  # which review's own check reports
+                revoked = chain.promotion(tree, model.id_in(path), even_revoked=True)
+                instinct = lookup.find(tree, revoked.proposal.claim.subject)
+        if instinct:
+            check(tree, instinct)
+
+    return audit.faults(paths, check_file)
 
 
 def check(tree: Files, instinct: Instinct) -> None:

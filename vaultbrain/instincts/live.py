@@ -10,7 +10,7 @@ from vaultbrain.learning.instincts.books import Books
 from vaultbrain.learning.instincts.dispatch import Dispatch
 from vaultbrain.learning.instincts.tally import Tally
 from vaultbrain.learning.words import words
-from vaultbrain.records import events
+from vaultbrain.records import actions, events
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,9 +37,9 @@ class Live:
             self._amendments: list[Event] = []
             self._accounts: dict[tuple[str, str], _Account] = {}
         for event in pending[self._sorted :]:
-            if event["action"] == events.DISPATCH:
+            if event["action"] == actions.DISPATCH:
                 self._by_agent.setdefault(event["god"], []).append(event)
-            elif event["action"] == events.AMENDMENT:
+            elif event["action"] == actions.AMENDMENT:
                 self._amendments.append(event)
                 self._accounts = {}
         self._sorted = len(pending)

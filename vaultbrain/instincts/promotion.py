@@ -1,24 +1,20 @@
 """When an instinct has earned a wider scope, when it has lost it, and what approval changes."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.instincts import briefing, claims, evidence, lookup
 from vaultbrain.instincts.grants import granted
+from vaultbrain.records import actions
 from vaultbrain.records.document import Document
+from vaultbrain.records.events import Event
 from vaultbrain.records.instinct import SCOPES, Instinct
 from vaultbrain.review import chain
 from vaultbrain.review.model import MUCH_NEW_EVIDENCE, Claim, Outcome, Proposal
 from vaultbrain.review.subject import Brief, Desk, Subject
 
 EDITED = "the instinct's text was changed after it was proposed"
-
-
-def edited_in(events: Iterable[Mapping[str, Any]]) -> set[str]:
-    """The instincts that intake found edited. The learner's own rewording is no such event."""
-    edits = (event.get("data") or {} for event in events if event["action"] == "vaultbrain.edit")
-    return {f"{edit.get('agent')}/{edit.get('instinct')}" for edit in edits}
 
 
 class InstinctSubject:
@@ -70,6 +66,11 @@ class InstinctSubject:
         if SCOPES.index(instinct.scope) > SCOPES.index(claim.reach):
             return "the instinct has since been given a wider scope"
         return evidence.objection(desk, instinct, claim)
+
+    def voided_by(self, events: Sequence[Event]) -> dict[str, str]:
+        """The instincts that intake found edited. The learner's own rewording is no such event."""
+        edits = (e.get("data") or {} for e in events if e["action"] == actions.INSTINCT_EDIT)
+        return {f"{edit.get('agent')}/{edit.get('instinct')}": EDITED for edit in edits}
 
     def apply(self, desk: Desk, proposal: Proposal, outcome: Outcome) -> None:
         instinct = lookup.find(desk.draft, proposal.claim.subject)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vaultbrain.records import clock, events
+from vaultbrain.records import actions, clock, events
 from vaultbrain.records.digest import digest, forgotten
 
 TYPE_CHECKING = False
@@ -25,11 +25,11 @@ class Withdrawals:
         """Note the tombstones and retractions among events; return the actions that were found."""
         found = set()
         for event in batch:
-            if event["action"] not in (events.FORGET, events.RETRACT):
+            if event["action"] not in (actions.FORGET, actions.RETRACT):
                 continue
             data = event["data"] if isinstance(event.get("data"), dict) else {}
             found.add(event["action"])
-            if event["action"] == events.FORGET:
+            if event["action"] == actions.FORGET:
                 self.texts.update(_names(data.get("texts")))
                 self.rules.update(_names(data.get("rules")))
                 if _is_fragment(data.get("fragment")):
@@ -40,7 +40,7 @@ class Withdrawals:
         return found
 
     def retracted(self, event: Event) -> bool:
-        return event["action"] not in (events.FORGET, events.RETRACT) and any(
+        return event["action"] not in (actions.FORGET, actions.RETRACT) and any(
             event["contributor"] == span["contributor"]
             and clock.order(span["since"]) <= clock.order(event["ts"]) <= clock.order(span["until"])
             for span in self.retractions

@@ -13,8 +13,9 @@ from pathlib import Path
 from vaultbrain.errors import VaultError
 from vaultbrain.heartbeat import runner
 from vaultbrain.heartbeat.report import Report
-from vaultbrain.records import clock, layout, policy_file
-from vaultbrain.review import body, cases, curation, registry, settle, signing, verdict
+from vaultbrain.kinds import SUBJECTS
+from vaultbrain.records import actions, clock, layout, policy_file
+from vaultbrain.review import body, cases, curation, settle, signing, verdict
 from vaultbrain.review import propose as proposing
 from vaultbrain.review.approval import LocalApprover
 from vaultbrain.review.cases import Case
@@ -62,7 +63,7 @@ class Clerk:
             self._request("propose", name, reach=reach)
             return None
         with self.desk() as desk:
-            claim = registry.requested_claim(desk, name, reach)
+            claim = SUBJECTS.requested_claim(desk, name, reach)
             if already := proposing.open_for(desk, claim):
                 return already
             proposing.propose(desk, claim)  # so that a refusal comes now, not in the curator's log
@@ -95,7 +96,7 @@ class Clerk:
             settle.write_approval(
                 desk, proposal, LocalApprover(_person(draft.base.repo), signature)
             )
-            subject = f"Approve {proposal.id}: {body.title(proposal)}"
+            subject = f"Approve {proposal.id}: {body.title(SUBJECTS.brief(proposal))}"
             draft.checkpoint(subject, trailers={commits.STAGE_TRAILER: "approve"})
         self.curate()
         return self.case(proposal.id)
@@ -122,21 +123,21 @@ class Clerk:
                     "this vault has no GitHub or Gitea remote; add one, or use "
                     "`vaultbrain review approve ID`"
                 )
-            steps = curation.publish(site.tree, site.policy, self.now)
+            steps = curation.publish(site.tree, site.policy, self.now, SUBJECTS)
             self.reports.append(Report(warnings=[step.subject for step in steps if step.warning]))
             waiting = [case.proposal for case in cases.open_cases(site.tree)]
             pulls = {each.id: forge.find(each.branch, site.branch) for each in waiting}
             return {name: pull.url if pull else "" for name, pull in pulls.items()}
 
     def _desk_at(self, draft: Draft) -> Desk:
-        return Desk(draft, policy_file.load(draft.read(layout.POLICY)), self.now)
+        return Desk(draft, policy_file.load(draft.read(layout.POLICY)), self.now, SUBJECTS)
 
     def _request(self, request: str, name: str, reason: str = "", **details: str | None) -> None:
         # `after` tells a request from the same one made earlier by a clock that stands still.
         data = {"request": request, "name": name, "after": self.location.head(), **details}
         with Reader(self.location, self.now) as reader:
             capture_events(
-                reader, [{"action": curation.REQUEST, "data": data, "text": reason or None}]
+                reader, [{"action": actions.REVIEW, "data": data, "text": reason or None}]
             )
 
 

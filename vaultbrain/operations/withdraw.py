@@ -8,7 +8,7 @@ from datetime import datetime
 from vaultbrain.errors import VaultError
 from vaultbrain.experience import reading as experience
 from vaultbrain.learning.withdrawal import Withdrawals, fragment, holds
-from vaultbrain.records import clock, events
+from vaultbrain.records import actions, clock, events
 from vaultbrain.records.digest import forgotten
 from vaultbrain.records.events import Event
 from vaultbrain.records.rule import named_by
@@ -55,7 +55,7 @@ def forget(reader: Reader, selected: list[Event], searched: str | None) -> None:
     starts = range(0, max(map(len, data.values())), 500)
     parts = [{key: names[start : start + 500] for key, names in data.items()} for start in starts]
     tombstones: list[dict[str, object]] = [
-        {"action": events.FORGET, "data": part} for part in parts
+        {"action": actions.FORGET, "data": part} for part in parts
     ]
     if searched:
         tombstones[0]["data"] = {**parts[0], "fragment": fragment(searched)}
@@ -88,7 +88,7 @@ def files_holding(location: Location, texts: list[str]) -> list[str]:
 def retractable(reader: Reader, contributor: str, since: datetime) -> tuple[Event, int]:
     """Return the retraction, and how many known events it withdraws."""
     data = {"contributor": contributor, "since": clock.stamp(since)}
-    retraction = {"action": events.RETRACT, "ts": clock.stamp(reader.now), "data": data}
+    retraction = {"action": actions.RETRACT, "ts": clock.stamp(reader.now), "data": data}
     withdrawals = Withdrawals()
     withdrawals.take([retraction])
     with reader.tree() as tree:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.records import clock, limits, spelling
+from vaultbrain.records import actions, clock, limits, spelling
 from vaultbrain.records.digest import digest, forgotten, is_forgotten
 from vaultbrain.records.markdown import one_line
 from vaultbrain.records.project_names import normalise_project
@@ -20,17 +20,14 @@ if TYPE_CHECKING:
 else:
     Event = dict
 
-DISPATCH, AMENDMENT = "dispatch", "dispatch_outcome"
-OWN_PREFIX = "vaultbrain."
-FORGET, RETRACT = "vaultbrain.forget", "vaultbrain.retract"
 SUCCESS, FAILURE, UNKNOWN = "success", "failure", "unknown"
 FREE_TEXT = ("task_signature", "text")
 
 _SPELLINGS = {"demigod": "ecc_agent", "verification_sample": "verification"}
 _OUTCOMES = {name: name for name in (SUCCESS, FAILURE, UNKNOWN, "superseded")} | {"failed": FAILURE}
 _REQUIRED = {
-    DISPATCH: ("god", "task_signature", "ecc_agent"),
-    AMENDMENT: ("dispatch_id", "outcome"),
+    actions.DISPATCH: ("god", "task_signature", "ecc_agent"),
+    actions.AMENDMENT: ("dispatch_id", "outcome"),
 }
 
 
@@ -40,10 +37,12 @@ def normalise(raw: object) -> Event:
         raise InvalidInput("an event must be a JSON object")
     given = spelling.folded_keys({str(key): value for key, value in raw.items()})
     given = {_SPELLINGS[key]: given.pop(key) for key in _SPELLINGS if key in given} | given
-    action = _name("action", given.get("action", DISPATCH)).lower()
-    if action == AMENDMENT and "dispatch_id" not in given and "task_signature" in given:
-        action = DISPATCH  # An outcome that joins nothing and says everything is the dispatch.
-    readers = _OWN if action.startswith(OWN_PREFIX) else _READERS.get(action, _OTHER)
+    action = _name("action", given.get("action", actions.DISPATCH)).lower()
+    if action == actions.AMENDMENT and "dispatch_id" not in given and "task_signature" in given:
+        action = (
+            actions.DISPATCH
+        )  # An outcome that joins nothing and says everything is the dispatch.
+    readers = _OWN if action.startswith(actions.OWN_PREFIX) else _READERS.get(action, _OTHER)
     event: Event = {"action": action}
     for field, value in given.items():
         if field in readers and (read := readers[field](field, value)) not in ("", [], {}):
@@ -65,7 +64,7 @@ def identified(event: Event, ts: str, contributor: str) -> Event:
 
 def content_id(event: Event) -> str:
     """Two people who import one feed have the same events, so the contributor is left out."""
-    ignored = "" if event["action"].startswith(OWN_PREFIX) else "contributor"
+    ignored = "" if event["action"].startswith(actions.OWN_PREFIX) else "contributor"
     return digest({k: v for k, v in blanked(event).items() if k != ignored})[:24]
 
 
@@ -234,4 +233,4 @@ _DISPATCH = _AMENDMENT | {
     "verification": _flag,
     "parent": _name,
 }
-_READERS = {DISPATCH: _DISPATCH, AMENDMENT: _AMENDMENT}
+_READERS = {actions.DISPATCH: _DISPATCH, actions.AMENDMENT: _AMENDMENT}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from types import SimpleNamespace
 
+from vaultbrain.records import actions
 from vaultbrain.records.project_names import normalise_project
 
 FORMAT = 1
@@ -81,12 +82,12 @@ class Policy(SimpleNamespace):
         name = self.project(project) if project else None
         if name in self.ignored_projects:
             return f"project {name} is under ignored_projects in vaultbrain.yaml"
-        own = action.startswith("vaultbrain.")
+        own = action.startswith(actions.OWN_PREFIX)
         if self.mode == "solo" or (own and name is None):
             return None
         # An outcome that names no project goes where its dispatch goes.
-        if name not in self.projects and (name or action != "dispatch_outcome"):
+        if name not in self.projects and (name or action != actions.AMENDMENT):
             return f"project {name or '(none)'} is not under projects in vaultbrain.yaml"
-        if self.share == "rules" and action not in ("vaultbrain.rule", "vaultbrain.review"):
+        if self.share == "rules" and action not in actions.SHARED_AS_RULES:
             return "vaultbrain.yaml says to share rules alone"
         return None

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 else:
     Rule = dict
 
-ACTION = "vaultbrain.rule"
 SCOPES = ("project", "domain", "universal")
 CATEGORIES = ("tooling", "style", "api", "testing", "architecture", "convention")
 FORGOTTEN = "[forgotten]"

@@ -5,12 +5,12 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from vaultbrain.kinds import SUBJECTS
 from vaultbrain.records import clock
 from vaultbrain.report import formats
 from vaultbrain.report.figures import Fields, shelf
 from vaultbrain.report.stats import Facts, subject_name
 from vaultbrain.review.model import Proposal
-from vaultbrain.review.registry import subject_of
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.spool import set_aside_lines
 from vaultbrain.store.staleness import stale_notice
@@ -48,7 +48,7 @@ def waiting(reader: Reader, facts: Facts, rules: Sequence[Fields]) -> dict[str, 
 
 
 def _proposed(proposal: Proposal) -> Item:
-    brief = subject_of(proposal).brief(proposal)
+    brief = SUBJECTS.of(proposal).brief(proposal)
     told = textwrap.shorten(" · ".join(brief.told), _LONGEST_DETAIL, placeholder=" …")
     detail = f"{told} · Expires {formats.moment(clock.stamp(proposal.expires))}"
     return Item(brief.title, detail, f"vaultbrain review show {proposal.id}")

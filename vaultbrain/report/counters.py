@@ -10,7 +10,7 @@ from vaultbrain.learning.instincts import crediting
 from vaultbrain.learning.instincts.books import Books
 from vaultbrain.learning.instincts.dispatch import Dispatch
 from vaultbrain.learning.instincts.metrics import Metrics
-from vaultbrain.records import events
+from vaultbrain.records import actions
 from vaultbrain.store.reader import Reader
 
 
@@ -44,7 +44,7 @@ def current(reader: Reader) -> dict[str, Metrics]:
     for _, fields in reader.records("metrics"):
         if "agent" in fields:
             books.metrics[fields["agent"]] = Metrics(fields)
-    if reader.pending(events.AMENDMENT):  # It may name a dispatch that is curated already.
+    if reader.pending(actions.AMENDMENT):  # It may name a dispatch that is curated already.
         for (window,) in reader.cache.rows("SELECT fields FROM records WHERE kind = 'window'"):
             for line in window.encode().splitlines():
                 books.remember(Dispatch(json.loads(line)))

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 from vaultbrain.errors import InvalidInput, VaultError
-from vaultbrain.instincts import grants, lookup
 from vaultbrain.records import layout, policy_file
 from vaultbrain.records.problem import Problem
 from vaultbrain.review import approval, cases, chain, forget, model, verdict
@@ -30,8 +29,8 @@ def change_problems(before: Files, after: Files, paths: Iterable[str]) -> list[P
 
 
 def chain_problems(tree: Files, paths: Iterable[str]) -> list[Problem]:
-    """Records are well formed, and a whole chain is behind each promotion and wide scope."""
-    return _faults(paths, lambda path: _check_file(tree, path))
+    """Records are well formed, and a whole chain is behind each promotion."""
+    return faults(paths, lambda path: _check_file(tree, path))
 
 
 def settlement_problems(tree: Tree, paths: Iterable[str]) -> list[Problem]:
@@ -49,7 +48,7 @@ def _is_record(path: str) -> bool:
     return any(layout.within(path, f) for f in folders) and not model.is_furniture(path)
 
 
-def _faults(paths: Iterable[str], check: Callable[[str], None]) -> list[Problem]:
+def faults(paths: Iterable[str], check: Callable[[str], None]) -> list[Problem]:
     found = []
     for path in paths:
         try:
@@ -93,18 +92,13 @@ def _approval_may_change(before: Files, after: Files, path: str) -> bool:
 
 
 def _check_file(tree: Files, path: str) -> None:
-    if layout.kind_of(path) == "instinct":
-        if instinct := lookup.load(tree, path):
-            grants.check(tree, instinct)
-    elif _is_record(path) and (content := tree.read(path)) is not None:
+    if _is_record(path) and (content := tree.read(path)) is not None:
         if layout.within(path, model.PROPOSALS):
             model.parse_proposal(path, content)
         elif layout.within(path, model.OUTCOMES):
             model.parse_outcome(path, content)
         if path.endswith((PROMOTED, REVOKED)):
-            claim = chain.promotion(tree, model.id_in(path), even_revoked=True).proposal.claim
-            if path.endswith(REVOKED) and (instinct := lookup.find(tree, claim.subject)):
-                grants.check(tree, instinct)
+            chain.promotion(tree, model.id_in(path), even_revoked=True)
 
 
 def _judged(
@@ -119,7 +113,7 @@ def _judged(
             with suppress(BrokenChain):  # which `chain_problems` reports
                 check(site, chain.promotion(tree, model.id_in(path), even_revoked=True))
 
-        return _faults(promoted, judge)
+        return faults(promoted, judge)
 
 
 def _check_settlement(site: Site, promotion: Promotion) -> None:

@@ -3,9 +3,8 @@
 import re
 
 from vaultbrain.records.markdown import cell, inert, one_line
-from vaultbrain.review import registry
 from vaultbrain.review.model import Outcome, Proposal
-from vaultbrain.review.subject import Table
+from vaultbrain.review.subject import Brief, Table
 
 LONGEST_TITLE = 120
 LONGEST_CELL = 200
@@ -21,16 +20,15 @@ CLOSING_KEYWORD = re.compile(
 WORD_JOINER = "\u2060"
 
 
-def title(proposal: Proposal) -> str:
-    return _cut(defused(registry.subject_of(proposal).brief(proposal).title), LONGEST_TITLE)
+def title(brief: Brief) -> str:
+    return _cut(defused(brief.title), LONGEST_TITLE)
 
 
 def defused(text: str) -> str:
     return one_line(text).translate(DEFUSED).replace("://", ": //")
 
 
-def description(proposal: Proposal, *, needs_signature: bool = False) -> str:
-    brief = registry.subject_of(proposal).brief(proposal)
+def description(proposal: Proposal, brief: Brief, *, needs_signature: bool = False) -> str:
     signing = (
         f" Before merging, sign it: `vaultbrain review approve {proposal.id} --key KEY`."
         if needs_signature

@@ -3,25 +3,25 @@
 `settle` and `propose` yield each step once its changes are in the draft, to be one commit.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from vaultbrain.errors import VaultError
-from vaultbrain.instincts import promotion as instincts
+from vaultbrain.records import actions
+from vaultbrain.records.events import Event
 from vaultbrain.records.forgettable import shown
 from vaultbrain.records.markdown import inert
 from vaultbrain.records.policy import Policy
-from vaultbrain.review import body, cases, registry
+from vaultbrain.review import body, cases
 from vaultbrain.review import propose as proposing
 from vaultbrain.review import publish as publishing
 from vaultbrain.review import settle as settling
 from vaultbrain.review.hosting import Site
 from vaultbrain.review.model import Outcome, Proposal
-from vaultbrain.review.subject import Desk
+from vaultbrain.review.subject import Desk, Subjects
 from vaultbrain.store.tree import Tree
 
-REQUEST = "vaultbrain.review"
 ENDINGS = {"decline": settling.declining, "revoke": settling.revoking}
 VERBS = {
     "promoted": "Promote",
@@ -32,7 +32,7 @@ VERBS = {
     "revoked": "Revoke",
 }
 
-Events = Sequence[Mapping[str, Any]]
+Events = Sequence[Event]
 
 
 class Step(NamedTuple):
@@ -51,10 +51,10 @@ def settle(desk: Desk, events: Events = ()) -> Iterator[Step]:
             yield conclude(desk, ending(desk, name, request["by"], request["reason"]))
         except VaultError as error:
             yield Step(f"Cannot {request['request']} {request['name']}: {error}", warning=True)
-    edited = instincts.edited_in(events)
-    for case in cases.open_cases(desk.draft) if edited else ():
-        if case.proposal.claim.subject in edited:
-            yield conclude(desk, Outcome(case.proposal.id, "withdrawn", desk.now, instincts.EDITED))
+    voided = {name: why for kind in desk.subjects for name, why in kind.voided_by(events).items()}
+    for case in cases.open_cases(desk.draft) if voided else ():
+        if reason := voided.get(case.proposal.claim.subject):
+            yield conclude(desk, Outcome(case.proposal.id, "withdrawn", desk.now, reason))
     with Site(desk.draft.base, desk.policy) as site:
         for name, decide in settling.pending(desk, site):
             try:
@@ -69,20 +69,20 @@ def settle(desk: Desk, events: Events = ()) -> Iterator[Step]:
 def propose(desk: Desk, events: Events = ()) -> Iterator[Step]:
     for request in _requests(events, "propose"):
         try:
-            claim = registry.requested_claim(desk, request["name"], request["reach"] or None)
+            claim = desk.subjects.requested_claim(desk, request["name"], request["reach"] or None)
             if not proposing.open_for(desk, claim):
-                yield announce(proposing.propose(desk, claim))
+                yield announce(desk, proposing.propose(desk, claim))
         except VaultError as error:
             yield Step(f"Cannot propose {request['name']}: {error}", warning=True)
-    yield from map(announce, proposing.propose_due(desk))
+    yield from (announce(desk, proposal) for proposal in proposing.propose_due(desk))
 
 
-def publish(tree: Tree, policy: Policy, now: datetime) -> list[Step]:
+def publish(tree: Tree, policy: Policy, now: datetime, subjects: Subjects) -> list[Step]:
     """Open, explain and close pull requests. One that is stuck does not hold up the rest."""
     steps = []
     with Site(tree, policy) as site:
         try:
-            chores = list(publishing.chores(site, now))
+            chores = list(publishing.chores(site, subjects, now))
         except VaultError as error:
             return [Step(str(error), warning=True)]
         for chore in chores:
@@ -99,7 +99,8 @@ def conclude(desk: Desk, outcome: Outcome) -> Step:
     settling.record(desk, outcome)
     subject = f"{VERBS[outcome.result]} {outcome.proposal}"
     if outcome.result in ("promoted", "revoked"):
-        subject += f": {body.title(cases.read(desk.draft, outcome.proposal).proposal)}"
+        proposal = cases.read(desk.draft, outcome.proposal).proposal
+        subject += f": {body.title(desk.subjects.brief(proposal))}"
     elif outcome.result != "declined":  # whose reason is a person's words, which may be forgotten
         subject += f": {body.defused(outcome.reason)}"
     facts = [f"By {inert(outcome.by)}."] if outcome.by else []
@@ -109,9 +110,9 @@ def conclude(desk: Desk, outcome: Outcome) -> Step:
     return Step(subject, "\n".join([*facts, f"Recorded in {outcome.path}."]))
 
 
-def announce(proposal: Proposal) -> Step:
+def announce(desk: Desk, proposal: Proposal) -> Step:
     return Step(
-        f"Propose {proposal.id}: {body.title(proposal)}",
+        f"Propose {proposal.id}: {body.title(desk.subjects.brief(proposal))}",
         f"It has no effect until it is approved, and expires on {proposal.expires:%Y-%m-%d}.",
     )
 
@@ -120,6 +121,10 @@ def _requests(events: Events, *kinds: str) -> Iterator[dict[str, str]]:
     """What team members, who cannot commit to the branch, have asked the curator to do."""
     for event in events:
         data = event.get("data")
-        if event["action"] == REQUEST and isinstance(data, dict) and data.get("request") in kinds:
+        if (
+            event["action"] == actions.REVIEW
+            and isinstance(data, dict)
+            and data.get("request") in kinds
+        ):
             fields = {key: str(data.get(key) or "") for key in ("request", "name", "reach", "by")}
             yield fields | {"reason": shown(event.get("text") or "")}

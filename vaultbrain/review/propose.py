@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from vaultbrain.errors import VaultError
 from vaultbrain.records.forgettable import as_digests
-from vaultbrain.review import cases, model, registry
+from vaultbrain.review import cases, model
 from vaultbrain.review.cases import Case
 from vaultbrain.review.model import MUCH_NEW_EVIDENCE, Claim, Proposal
 from vaultbrain.review.subject import Desk
@@ -54,7 +54,7 @@ def propose_due(desk: Desk) -> Iterator[Proposal]:
 
 def _due_in_turns(desk: Desk) -> list[Claim]:
     """Best evidence first, with the kinds taking turns so that none crowds out the others."""
-    due = [list(subject.due(desk)) for subject in registry.subjects()]
+    due = [list(subject.due(desk)) for subject in desk.subjects]
     if not any(due):
         return []
     waiting = {case.proposal.claim.subject for case in cases.open_cases(desk.draft)}

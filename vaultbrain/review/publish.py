@@ -12,6 +12,7 @@ from vaultbrain.records.forgettable import has_forgotten
 from vaultbrain.review import approval, body, cases, model
 from vaultbrain.review.hosting import Site
 from vaultbrain.review.model import Proposal
+from vaultbrain.review.subject import Subjects
 from vaultbrain.store import commits
 from vaultbrain.store.tree import Draft, Tree
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 EXPLAIN_REFUSALS_FOR = timedelta(days=3)
 
 
-def chores(site: Site, now: datetime) -> Iterator[Callable[[], str | None]]:
+def chores(site: Site, subjects: Subjects, now: datetime) -> Iterator[Callable[[], str | None]]:
     """Jobs that are safe to repeat and do not depend on one another. Each says what it did."""
     if not site.remote or not any(
         path.endswith(".json") for path in site.tree.paths(model.PROPOSALS)
@@ -39,10 +40,10 @@ def chores(site: Site, now: datetime) -> Iterator[Callable[[], str | None]]:
     if not (waiting or ended) or (forge := site.forge) is None:
         return
     for name in sorted(ended):
-        yield partial(_wind_up, site, forge, name, has_branch=name in branches)
+        yield partial(_wind_up, site, subjects, forge, name, has_branch=name in branches)
     for proposal in waiting.values():
         if site.tree.read(proposal.approval_path) is None and now <= proposal.expires:
-            yield partial(_ask, site, forge, proposal, has_branch=proposal.id in branches)
+            yield partial(_ask, site, subjects, forge, proposal, has_branch=proposal.id in branches)
 
 
 def _branches(site: Site) -> set[str]:
@@ -52,17 +53,19 @@ def _branches(site: Site) -> set[str]:
     return {ref.removeprefix(prefix) for ref in listed if ref.startswith(prefix)}
 
 
-def _ask(site: Site, forge: Forge, proposal: Proposal, *, has_branch: bool) -> str | None:
+def _ask(
+    site: Site, subjects: Subjects, forge: Forge, proposal: Proposal, *, has_branch: bool
+) -> str | None:
     if forge.find(proposal.branch, site.branch):
         return None
     if not has_branch:
-        _push_branch(site, proposal)
-    title = body.title(proposal)
-    pull = forge.open(proposal.branch, site.branch, title, _description(site, proposal))
+        _push_branch(site, subjects, proposal)
+    title = body.title(subjects.brief(proposal))
+    pull = forge.open(proposal.branch, site.branch, title, _description(site, subjects, proposal))
     return f"Opened {pull.url}: {title}"
 
 
-def _push_branch(site: Site, proposal: Proposal) -> None:
+def _push_branch(site: Site, subjects: Subjects, proposal: Proposal) -> None:
     # From what the remote has, or the pull request would carry unpushed commits as well.
     shared = Tree(site.repo, site.repo.resolve(f"refs/remotes/{site.remote}/{site.branch}") or "")
     if shared.read(proposal.path) is None:
@@ -72,29 +75,35 @@ def _push_branch(site: Site, proposal: Proposal) -> None:
         )
     draft = Draft(shared)
     draft.write(proposal.approval_path, approval.render(proposal))
-    draft.checkpoint(f"Approve: {body.title(proposal)}", f"Proposal {proposal.id}.")
+    draft.checkpoint(f"Approve: {body.title(subjects.brief(proposal))}", f"Proposal {proposal.id}.")
     [commit] = commits.build(draft, proposal.created)
     site.repo.run("push", "--quiet", site.remote, f"{commit}:refs/heads/{proposal.branch}")
 
 
-def _wind_up(site: Site, forge: Forge, name: str, *, has_branch: bool) -> str | None:
+def _wind_up(
+    site: Site, subjects: Subjects, forge: Forge, name: str, *, has_branch: bool
+) -> str | None:
     case = cases.read(site.tree, name)
     pull = forge.find(case.proposal.branch, site.branch)
     if pull:
-        _explain(site, forge, case, pull)
+        _explain(site, subjects, forge, case, pull)
     if has_branch:
         # Last, because the branch is what brings a run back here after a failure.
         site.repo.run("push", "--quiet", site.remote, f":refs/heads/{case.proposal.branch}")
     return f"Closed {pull.url}: {case.state}" if pull and pull.is_open else None
 
 
-def _explain(site: Site, forge: Forge, case: cases.Case, pull: PullRequest) -> None:
+def _explain(
+    site: Site, subjects: Subjects, forge: Forge, case: cases.Case, pull: PullRequest
+) -> None:
     if has_forgotten([case.proposal.claim.text, case.proposal.claim.samples]):
-        forge.rewrite(pull.number, _description(site, case.proposal))
+        forge.rewrite(pull.number, _description(site, subjects, case.proposal))
     forge.comment_once(pull.number, body.closing_comment(case.outcomes[-1]))
     if pull.is_open:
         forge.close(pull.number)
 
 
-def _description(site: Site, proposal: Proposal) -> str:
-    return body.description(proposal, needs_signature=bool(site.policy.approval_signers))
+def _description(site: Site, subjects: Subjects, proposal: Proposal) -> str:
+    return body.description(
+        proposal, subjects.brief(proposal), needs_signature=bool(site.policy.approval_signers)
+    )

@@ -5,7 +5,7 @@ from functools import partial
 
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.records.digest import digest
-from vaultbrain.review import approval, cases, chain, model, registry, verdict
+from vaultbrain.review import approval, cases, chain, model, verdict
 from vaultbrain.review.approval import LocalApprover
 from vaultbrain.review.hosting import Site
 from vaultbrain.review.model import Claim, Outcome, Proposal
@@ -36,7 +36,7 @@ def record(desk: Desk, outcome: Outcome) -> None:
     desk.draft.write(outcome.path, model.encode(outcome))
     if outcome.result in ("promoted", "revoked"):
         proposal = cases.read(desk.draft, outcome.proposal).proposal
-        subject = registry.subject_of(proposal)
+        subject = desk.subjects.of(proposal)
         if outcome.result == "promoted":
             subject.apply(desk, proposal, outcome)
         else:

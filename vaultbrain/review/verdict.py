@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.records.forgettable import has_forgotten
 from vaultbrain.records.policy import Policy
-from vaultbrain.review import approval, registry, signing
+from vaultbrain.review import approval, signing
 from vaultbrain.review.approval import LocalApprover
 from vaultbrain.review.forges.account import Account
 from vaultbrain.review.hosting import Site
@@ -57,7 +57,7 @@ def lapse(desk: Desk, proposal: Proposal) -> str | None:
 def objection(desk: Desk, proposal: Proposal) -> str | None:
     if has_forgotten([proposal.claim.text, proposal.claim.samples]):
         return "some of its text has been forgotten"
-    return registry.subject_of(proposal).objection(desk, proposal)
+    return desk.subjects.of(proposal).objection(desk, proposal)
 
 
 def check_local(policy: Policy, proposal: Proposal, local: LocalApprover) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from vaultbrain.learning.detection.signal import END_MARKER, MARKER
-from vaultbrain.records.events import FORGET
+from vaultbrain.records import actions
 from vaultbrain.rules import personal, project_file
 from vaultbrain.store import memo
 
@@ -56,7 +56,7 @@ def build_context(
 
 def _inputs(reader: Reader, root: str | None) -> list[object]:
     """All that a context depends on, but for the clock."""
-    pending = [e for e in reader.pending() if e["action"] in ("vaultbrain.rule", FORGET)]
+    pending = [e for e in reader.pending() if e["action"] in (actions.RULE, actions.FORGET)]
     return [
         reader.commit,
         reader.contributor if reader.policy.mode == "team" else None,

@@ -6,7 +6,7 @@ from vaultbrain.errors import InvalidInput
 from vaultbrain.learning.detection import signal
 from vaultbrain.learning.detection.detect import detect
 from vaultbrain.learning.detection.prose import sentences
-from vaultbrain.records import clock, spelling
+from vaultbrain.records import actions, clock, spelling
 from vaultbrain.records import rule as record
 from vaultbrain.records.digest import digest
 from vaultbrain.records.events import Event
@@ -35,7 +35,7 @@ def _events(run: Run, note: Note) -> list[Event]:
     if not (stated := _stated(note)):
         return []
     project = run.policy.project(str(note.fields.get("project", NO_PROJECT)))
-    if refusal := run.policy.refusal(record.ACTION, project):
+    if refusal := run.policy.refusal(actions.RULE, project):
         raise InvalidInput(f"its rules were left out: {refusal}")
     if "project" not in note.fields:
         run.warnings.append(f"{note.path}: its rules reach no project; give it `project: NAME`")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -15,12 +15,13 @@ from vaultbrain.records import clock
 from vaultbrain.records import rule as record
 from vaultbrain.records.counting import count
 from vaultbrain.records.document import Document
+from vaultbrain.records.events import Event
 from vaultbrain.records.forgettable import shown
 from vaultbrain.records.rule import Rule
 from vaultbrain.review import chain
 from vaultbrain.review.model import Claim, Outcome, Proposal
 from vaultbrain.review.settle import approve_at_once
-from vaultbrain.review.subject import Brief, Desk, Subject, Table
+from vaultbrain.review.subject import Brief, Desk, Subject, Subjects, Table
 from vaultbrain.rules import files as rule_files
 from vaultbrain.rules import notes
 
@@ -105,6 +106,9 @@ class RuleSubject:
             return "the rule no longer claims a wider scope, and no second project holds it"
         return None
 
+    def voided_by(self, events: Sequence[Event]) -> dict[str, str]:
+        return {}  # `objection` sees each change.
+
     def apply(self, desk: Desk, proposal: Proposal, outcome: Outcome) -> None:
         rule = _approve(desk, proposal.claim.subject, approval(proposal, outcome))
         if rule and rule["promoted"]:
@@ -139,7 +143,8 @@ def approve_everywhere(run: Run, rule_id: str, when: str) -> bool:
     """In a solo vault `rules add --everywhere` is its own approval, as of that command."""
     if rule := rule_files.named(run.draft, rule_id):
         claim = _claim(Candidate(rule, "universal", [rule]), requested=True)
-        approve_at_once(Desk(run.draft, run.policy, clock.parse(when)), claim, rule["authors"][0])
+        desk = Desk(run.draft, run.policy, clock.parse(when), Subjects(SUBJECT))
+        approve_at_once(desk, claim, rule["authors"][0])
     return rule is not None
 
 

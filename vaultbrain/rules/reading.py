@@ -5,8 +5,8 @@ from __future__ import annotations
 from vaultbrain.errors import VaultError
 from vaultbrain.learning.rules import reach
 from vaultbrain.learning.rules.book import RuleBook, join
+from vaultbrain.records import actions
 from vaultbrain.records import rule as record
-from vaultbrain.records.events import FORGET
 from vaultbrain.rules import personal
 
 TYPE_CHECKING = False
@@ -24,14 +24,14 @@ def shared_book(reader: Reader, project: str | None = None) -> RuleBook:
         shelves = [project, "*", *(a for a, p in policy.project_aliases.items() if p == project)]
     stored = (record.from_file(*row) for row in reader.records("rule", shelves=shelves))
     book = RuleBook(filter(None, stored), policy)
-    if pending := reader.pending(record.ACTION):
+    if pending := reader.pending(actions.RULE):
         from vaultbrain.learning.rules.fold import approved_everywhere, fold
 
         # The heartbeat will record these approvals; readers need not wait for it.
         for name, when in approved_everywhere(book, fold(book, pending)).items():
             _reach_everywhere(book.rules[name], when)
             book.rules[name]["promoted"] = True
-    for tombstone in reader.pending(FORGET):
+    for tombstone in reader.pending(actions.FORGET):
         names = tombstone["data"].get("rules") if isinstance(tombstone.get("data"), dict) else None
         for name in names if isinstance(names, list) else ():
             book.forget(str(name))

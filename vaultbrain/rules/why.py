@@ -3,6 +3,7 @@
 from typing import Any
 
 from vaultbrain.learning.rules.event import RuleEvent, in_order
+from vaultbrain.records import actions
 from vaultbrain.records import rule as record
 from vaultbrain.records.rule import Rule
 from vaultbrain.rules import personal, reading
@@ -27,7 +28,7 @@ def story(reader: Reader, name: str) -> dict[str, Any] | None:
     rule = found[1]
     names = {rule["id"], *rule.get("merged", ())}
     with reader.tree() as tree:
-        events = [*ledger.all_events(tree), *reader.pending(record.ACTION), *personal.read(reader)]
+        events = [*ledger.all_events(tree), *reader.pending(actions.RULE), *personal.read(reader)]
     lines = [line for event in in_order(events) if (line := _line(event, names))]
     return {"record": record.shown(rule), "lines": [*lines, *_standing(rule)]}
 

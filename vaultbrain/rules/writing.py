@@ -8,10 +8,9 @@ from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.learning.detection.vocabulary import guess_category
 from vaultbrain.learning.rules.fold import fold
 from vaultbrain.learning.withdrawal import Withdrawals
-from vaultbrain.records import clock, layout
+from vaultbrain.records import actions, clock, layout
 from vaultbrain.records import rule as record
 from vaultbrain.records.digest import digest
-from vaultbrain.records.events import FORGET
 from vaultbrain.records.redaction import redact
 from vaultbrain.rules import personal
 from vaultbrain.store import files
@@ -43,7 +42,7 @@ def event(
     if op in ("add", "edit"):
         data["scope"] = words.get("scope") or "project"
         data["category"] = words.get("category") or guess_category(words["rule"])
-    made = {"action": record.ACTION, "project": project, "stacks": list(words.get("stacks", ()))}
+    made = {"action": actions.RULE, "project": project, "stacks": list(words.get("stacks", ()))}
     return made | {
         "session": data.pop("session", None),
         "data": {"op": op, "rule": rule_id} | {k: v for k, v in data.items() if _given(v)},
@@ -87,7 +86,7 @@ def tombstones(reader: Reader) -> Withdrawals:
     except ValueError:
         state = {}
     withdrawals = Withdrawals(state.get("withdrawals"))
-    withdrawals.take(reader.pending(FORGET))
+    withdrawals.take(reader.pending(actions.FORGET))
     return withdrawals
 
 
@@ -98,7 +97,7 @@ def check_not_forgotten(withdrawals: Withdrawals, made: Event, stamp: str) -> No
 
 
 def check_project(reader: Reader, project: str) -> None:
-    if refusal := reader.policy.refusal(record.ACTION, project):
+    if refusal := reader.policy.refusal(actions.RULE, project):
         raise VaultError(f"{refusal}; change that file, or keep the rule with --personal")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from vaultbrain.errors import VaultBusy, VaultError
-from vaultbrain.records import layout, policy_file
+from vaultbrain.records import actions, layout, policy_file
 from vaultbrain.records.counting import count
 from vaultbrain.setup import git_hook
 from vaultbrain.store import checkout, history, landing, spool, state
@@ -66,7 +66,7 @@ def _input(reader: Reader) -> Iterator[Check]:
         yield Check("capture", FAIL, f"{place} is read-only, so nothing can be captured")
     here = identify(os.getcwd())
     in_project = not os.path.samefile(here.root, location.root)
-    if in_project and (reason := reader.policy.refusal("vaultbrain.rule", here.name)):
+    if in_project and (reason := reader.policy.refusal(actions.RULE, here.name)):
         yield Check("project", WARN, f"nothing is captured here: {reason}")
     refused = spool.set_aside_lines(location)
     if refused:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 
 from vaultbrain.errors import InvalidInput, VaultError
-from vaultbrain.records import events, layout
+from vaultbrain.records import actions, events, layout
 from vaultbrain.records.digest import digest
 from vaultbrain.records.events import Event
 from vaultbrain.store import feed
@@ -66,7 +66,7 @@ def all_events(tree: Files) -> Iterator[Event]:
 
 
 def keys_of(event: Event) -> list[str]:
-    named = event["action"] == events.DISPATCH and "dispatch_id" in event
+    named = event["action"] == actions.DISPATCH and "dispatch_id" in event
     return [events.key_of(event), *([events.handle_key(event["dispatch_id"])] if named else [])]
 
 

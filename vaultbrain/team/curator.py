@@ -11,6 +11,7 @@ from vaultbrain.errors import InvalidInput, VaultBusy, VaultError
 from vaultbrain.heartbeat import runner
 from vaultbrain.heartbeat.report import Report
 from vaultbrain.heartbeat.runner import Options, heartbeat
+from vaultbrain.kinds import SUBJECTS
 from vaultbrain.records import layout, policy_file
 from vaultbrain.records.events import Event
 from vaultbrain.records.policy import Policy
@@ -135,5 +136,5 @@ def _checked(line: bytes, policy: Policy) -> Event:
 
 
 def _publish(repo: Repo, report: Report, now: datetime) -> None:
-    for step in reviews.publish(Tree(repo, repo.location.head()), _policy(repo), now):
+    for step in reviews.publish(Tree(repo, repo.location.head()), _policy(repo), now, SUBJECTS):
         (report.warnings if step.warning else report.published).append(step.subject)

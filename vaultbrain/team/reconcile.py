@@ -8,8 +8,7 @@ from datetime import datetime
 
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.instincts.audit import DERIVED
-from vaultbrain.instincts.stages.hand_edits import EDIT
-from vaultbrain.records import layout
+from vaultbrain.records import actions, layout
 from vaultbrain.records.document import Document
 from vaultbrain.records.events import Event
 from vaultbrain.records.instinct import NUMBERS, moved
@@ -58,7 +57,7 @@ def _events_of_runs(repo: Repo, local: list[log.Entry]) -> list[Event]:
     }
     head = Tree(repo, repo.location.head())
     found = (event for path in sorted(paths) for event in ledger.parse(head.read(path) or b""))
-    return [event for event in found if event["action"] != EDIT]
+    return [event for event in found if event["action"] != actions.INSTINCT_EDIT]
 
 
 def _to_redo(repo: Repo, upstream: str, keep_runs: bool) -> list[log.Entry] | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from vaultbrain.errors import VaultError
-from vaultbrain.records import clock, events, layout, policy_file
+from vaultbrain.records import actions, clock, events, layout, policy_file
 from vaultbrain.records.counting import count
 from vaultbrain.records.events import Event
 from vaultbrain.store import checkout, commits, feed, landing, ledger, state
@@ -100,7 +100,7 @@ def sorted_out(
 
 def _orphans(batch: list[Event], shared: Tree) -> dict[str, Event]:
     """An outcome with no project and no shared dispatch may belong to an unlisted project."""
-    loose = [e for e in batch if e["action"] == events.AMENDMENT and "project" not in e]
+    loose = [e for e in batch if e["action"] == actions.AMENDMENT and "project" not in e]
     keys = {event["id"]: events.dispatch_keys(event["dispatch_id"]) for event in loose}
     dispatched = ledger.known(shared, (key for pair in keys.values() for key in pair))
     dispatched.update(key for event in batch for key in ledger.keys_of(event))

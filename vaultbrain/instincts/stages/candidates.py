@@ -5,7 +5,7 @@ from typing import Any
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.learning.instincts.phrases import parse_phrase
-from vaultbrain.records import clock, events, instinct_file, layout
+from vaultbrain.records import actions, clock, events, instinct_file, layout
 from vaultbrain.records.digest import digest
 from vaultbrain.records.document import Document
 from vaultbrain.records.events import Event
@@ -14,8 +14,6 @@ from vaultbrain.records.markdown import inert
 from vaultbrain.records.note import Note
 from vaultbrain.records.problem import Problem
 from vaultbrain.store.run import Run
-
-IMPORT = "vaultbrain.instinct"
 
 
 def from_dispatches(run: Run, trigger: str, project: str, seen: list[Event]) -> Instinct | None:
@@ -51,7 +49,7 @@ def from_notes(run: Run) -> set[str]:
 def from_imports(run: Run) -> set[str]:
     """File the instincts that `import` recorded, with their counts as an opening balance."""
     agents = set()
-    for event in (event for event in run.events if event["action"] == IMPORT):
+    for event in (event for event in run.events if event["action"] == actions.INSTINCT_IMPORT):
         try:
             instinct = _from_import(run, event)
         except (InvalidInput, KeyError, TypeError) as error:
@@ -117,7 +115,7 @@ def _from_note(run: Run, note: Note) -> str:
         raise InvalidInput("a note with a trigger needs `agent` and `target` too")
     agent, target = fields["god"], fields["ecc_agent"]
     for project in fields["projects"] or [None]:
-        if reason := run.policy.refusal(events.DISPATCH, project):
+        if reason := run.policy.refusal(actions.DISPATCH, project):
             raise InvalidInput(reason)
     phrases = [fields["trigger"], *fields["aliases"]]
     for existing in run.instincts.empirical(agent):

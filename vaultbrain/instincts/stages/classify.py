@@ -6,7 +6,7 @@ from collections import defaultdict
 from vaultbrain.learning.instincts.dispatch import Dispatch
 from vaultbrain.learning.instincts.task_kinds import task_kind
 from vaultbrain.learning.words import words
-from vaultbrain.records import events, layout
+from vaultbrain.records import actions, events, layout
 from vaultbrain.records.counting import did
 from vaultbrain.records.markdown import inert
 from vaultbrain.records.names import slug
@@ -42,7 +42,7 @@ def episode_path(agent: str, day: str) -> str:
 def _mark_retracted(run: Run) -> None:
     keys: defaultdict[str, set[bytes]] = defaultdict(set)
     for event in filter(run.state.withdrawals.retracted, ledger.all_events(run.draft.base)):
-        if event["action"] == events.DISPATCH:
+        if event["action"] == actions.DISPATCH:
             keys[episode_path(event["god"], event["ts"][:10])].add(events.key_of(event).encode())
     for path, retracted in keys.items():
         if episode := run.draft.read(path):

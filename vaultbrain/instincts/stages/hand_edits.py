@@ -1,11 +1,10 @@
 """Noticing what people have changed in instincts since the last run."""
 
+from vaultbrain.records import actions
 from vaultbrain.records.digest import digest
 from vaultbrain.records.events import Event
 from vaultbrain.records.instinct import WORDS, Instinct
 from vaultbrain.store.run import Run
-
-EDIT = "vaultbrain.edit"
 
 
 def find(run: Run) -> list[Event]:
@@ -19,7 +18,7 @@ def find(run: Run) -> list[Event]:
             continue
         data = {"agent": instinct.agent, "instinct": instinct.id, "run": run.state.run + 1}
         retargeted = before is not None and before["target"] != instinct.target
-        found.append({"action": EDIT, "data": data | {"retargeted": retargeted}})
+        found.append({"action": actions.INSTINCT_EDIT, "data": data | {"retargeted": retargeted}})
         run.relearn.add(instinct.agent)
     return found
 

@@ -10,7 +10,7 @@ from collections import defaultdict
 from vaultbrain.learning.instincts.dispatch import SPENT, Dispatch
 from vaultbrain.learning.instincts.metrics import Metrics
 from vaultbrain.learning.instincts.tally import Tally, base_confidence
-from vaultbrain.records import clock, events
+from vaultbrain.records import actions, clock, events
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -60,12 +60,12 @@ class Books:
         """Take in a run's events, each with its place in the ledger."""
         amendments, self.waiting = self.waiting, []
         for event, place in placed:
-            if event["action"] == events.DISPATCH:
+            if event["action"] == actions.DISPATCH:
                 dispatch = Dispatch.of(event, place, policy)
                 self.remember(dispatch)
                 self.fresh[dispatch.key] = dispatch
                 self.metrics[dispatch.agent].count(dispatch)
-            elif event["action"] == events.AMENDMENT:
+            elif event["action"] == actions.AMENDMENT:
                 amendments.append(event)
         for event in sorted(amendments, key=events.fold_order):
             if amended := self.find(event["dispatch_id"]):

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.learning.detection import signal
-from vaultbrain.records import clock
+from vaultbrain.records import actions, clock
 from vaultbrain.records import rule as record
 from vaultbrain.records.digest import is_forgotten
 
@@ -83,7 +83,7 @@ def in_order(events: Iterable[Event]) -> list[RuleEvent]:
     """The rule events among these, in folding order. `sequence` orders those of one instant."""
     found = []
     for event in events:
-        if event.get("action") == record.ACTION:
+        if event.get("action") == actions.RULE:
             try:
                 found.append(RuleEvent(event))
             except _MALFORMED:

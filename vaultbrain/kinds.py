@@ -1,0 +1,8 @@
+"""The kinds of knowledge, as review sees them. A new kind is one row here."""
+
+from vaultbrain.experience import promotion as experience
+from vaultbrain.instincts import promotion as instincts
+from vaultbrain.review.subject import Subjects
+from vaultbrain.rules import promotion as rules
+
+SUBJECTS = Subjects(rules.SUBJECT, experience.SUBJECT, instincts.SUBJECT)
