@@ -34,8 +34,8 @@ class Output:
 
 
 def exported_fields(rule: Rule) -> dict[str, Any]:
-    fields = {name: rule[name] for name in PUBLIC_FIELDS}
-    fields |= {name: rule[name] for name in _WHEN_SET if rule.get(name) not in (None, "", [])}
+    fields = {name: rule.get(name) for name in PUBLIC_FIELDS}
+    fields |= {name: rule.get(name) for name in _WHEN_SET if rule.get(name) not in (None, "", [])}
     fields |= {key: value for key, value in rule.get("extra", {}).items() if key not in fields}
     return fields | ({"body": rule["body"]} if rule.get("body") else {})
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records.document import Document
+from vaultbrain.records.events import Event
 
 
 class Place(NamedTuple):
@@ -36,7 +37,7 @@ class NotInstincts(InvalidInput):
 class Found:
     rules: list[tuple[Place, dict[str, Any]]] = field(default_factory=list)
     instincts: list[DispatchInstinct] = field(default_factory=list)
-    events: list[tuple[Place, dict[str, Any]]] = field(default_factory=list)
+    events: list[tuple[Place, Event]] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

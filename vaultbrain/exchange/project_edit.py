@@ -116,7 +116,9 @@ def _updated(item: Any, rule: Rule, force: bool) -> dict[str, Any]:
 def _completed(item: dict[str, Any], rule: Rule) -> dict[str, Any]:
     """Fill in what an import would assume; an entry with all the rule's words gets a checksum."""
     record = _record(item)
-    item = item | {name: rule[name] for name in _ASSUMED if rule.get(name) and name not in record}
+    item = item | {
+        name: rule.get(name) for name in _ASSUMED if rule.get(name) and name not in record
+    }
     words = checksum.of_record(_record(item))
     return item | {CHECKSUM: words} if words == checksum.of_rule(rule) else item
 

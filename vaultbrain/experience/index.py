@@ -10,6 +10,7 @@ from vaultbrain.experience.kinds import Kind
 from vaultbrain.experience.record import Record, parse
 from vaultbrain.learning.withdrawal import Withdrawals
 from vaultbrain.records import actions, layout
+from vaultbrain.records.events import Event
 from vaultbrain.records.markdown import one_line
 from vaultbrain.store import state
 from vaultbrain.store.tree import Files
@@ -74,7 +75,7 @@ class Archive:
         return found
 
     def is_retracted(self, receipt: Record) -> bool:
-        event = {
+        event: Event = {
             "action": actions.EXPERIENCE,
             "contributor": receipt["contributor"],
             "ts": receipt["finished_at"],

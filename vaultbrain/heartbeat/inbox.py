@@ -15,7 +15,8 @@ from vaultbrain.store.run import Run
 
 def collect(run: Run) -> list[Event]:
     """Read the notes that are new or changed into `run.notes`; return an event for each."""
-    repo, found = run.draft.base.repo, []
+    repo = run.draft.base.repo
+    found: list[Event] = []
     untracked = repo.fields("ls-files", "-z", "--others", "--exclude-standard", "--", layout.INBOX)
     for path in sorted({*untracked, *run.draft.paths(layout.INBOX)}):
         if not path.lower().endswith((".md", ".txt")) or layout.stem(path).lower() == "readme":

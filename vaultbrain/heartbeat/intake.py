@@ -41,7 +41,9 @@ def _new(run: Run, offered: list[Event]) -> list[Event]:
     known, now, batch = ledger.known(run.draft, by_key), clock.stamp(run.now), []
     for key, event in by_key.items():
         if key not in known:
-            named = {"project": run.policy.project(event["project"])} if "project" in event else {}
+            named: Event = (
+                {"project": run.policy.project(event["project"])} if "project" in event else {}
+            )
             batch.append(clamped(event, now) | named)
     return sorted(batch, key=events.fold_order)
 

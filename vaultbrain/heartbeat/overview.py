@@ -6,8 +6,8 @@ from urllib.parse import quote
 from vaultbrain.learning.rules.reach import ranked
 from vaultbrain.records import clock, layout
 from vaultbrain.records.markdown import cell
+from vaultbrain.records.rule import Rule
 from vaultbrain.report import formats, stats, summary
-from vaultbrain.report.figures import Fields
 from vaultbrain.review import cases
 from vaultbrain.review.model import Proposal
 from vaultbrain.review.subject import Table
@@ -31,7 +31,7 @@ def write(run: Run) -> None:
     run.draft.write(PATH, "\n\n".join(_blocks(facts, rules)).encode("utf-8", "replace") + b"\n")
 
 
-def _blocks(facts: stats.Facts, rules: Sequence[Fields]) -> Iterator[str]:
+def _blocks(facts: stats.Facts, rules: Sequence[Rule]) -> Iterator[str]:
     found = stats.summarise(facts)
     overall = stats.scoped(found)
     yield "# What this vault has learned"
@@ -64,7 +64,7 @@ def _proposals(proposals: Sequence[Proposal]) -> Table:
     return Table("Waiting for review", ("Proposal", "About", "Scope", "Expires"), rows)
 
 
-def _rules(rules: Sequence[Fields]) -> Table:
+def _rules(rules: Sequence[Rule]) -> Table:
     rows = [
         (
             cell(rule["rule"]),

@@ -88,7 +88,7 @@ def files_holding(location: Location, texts: list[str]) -> list[str]:
 def retractable(reader: Reader, contributor: str, since: datetime) -> tuple[Event, int]:
     """Return the retraction, and how many known events it withdraws."""
     data = {"contributor": contributor, "since": clock.stamp(since)}
-    retraction = {"action": actions.RETRACT, "ts": clock.stamp(reader.now), "data": data}
+    retraction: Event = {"action": actions.RETRACT, "ts": clock.stamp(reader.now), "data": data}
     withdrawals = Withdrawals()
     withdrawals.take([retraction])
     with reader.tree() as tree:

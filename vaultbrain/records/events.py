@@ -13,10 +13,10 @@ from vaultbrain.records.redaction import redact
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable, Iterator, Mapping
     from typing import Any
 
-    Event = dict[str, Any]
+    from vaultbrain.records.shapes import Event as Event
 else:
     Event = dict
 
@@ -31,6 +31,11 @@ _REQUIRED = {
 }
 
 
+def as_event(fields: Mapping[str, object]) -> Event:
+    """Vouch for fields that were picked by name. `typing.cast` is too slow an import for hooks."""
+    return fields  # type: ignore[return-value]
+
+
 def normalise(raw: object) -> Event:
     """Check and redact an event, and keep only the fields that the vault knows."""
     if not isinstance(raw, dict):
@@ -43,7 +48,7 @@ def normalise(raw: object) -> Event:
             actions.DISPATCH
         )  # An outcome that joins nothing and says everything is the dispatch.
     readers = _OWN if action.startswith(actions.OWN_PREFIX) else _READERS.get(action, _OTHER)
-    event: Event = {"action": action}
+    event: dict[str, object] = {"action": action}
     for field, value in given.items():
         if field in readers and (read := readers[field](field, value)) not in ("", [], {}):
             event[field] = read
@@ -53,7 +58,7 @@ def normalise(raw: object) -> Event:
         event["dropped"] = digest(dropped)[:16]
     if missing := [field for field in _REQUIRED.get(action, ()) if field not in event]:
         raise InvalidInput(f"a {action} event needs {', '.join(missing)}")
-    return event
+    return as_event(event)
 
 
 def identified(event: Event, ts: str, contributor: str) -> Event:
@@ -70,7 +75,7 @@ def content_id(event: Event) -> str:
 
 def blanked(event: Event) -> Event:
     """Return the event as it is hashed, and as `forget` leaves it."""
-    return event | {field: forgotten(event[field]) for field in FREE_TEXT if field in event}
+    return as_event({k: forgotten(v) if k in FREE_TEXT else v for k, v in event.items()})
 
 
 def key_of(event: Event) -> str:
@@ -100,7 +105,8 @@ def signature(event: Event) -> str:
 
 def free_texts(event: Event) -> list[object]:
     """Return the values of free text that have not been forgotten."""
-    return [event[name] for name in FREE_TEXT if name in event and not is_forgotten(event[name])]
+    held = (event.get(name) for name in FREE_TEXT if name in event)
+    return [text for text in held if not is_forgotten(text)]
 
 
 def leaves(value: object) -> Iterator[str]:

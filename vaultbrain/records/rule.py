@@ -1,4 +1,4 @@
-"""A rule: one sentence on how things are done in a project. Held as a plain mapping."""
+"""A rule: one sentence on how things are done in a project."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Container, Mapping
     from typing import Any
 
-    Rule = dict[str, Any]
+    from vaultbrain.records.shapes import Rule as Rule
 else:
     Rule = dict
 
@@ -45,6 +45,11 @@ _READINGS = (
     (("scope", "category"), spelling.keyword),
     (("rule", "trigger"), spelling.text),
 )
+
+
+def as_rule(fields: Mapping[str, object]) -> Rule:
+    """Vouch for fields that were picked by name. `typing.cast` is too slow an import for hooks."""
+    return fields  # type: ignore[return-value]
 
 
 def is_rule_id(text: object) -> bool:
@@ -86,7 +91,7 @@ def shown(rule: Rule) -> Rule:
     public = {name: rule.get(name) for name in PUBLIC_FIELDS}
     flags = {name: bool(rule.get(name)) for name in ("flagged", "held", "personal", "archived")}
     rest = {k: v for k, v in rule.items() if v and k not in _BOOKKEEPING}
-    return public | rest | flags
+    return as_rule(public | rest | flags)
 
 
 def typed_words(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -121,7 +126,7 @@ def from_file(path: str, fields: Mapping[str, Any]) -> Rule | None:
         return None
     body = rule.pop("verbatim_body", None) or rule.get("body", "")
     rule.update(path=path, body=str(body).replace("\r\n", "\n").strip("\n"), personal=False)
-    return rule if sound else None
+    return as_rule(rule) if sound else None
 
 
 def sentence(text: str) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from vaultbrain.kinds import SUBJECTS
 from vaultbrain.records import clock
+from vaultbrain.records.rule import Rule
 from vaultbrain.report import formats
 from vaultbrain.report.figures import Fields, shelf
 from vaultbrain.report.stats import Facts, subject_name
@@ -25,7 +26,7 @@ class Item(NamedTuple):
     command: str
 
 
-def waiting(reader: Reader, facts: Facts, rules: Sequence[Fields]) -> dict[str, list[Item]]:
+def waiting(reader: Reader, facts: Facts, rules: Sequence[Rule]) -> dict[str, list[Item]]:
     """Return the groups that hold anything, by heading."""
     overdue = stale_notice(reader)
     groups = {
@@ -58,7 +59,7 @@ def why(name: str) -> str:
     return f"vaultbrain why {shlex.quote(name)}"
 
 
-def _conflicts(rules: Sequence[Fields]) -> Iterator[Item]:
+def _conflicts(rules: Sequence[Rule]) -> Iterator[Item]:
     """Name each pair once."""
     flagged = {r["id"]: r for r in rules if r.get("flagged") and not r.get("archived")}
     named = set()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from vaultbrain.records import clock
 from vaultbrain.records.counting import count
 from vaultbrain.records.instinct import ADOPTION, Instinct
+from vaultbrain.records.rule import Rule
 from vaultbrain.report import formats
 from vaultbrain.report.attention import why
 from vaultbrain.report.figures import Fields, shelf
@@ -81,7 +82,7 @@ def of_instinct(fields: Fields, near: Readiness | None, past: Timeline, fates: A
     )
 
 
-def of_rule(rule: Fields, past: Timeline, fates: Approvals) -> Row:
+def of_rule(rule: Rule, past: Timeline, fates: Approvals) -> Row:
     states = (
         ("archived", "Archived", RETIRED),
         ("held", "Held", WARNING),

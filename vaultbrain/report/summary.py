@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 
 from vaultbrain.records.counting import count
+from vaultbrain.records.rule import Rule
 from vaultbrain.report.figures import SPARKLINE_DAYS, Fields
 from vaultbrain.report.formats import NOTHING, confidence, duration, number, percent, sparkline
 from vaultbrain.review.subject import Table
@@ -84,7 +85,7 @@ def mean_confidence(figures: Fields) -> str:
     return f"{figures['avgConfidence']:.3f}" if figures["instinctCounts"]["empirical"] else NOTHING
 
 
-def in_force(rules: Iterable[Fields]) -> list[Fields]:
+def in_force(rules: Iterable[Rule]) -> list[Rule]:
     return [rule for rule in rules if not (rule.get("archived") or rule.get("held"))]
 
 

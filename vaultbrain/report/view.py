@@ -7,6 +7,7 @@ from typing import Any
 from vaultbrain.experience import reading
 from vaultbrain.learning.rules.reach import ranked
 from vaultbrain.records.instinct import Instinct
+from vaultbrain.records.rule import Rule
 from vaultbrain.report import attention, catalogue, charts, stats, summary, timelines
 from vaultbrain.report.counters import Counters
 from vaultbrain.report.figures import Fields, hit_rate, shelf
@@ -71,7 +72,7 @@ def _nearest(
 
 
 def _rows(
-    reader: Reader, tree: Files, facts: Facts, near: dict[str, Readiness], rules: Sequence[Fields]
+    reader: Reader, tree: Files, facts: Facts, near: dict[str, Readiness], rules: Sequence[Rule]
 ) -> list[catalogue.Row]:
     fates, past = catalogue.approvals(tree), timelines.Timelines(tree, reader.now)
     rows = [

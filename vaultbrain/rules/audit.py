@@ -71,7 +71,7 @@ class Recount:
         if self._book and self._unchecked:
             self._book.refresh(self._unchecked.now)
             moved = [name for name, rule in rules.items() if rule != self._checked.get(name)]
-            self._checked |= {name: dict(rules[name]) for name in moved}
+            self._checked |= {name: rules[name].copy() for name in moved}
             for name in moved:
                 places = [record.path_of(name, archived) for archived in (False, True)]
                 paths.update(places)

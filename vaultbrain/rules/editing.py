@@ -31,7 +31,8 @@ class NamedRule:
     def contradict(self, text: str, project: str | None, session: str | None) -> Change:
         self._must_be_living()
         rule = self.rule
-        words = words_of(text, rule.get("stacks", ())) | {"paths": rule.get("paths", [])}
+        words = words_of(text, rule.get("stacks", ()))
+        words["paths"] = rule.get("paths", [])
         if words["rule"].casefold() == rule["rule"].casefold():
             raise VaultError(f"that is what {self.id} says; give the rule that should replace it")
         intake = Intake(

@@ -89,12 +89,14 @@ def write(draft: Draft, rule: Rule, before: Rule | None) -> None:
 def new_file(rule: Rule) -> bytes:
     written = [n for n in _IN_ORDER if n != "body" and (n in record.PUBLIC_FIELDS or rule.get(n))]
     held, body = _body(rule)
-    return bytes(Document.new({name: rule[name] for name in written} | held, "").with_body(body))
+    return bytes(
+        Document.new({name: rule.get(name) for name in written} | held, "").with_body(body)
+    )
 
 
 def _spelled(rule: Rule, before: Rule, name: str) -> Any:
     value = rule.get(name)
-    return type(before[name])() if value is None else value
+    return type(before.get(name))() if value is None else value
 
 
 def _body(rule: Rule) -> tuple[dict[str, str], str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.learning.rules import eligibility as earning
@@ -26,6 +26,7 @@ from vaultbrain.rules import files as rule_files
 from vaultbrain.rules import notes
 
 if TYPE_CHECKING:
+    from vaultbrain.records.shapes import Approval
     from vaultbrain.store.run import Run
 
 _OTHER_NAMES = {"stack": "domain", "global": "universal"}
@@ -131,12 +132,12 @@ class RuleSubject:
 SUBJECT: Subject = RuleSubject()
 
 
-def approval(proposal: Proposal, outcome: Outcome) -> dict[str, Any]:
+def approval(proposal: Proposal, outcome: Outcome) -> Approval:
     """What a rule's `approved` field holds after this promotion."""
     claim = proposal.claim
-    stacks = {"stacks": list(claim.scope["stacks"])} if claim.reach == "domain" else {}
-    when = {"at": clock.stamp(outcome.at), "words": dict(claim.text)}
-    return {"by": proposal.id, "reach": claim.reach} | stacks | when
+    stacks: Approval = {"stacks": list(claim.scope["stacks"])} if claim.reach == "domain" else {}
+    at, words = clock.stamp(outcome.at), dict(claim.text)
+    return {"by": proposal.id, "reach": claim.reach, **stacks, "at": at, "words": words}
 
 
 def approve_everywhere(run: Run, rule_id: str, when: str) -> bool:
@@ -196,7 +197,7 @@ def _claim(candidate: Candidate, requested: bool = False) -> Claim:
     )
 
 
-def _approve(desk: Desk, name: str, approved: dict[str, Any]) -> Rule | None:
+def _approve(desk: Desk, name: str, approved: Approval) -> Rule | None:
     if (before := rule_files.named(desk.draft, name)) is None:
         return None
     if approved and before["rule"] == record.FORGOTTEN:

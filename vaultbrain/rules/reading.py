@@ -114,5 +114,5 @@ def _strength(rule: Rule) -> float:
 
 
 def _reach_everywhere(rule: Rule, when: str) -> None:
-    approval = {"reach": "universal", "at": when, "words": record.told(rule)}
-    rule.update(scope="universal", approved=approval)
+    rule["approved"] = {"reach": "universal", "at": when, "words": record.told(rule)}
+    rule["scope"] = "universal"

@@ -21,5 +21,5 @@ def refolded(run: Run, stored: list[Rule]) -> RuleBook:
     for file in stored:
         if rule := book.rules.get(file["id"]):
             ledgers = (*record.DERIVED, *(record.WORDS if file["id"] in unsaid else ()))
-            rule.update({name: value for name, value in file.items() if name not in ledgers})
+            rule.update(record.as_rule({k: v for k, v in file.items() if k not in ledgers}))
     return book

@@ -36,7 +36,7 @@ def extract(run: Run) -> list[str | None]:
     afresh = run.retracted or unreadable or run.draft.read(_BEHIND)
     book = refolded(run, stored) if afresh else RuleBook(stored, run.policy)
     run.draft.write(_BEHIND, "".join(f"{path}\n" for path in unreadable).encode() or None)
-    promoted = {rule["id"]: rule["promoted_at"] for rule in stored if rule.get("promoted_at")}
+    promoted = {rule["id"]: since for rule in stored if (since := rule.get("promoted_at"))}
     set_promotions(book, promoted)
     _decide(run, "promoted", promoted)
     applied = fold(book, run.events, lambda event: _matched(run, book, event))
@@ -150,7 +150,12 @@ def _write_folded(
 ) -> tuple[int, int]:
     """Return how many files are new, and how many changed by more than the passing of time."""
     before = {rule["id"]: rule for rule in stored}
-    withdrawn = {"removed": "retracted", "archived": True, "flagged": False, "conflicts_with": []}
+    withdrawn: Rule = {
+        "removed": "retracted",
+        "archived": True,
+        "flagged": False,
+        "conflicts_with": [],
+    }
     after = {name: rule | withdrawn for name, rule in before.items()} | book.rules
     added = changed = 0
     for name, rule in after.items():

@@ -42,8 +42,10 @@ def event(
     if op in ("add", "edit"):
         data["scope"] = words.get("scope") or "project"
         data["category"] = words.get("category") or guess_category(words["rule"])
-    made = {"action": actions.RULE, "project": project, "stacks": list(words.get("stacks", ()))}
-    return made | {
+    return {
+        "action": actions.RULE,
+        "project": project,
+        "stacks": list(words.get("stacks", ())),
         "session": data.pop("session", None),
         "data": {"op": op, "rule": rule_id} | {k: v for k, v in data.items() if _given(v)},
         "text": {name: words[name] for name in _FREE_TEXT if _given(words.get(name))},

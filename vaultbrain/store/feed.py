@@ -11,7 +11,7 @@ from vaultbrain.records.text import load_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterable, Iterator, Mapping
     from typing import IO
 
     from vaultbrain.records.events import Event
@@ -55,5 +55,5 @@ def checked(raw: object) -> Event:
     return events.normalise(json.loads(written))
 
 
-def dump(batch: Iterable[Event]) -> bytes:
+def dump(batch: Iterable[Mapping[str, object]]) -> bytes:
     return "".join(canonical(event) + "\n" for event in batch).encode()

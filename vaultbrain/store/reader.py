@@ -105,7 +105,7 @@ class Reader:
                 continue
             self._keys.add(key)
             if not self.policy.refusal(event["action"], project):
-                named = {"project": self.policy.project(project)} if project else {}
+                named: Event = {"project": self.policy.project(project)} if project else {}
                 self._pending.append(clamped(event, now) | named)
         if action is None:
             return self._pending

@@ -1,7 +1,7 @@
 """New instincts, from dispatches, inbox notes and imports. Each starts with no confidence."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, Literal
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.learning.instincts.phrases import parse_phrase
@@ -178,7 +178,7 @@ def _add(run: Run, agent: str, target: str, words: dict[str, Any], body: str) ->
     return run.instincts.add(fields | written | NUMBERS | {"counted_for": target}, body)
 
 
-def _usual(seen: list[Event], field: str) -> str | None:
+def _usual(seen: list[Event], field: Literal["skill_equipped", "mcp_enabled"]) -> str | None:
     """Return the skill or MCP server that most of the successes used, if any."""
     used = Counter(event.get(field) for event in seen if event.get("outcome") != events.FAILURE)
     return next((name for name, _ in used.most_common(1)), None)

@@ -8,7 +8,7 @@ from vaultbrain.store.run import Run
 
 
 def find(run: Run) -> list[Event]:
-    found = []
+    found: list[Event] = []
     for key, entry in run.state.words.items():
         if not run.instincts.get(key):
             entry["digest"] = ""  # Unreadable. Its repair is an edit, which credits what it missed.

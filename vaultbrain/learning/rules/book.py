@@ -10,9 +10,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
     from datetime import datetime
+    from typing import Literal
 
     from vaultbrain.records.policy import Policy
     from vaultbrain.records.rule import Rule
+
+    Names = Literal["authors", "conflicts_with", "merged", "overrides", "sessions"]
 
 
 class RuleBook:
@@ -20,7 +23,7 @@ class RuleBook:
 
     def __init__(self, rules: Iterable[Rule], policy: Policy) -> None:
         self.policy = policy
-        self.rules = {r["id"]: dict(r) for r in rules if r.get("removed") != "retracted"}
+        self.rules = {r["id"]: r.copy() for r in rules if r.get("removed") != "retracted"}
         for rule in self.rules.values() if policy.project_aliases else ():
             rule["project"] = policy.project(rule["project"])
         self._merged_into = {
@@ -53,12 +56,12 @@ class RuleBook:
         join(kept, "sessions", *twin.get("sessions", ()))
         for name in (twin["id"], *twin.get("merged", ())):
             self.alias(name, kept)
-        twin.update(removed="merged", merged=[])
+        twin.update({"removed": "merged", "merged": []})
 
     def forget(self, rule_id: str) -> None:
         """Blank a rule's words. Its numbers stay, since other rules' numbers followed from them."""
         if rule := self.rules.get(rule_id):
-            rule.update(blanked(rule), removed="forgotten", last_signal={})
+            rule.update(blanked(rule) | {"removed": "forgotten", "last_signal": {}})
 
     def refresh(self, now: datetime) -> None:
         """Bring confidence, archiving and conflict flags up to `now`."""
@@ -66,7 +69,11 @@ class RuleBook:
             rule["confidence"] = numbers.confidence_at(rule, now, self.policy)
             weak = rule["confidence"] < self.policy.rule_archive_below
             rule.update(
-                archived=weak or bool(rule.get("removed")), flagged=False, conflicts_with=[]
+                {
+                    "archived": weak or bool(rule.get("removed")),
+                    "flagged": False,
+                    "conflicts_with": [],
+                }
             )
         for rule in self.rules.values():
             for older in map(self.find, rule.get("overrides", ())):
@@ -87,15 +94,15 @@ def blanked(rule: Rule) -> Rule:
         "path",
         "personal",
     )
-    blank: Rule = {name: rule[name] if name in kept else type(rule[name])() for name in rule}
+    blank = record.as_rule({k: v if k in kept else type(v)() for k, v in rule.items()})
     if rule.get("approved"):
         blank["approved"] = rule["approved"] | {"words": {}}
     return blank | {"rule": record.FORGOTTEN, "source": "forgotten", "tags": [], "body": ""}
 
 
-def join(rule: Rule, field: str, *values: str) -> None:
+def join(rule: Rule, field: Names, *values: str) -> None:
     rule[field] = sorted({*rule.get(field, ()), *values})
 
 
-def leave(rule: Rule, field: str, value: str) -> None:
+def leave(rule: Rule, field: Names, value: str) -> None:
     rule[field] = [each for each in rule.get(field, ()) if each != value]

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 def _edit(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
     if not event.forgotten:
-        rule.update({"trigger": "", "body": "", "extra": {}} | event.words)
+        rule.update({"trigger": "", "body": "", "extra": {}})
+        rule.update(event.words)
     if event.data.get("reworded"):
         rule["authors"] = [event.contributor]  # Nobody else has read these words yet.
     if fingerprint := event.data.get("fingerprint"):
@@ -31,12 +32,12 @@ def _confirm(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
     """A person stands by a rule, which is to approve of it."""
     current = numbers.confidence_at(rule, event.at, book.policy)
     numbers.renew(rule, max(current, book.policy.rule_start_approved), event.at)
-    rule.update(held=False, last_signal={})
+    rule.update({"held": False, "last_signal": {}})
     join(rule, "authors", event.contributor)
 
 
 def _remove(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
-    rule.update(removed="removed", last_signal={})
+    rule.update({"removed": "removed", "last_signal": {}})
 
 
 def _restore(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
@@ -57,7 +58,8 @@ def _undo(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
     last = rule.get("last_signal")
     if not last or last["event"] != event.data.get("event"):
         return
-    rule.update(last.get("was") or {"removed": "removed"}, last_signal={})
+    rule.update(last.get("was") or {"removed": "removed"})
+    rule["last_signal"] = {}
     for name, amount in last["took"].items():
         leave(rule, "overrides", name)
         if older := book.find(name):

@@ -43,7 +43,9 @@ class RuleEvent:
         self.sequence = self.number("sequence", 0, 10**9)
         self.against = [name for name in self.data.get("against", ()) if record.is_rule_id(name)]
         self.forgotten = is_forgotten(event.get("text"))
-        self.words = self._words(event) if self.op in ("add", "edit", "extend") else {}
+        self.words = record.as_rule(
+            self._words(event) if self.op in ("add", "edit", "extend") else {}
+        )
 
     def number(self, name: str, default: Any, most: float) -> Any:
         value: Any = self.data.get(name)

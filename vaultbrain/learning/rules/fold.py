@@ -133,14 +133,14 @@ def _reinforce(book: RuleBook, rule: Rule, event: RuleEvent, against: list[str])
     if revived or first_stated:
         start = policy.rule_start_competitor if took else numbers.starting(event.source, policy)
         after = start if revived else max(after, start)
-    was = {name: rule.get(name, False) for name in _UNDONE}
+    was = record.as_rule({name: rule.get(name, False) for name in _UNDONE})
     rule["last_signal"] = {"event": event.id, "was": was, "took": took}
     numbers.renew(rule, after, event.at)
     rule["last_reinforced"] = max(rule["last_reinforced"], event.ts, key=clock.order)
     rule["reinforcement_count"] += counts
     rule["removed"] = False
     if event.source == CORRECTION:
-        rule.update(stated=rule.get("stated") or first_stated or revived, held=False)
+        rule.update({"stated": rule.get("stated") or first_stated or revived, "held": False})
     if mark and counts:
         rule["sessions"] = [*rule.get("sessions", ()), mark][-_SESSIONS_KEPT:]
     if rule["project"] == policy.project(event.project):

@@ -56,10 +56,11 @@ def given(
 
 def as_approved(rule: Rule) -> Rule:
     """Words edited since the approval stay at home until they are approved too."""
-    words: Rule = rule["approved"]["words"]
+    words = rule["approved"]["words"]
     if words == record.told(rule):
         return rule
-    return {k: v for k, v in rule.items() if k not in (*record.TOLD, "body")} | words
+    rest = {k: v for k, v in rule.items() if k not in (*record.TOLD, "body")}
+    return record.as_rule(rest | words)
 
 
 def ranked(rules: Iterable[Rule]) -> list[Rule]:
