@@ -13,7 +13,7 @@ test: .venv/installed-dev
 
 # Needs the tools that the scripts in .ci/ install.
 test-all: test
-	$(BIN)/pytest -m "forge or clients or browser or slow"
+	$(BIN)/pytest -n auto -m "forge or clients or browser or slow"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

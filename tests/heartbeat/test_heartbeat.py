@@ -282,8 +282,7 @@ def test_any_history_replays_and_queries_agree_with_the_next_heartbeat(vault, se
         live = [[i[n] for n in numbers] for i in cli_json("list", vault=vault)]
         vault.heartbeat()
         curated = [[i[n] for n in numbers] for i in cli_json("list", vault=vault)]
-        # Only a heartbeat amends a dispatch that has left the window.
-        assert curated == live or window == 40
+        assert curated == live
     assert_audit_passes(vault)
 
 

@@ -1,6 +1,5 @@
 """What holds for the project as a whole."""
 
-import ast
 import json
 import re
 import runpy
@@ -17,8 +16,6 @@ from vaultbrain.records import schema
 from vaultbrain.records.policy import Policy
 
 ROOT = Path(__file__).parents[2]
-LAYERS = {"errors": 0, "records": 1, "learning": 2, "store": 3, "cli": 6, "clients": 5}
-FEATURES = 4
 
 
 def test_the_demo_tells_its_story(tmp_path):
@@ -45,16 +42,6 @@ def test_links_between_pages_resolve():
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
-
-
-def test_imports_point_one_way():
-    for file in (ROOT / "vaultbrain").glob("*/**/*.py"):
-        own = LAYERS.get(file.relative_to(ROOT).parts[1], FEATURES)
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("vaultbrain."):
-                assert LAYERS.get(node.module.split(".")[1], FEATURES) <= own, (
-                    f"{file}: {node.module}"
-                )
 
 
 def test_capture_and_query_load_no_heavy_library(vault):

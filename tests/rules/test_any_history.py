@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 
@@ -8,6 +9,15 @@ from tests.support.vaults import cli
 SENTENCES = ("Use pnpm, not npm", "Always use pnpm", "Use npm", "Use yarn", "Never use npm")
 FLAGS = ("", "", "--everywhere", "--personal", "--distinct", "--source=habit", "--scope=universal")
 DEEDS = ("reinforce", "undo", "remove", "restore", "promote", "contradict", "edit", "forget")
+# What a command may rightly answer about a rule in the wrong state.
+REFUSALS = re.compile(
+    "is archived|is not archived|nothing left to undo|was forgotten|were erased|that is what"
+    "|cannot be proposed|approved for the scope|proposals are open"
+)
+
+
+def standing(vault):
+    return {r["id"]: (r["rule"], r["confidence"]) for r in run(vault, "list", "--archived")}
 
 
 def random_command(chance, ids):
@@ -29,7 +39,12 @@ def test_readers_curation_and_audit_agree_after_any_commands(vault, set_clock, s
     for step in range(1, 31):
         set_clock(day(today := today + chance.choice((0, 0, 0, 1, 25))))
         ids = sorted(rule["id"] for rule in run(vault, "list", "--archived"))
-        cli(*random_command(chance, ids), vault=vault)
+        command = random_command(chance, ids)
+        before = standing(vault)
+        done = cli(*command, vault=vault)
+        if done.returncode:
+            assert done.returncode == 1 and REFUSALS.search(done.stderr), (command, done.stderr)
+            assert standing(vault) == before, command
         if step % 10 == 0:
             curate(vault)
     curate(vault, "compact")

@@ -35,6 +35,8 @@ class RunChecker:
             found = [
                 Problem(p, 1, fault) for p in sorted(manifests) for fault in self._post(after, p)
             ]
+        except history.NewerRun:
+            raise  # No fault of the vault's.
         except _DAMAGE as error:
             self._derailed = True  # Later runs build on this one, so they cannot be recomputed.
             return [Problem(manifests[0], 1, f"the run cannot be recomputed: {error}")]

@@ -13,6 +13,7 @@ from vaultbrain.records import actions
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from vaultbrain.clients.dispatches import Dispatches
+    from vaultbrain.clients.tool_call import ToolCall
     from vaultbrain.store.location import Location
     from vaultbrain.store.projects import Project
     from vaultbrain.store.reader import Reader
@@ -21,14 +22,18 @@ _LONGEST_TASK = 200
 
 
 class Session:
-    def __init__(self, client: str, name: str, directory: str) -> None:
+    def __init__(
+        self, client: str, name: str, directory: str, transcript: str | None = None
+    ) -> None:
         from vaultbrain.store.projects import identify
 
-        self.client, self.name = client, name
+        self.client, self.name, self.transcript = client, name, transcript
         self.project: Project = identify(directory)
         self.notes = SessionNotes(client, name)
         self.for_model: list[str] = []
         self.for_user: list[str] = []
+        self.denial: str | None = None  # Why the call that is about to run must not.
+        self.continuation: str | None = None  # Why the turn must not end yet.
 
     def vault(self) -> str:
         from vaultbrain.store.location import find_vault
@@ -54,7 +59,8 @@ class Session:
         if self.project.captures:
             self.notes.add(kind, **facts)
 
-    def started(self, agent: str | None) -> None:
+    def started(self, agent: str | None, cause: str = "startup") -> None:
+        """`cause` is `startup`, `resume`, `compact` or `clear`."""
         from vaultbrain.clients import idle, injection
 
         idle.curate_if_due(self)  # First, so that it happens even if reading runs out of time.
@@ -112,7 +118,17 @@ class Session:
         self.note("asked", call=call, caller=caller, event=event, vault=self.vault(), **more)
 
     def ran(self, command: str, exit_code: int | None, child: str | None) -> None:
-        """A shell command has ended; with no exit code, it was interrupted or runs on."""
+        from vaultbrain.clients.tool_call import ToolCall
+
+        call = ToolCall(self.project.directory, child)
+        call.command, call.exit_code = command, exit_code
+        self.after_tool(call)
+
+    def after_tool(self, call: ToolCall) -> None:
+        if call.command is not None:
+            self._ran(call.command, call.exit_code, call.child)
+
+    def _ran(self, command: str, exit_code: int | None, child: str | None) -> None:
         from vaultbrain.learning.detection.check_runs import verdicts
 
         if child and (found := verdicts(command, exit_code)):

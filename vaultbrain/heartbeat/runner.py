@@ -1,5 +1,6 @@
 """Running the stages, and landing their commits all at once."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,7 +9,7 @@ from vaultbrain.errors import VaultError
 from vaultbrain.heartbeat import overview, stages
 from vaultbrain.heartbeat.report import Report, StageCommit
 from vaultbrain.instincts.stages import hand_edits
-from vaultbrain.learning.instincts import miner, tally
+from vaultbrain.learning.instincts import miner
 from vaultbrain.records import clock, layout, policy_file
 from vaultbrain.records.counting import sentence
 from vaultbrain.records.events import Event
@@ -85,6 +86,8 @@ def land(repo: Repo, head: str, report: Report) -> None:
 def begin(draft: Draft, reader: Reader, options: Options) -> Run:
     policy = policy_file.load(draft.read(layout.POLICY))
     before = state.load(draft)
+    if last := draft.read(layout.manifest_path(before.run)):
+        history.check_replayable(json.loads(last))
     return Run(
         reader, draft, policy, options.now, before, InstinctFiles(draft, reader), [], options.force
     )
@@ -97,7 +100,7 @@ def conclude(run: Run) -> int:
         "run": run.state.run + 1,
         "clock": clock.stamp(run.now),
         "policy": fingerprint,
-        "algorithms": {"arithmetic": tally.VERSION, "miner": miner.VERSION},
+        "algorithms": history.REPLAYED | {"miner": miner.VERSION},
         "segments": run.segments,
         "decisions": run.decisions,
     }

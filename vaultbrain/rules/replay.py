@@ -10,6 +10,7 @@ from vaultbrain.store.history import PastRun
 def replay(book: RuleBook, run: PastRun) -> None:
     """Nothing is matched again, so a later release may match differently."""
     book.policy, decided = run.policy, run.decisions.get("rules", {})
+    book.version = run.version("rules")
     set_promotions(book, decided.get("promoted", {}))
     fold(book, run.events, lambda event: decided.get("matched", {}).get(event.id, {}))
     for name in decided.get("forgotten", ()):

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from vaultbrain.errors import VaultError
+from vaultbrain.learning.instincts import tally
 from vaultbrain.learning.instincts.books import Books, Key
+from vaultbrain.learning.rules import book
 from vaultbrain.learning.withdrawal import Withdrawals
 from vaultbrain.records import clock, layout, policy_file
 from vaultbrain.records.events import Event
@@ -14,6 +17,14 @@ from vaultbrain.records.policy import Policy
 from vaultbrain.store import ledger
 from vaultbrain.store.repo import Repo
 from vaultbrain.store.tree import Files
+
+# The newest version of each algorithm that replaying runs. The miner is not one: its decisions
+# are in the manifest.
+REPLAYED = {"arithmetic": tally.VERSION, "rules": book.VERSION}
+
+
+class NewerRun(VaultError):
+    """A later release made this run, by an algorithm that this one lacks."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +48,10 @@ class PastRun:
     @property
     def decisions(self) -> dict[str, Any]:
         return dict(self.manifest["decisions"])
+
+    def version(self, algorithm: str) -> int:
+        """An algorithm that a manifest does not name was at its first version."""
+        return int(self.manifest["algorithms"].get(algorithm, 1))
 
     def decided(self) -> Iterator[tuple[Key, dict[str, Any]]]:
         for agent, by_id in self.decisions.get("instincts", {}).items():
@@ -80,7 +95,17 @@ def load(tree: Files, manifest: dict[str, Any], policy_before: Policy | None) ->
         defaults = vars(policy_file.examine(None)[0])
         policy = Policy(**defaults | manifest.get("settings", {}))
     placed = [placed for name in manifest["segments"] for placed in ledger.read(tree, name)]
+    check_replayable(manifest)
     return PastRun(manifest, policy, placed)
+
+
+def check_replayable(manifest: dict[str, Any]) -> None:
+    for name, known in REPLAYED.items():
+        if (used := manifest["algorithms"].get(name, 1)) > known:
+            raise NewerRun(
+                f"run {manifest['run']} used version {used} of the {name} algorithm, and this "
+                f"release knows version {known}; upgrade vaultbrain"
+            )
 
 
 def post(books: Books, run: PastRun) -> set[Key]:

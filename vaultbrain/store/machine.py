@@ -64,6 +64,8 @@ def set_project_vault(project: str, vault: str | os.PathLike[str] | None) -> Non
     """Route a project to a vault, or with None take its route away."""
     from filelock import FileLock
 
+    from vaultbrain.store.files import write_atomically
+
     project = normalise_project(project)
     target = os.path.abspath(vault) if vault is not None else ""
     if "=" in project or len(f"{project} = {target}".splitlines()) > 1:
@@ -72,9 +74,8 @@ def set_project_vault(project: str, vault: str | os.PathLike[str] | None) -> Non
     path = _routes_file()
     with FileLock(f"{path}.lock"):
         known = routes() | {project: target}
-        with open(f"{path}.new", "w", encoding="utf-8") as file:
-            file.writelines(f"{name} = {place}\n" for name, place in known.items() if place)
-        os.replace(f"{path}.new", path)
+        lines = (f"{name} = {place}\n" for name, place in known.items() if place)
+        write_atomically(path, "".join(lines).encode())
 
 
 def _routes_file() -> str:

@@ -18,11 +18,16 @@ if TYPE_CHECKING:
     Names = Literal["authors", "conflicts_with", "merged", "overrides", "sessions"]
 
 
+# How rules fold. Each manifest records it, and audit replays that run by it, so a change to the
+# fold takes the next number and leaves the earlier behaviour in place.
+VERSION = 1
+
+
 class RuleBook:
     """Rules are copied in. Their values are replaced and never changed in place."""
 
     def __init__(self, rules: Iterable[Rule], policy: Policy) -> None:
-        self.policy = policy
+        self.policy, self.version = policy, VERSION
         self.rules = {r["id"]: r.copy() for r in rules if r.get("removed") != "retracted"}
         for rule in self.rules.values() if policy.project_aliases else ():
             rule["project"] = policy.project(rule["project"])
