@@ -1,0 +1,189 @@
+"""The grammar of a POSIX shell line: words, operators and redirections. Nothing is expanded.
+
+Written by hand, since `shlex` knows no here-document or substitution and imports `re`, which
+hooks cannot afford.
+"""
+
+from __future__ import annotations
+
+CAPTURED = "$("  # In place of an operator: the output goes into a word, and the status is lost.
+
+_OPERATORS = ("&&", "||", "|&", "|", "&", ";", "\n")
+_REDIRECTIONS = ("&>>", "<<<", "<<-", "&>", ">>", ">|", ">&", "<<", "<&", "<>", ">", "<")
+_WRITING = ("&>>", "&>", ">>", ">|", ">")
+_ENDS_A_WORD = frozenset(" \t\n;&|<>()")
+_KEYWORDS = frozenset(("if", "then", "elif", "else", "while", "until", "do", "fi", "done"))
+_UNREAD = frozenset(("case", "function", "coproc"))  # What they hold may never run.
+
+
+class Unreadable(ValueError):
+    """The line is not valid shell, or uses what this reader leaves alone."""
+
+
+class Command:
+    """One simple command. Not a dataclass: hooks cannot afford the import."""
+
+    def __init__(self) -> None:
+        self.typed: list[str] = []  # Its words, without their quotes or any redirection.
+        self.operator = ""  # What follows: `&&`, `||`, `|`, `&`, `;`, `CAPTURED`, or "" at the end.
+        self.negated = False  # After `!`.
+        self.outputs: list[str] = []  # The files that `>` and `>>` write.
+        self.input = ""  # Its here-document.
+        self.words: list[str] = []  # What runs in the end; `shell_line` fills in these two.
+        self.wrappers: list[list[str]] = []
+
+
+class Script:
+    def __init__(self, text: str) -> None:
+        self.text, self.at = text, 0
+        self.found: list[Command] = []
+        self._awaited: list[tuple[str, Command]] = []  # Here-documents, by their last line.
+
+    def read(self, closer: str = "") -> Command | None:
+        """Read up to `closer` or the end, and return the command whose status that part has."""
+        text, command, wants_more = self.text, Command(), False
+        last: Command | None = None
+        while True:
+            self._skip_blanks()
+            char = text[self.at : self.at + 1]
+            begun = bool(command.typed or command.outputs)
+            if char in ("", ")") or (closer == char == "}" and not begun):
+                if char != closer or (wants_more and not begun):
+                    raise Unreadable
+                self.at += 1
+                if begun:
+                    self.found.append(last := command)
+                elif last and last.operator == ";":
+                    last.operator = ""
+                return last
+            if text.startswith("((", self.at):
+                self._skip_past("))")
+                wants_more = False
+            elif char == "(" or (not begun and text.startswith(("{ ", "{\n"), self.at)):
+                if begun and command.typed != ["time"]:
+                    raise Unreadable  # A function is being defined.
+                self.at += 1
+                if last := self.read(")" if char == "(" else "}"):
+                    last.negated ^= command.negated
+                command, wants_more = Command(), False
+            elif not text.startswith(("<(", ">("), self.at) and (mark := self._take(_REDIRECTIONS)):
+                self._redirect(last if last and not (last.operator or begun) else command, mark)
+            elif operator := self._take(_OPERATORS):
+                if begun:
+                    self.found.append(last := command)
+                    command = Command()
+                if operator == "\n":
+                    self._read_here_documents()
+                elif wants_more and not begun:
+                    raise Unreadable
+                if last and not last.operator:
+                    last.operator = {"\n": ";", "|&": "|"}.get(operator, operator)
+                if begun or operator != "\n":
+                    wants_more = operator in ("&&", "||", "|", "|&")
+            elif self._add_word(command):
+                last, wants_more = None, False
+
+    def _add_word(self, command: Command) -> bool:
+        """Return whether it was one of the shell's own words, such as `then`."""
+        start, word = self.at, self._word()
+        bare = not command.typed and self.text[start : self.at] == word
+        if bare and word in _UNREAD:
+            raise Unreadable
+        if bare and word == "[[":
+            self._skip_past(" ]]")
+        if bare and word == "!":
+            command.negated = True
+        elif bare and word in _KEYWORDS:
+            return True
+        elif not (word.isdigit() and self.text.startswith(("<", ">"), self.at)):
+            command.typed.append(word)
+        return False
+
+    def _redirect(self, command: Command, mark: str) -> None:
+        self._skip_blanks()
+        target = self._word()
+        if mark in ("<<", "<<-"):
+            self._awaited.append((target, command))
+        elif mark == "<<<":
+            command.input = target
+        elif mark in _WRITING:
+            command.outputs.append(target)
+
+    def _read_here_documents(self) -> None:
+        for last_line, command in self._awaited:
+            lines = []
+            while self.at < len(self.text):
+                line = self.text[self.at : (end := self._line_end())]
+                self.at = min(end + 1, len(self.text))
+                if line.lstrip("\t") == last_line:
+                    break
+                lines.append(line)
+            command.input = "\n".join(lines)
+        self._awaited = []
+
+    def _word(self) -> str:
+        text, start, parts, quoted = self.text, self.at, [], False
+        while self.at < len(text):
+            char, pair, begin = text[self.at], text[self.at : self.at + 2], self.at
+            if char == '"':
+                self.at += 1
+                quoted = not quoted
+            elif char == "\\":
+                self.at = min(self.at + 2, len(text))
+                kept = quoted and pair[1:] not in '"\\$`'
+                parts.append("" if pair == "\\\n" else pair if kept else pair[1:])
+            elif not quoted and (char == "'" or pair == "$'"):
+                self.at = begin = text.index("'", begin) + 1
+                self._skip_past("'", escapes=char == "$")
+                parts.append(text[begin : self.at - 1])
+            elif char in "$`=<>" and self._skip_expansion(quoted):
+                parts.append(text[begin : self.at])
+            elif quoted or char not in _ENDS_A_WORD:
+                self.at += 1
+                parts.append(char)
+            else:
+                break
+        if quoted or self.at == start:
+            raise Unreadable
+        return "".join(parts)
+
+    def _skip_expansion(self, quoted: bool) -> bool:
+        """Pass over `$(...)` and its kin, keeping the commands that they run."""
+        mark = self._take(("$((", "${", "$(", "`", *(() if quoted else ("=(", "<(", ">("))))
+        start, last = self.at, None
+        if mark in ("$((", "${", "=("):
+            self._skip_past({"$((": "))", "${": "}", "=(": ")"}[mark])
+        elif mark == "`":
+            self._skip_past("`", escapes=True)
+            inner = Script(self.text[start : self.at - 1])
+            last = inner.read()
+            self.found += inner.found
+        elif mark:
+            last = self.read(")")
+        if last:
+            last.operator = CAPTURED
+        return bool(mark)
+
+    def _take(self, marks: tuple[str, ...]) -> str:
+        if not self.text.startswith(marks, self.at):
+            return ""
+        mark = next(mark for mark in marks if self.text.startswith(mark, self.at))
+        self.at += len(mark)
+        return mark
+
+    def _skip_blanks(self) -> None:
+        while self._take((" ", "\t", "\\\n")):
+            pass
+        if self.text.startswith("#", self.at):
+            self.at = self._line_end()
+
+    def _skip_past(self, closer: str, *, escapes: bool = False) -> None:
+        while not self.text.startswith(closer, self.at):
+            if self.at >= len(self.text):
+                raise Unreadable
+            self.at += 2 if escapes and self.text[self.at] == "\\" else 1
+        self.at += len(closer)
+
+    def _line_end(self) -> int:
+        end = self.text.find("\n", self.at)
+        return len(self.text) if end < 0 else end
