@@ -1,0 +1,137 @@
+"""The globs in a rule's `paths`. Hooks import this, so it imports nothing.
+
+`*`, `?` and `[a-z]` stay within one name, `**` spans folders, and `{a,b}` is either. A glob that
+matches a folder matches all that is in it. One with no `/`, such as `*.sql` or `.env`, matches
+at any depth, but a plain folder name such as `docs` is taken from the root. `!glob` excludes.
+"""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+_MOST_ALTERNATIVES = 1024
+
+
+def matches(patterns: Iterable[str], path: str) -> bool:
+    """Whether a path, given from the project's root, is one of those that the globs name."""
+    names, found = _names(path), False
+    if ".." in names:
+        return False
+    for pattern in patterns:
+        if any(_covers(glob, names) for glob in expanded(pattern.removeprefix("!"))):
+            if pattern.startswith("!"):
+                return False
+            found = True
+    return found
+
+
+def reaches(patterns: Iterable[str], folder: str) -> bool:
+    """Whether an agent that works in `folder` can come upon such a path: in it, or under it."""
+    names = _names(folder)
+    globs = (glob for pattern in patterns if pattern[:1] != "!" for glob in expanded(pattern))
+    return any(_covers(glob, names, partly=True) for glob in globs)
+
+
+def expanded(pattern: str) -> list[str]:
+    """The glob without braces: `*.{js,ts}` is `*.js` and `*.ts`."""
+    done: list[str] = []
+    waiting = [pattern]
+    while waiting and len(done) < _MOST_ALTERNATIVES:
+        glob = waiting.pop()
+        if marks := _first_choice(glob):
+            head, tail = glob[: marks[0]], glob[marks[-1] + 1 :]
+            for at in reversed(range(len(marks) - 1)):
+                waiting.append(head + glob[marks[at] + 1 : marks[at + 1]].strip() + tail)
+        else:
+            done.append(glob)
+    return done
+
+
+def fixed_folder(glob: str) -> str:
+    """What a glob without braces starts with: `src/api` for `src/api/**/*.py`."""
+    names = _names(glob)
+    count = next((at for at, name in enumerate(names) if _is_wild(name)), len(names))
+    return "/".join(names[:count])
+
+
+def spelled_out(glob: str) -> list[str]:
+    """A glob without braces, for tools that match only whole paths from the root."""
+    parts = _names(glob)
+    if not parts:
+        return ["**"]
+    whole = ("**/" if _floats(glob, parts) and parts != ["**"] else "") + "/".join(parts)
+    if glob.endswith("/"):
+        return [f"{whole}/**"]
+    if parts[-1] == "**" or "." in parts[-1][1:]:
+        return [whole]
+    return [whole, f"{whole}/**"]  # It may be a file, or a folder.
+
+
+def _first_choice(glob: str) -> list[int]:
+    """The places of the braces and commas of the first group to close that has a comma."""
+    opened: list[list[int]] = []
+    for at, char in enumerate(glob if "{" in glob else ""):
+        if char == "{":
+            opened.append([at])
+        elif char == "," and opened:
+            opened[-1].append(at)
+        elif char == "}" and opened and len(marks := opened.pop()) > 1:
+            return [*marks, at]
+    return []
+
+
+def _names(path: str) -> list[str]:
+    return [name for name in path.strip().replace("\\", "/").split("/") if name not in ("", ".")]
+
+
+def _is_wild(name: str) -> bool:
+    return "*" in name or "?" in name or "[" in name
+
+
+def _floats(glob: str, parts: list[str]) -> bool:
+    return parts == [glob.strip()] and (_is_wild(glob) or "." in glob)
+
+
+def _covers(glob: str, names: list[str], partly: bool = False) -> bool:
+    parts = _names(glob)
+    if _floats(glob, parts):
+        parts = ["**", *parts]
+    reached = {0}  # How many names the parts so far can have used up.
+    for part in parts:
+        if partly and len(names) in reached:
+            return True
+        if part == "**":
+            reached = set(range(min(reached), len(names) + 1))
+        else:
+            reached = {at + 1 for at in reached if at < len(names) and _fits(part, names[at])}
+        if not reached:
+            return False
+    return True
+
+
+def _fits(part: str, name: str) -> bool:
+    if part == name or not _is_wild(part):
+        return part == name  # Some frameworks name a folder `[id]`.
+    reached, at = {0}, 0
+    while at < len(part) and reached:
+        char, end = part[at], part.find("]", at + 2) if part[at] == "[" else -1
+        if char == "*":
+            reached = set(range(min(reached), len(name) + 1))
+        elif end > 0:
+            members = part[at + 1 : end]
+            reached = {n + 1 for n in reached if n < len(name) and _among(name[n], members)}
+        else:
+            reached = {n + 1 for n in reached if n < len(name) and char in ("?", name[n])}
+        at = max(at, end) + 1
+    return len(name) in reached
+
+
+def _among(char: str, members: str) -> bool:
+    if members[0] in "!^" and members[1:]:
+        return not _among(char, members[1:].lstrip("!^") or members[-1])
+    inner = range(1, len(members) - 1)
+    ranges = [members[at - 1 : at + 2] for at in inner if members[at] == "-"]
+    single = char in members if char != "-" else "-" in (members[0], members[-1])
+    return single or any(span[0] <= char <= span[2] for span in ranges)
