@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from tests.support.vaults import cli, cli_json, set_policy
-from vaultbrain.exchange.marked_block import BEGIN, END
+from vaultbrain.records.marked_block import BEGIN, END
 
 FILE = ".agents/instincts.yaml"
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links and executable scripts")

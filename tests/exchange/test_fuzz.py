@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.exchange import ecc, marked_block, project_edit
+from vaultbrain.exchange import ecc, project_edit
 from vaultbrain.exchange.project_check import check_file
 from vaultbrain.exchange.sources import read_path
+from vaultbrain.records import marked_block
 from vaultbrain.records.foreign.entries import Entry
 from vaultbrain.records.foreign.fields import to_record
 

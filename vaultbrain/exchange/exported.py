@@ -38,12 +38,3 @@ def exported_fields(rule: Rule) -> dict[str, Any]:
     fields |= {name: rule.get(name) for name in _WHEN_SET if rule.get(name) not in (None, "", [])}
     fields |= {key: value for key, value in rule.get("extra", {}).items() if key not in fields}
     return fields | ({"body": rule["body"]} if rule.get("body") else {})
-
-
-def newline_of(text: str) -> str:
-    return "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
-
-
-def encoded(text: str, old: bytes | None) -> bytes:
-    """Encode text with a byte order mark if the file had one."""
-    return text.encode("utf-8-sig" if old and old.startswith(b"\xef\xbb\xbf") else "utf-8")

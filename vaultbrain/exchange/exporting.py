@@ -9,9 +9,11 @@ from functools import cached_property
 from pathlib import Path
 
 from vaultbrain.errors import InvalidInput, VaultError
-from vaultbrain.exchange import ecc, marked_block, project_edit
-from vaultbrain.exchange.exported import Output, encoded, newline_of
+from vaultbrain.exchange import ecc, project_edit
+from vaultbrain.exchange.exported import Output
+from vaultbrain.records import marked_block
 from vaultbrain.records.foreign import project_file
+from vaultbrain.records.line_ends import encoded, newline_of
 from vaultbrain.records.markdown import one_line
 from vaultbrain.records.problem import Problem
 from vaultbrain.records.rule import Rule

@@ -3,16 +3,15 @@
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-import yaml
-
 from vaultbrain.errors import InvalidInput
 from vaultbrain.exchange import checksum
-from vaultbrain.exchange.exported import exported_fields, newline_of
-from vaultbrain.records.document import Document
+from vaultbrain.exchange.exported import exported_fields
+from vaultbrain.records import yaml_splice
 from vaultbrain.records.foreign.entries import Entry, load_with_node
 from vaultbrain.records.foreign.fields import CHECKSUM, to_record
+from vaultbrain.records.line_ends import newline_of
 from vaultbrain.records.rule import WORDS, Rule
-from vaultbrain.records.yaml_text import compose, dump_yaml, load_yaml
+from vaultbrain.records.yaml_text import dump_yaml, load_yaml
 
 _BANNER = "# Written by `vaultbrain export`. Edit freely; `vaultbrain import` takes edits back.\n"
 _NUMBERS = ("id", "confidence", "created", "last_reinforced", "reinforcement_count", "promoted")
@@ -36,7 +35,7 @@ def with_rules(
     An entry that the vault does not know stays. So do edited words, unless `force` is set.
     `elsewhere` holds the ids of the rules that do not reach this project.
     """
-    data = load_with_node(text)[0] or {}
+    data = _load(text) or {}
     if not _is_project_file(data):
         raise InvalidInput("not a project file; it needs `version: 1` and a list of `instincts:`")
     items, waiting, warnings = data.get("instincts") or [], list(rules), []
@@ -132,66 +131,14 @@ def _rewritten(text: str, data: dict[str, Any], wanted: list[Any], added: list[A
     if not data:
         return _ended(text or _BANNER, newline) + dump_yaml(whole).replace("\n", newline)
     text = _ended(text, newline)
-    if listed and (edited := _edited_in_place(text, wanted, added, newline)):
-        try:
-            if load_with_node(edited)[0] == data | {"instincts": listed}:
-                return _with_fields(edited, {"version": whole["version"]}, newline)
-        except InvalidInput:
-            pass  # An entry that is gone held an anchor: the list is written anew below.
-    return _with_fields(text, {"version": whole["version"], "instincts": listed}, newline)
+    changes = {"version": whole["version"], "instincts": listed}
+    if listed and (edited := yaml_splice.with_items(text, "instincts", wanted, added, _load)):
+        text, changes = edited, {"version": whole["version"]}
+    return yaml_splice.with_keys(text, load_yaml(text), changes)
 
 
-def _edited_in_place(text: str, wanted: list[Any], added: list[Any], newline: str) -> str | None:
-    """Edit a block list entry by entry, so that comments stay beside what they speak of."""
-    root = compose(text)
-    pairs = root.value if isinstance(root, yaml.MappingNode) else []
-    node = next((value for key, value in pairs if key.value == "instincts"), None)
-    if not isinstance(node, yaml.SequenceNode) or node.flow_style:
-        return None
-    lines, dash = [line + "\n" for line in text.split("\n")[:-1]], node.start_mark.column
-    starts = [
-        number
-        for number in range(node.start_mark.line, min(node.end_mark.line + 1, len(lines)))
-        if lines[number][: dash + 2].rstrip() == " " * dash + "-"
-    ]
-    if len(starts) != len(wanted):
-        return None
-    parts = lines[: starts[0]]
-    for start, limit, item in zip(starts, [*starts[1:], node.end_mark.line], wanted, strict=True):
-        end = limit
-        while not lines[end - 1].strip() or "#" in lines[end - 1][: dash + 1]:
-            end -= 1
-        if item is not None:
-            parts.append(_edited_item("".join(lines[start:end]), item, dash, newline))
-        parts += [_new_items(added, dash, newline)] if start == starts[-1] else []
-        parts += lines[end:limit]
-    return "".join(parts + lines[node.end_mark.line :])
-
-
-def _edited_item(text: str, item: Any, dash: int, newline: str) -> str:
-    as_mapping = f"{text[:dash]} {text[dash + 1 :]}"
-    try:
-        before = load_with_node(as_mapping)[0]
-    except InvalidInput:
-        return text  # It uses an anchor of another entry; the caller's check sees what is missing.
-    if before == item:
-        return text
-    if not isinstance(before, dict) or before.keys() - item.keys() or "{" in text[: dash + 3]:
-        return _new_items([item], dash, newline)
-    changes = {
-        key: value for key, value in item.items() if key not in before or before[key] != value
-    }
-    edited = _with_fields(as_mapping, changes, newline)
-    return f"{edited[:dash]}-{edited[dash + 1 :]}"
-
-
-def _new_items(items: list[Any], dash: int, newline: str) -> str:
-    lines = dump_yaml(items).split("\n")[:-1] if items else []
-    return "".join((" " * dash + line if line else "") + newline for line in lines)
-
-
-def _with_fields(text: str, changes: dict[str, Any], newline: str) -> str:
-    return Document(newline, text, "", "", load_yaml(text)).with_fields(changes).header
+def _load(text: str) -> Any:
+    return load_with_node(text)[0]
 
 
 def _ended(text: str, newline: str) -> str:

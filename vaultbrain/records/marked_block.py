@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.exchange.exported import newline_of
 from vaultbrain.records.foreign import sections
+from vaultbrain.records.line_ends import newline_of
 from vaultbrain.records.markdown import inert, one_line
 from vaultbrain.records.rule import Rule
 
@@ -17,6 +17,7 @@ _INTRODUCTION = (
     "## Project conventions",
     "",
 )
+_EMPTY = "None are settled yet."
 # HTML, links, block markup at the start, and the `@path` by which a client includes a file.
 _MARKUP = re.compile(r"[<@]|\]\(|\]:|\[\[|^(?:[^\w`\"'(]|```|\d+[.)] |_)")
 
@@ -25,11 +26,24 @@ def has_block(data: bytes) -> bool:
     return bool(_markers(data.decode("utf-8-sig", "replace").split("\n")))
 
 
+def lines_in(text: str) -> list[tuple[int, str]]:
+    """The number and text of each line between the markers, but for the introduction."""
+    lines = text.removeprefix("\ufeff").split("\n")
+    if not (markers := _markers(lines)):
+        return []
+    begin, end = _pair(markers)
+    inside = ((index + 1, lines[index].strip()) for index in range(begin + 1, end))
+    return [(number, line) for number, line in inside if line not in (*_INTRODUCTION, _EMPTY)]
+
+
 def with_block(text: str, rules: Sequence[Rule]) -> str:
+    return with_lines(text, [line_of(rule) for rule in rules])
+
+
+def with_lines(text: str, items: Sequence[str]) -> str:
     """Replace what lies between the markers, or add a block at the end. Nothing else changes."""
     newline = newline_of(text)
-    items = [_item(rule) for rule in rules] or ["None are settled yet."]
-    content = [*_INTRODUCTION, *items]
+    content = [*_INTRODUCTION, *(items or [_EMPTY])]
     lines = text.split("\n")
     markers = _markers(lines)
     if not markers:
@@ -57,7 +71,7 @@ def _pair(markers: list[tuple[int, str]]) -> tuple[int, int]:
     )
 
 
-def _item(rule: Rule) -> str:
+def line_of(rule: Rule) -> str:
     text = _as_text(rule["rule"])
     if trigger := rule.get("trigger"):
         text = f"{_as_text(trigger[0].upper() + trigger[1:]).rstrip('.:')}: {text}"
