@@ -124,6 +124,12 @@ class Session:
         call.command, call.exit_code = command, exit_code
         self.after_tool(call)
 
+    def before_tool(self, call: ToolCall) -> None:
+        """The call has not run yet, and `denial` can stop it."""
+
+    def turn_ending(self) -> None:
+        """The agent means to end its turn, and `continuation` can send it back to work."""
+
     def after_tool(self, call: ToolCall) -> None:
         if call.command is not None:
             self._ran(call.command, call.exit_code, call.child)

@@ -7,6 +7,7 @@ from datetime import datetime
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import layout, spelling
 from vaultbrain.records.digest import digest
+from vaultbrain.records.markdown import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,14 +28,19 @@ PUBLIC_FIELDS = (
     *("reinforcement_count", "source", "tags", "promoted"),
 )
 # What people own, and may edit in the rule's file.
-WORDS = ("rule", "scope", "category", "tags", "stacks", "paths", "trigger", "body", "extra")
+WORDS = (
+    *("rule", "scope", "category", "tags", "stacks", "paths", "trigger", "check", "guard"),
+    *("body", "extra"),
+)
+CHECK_KINDS = ("never_run", "never_edit", "never_write", "must_run")
 PROVENANCE = ("original_id", "original_confidence", "origin")
 # What an agent is told, and so what an approval covers.
-TOLD = ("rule", "trigger", "paths")
+TOLD = ("rule", "trigger", "paths", "check", "guard")
 # What the ledger owns.
 DERIVED = (
     *("id", "project", "confidence", "created", "last_reinforced", "reinforcement_count"),
     *("held", "flagged", "conflicts_with", "overrides", "archived", "removed", "merged"),
+    *("removal_asked", "inferred"),
     *("stated", "authors", "anchor", "sessions", "contradictions", "last_signal", "revision"),
     "imported",
 )
@@ -44,6 +50,7 @@ _READINGS = (
     (("tags", "stacks", "paths"), spelling.texts),
     (("scope", "category"), spelling.keyword),
     (("rule", "trigger"), spelling.text),
+    (("guard",), spelling.flag),
 )
 
 
@@ -101,7 +108,25 @@ def typed_words(fields: Mapping[str, Any]) -> dict[str, Any]:
         for name in names:
             if name in read:
                 read[name] = reading(read[name])
+    if isinstance(check := read.get("check"), dict):
+        read["check"] = {str(k).lower(): _listed(v) for k, v in check.items() if v is not None}
     return read
+
+
+def checked(value: object) -> dict[str, list[str]]:
+    """A rule's check, with one text or a list under each kind. Anything else is left out."""
+    given = value if isinstance(value, dict) else {}
+    lists = {kind: _listed(given.get(kind)) for kind in CHECK_KINDS}
+    texts = {
+        kind: [line for item in items if isinstance(item, str) and (line := one_line(item))]
+        for kind, items in lists.items()
+        if isinstance(items, list)
+    }
+    return {kind: items for kind, items in texts.items() if items}
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
 
 
 def from_file(path: str, fields: Mapping[str, Any]) -> Rule | None:
@@ -120,10 +145,14 @@ def from_file(path: str, fields: Mapping[str, Any]) -> Rule | None:
             "".join([] + rule.get(name, []))  # noqa: RUF005 - raises unless it is a list of text
         if approved := rule.get("approved"):
             sound = sound and approved["reach"] and {**approved["words"]}.keys() <= {*TOLD}
-            if datetime.fromisoformat(approved["at"]).tzinfo and rule.get("promoted") is True:
+            if datetime.fromisoformat(approved["at"]).tzinfo:
                 rule["promoted_at"] = approved["at"]
     except (KeyError, TypeError, ValueError):
         return None
+    if "check" in rule:
+        rule["check"] = checked(rule["check"])
+    if "guard" in rule:
+        rule["guard"] = rule["guard"] is True
     body = rule.pop("verbatim_body", None) or rule.get("body", "")
     rule.update(path=path, body=str(body).replace("\r\n", "\n").strip("\n"), personal=False)
     return as_rule(rule) if sound else None
@@ -131,7 +160,7 @@ def from_file(path: str, fields: Mapping[str, Any]) -> Rule | None:
 
 def sentence(text: str) -> str:
     """Tidy a rule's sentence, or refuse it."""
-    line = "".join(filter(str.isprintable, " ".join(text.split())))
+    line = one_line(text)
     if not any(map(str.isalnum, line)):
         raise InvalidInput('the rule is empty; give one sentence, such as "Use pnpm, not npm"')
     if len(line) > LONGEST_SENTENCE:

@@ -36,6 +36,8 @@ class Rule(TypedDict, total=False):
     stacks: list[str]
     paths: list[str]
     trigger: str
+    check: dict[str, list[str]]
+    guard: bool
     body: str
     extra: dict[str, Any]
     # Where it came from.
@@ -46,7 +48,7 @@ class Rule(TypedDict, total=False):
     # What review owns.
     approved: Approval
     promoted: bool
-    promoted_at: str | None
+    promoted_at: str | None  # Since when it is approved, for any reach.
     # What the ledger owns.
     id: str
     project: str
@@ -60,6 +62,8 @@ class Rule(TypedDict, total=False):
     overrides: list[str]
     archived: bool
     removed: Literal[False, "", "removed", "merged", "forgotten", "retracted"]
+    removal_asked: bool
+    inferred: bool
     merged: list[str]
     stated: bool
     authors: list[str]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from vaultbrain.learning.detection.signal import END_MARKER, MARKER
-from vaultbrain.records import actions
-from vaultbrain.rules import personal, project_file
+from vaultbrain.rules import project_file
+from vaultbrain.rules.version import version
 from vaultbrain.store import memo
 
 TYPE_CHECKING = False
@@ -47,21 +47,17 @@ def build_context(
     asked = (reader.policy.project(project), sorted(stacks), task, agent, root, path, budget)
     if task:
         return Context(_afresh(reader, *asked))  # A task's words are not to be stored.
-    name, version = repr(asked), _inputs(reader, root)
-    fields = memo.recall(reader, name, version)
+    name, inputs = repr(asked), _inputs(reader, root)
+    fields = memo.recall(reader, name, inputs)
     if fields is None or not fields["from"] <= reader.now.timestamp() < fields["until"]:
-        memo.remember(reader, name, version, fields := _afresh(reader, *asked))
+        memo.remember(reader, name, inputs, fields := _afresh(reader, *asked))
     return Context(fields)
 
 
 def _inputs(reader: Reader, root: str | None) -> list[object]:
     """All that a context depends on, but for the clock."""
-    pending = [e for e in reader.pending() if e["action"] in (actions.RULE, actions.FORGET)]
     return [
-        reader.commit,
-        reader.contributor if reader.policy.mode == "team" else None,
-        [event["id"] for event in pending],
-        memo.version_of(reader.location.local(personal.FILE)),
+        *version(reader),
         root and memo.version_of(project_file.path_in(root)),
     ]
 

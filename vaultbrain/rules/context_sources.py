@@ -18,8 +18,7 @@ def rules(
     reader: Reader, known: list[Rule], project: str, stacks: Collection[str], from_file: list[Rule]
 ) -> list[Rule]:
     stacks = stacks or reading.stacks_seen(known, project)
-    team = reader.policy.mode == "team"
-    given = reach.given(known, project, stacks, team, reader.contributor if team else None)
+    given = reading.given_rules(reader, project, stacks, known)
     if from_file:
         # The vault wins, even where its word is that the rule is archived or overridden.
         ours = [rule for rule in known if reach.applies(rule, project, stacks)]

@@ -45,10 +45,14 @@ class NamedRule:
         return change
 
     def edit(self, changes: Mapping[str, Any]) -> Rule:
+        """Only these fields change, whatever happens to the others before the next heartbeat."""
+        if self.id not in self.book:
+            self._must_be_living()
         words = {name: self.rule.get(name) for name in record.WORDS if self.rule.get(name)}
         words |= changes
-        reworded = record.told(words) != record.told(self.rule)
-        batch = writing.worded("edit", self.id, self.rule["project"], words, reworded=reworded)
+        reworded = not changes.keys().isdisjoint(record.TOLD)
+        details = {"reworded": reworded, "changed": sorted(changes)}
+        batch = writing.worded("edit", self.id, self.rule["project"], words, **details)
         writing.submit(self.reader, self.book, batch, bool(self.rule.get("personal")))
         return self.rule
 
@@ -68,7 +72,9 @@ class NamedRule:
         return self.rule if self.rule.get("removed") else self._do("remove")
 
     def restore(self) -> Rule:
-        if not self.rule["archived"]:
+        if self.id not in self.book:
+            return self._add_again()
+        if not (self.rule["archived"] or self.rule.get("removal_asked")):
             raise VaultError(f"{self.id} is not archived")
         return self._do("restore")
 
@@ -78,6 +84,15 @@ class NamedRule:
                 f"{self.id} has nothing left to undo; `vaultbrain rules remove {self.id}` drops it"
             )
         return self._do("undo", event=last["event"])
+
+    def _add_again(self) -> Rule:
+        """It was retracted, so no event of it counts, and whoever restores it states it anew."""
+        words = {name: self.rule.get(name) for name in record.WORDS if self.rule.get(name)}
+        details = {"source": CORRECTION, "distinct": True}
+        batch = writing.worded("add", self.id, self.rule["project"], words, **details)
+        writing.submit(self.reader, self.book, batch)
+        self.rule = self.book.rules[self.id]
+        return self.rule
 
     def _must_be_living(self) -> None:
         if self.rule["archived"]:

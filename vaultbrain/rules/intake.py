@@ -112,7 +112,7 @@ class Intake:
         data |= {"source": source, "against": against, "session": self.session}
         if repeated:
             name = repeated["id"]
-            made = writing.event("reinforce", name, self.project, **data)
+            made = writing.event("reinforce", name, self.project, rule_record.told(words), **data)
         else:
             name = self._new_id(words["rule"])
             made = writing.event("add", name, self.project, words, **data)

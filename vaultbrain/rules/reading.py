@@ -5,9 +5,10 @@ from __future__ import annotations
 from vaultbrain.errors import VaultError
 from vaultbrain.learning.rules import reach
 from vaultbrain.learning.rules.book import RuleBook, join
+from vaultbrain.learning.rules.stances import Stances
 from vaultbrain.records import actions
 from vaultbrain.records import rule as record
-from vaultbrain.rules import personal
+from vaultbrain.rules import own_words, personal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def personal_book(reader: Reader) -> RuleBook:
 
 def all_rules(reader: Reader, archived: bool = False, project: str | None = None) -> list[Rule]:
     books = (shared_book(reader, project), personal_book(reader))
-    rules = (rule for book in books for rule in book.rules.values())
+    rules = (rule for book in books for rule in book.every())
     return reach.ranked(rule for rule in rules if archived or not rule["archived"])
 
 
@@ -72,6 +73,19 @@ def rules_of(
     return [rule for rule in rules if reach.applies(rule, project, stacks)]
 
 
+def given_rules(
+    reader: Reader, project: str, stacks: Collection[str] = (), known: list[Rule] | None = None
+) -> list[Rule]:
+    """The one gate: what this machine's agents may be given in a project, strongest first.
+
+    `known` is `all_rules` for the project, from a caller that has read them already.
+    """
+    project = reader.policy.project(project)
+    known = all_rules(reader, True, project) if known is None else known
+    own = own_words.stances(reader) if reader.policy.mode == "team" else None
+    return reach.given(known, project, stacks or stacks_seen(known, project), own)
+
+
 def stacks_seen(rules: list[Rule], project: str) -> set[str]:
     """A project that is only named has the stacks that its rules were learned with."""
     own = (rule for rule in rules if rule["project"] == project and not rule.get("imported"))
@@ -83,7 +97,7 @@ def shareable_rules(reader: Reader, project: str, stacks: Collection[str] = ()) 
     project = reader.policy.project(project)
     rules = reach.ranked(shared_book(reader, project).rules.values())
     stacks = stacks or stacks_seen(rules, project)
-    return reach.given(rules, project, stacks, reader.policy.mode == "team", None)
+    return reach.given(rules, project, stacks, Stances() if reader.policy.mode == "team" else None)
 
 
 def settled_rules(reader: Reader, project: str, stacks: Collection[str] = ()) -> list[Rule]:
@@ -102,7 +116,10 @@ def find(reader: Reader, name: str) -> tuple[RuleBook, Rule] | None:
     name = name.strip().lower()
     books = (shared_book(reader), personal_book(reader))
     found = [(book, rule) for book in books if (rule := book.find(name))] or [
-        (book, rule) for book in books for rule in book.rules.values() if rule["id"][-6:] == name
+        (book, rule)
+        for book in books
+        for rule in book.every()
+        if name in (rule["id"], rule["id"][-6:])
     ]
     if len(found) > 1:
         raise VaultError(f"{name} could be {' or '.join(r['id'] for _, r in found)}; name one")

@@ -23,7 +23,9 @@ def replay(book: RuleBook, run: PastRun) -> None:
 
 
 def set_promotions(book: RuleBook, since: Mapping[str, str]) -> None:
-    """A promoted rule does not decay, so each run records which were, and since when."""
+    """An approved rule does not decay, so each run records which were, and since when."""
     for name, rule in book.rules.items():
         if name in since or "promoted_at" in rule:
             rule["promoted_at"] = since.get(name)
+        if book.version > 1 and rule.get("removal_asked") and name not in since:
+            rule.update({"removed": rule.get("removed") or "removed", "removal_asked": False})

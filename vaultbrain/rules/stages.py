@@ -5,7 +5,7 @@ from typing import Any
 
 from vaultbrain.learning.detection.signal import IMPORT, SUGGESTION
 from vaultbrain.learning.rules import matching
-from vaultbrain.learning.rules.book import RuleBook, blanked
+from vaultbrain.learning.rules.book import RuleBook, blanked, is_protected
 from vaultbrain.learning.rules.eligibility import twin_groups
 from vaultbrain.learning.rules.event import RuleEvent, in_order
 from vaultbrain.learning.rules.fold import approved_everywhere, fold
@@ -107,7 +107,8 @@ def forget(run: Run) -> list[str | None]:
     }
     count = 0
     for rule in rule_files.load(run.draft)[0] if names else ():
-        if rule["id"] in names and rule["rule"] != record.FORGOTTEN:
+        spared = is_protected(rule, run.policy)
+        if rule["id"] in names and rule["rule"] != record.FORGOTTEN and not spared:
             run.draft.write(rule["path"], rule_files.new_file(blanked(rule)))
             for path in notes.paths(rule["id"]):
                 run.draft.delete(path)
@@ -141,6 +142,7 @@ def _to_forget(run: Run, book: RuleBook) -> list[str]:
         name
         for name, rule in book.rules.items()
         if rule.get("removed") != "forgotten"
+        and not book.protects(rule)
         and (name in run.state.withdrawals.rules or rule["rule"] == record.FORGOTTEN)
     )
 

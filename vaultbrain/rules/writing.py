@@ -12,7 +12,7 @@ from vaultbrain.records import actions, clock, layout
 from vaultbrain.records import rule as record
 from vaultbrain.records.digest import digest
 from vaultbrain.records.redaction import redact
-from vaultbrain.rules import personal
+from vaultbrain.rules import own_words, personal
 from vaultbrain.store import files
 from vaultbrain.store.capture import capture_events
 from vaultbrain.store.git_config import read_config
@@ -27,7 +27,10 @@ if TYPE_CHECKING:
     from vaultbrain.store.reader import Reader
 
 _PART = 8000  # Characters, each of which may take six bytes.
-_FREE_TEXT = ("rule", "trigger", "body", "tags", "paths", "extra", "source", *record.PROVENANCE)
+_FREE_TEXT = (
+    *("rule", "trigger", "body", "tags", "paths", "check", "extra", "source"),
+    *record.PROVENANCE,
+)
 
 
 class Forgotten(InvalidInput):
@@ -39,6 +42,7 @@ def event(
 ) -> Event:
     """All free text goes under `text`, where `forget` can blank it."""
     words = words or {}
+    data["guard"] = bool(words.get("guard"))
     if op in ("add", "edit"):
         data["scope"] = words.get("scope") or "project"
         data["category"] = words.get("category") or guess_category(words["rule"])
@@ -77,6 +81,7 @@ def submit(reader: Reader, book: RuleBook, batch: list[Event], is_personal: bool
         check_project(reader, batch[0]["project"])
         check_not_forgotten(tombstones(reader), batch[0], clock.stamp(reader.now))
         taken = capture_events(reader, batch)
+        own_words.note(reader, book, taken)
     fold(book, taken)
     book.refresh(reader.now)
 

@@ -4,6 +4,9 @@ from vaultbrain.records.digest import digest
 from vaultbrain.store import files
 from vaultbrain.store.location import Location
 
+# What was said about rules on this clone. One with a pseudonym and no such file is an older one.
+OWN_WORDS = "own-words.jsonl"
+
 
 def contributor(location: Location) -> str:
     """Derived from the Git e-mail address, so one person's machines agree; then kept."""
@@ -20,5 +23,6 @@ def contributor(location: Location) -> str:
     person = email or f"{os.path.expanduser('~')}@{platform.node()}"
     name = "c-" + digest(["contributor", person.lower()])[:12]
     with contextlib.suppress(OSError):  # A read-only vault can still be read.
+        files.append_line(location.local(OWN_WORDS), b"")
         files.write_atomically(location.local("contributor"), f"{name}\n".encode())
     return name

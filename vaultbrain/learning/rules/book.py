@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 # How rules fold. Each manifest records it, and audit replays that run by it, so a change to the
 # fold takes the next number and leaves the earlier behaviour in place.
-VERSION = 1
+# 2: inferred rules, edits of single fields, and approved rules that only review can weaken.
+VERSION = 2
 
 
 class RuleBook:
@@ -28,7 +29,10 @@ class RuleBook:
 
     def __init__(self, rules: Iterable[Rule], policy: Policy) -> None:
         self.policy, self.version = policy, VERSION
-        self.rules = {r["id"]: r.copy() for r in rules if r.get("removed") != "retracted"}
+        self.rules = {rule["id"]: rule.copy() for rule in rules}
+        # No event that counts made these, so they are only kept to be listed and restored.
+        names = [name for name, rule in self.rules.items() if rule.get("removed") == "retracted"]
+        self.retracted = {name: self.rules.pop(name) for name in names}
         for rule in self.rules.values() if policy.project_aliases else ():
             rule["project"] = policy.project(rule["project"])
         self._merged_into = {
@@ -41,6 +45,13 @@ class RuleBook:
     def find(self, rule_id: str) -> Rule | None:
         """A twin's id leads to the rule that took it in."""
         return self.rules.get(self._merged_into.get(rule_id, rule_id))
+
+    def every(self) -> list[Rule]:
+        return list((self.retracted | self.rules).values())
+
+    def protects(self, rule: Rule) -> bool:
+        """Whether only review may weaken or remove the rule."""
+        return self.version > 1 and is_protected(rule, self.policy)
 
     def alias(self, twin_id: str, rule: Rule) -> None:
         if twin_id != rule["id"]:
@@ -75,7 +86,7 @@ class RuleBook:
             weak = rule["confidence"] < self.policy.rule_archive_below
             rule.update(
                 {
-                    "archived": weak or bool(rule.get("removed")),
+                    "archived": weak or numbers.is_removed(rule),
                     "flagged": False,
                     "conflicts_with": [],
                 }
@@ -86,6 +97,10 @@ class RuleBook:
                     for one, other in ((rule, older), (older, rule)):
                         join(one, "conflicts_with", other["id"])
                         one["flagged"] = True
+
+
+def is_protected(rule: Rule, policy: Policy) -> bool:
+    return policy.mode == "team" and bool(rule.get("promoted_at"))
 
 
 def blanked(rule: Rule) -> Rule:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from vaultbrain.learning.rules import confidence as numbers
 from vaultbrain.learning.rules.book import join, leave
+from vaultbrain.records.rule import FORGOTTEN, WORDS, as_rule
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,31 +13,47 @@ if TYPE_CHECKING:
     from vaultbrain.records.rule import Rule
 
 
+_EMPTY = {"trigger": "", "body": "", "extra": {}, "check": {}, "guard": False}
+_LONGEST_PROTECTED_BODY = 100_000  # Characters. A longer one could make its file unreadable.
+
+
 def _edit(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
-    if not event.forgotten:
-        rule.update({"trigger": "", "body": "", "extra": {}})
-        rule.update(event.words)
+    if not event.forgotten and not (book.protects(rule) and event.words["rule"] == FORGOTTEN):
+        kept = set(WORDS).difference(event.changed()) if book.version > 1 else ()
+        words = {**_EMPTY, **event.words}
+        rule.update(as_rule({name: words[name] for name in words if name not in kept}))
     if event.data.get("reworded"):
-        rule["authors"] = [event.contributor]  # Nobody else has read these words yet.
+        if book.version == 1:
+            rule["authors"] = []
+        join(rule, "authors", event.contributor)
     if fingerprint := event.data.get("fingerprint"):
         rule["imported"] = str(fingerprint)
 
 
 def _extend(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
     """A long body comes in parts. Each says where it starts, so a second copy adds nothing."""
-    if len(rule.get("body", "")) == event.data.get("at"):
+    length = len(rule.get("body", ""))
+    too_long = book.protects(rule) and length > _LONGEST_PROTECTED_BODY
+    if length == event.data.get("at") and not too_long:
         rule["body"] = rule.get("body", "") + event.words.get("body", "")
 
 
 def _confirm(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
     """A person stands by a rule, which is to approve of it."""
     current = numbers.confidence_at(rule, event.at, book.policy)
-    numbers.renew(rule, max(current, book.policy.rule_start_approved), event.at)
+    least = book.policy.rule_start_approved
+    if rule.get("inferred") and book.version > 1:  # They said it, and now say that they meant it.
+        least = book.policy.rule_start_stated
+        rule.update({"inferred": False, "stated": True})
+    numbers.renew(rule, max(current, least), event.at)
     rule.update({"held": False, "last_signal": {}})
     join(rule, "authors", event.contributor)
 
 
 def _remove(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
+    if book.protects(rule):
+        rule["removal_asked"] = True
+        return
     rule.update({"removed": "removed", "last_signal": {}})
 
 
@@ -45,6 +62,8 @@ def _restore(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
         current = numbers.confidence_at(rule, event.at, book.policy)
         numbers.renew(rule, max(current, book.policy.rule_archive_below), event.at)
         rule["removed"] = False
+    if book.version > 1:
+        rule["removal_asked"] = False
 
 
 def _allow(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
@@ -58,7 +77,10 @@ def _undo(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
     last = rule.get("last_signal")
     if not last or last["event"] != event.data.get("event"):
         return
-    rule.update(last.get("was") or {"removed": "removed"})
+    if book.protects(rule):
+        rule["removal_asked"] = bool(last.get("added") or rule.get("removal_asked"))
+    else:
+        rule.update(last.get("was") or {"removed": "removed"})
     rule["last_signal"] = {}
     for name, amount in last["took"].items():
         leave(rule, "overrides", name)

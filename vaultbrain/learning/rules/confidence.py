@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from datetime import datetime, timedelta
 
-from vaultbrain.learning.detection.signal import APPROVAL, CORRECTION, HABIT
+from vaultbrain.learning.detection.signal import APPROVAL, CORRECTION, HABIT, INFERRED
 from vaultbrain.records import clock
 
 TYPE_CHECKING = False
@@ -25,7 +25,11 @@ def exact(value: float) -> float:
 def starting(source: str, policy: Policy) -> float:
     if source == CORRECTION:
         return policy.rule_start_stated
-    return policy.rule_start_approved if source in (APPROVAL, HABIT) else policy.rule_start_weak
+    return (
+        policy.rule_start_approved
+        if source in (APPROVAL, HABIT, INFERRED)
+        else policy.rule_start_weak
+    )
 
 
 def confidence_at(rule: Rule, now: datetime, policy: Policy) -> float:
@@ -38,8 +42,13 @@ def confidence_at(rule: Rule, now: datetime, policy: Policy) -> float:
     return confidence
 
 
+def is_removed(rule: Rule) -> bool:
+    """A removal that waited for review takes effect when the approval goes."""
+    return bool(rule.get("removed") or (rule.get("removal_asked") and not rule.get("promoted_at")))
+
+
 def is_archived(rule: Rule, now: datetime, policy: Policy) -> bool:
-    return bool(rule.get("removed")) or confidence_at(rule, now, policy) < policy.rule_archive_below
+    return is_removed(rule) or confidence_at(rule, now, policy) < policy.rule_archive_below
 
 
 def renew(rule: Rule, confidence: float, now: datetime) -> None:

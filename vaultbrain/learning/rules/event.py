@@ -9,6 +9,7 @@ from vaultbrain.learning.detection import signal
 from vaultbrain.records import actions, clock
 from vaultbrain.records import rule as record
 from vaultbrain.records.digest import is_forgotten
+from vaultbrain.records.markdown import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,10 +19,6 @@ if TYPE_CHECKING:
     from vaultbrain.records.events import Event
 
 OPERATIONS = ("add", "reinforce", "edit", "extend", "confirm", "remove", "restore", "undo", "allow")
-SOURCES = (
-    *(signal.CORRECTION, signal.APPROVAL, signal.HABIT, signal.REPAIR),
-    *(signal.SUGGESTION, signal.NOTE, signal.IMPORT),
-)
 _TEXT_TYPES = dict.fromkeys(("rule", "trigger", "body", "source", "original_id", "origin"), str)
 
 
@@ -39,7 +36,7 @@ class RuleEvent:
         self.at = datetime.fromisoformat(self.ts)
         self.contributor: str = event["contributor"]
         self.session: str | None = event.get("session")
-        self.source: str = _one_of(self.data.get("source"), SOURCES, signal.NOTE)
+        self.source: str = _one_of(self.data.get("source"), signal.SOURCES, signal.NOTE)
         self.sequence = self.number("sequence", 0, 10**9)
         self.against = [name for name in self.data.get("against", ()) if record.is_rule_id(name)]
         self.forgotten = is_forgotten(event.get("text"))
@@ -50,6 +47,11 @@ class RuleEvent:
     def number(self, name: str, default: Any, most: float) -> Any:
         value: Any = self.data.get(name)
         return min(value, most) if type(value) in (int, type(default)) and value >= 0 else default
+
+    def changed(self) -> list[str]:
+        """The words that an edit changes. It holds the rest too, for the first version's fold."""
+        named = self.data.get("changed")
+        return [name for name in record.WORDS if not isinstance(named, list) or name in named]
 
     def created(self) -> str:
         """An imported rule may be older than its event, but not newer."""
@@ -65,7 +67,13 @@ class RuleEvent:
             return words
         for name in ("tags", "paths"):
             items = text[name] if isinstance(text.get(name), list) else []
-            words[name] = [item for item in items if isinstance(item, str)]
+            words[name] = [one_line(item) for item in items if isinstance(item, str)]
+        if "trigger" in words:
+            words["trigger"] = one_line(words["trigger"])
+        if check := record.checked(text.get("check")):
+            words["check"] = check
+        if self.data.get("guard") is True:
+            words["guard"] = True
         if isinstance(text.get("extra"), dict):
             words["extra"] = text["extra"]
         if isinstance(text.get("original_confidence"), str | int | float):

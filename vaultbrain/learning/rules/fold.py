@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vaultbrain.learning.detection.signal import CORRECTION, IMPORT, SUGGESTION
+from vaultbrain.learning.detection.signal import CORRECTION, IMPORT, INFERRED, NOTE, SUGGESTION
 from vaultbrain.learning.rules import confidence as numbers
 from vaultbrain.learning.rules.book import join, leave
 from vaultbrain.learning.rules.changes import CHANGES
@@ -34,6 +34,8 @@ def fold(book: RuleBook, events: Iterable[Event], decide: Decide | None = None) 
     applied = []
     early: dict[str, list[RuleEvent]] = {}
     for event in in_order(events):
+        if book.version == 1 and event.source == INFERRED:
+            event.source = NOTE  # As any source that it did not know.
         if event.op != "add" and event.rule not in book:
             # Its writer's clock may be behind that of the clone that added the rule.
             early.setdefault(event.rule, []).append(event)
@@ -84,6 +86,7 @@ def _add(book: RuleBook, event: RuleEvent, decide: Decide | None) -> Rule | None
 
 def _create(book: RuleBook, event: RuleEvent, rule_id: str, against: list[str]) -> Rule:
     policy = book.policy
+    counted = event.source == IMPORT or (event.source == SUGGESTION and book.version > 1)
     rule: Rule = {
         "id": rule_id,
         "project": policy.project(event.project),
@@ -91,9 +94,10 @@ def _create(book: RuleBook, event: RuleEvent, rule_id: str, against: list[str]) 
         "promoted": False,
         "created": event.created(),
         "last_reinforced": event.ts,
-        "reinforcement_count": event.number("count", 0, 10**6) if event.source == IMPORT else 0,
+        "reinforcement_count": event.number("count", 0, 10**6) if counted else 0,
         "stated": event.source == CORRECTION,
         "held": event.source == SUGGESTION,
+        "inferred": event.source == INFERRED,
         "authors": [event.contributor],
         "sessions": [session_mark(event.session)] if event.session else [],
         **event.words,
@@ -126,20 +130,30 @@ def _reinforce(book: RuleBook, rule: Rule, event: RuleEvent, against: list[str])
     first_stated = (
         event.source == CORRECTION and not rule.get("stated") and "step" not in event.data
     )
+    # What an agent inferred from a person's words is stated once they say it in another session.
+    inferred = book.version > 1 and bool(rule.get("inferred"))
+    source = event.source
+    if inferred and source == INFERRED and counts and not revived:
+        source, first_stated = CORRECTION, True
     if not (counts or took or first_stated):
         return
     after = before + (policy.rule_reinforcement if counts else 0)
     after = min(after, max(before, policy.rule_max_confidence))
     if revived or first_stated:
-        start = policy.rule_start_competitor if took else numbers.starting(event.source, policy)
+        start = policy.rule_start_competitor if took else numbers.starting(source, policy)
         after = start if revived else max(after, start)
+    unheld = source == INFERRED and bool(rule.get("held"))
+    after = max(after, numbers.starting(source, policy)) if unheld else after
     was = record.as_rule({name: rule.get(name, False) for name in _UNDONE})
+    if inferred or unheld:
+        was["inferred"], rule["inferred"] = inferred, source != CORRECTION
+        rule["held"] = False
     rule["last_signal"] = {"event": event.id, "was": was, "took": took}
     numbers.renew(rule, after, event.at)
     rule["last_reinforced"] = max(rule["last_reinforced"], event.ts, key=clock.order)
     rule["reinforcement_count"] += counts
     rule["removed"] = False
-    if event.source == CORRECTION:
+    if source == CORRECTION:
         rule.update({"stated": rule.get("stated") or first_stated or revived, "held": False})
     if mark and counts:
         rule["sessions"] = [*rule.get("sessions", ()), mark][-_SESSIONS_KEPT:]
@@ -156,7 +170,7 @@ def _contradict(book: RuleBook, rule: Rule, event: RuleEvent, names: list[str]) 
         if older is None or older is rule or older["id"] in took:
             continue
         if not numbers.is_archived(older, event.at, book.policy):
-            amount = -book.policy.rule_contradiction
+            amount = 0 if book.protects(older) else -book.policy.rule_contradiction
             took[older["id"]] = numbers.shift(older, amount, event.at, book.policy)
             older["contradictions"] = older.get("contradictions", 0) + 1
             older["revision"] = max(older.get("revision", 0), event.sequence)

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+from vaultbrain.learning.detection.signal import IMPORT, SOURCES
 from vaultbrain.records import rule as record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterable
+    from collections.abc import Collection, Iterable, Mapping
+    from typing import Any
 
+    from vaultbrain.learning.rules.stances import Stances
     from vaultbrain.records.policy import Policy
     from vaultbrain.records.rule import Rule
+
+_NO_FREE_TEXT = frozenset(
+    (*record.DERIVED, "scope", "category", "approved", "promoted", "promoted_at", "path")
+) - {"imported", "authors", "last_signal"}
 
 
 def approved_for(rule: Rule, project: str, stacks: Collection[str]) -> bool:
@@ -38,20 +45,45 @@ def applies(rule: Rule, project: str, stacks: Collection[str]) -> bool:
 
 
 def given(
-    rules: Iterable[Rule], project: str, stacks: Collection[str], team: bool, reader: str | None
+    rules: Iterable[Rule], project: str, stacks: Collection[str], own: Stances | None
 ) -> list[Rule]:
-    """The rules for one contributor's agents in a project. Of two in conflict, only the newer."""
-    found = []
+    """The rules for this machine's agents in a project. Of two in conflict, only the newer.
+
+    In a team, `own` is what was said on this clone. Nothing that a teammate's event can set is
+    trusted there: not a rule's words, its authors, or that it overrides an approved one.
+    """
+    found, rivals = [], {}
     for rule in rules:
         if rule.get("archived") or rule.get("held") or rule["rule"] == record.FORGOTTEN:
             continue
-        own = rule.get("personal") or not team or reader in rule.get("authors", ())
-        if own and rule["project"] == project:
-            found.append(rule)
-        elif approved_for(rule, project, stacks):
-            found.append(as_approved(rule))
-    overridden = {name for rule in found for name in rule.get("overrides", ())}
-    return [rule for rule in found if overridden.isdisjoint((rule["id"], *rule.get("merged", ())))]
+        at_home, approved = rule["project"] == project, approved_for(rule, project, stacks)
+        if own is None or rule.get("personal"):
+            if at_home or approved:
+                found.append(rule if at_home else as_approved(rule))
+        elif not (stance := own.on(rule)).removed:
+            if at_home and stance.words:
+                found.append(_only(stance.words, rule, stance.against))
+            elif approved:
+                rivals[rule["id"]] = rule.get("overrides", ())
+                found.append(_only(rule["approved"]["words"], rule, stance.against))
+    found = _without(found, (name for rule in found for name in rule.get("overrides", ())))
+    # Once a rival is approved, the author of the older rule is not given that as well.
+    settled = {rule["id"] for rule in found if rule.get("approved")}
+    return _without(found, {n for name in settled for n in rivals.get(name, ())} - settled)
+
+
+def _only(words: Mapping[str, Any], rule: Rule, overrides: Iterable[str]) -> Rule:
+    """The rule's numbers with these words, and no other free text."""
+    kept = {name: value for name, value in rule.items() if name in _NO_FREE_TEXT}
+    source = rule["source"] if rule.get("source") in SOURCES else IMPORT
+    return record.as_rule(
+        {**kept, **words, "source": source, "tags": [], "overrides": sorted(overrides)}
+    )
+
+
+def _without(rules: list[Rule], names: Iterable[str]) -> list[Rule]:
+    beaten = set(names)
+    return [rule for rule in rules if beaten.isdisjoint((rule["id"], *rule.get("merged", ())))]
 
 
 def as_approved(rule: Rule) -> Rule:
