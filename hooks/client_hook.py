@@ -6,6 +6,8 @@ Python compiles a script afresh each time, so this one only finds the package an
 import os
 import sys
 
+OFF = ("off", "false", "no", "0")
+
 
 class SiteOnDemand:
     """Loads site-packages, which -S left out, for the rare hook that needs a library."""
@@ -21,13 +23,12 @@ class SiteOnDemand:
         return find_spec(name)
 
 
-if __name__ == "__main__":
+if __name__ == "__main__" and os.environ.get("VAULTBRAIN_HOOKS", "").lower() not in OFF:
     above = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     sys.path.append(above.removesuffix(os.path.join(os.sep, "vaultbrain", "_data")))
     sys.meta_path.append(SiteOnDemand())
     from vaultbrain.clients.hook import main
 
     main(sys.argv[1])
-    os._exit(
-        0
-    )  # Everything is written; tidying up the interpreter would only keep the agent waiting.
+    # Everything is written; tidying up the interpreter would only keep the agent waiting.
+    os._exit(0)

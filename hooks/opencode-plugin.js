@@ -1,18 +1,29 @@
 // Written by `vaultbrain connect opencode`; `vaultbrain disconnect opencode` removes it.
 // One file serves OpenCode 1 (`server`) and 2 (`setup`). It only relays: the hook decides.
 import { execFile } from "node:child_process"
+import { readFile } from "node:fs/promises"
+import { resolve as resolvePath } from "node:path"
 
 const COMMANDS = /* commands */ null
 const TIMEOUT_MS = 10_000
+const IS_OFF = /^(off|false|no|0)$/i.test(process.env.VAULTBRAIN_HOOKS ?? "")
 
 const mcpServer = () => ({ type: "local", command: COMMANDS.mcp })
 
 // An exception in a hook would fail the user's tool call.
 const guarded = (hook) => async (...values) => {
   try {
-    await hook(...values)
+    return await hook(...values)
   } catch {}
 }
+
+// The one exception that is meant: the model is shown its message, and the call does not run.
+const deniable = (hook) => async (...values) => {
+  const denial = await guarded(hook)(...values)
+  if (denial) throw new Error(denial)
+}
+
+const joined = (...texts) => texts.filter(Boolean).join("\n")
 
 // The plugin may be installed both for the user and for the project; the first copy serves.
 function isFirstCopy(directory) {
@@ -33,6 +44,7 @@ function runHook(payload) {
 class Relay {
   sessions = new Map()
   unlinked = new Set()
+  running = new Map()
   queue = Promise.resolve()
 
   constructor(directory, lookUp) {
@@ -50,6 +62,8 @@ class Relay {
     return answered.then((answer) => ({
       context: answer.hookSpecificOutput?.additionalContext,
       notice: answer.systemMessage,
+      denial: answer.hookSpecificOutput?.permissionDecisionReason,
+      continuation: answer.reason,
     }))
   }
 
@@ -65,15 +79,40 @@ class Relay {
   }
 
   start(session) {
-    return (session.start ??= this.send(session, "start"))
+    return (session.start ??= this.send(session, "start", { cause: session.cause }))
+  }
+
+  compacted(id) {
+    this.update(id, { start: undefined, cause: "compact" })
   }
 
   // Returns the advice for this prompt, and what the user is to be told.
   async prompt(session, prompt) {
     const started = session.start ? {} : await this.start(session)
     if (session.root !== session.id || !prompt) return { notice: started.notice }
+    session.continued = false
     const { context, notice } = await this.send(session, "prompt", { prompt })
-    return { context, notice: [started.notice, notice].filter(Boolean).join("\n") }
+    return { context, notice: joined(started.notice, notice) }
+  }
+
+  // Returns why the call must not run, if so. Other answers wait for its result.
+  async before(session, call, tool, input) {
+    const facts = { tool_name: tool, tool_input: input }
+    const answer = await this.send(session, "before", facts)
+    if (answer.denial) return answer.denial
+    if (tool === "write") {
+      const path = resolvePath(this.directory, input.filePath ?? input.path)
+      facts.original = await readFile(path, "utf8").catch(() => "")
+    }
+    this.running.set(call, { session, facts, answer })
+  }
+
+  async after(call, result) {
+    if (!this.running.has(call)) return {}
+    const { session, facts, answer } = this.running.get(call)
+    this.running.delete(call)
+    const { context, notice } = await this.send(session, "after", { ...facts, ...result })
+    return { context: joined(answer.context, context), notice: joined(answer.notice, notice) }
   }
 
   ask(session, call, target, task) {
@@ -91,9 +130,14 @@ class Relay {
     Object.assign(this.sessions.get(id) ?? {}, facts)
   }
 
-  idle(id) {
+  async idle(id) {
     const session = this.sessions.get(id)
-    if (session) this.send(session, "idle", { failed: session.failed, tokens: session.tokens })
+    if (!session) return {}
+    const { failed, tokens, continued } = session
+    const facts = { failed, tokens, may_continue: !failed && !continued }
+    const answer = await this.send(session, "idle", facts)
+    if (answer.continuation) session.continued = true
+    return answer
   }
 
   end() {
@@ -113,7 +157,7 @@ function total(usages) {
 }
 
 async function server({ client, directory }) {
-  if (!isFirstCopy(directory)) return {}
+  if (IS_OFF || !isFirstCopy(directory)) return {}
   const lookUp = async (id) => (await client.session.get({ path: { id } })).data
   const relay = new Relay(directory, lookUp)
   const tell = ({ notice }) => {
@@ -125,6 +169,23 @@ async function server({ client, directory }) {
     relay.link(sessionID, callID, state.metadata?.sessionId)
     if (state.status !== "error") return
     relay.send(relay.sessions.get(sessionID), "error", { call: callID, error: state.error })
+  }
+
+  // The result of a call that failed cannot be added to, so what there is to say waits.
+  async function callFailed({ sessionID, callID, state }) {
+    const answer = await relay.after(callID, { error: state.error })
+    tell(answer)
+    const session = relay.sessions.get(sessionID)
+    session.waiting = joined(session.waiting, answer.context)
+  }
+
+  async function wentIdle(id) {
+    const answer = await relay.idle(id)
+    tell(answer)
+    if (!answer.continuation) return
+    const parts = [{ type: "text", text: answer.continuation, synthetic: true }]
+    const body = { agent: relay.sessions.get(id).agent, parts }
+    await client.session.promptAsync({ path: { id }, body })
   }
 
   function messageChanged({ sessionID, id, tokens, error }) {
@@ -151,22 +212,31 @@ async function server({ client, directory }) {
       const { context } = await relay.start(relay.sessions.get(sessionID))
       if (context) system.push(context)
     }),
-    "tool.execute.before": guarded(async ({ tool, sessionID, callID }, { args }) => {
-      if (tool !== "task") return
-      relay.ask(await relay.session(sessionID), callID, args.subagent_type, args.description)
+    "tool.execute.before": deniable(async ({ tool, sessionID, callID }, { args }) => {
+      const session = await relay.session(sessionID)
+      if (tool === "task") relay.ask(session, callID, args.subagent_type, args.description)
+      if (COMMANDS.tools.includes(tool)) return relay.before(session, callID, tool, args)
     }),
-    "tool.execute.after": guarded(async ({ tool, sessionID, args }, { metadata }) => {
-      if (tool !== "bash") return
-      const facts = { command: args.command, exit: metadata.exit }
-      relay.send(await relay.session(sessionID), "shell", facts).then(guarded(tell))
+    "tool.execute.after": guarded(async ({ sessionID, callID }, result) => {
+      const exit = result.metadata?.exit
+      const output = exit === undefined ? undefined : result.output
+      const answer = await relay.after(callID, { exit, output })
+      tell(answer)
+      const session = relay.sessions.get(sessionID)
+      const context = joined(session.waiting, answer.context)
+      if (!context || typeof result.output !== "string") return
+      session.waiting = ""
+      result.output += `\n\n${context}`
     }),
-    event: guarded(({ event: { type, properties } }) => {
-      if (type === "session.error") relay.update(properties.sessionID, { failed: true })
-      if (type === "session.idle") relay.idle(properties.sessionID)
-      if (type === "message.updated" && properties.info.tokens) messageChanged(properties.info)
-      if (type === "message.part.updated" && properties.part.tool === "task") {
-        dispatchChanged(properties.part)
-      }
+    event: guarded(async ({ event: { type, properties } }) => {
+      const { sessionID, info, part } = properties
+      if (type === "session.error") relay.update(sessionID, { failed: true })
+      if (type === "session.compacted") relay.compacted(sessionID)
+      if (type === "session.idle") await wentIdle(sessionID)
+      if (type === "message.updated" && info.tokens) messageChanged(info)
+      if (type !== "message.part.updated" || !part.tool) return
+      if (part.tool === "task") dispatchChanged(part)
+      else if (part.state.status === "error") await callFailed(part)
     }),
     dispose: guarded(() => relay.end()),
   }
@@ -174,7 +244,7 @@ async function server({ client, directory }) {
 
 async function setup(ctx) {
   // Version 1 calls this too, without the hooks.
-  if (!ctx.tool?.hook || !isFirstCopy(ctx.location.directory)) return
+  if (IS_OFF || !ctx.tool?.hook || !isFirstCopy(ctx.location.directory)) return
   const relay = new Relay(ctx.location.directory, (sessionID) => ctx.session.get({ sessionID }))
 
   // The model is given the text, and the user is shown the description.
@@ -184,13 +254,16 @@ async function setup(ctx) {
     await ctx.session.synthetic({ sessionID, ...message, resume: false })
   })
 
-  const happened = guarded(({ type, data }) => {
+  const happened = guarded(async ({ type, data }) => {
     const id = data.sessionID
     if (type === "session.usage.updated") relay.update(id, { tokens: total([data.tokens]) })
+    if (type === "session.compaction.ended") relay.compacted(id)
     if (type === "session.tool.progress") relay.link(id, data.id, data.metadata?.sessionID)
     if (/^session\.execution\.(succeeded|failed|interrupted)$/.test(type)) {
       relay.update(id, { failed: !type.endsWith("succeeded") })
-      relay.idle(id)
+      const { continuation: text, notice } = await relay.idle(id)
+      await tell(id, { notice })
+      if (text) await ctx.session.synthetic({ sessionID: id, text, resume: true })
     }
   })
 
@@ -203,17 +276,21 @@ async function setup(ctx) {
     const { context } = await relay.start(await relay.session(sessionID))
     if (context) system.push({ type: "text", text: context })
   }))
-  await ctx.tool.hook("execute.before", guarded(async ({ tool, sessionID, agent, id, input }) => {
-    if (tool !== "subagent") return
-    relay.ask(await relay.session(sessionID, agent), id, input.agent, input.description)
+  await ctx.tool.hook("execute.before", deniable(async ({ tool, sessionID, agent, id, input }) => {
+    const session = await relay.session(sessionID, agent)
+    if (tool === "subagent") relay.ask(session, id, input.agent, input.description)
+    if (COMMANDS.tools.includes(tool)) return relay.before(session, id, tool, input)
   }))
   await ctx.tool.hook("execute.after", guarded(async (ended) => {
-    const { tool, sessionID, id: call, input, result, error } = ended
+    const { tool, sessionID, id: call, result, error } = ended
     const session = await relay.session(sessionID)
     if (tool === "subagent" && error) relay.send(session, "error", { call, error: error.message })
-    if (tool !== "shell") return
-    const facts = { command: input.command, exit: result?.metadata?.exit }
-    relay.send(session, "shell", facts).then((answer) => tell(session.root, answer))
+    const { exit, output } = tool === "shell" ? (result?.output ?? {}) : {}
+    const { context, notice } = await relay.after(call, { exit, output, error: error?.message })
+    await tell(session.root, { notice })
+    if (context && result) {
+      ended.result = { ...result, content: [...result.content, { type: "text", text: context }] }
+    } else await tell(sessionID, { context })
   }))
   await ctx.mcp.transform(guarded((servers) => {
     if (!servers.get("vaultbrain")) servers.set("vaultbrain", mcpServer())

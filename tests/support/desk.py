@@ -100,11 +100,21 @@ class ClaudeSession:
     def prompt(self, text):
         return self.hook("UserPromptSubmit", prompt=text)
 
-    def shell(self, command, code, **who):
+    def shell(self, command, code, output="", **who):
+        """A command has ended."""
         facts = {"tool_name": "Bash", "tool_input": {"command": command}, **who}
         if code:
-            return self.hook("PostToolUseFailure", error=f"Exit code {code}\nno", **facts)
-        return self.hook("PostToolUse", tool_response={"stdout": ""}, **facts)
+            return self.hook("PostToolUseFailure", error=f"Exit code {code}\n{output}", **facts)
+        return self.hook("PostToolUse", tool_response={"stdout": output}, **facts)
+
+    def before(self, tool, **given):
+        return self.hook("PreToolUse", tool_name=tool, tool_input=given)
+
+    def after(self, tool, **given):
+        return self.hook("PostToolUse", tool_name=tool, tool_input=given, tool_response={})
+
+    def stop(self, again=False):
+        return self.hook("Stop", stop_hook_active=again)
 
     def begin(self, task, target="alpha"):
         number = next(self.numbers)
@@ -123,6 +133,10 @@ class ClaudeSession:
         for command, code in commands:
             self.shell(command, code, **child)
         self.finish(call, child)
+
+
+def denial(answer):
+    return answer.get("hookSpecificOutput", {}).get("permissionDecisionReason", "")
 
 
 def told_model(answer):

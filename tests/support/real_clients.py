@@ -33,6 +33,10 @@ def write(path, text):
     path.write_text(text, encoding="utf-8")
 
 
+def step(tool, **given):
+    return [{"tool": tool, "input": given}]
+
+
 class Run:
     """What a client printed, and what its model was sent."""
 
@@ -47,9 +51,10 @@ class Run:
 
 class Client:
     curates = False
+    allows_mcp = True  # Whether the run allows our MCP tools itself, whatever the settings say.
 
     def __init__(self, home, project):
-        self.home, self.project = home, project
+        self.home, self.project, self.variables = home, project, {}
         found = sorted((TOOLS / self.folder / "node_modules").glob(self.binary), key=str)
         if not found:
             (pytest.fail if os.environ.get("CI") else pytest.skip)("run .ci/install-clients")
@@ -62,8 +67,18 @@ class Client:
     def run(self, prompt, **scripts):
         return self._run(self.arguments(prompt), scripts)
 
+    def resume(self, prompt, **scripts):
+        """Go on with the last session. A newly named script starts at its first step."""
+        return self._run(self.resuming(prompt), scripts)
+
+    def resuming(self, prompt):
+        return [*self.arguments(prompt), "--continue"]
+
     def run_command(self, name, text):
         return self.run(f"/{name} {text}")
+
+    def absolute(self, path):
+        return str(self.project / path)
 
     def _run(self, arguments, scripts):
         path = os.pathsep.join(
@@ -71,6 +86,7 @@ class Client:
         )
         basics = {"HOME": str(self.home), "PATH": path, "PWD": str(self.project), "LANG": "C.UTF-8"}
         basics["VAULTBRAIN_IDLE"] = "on" if self.curates else "off"
+        basics |= self.variables
         plan = {"port": self.port, "scripts": scripts, "environment": basics | self.environment()}
         plan_file = self.home.parent / "plan.json"
         write(plan_file, json.dumps(plan | {"command": [self.program, *arguments]}))
@@ -99,8 +115,18 @@ class ClaudeCode(Client):
 
     def arguments(self, prompt):
         output = ["--output-format", "stream-json", "--verbose"]
-        allowed = ["--permission-mode", "default", "--allowedTools", "Bash,Agent,mcp__vaultbrain"]
-        return ["-p", prompt, *output, *allowed]
+        allowed = "Bash,Agent,Write,Edit" + (",mcp__vaultbrain" if self.allows_mcp else "")
+        return ["-p", prompt, *output, "--permission-mode", "default", "--allowedTools", allowed]
+
+    def read(self, path):
+        return step("Read", file_path=self.absolute(path))
+
+    def write(self, path, text):
+        return step("Write", file_path=self.absolute(path), content=text)
+
+    def edit(self, path, old, new):
+        """Replace whole lines. Claude Code wants the file to have been read first."""
+        return step("Edit", file_path=self.absolute(path), old_string=old, new_string=new)
 
     def shell(self, command):
         return [{"tool": "Bash", "input": {"command": command, "description": "run"}}]
@@ -116,6 +142,7 @@ class ClaudeCode(Client):
 class OpenCode1(Client):
     name, folder = "opencode", "opencode-1"
     binary = "opencode-*/bin/opencode"
+    path_key = "filePath"
 
     def settings(self):
         options = {"baseURL": f"{self.url}/v1", "apiKey": "dummy"}
@@ -145,6 +172,15 @@ class OpenCode1(Client):
     def run_command(self, name, text):
         return self._run([*self.arguments(text), "--command", name], {})
 
+    def read(self, path):
+        return step("read", **{self.path_key: str(path)})
+
+    def write(self, path, text):
+        return step("write", **{self.path_key: str(path)}, content=text)
+
+    def edit(self, path, old, new):
+        return step("edit", **{self.path_key: str(path)}, oldString=old, newString=new)
+
     def mcp(self, tool, **given):
         return [{"tool": f"vaultbrain_{tool}", "input": given}]
 
@@ -159,6 +195,7 @@ class OpenCode1(Client):
 class OpenCode2(OpenCode1):
     folder = "opencode-2"
     binary = "@opencode/cli-*/bin/opencode"
+    path_key = "path"
 
     def settings(self):
         return super().settings() | {"plugins": ["-opencode.provider.*"]}
@@ -224,8 +261,26 @@ class Codex(Client):
             prompt,
         ]
 
+    def resuming(self, prompt):
+        return [*self.arguments(prompt)[:-1], "resume", "--last", prompt]
+
     def run_command(self, name, text):
         return self.run(f"${name} {text}")
+
+    def read(self, path):
+        """Codex has no tool for this."""
+        return self.shell(f"cat {path}")
+
+    def write(self, path, text):
+        return self.patch(f"*** Add File: {path}", *(f"+{line}" for line in text.splitlines()))
+
+    def edit(self, path, old, new):
+        gone, added = [f"-{x}" for x in old.splitlines()], [f"+{x}" for x in new.splitlines()]
+        return self.patch(f"*** Update File: {path}", "@@", *gone, *added)
+
+    def patch(self, *lines):
+        patch = "\n".join(["*** Begin Patch", *lines, "*** End Patch"])
+        return self.shell(f"apply_patch <<'EOF'\n{patch}\nEOF")
 
     def mcp(self, tool, **given):
         return [{"tool": tool, "namespace": "mcp__vaultbrain", "input": given}]
@@ -243,7 +298,7 @@ class Codex(Client):
         steps = [{"tool": "spawn_agent", "input": call | {"message": f"do @@{script}"}}]
         if not background and target in TARGETS:
             steps.append({"tool": "wait_agent", "input": {"timeout_ms": 60_000}})
-        return [step | {"namespace": "collaboration"} for step in steps]
+        return [each | {"namespace": "collaboration"} for each in steps]
 
 
 class CodexOldProtocol(Codex):
@@ -257,4 +312,4 @@ class CodexOldProtocol(Codex):
         steps = [{"tool": "spawn_agent", "input": call}]
         if not background and target in TARGETS:
             steps.append({"tool": "wait_agent", "input": {"targets": ["LAST_AGENT"]}})
-        return [step | {"namespace": "multi_agent_v1"} for step in steps]
+        return [each | {"namespace": "multi_agent_v1"} for each in steps]

@@ -1,7 +1,8 @@
 """A model on loopback that follows a script, in the wire formats of the three agent clients.
 
 A prompt names its script as ``@@name``. A script is a list of steps, each a tool call
-``{"tool": ..., "input": ...}`` or ``"crash"``; after the last one the model says "done".
+``{"tool": ..., "input": ...}``, ``"crash"``, or ``"pause"`` to end the turn and go on only if sent
+back to work; after the last one the model says "done".
 ``LAST_AGENT`` in a step stands for the id of the sub-agent that Codex spawned last.
 Run as a program, it serves one client command and saves the requests that it received.
 """
@@ -16,32 +17,45 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 20
+TOOL_CALL = re.compile(r'"type": "(?:tool_use|function_call|function)"|"functionCall":')
+TOOL_RESULT = re.compile(r'"type": "tool_result"|"functionResponse":')
+
+
+def conversation(request):
+    return request.get("messages") or request.get("input") or request.get("contents") or []
+
+
+def script_start(request):
+    """The last script that the user's side names, and where in the conversation it first does."""
+    starts = {}
+    for position, item in enumerate(conversation(request)):
+        from_user = item.get("role") == "user" or item.get("type") == "agent_message"
+        text = json.dumps(item)
+        if from_user and not TOOL_RESULT.search(text) and (named := re.search(r"@@(\w+)", text)):
+            starts.setdefault(named[1], position)
+    return next(reversed(starts.items()), (None, 0))
 
 
 def script_name(request):
-    """The first script named by the user's side of the conversation."""
-    for item in request.get("messages") or request.get("input") or []:
-        from_user = item.get("role") == "user" or item.get("type") == "agent_message"
-        if from_user and (named := re.search(r"@@(\w+)", json.dumps(item))):
-            return named[1]
-    return None
+    return script_start(request)[0]
 
 
 def next_step(request, scripts):
     if not request.get("tools") and "input" not in request:
         return None  # a request for a title
-    conversation = json.dumps(request.get("messages") or request["input"])
-    taken = len(re.findall(r'"type": "(?:tool_use|function_call|function)"', conversation))
-    steps = scripts.get(script_name(request), [])
+    name, start = script_start(request)
+    since = json.dumps(conversation(request)[start:])
+    taken = len(TOOL_CALL.findall(since)) + since.count('"Pausing."')
+    steps = scripts.get(name, [])
     step = json.dumps(steps[taken] if taken < len(steps) else None)
-    spawned = re.findall(r'agent_id\\":\\"([\w-]+)', conversation)
+    spawned = re.findall(r'agent_id\\":\\"([\w-]+)', since)
     return json.loads(step.replace("LAST_AGENT", spawned[-1]) if spawned else step)
 
 
-def anthropic_events(step, call_id):
+def anthropic_events(step, call_id, words):
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
     message = {"id": f"msg_{call_id}", "type": "message", "role": "assistant", "content": []}
-    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "done"}
+    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": words}
     if step:
         block = {"type": "tool_use", "id": call_id, "name": step["tool"], "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(step["input"])}
@@ -56,8 +70,8 @@ def anthropic_events(step, call_id):
     ]
 
 
-def chat_events(step, call_id):
-    delta = {"role": "assistant", "content": "done"}
+def chat_events(step, call_id, words):
+    delta = {"role": "assistant", "content": words}
     if step:
         function = {"name": step["tool"], "arguments": json.dumps(step["input"])}
         call = {"index": 0, "id": call_id, "type": "function", "function": function}
@@ -70,8 +84,8 @@ def chat_events(step, call_id):
     ]
 
 
-def responses_events(step, call_id):
-    text = [{"type": "output_text", "text": "done"}]
+def responses_events(step, call_id, words):
+    text = [{"type": "output_text", "text": words}]
     item = {"type": "message", "role": "assistant", "id": f"msg_{call_id}", "content": text}
     if step:
         item = {"type": "function_call", "call_id": call_id, "name": step["tool"]}
@@ -105,10 +119,11 @@ class Handler(BaseHTTPRequestHandler):
             error = {"type": "invalid_request_error", "message": "scripted outage"}
             self.reply(400, "application/json", json.dumps({"type": "error", "error": error}))
             return
+        step, words = (None, "Pausing.") if step == "pause" else (step, "done")
         lines = [
             (f"event: {event['type']}\n" if "type" in event else "")
             + f"data: {json.dumps(event)}\n\n"
-            for event in events(step, f"call_{uuid.uuid4().hex[:12]}")
+            for event in events(step, f"call_{uuid.uuid4().hex[:12]}", words)
         ]
         ending = "data: [DONE]\n\n" if events is chat_events else ""
         self.reply(200, "text/event-stream", "".join(lines) + ending)

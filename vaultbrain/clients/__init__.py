@@ -1,6 +1,40 @@
 """Agent clients: their hooks, their settings and the MCP server."""
 
-CLAUDE_CODE, OPENCODE, CODEX = CLIENTS = ("claude-code", "opencode", "codex")
+from __future__ import annotations
+
+from vaultbrain.errors import InvalidInput
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Protocol
+
+    from vaultbrain.clients.session import Session
+
+    class Adapter(Protocol):
+        def respond(self, session: Session, payload: dict[str, Any]) -> dict[str, Any]:
+            """Tell the session what happened, and put its answer in the client's own form."""
+
+
+CLAUDE_CODE, OPENCODE, CODEX = "claude-code", "opencode", "codex"
+
+# Each client, and the name of its two modules: its `Adapter` here, and its `Settings` in
+# `connect`. They are apart, and loaded on demand, because a hook can afford only the first.
+CLIENTS = {
+    CLAUDE_CODE: "claude_code",
+    OPENCODE: "opencode",
+    CODEX: "codex",
+}
 
 # What every client's default agent is called in the vault, so that they share their instincts.
 MAIN_AGENT = "main"
+
+
+def adapter_for(client: str) -> Adapter:
+    adapter: Adapter = module_of(client, __name__)
+    return adapter
+
+
+def module_of(client: str, package: str) -> Any:
+    if client not in CLIENTS:
+        raise InvalidInput(f"{client!r} is not a known client; choose from {', '.join(CLIENTS)}")
+    return __import__(f"{package}.{CLIENTS[client]}", fromlist=["*"])

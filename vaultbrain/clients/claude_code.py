@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from vaultbrain.clients import answers, moments
 from vaultbrain.clients.dispatches import COMPLETED, CRASHED, NO_SUCH_TARGET
 from vaultbrain.clients.session_notes import records_in
 
@@ -14,23 +15,24 @@ if TYPE_CHECKING:
     from vaultbrain.clients.session import Session
 
 _DISPATCH_TOOLS = ("Agent", "Task")
-_SHELLS = ("Bash", "PowerShell")
 _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
-def handle(session: Session, payload: dict[str, Any]) -> None:
+def respond(session: Session, payload: dict[str, Any]) -> dict[str, Any]:
     hook, tool = payload["hook_event_name"], payload.get("tool_name")
     child, agent = payload.get("agent_id"), payload.get("agent_type")
     if hook == "SessionStart":
-        session.started(agent)
+        session.started(agent, payload.get("source") or "startup")
     elif hook == "UserPromptSubmit":
         _prompt(session, payload)
     elif hook == "PreToolUse" and tool in _DISPATCH_TOOLS:
         _ask(session, payload)
+    elif hook == "PreToolUse":
+        moments.before_tool(session, payload, child)
     elif hook in ("PostToolUse", "PostToolUseFailure") and tool in _DISPATCH_TOOLS:
         _dispatch_returned(session, payload)
-    elif hook in ("PostToolUse", "PostToolUseFailure") and tool in _SHELLS:
-        session.ran(payload["tool_input"]["command"], _exit_code(payload), child)
+    elif hook in ("PostToolUse", "PostToolUseFailure"):
+        _after_tool(session, payload)
     elif hook == "SubagentStart":
         session.child_started(payload["agent_id"], payload["agent_type"])
     elif hook == "SubagentStop":
@@ -38,8 +40,11 @@ def handle(session: Session, payload: dict[str, Any]) -> None:
         session.finished("stopped", child=child, how=COMPLETED, tokens=tokens)
     elif hook == "StopFailure" and child:
         session.finished("stopped", child=child, how=CRASHED)
-    elif hook in ("Stop", "StopFailure", "SessionEnd"):
+    elif hook == "Stop":
+        moments.turn_ends(session, may_continue=not payload.get("stop_hook_active"))
+    elif hook in ("StopFailure", "SessionEnd"):
         session.paused(for_good=hook == "SessionEnd")
+    return answers.nested(session, hook)
 
 
 def _prompt(session: Session, payload: dict[str, Any]) -> None:
@@ -85,13 +90,32 @@ def _dispatch_returned(session: Session, payload: dict[str, Any]) -> None:
         session.finished("returned", call=call, how=COMPLETED)
 
 
-def _exit_code(payload: dict[str, Any]) -> int | None:
-    if payload["hook_event_name"] == "PostToolUse":
-        response = payload.get("tool_response") or {}
-        runs_on = payload["tool_input"].get("run_in_background") or response.get("backgroundTaskId")
-        return None if runs_on or response.get("interrupted") else 0
-    code = str(payload.get("error")).partition("\n")[0].removeprefix("Exit code ")
-    return int(code) if code.isdecimal() and not payload.get("is_interrupt") else None
+def _after_tool(session: Session, payload: dict[str, Any]) -> None:
+    call = moments.call_in(session, payload, payload.get("agent_id"))
+    if call is None:
+        return
+    response = payload.get("tool_response")
+    response = response if isinstance(response, dict) else {}
+    if payload["hook_event_name"] == "PostToolUseFailure":
+        call.failed, call.output = True, str(payload.get("error") or "")
+        first_line, _, rest = call.output.partition("\n")
+        code = first_line.removeprefix("Exit code ")
+        if call.command and code.isdecimal() and not payload.get("is_interrupt"):
+            call.exit_code, call.output = int(code), rest
+    elif call.command:
+        call.output = "\n".join(filter(None, (response.get("stdout"), response.get("stderr"))))
+        call.exited(_exit_code(payload["tool_input"], response))
+    elif payload["tool_name"] == "Write":
+        call.overwrites(response.get("originalFile") or "")
+    session.after_tool(call)
+
+
+def _exit_code(given: dict[str, Any], response: dict[str, Any]) -> int | None:
+    runs_on = given.get("run_in_background") or response.get("backgroundTaskId")
+    if runs_on or response.get("interrupted"):
+        return None
+    # Status 1 from grep, diff or test comes as a success with an explanation.
+    return 1 if response.get("returnCodeInterpretation") or response.get("exitMeaning") else 0
 
 
 def _tokens(transcript: str | None) -> dict[str, int] | None:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
-
-from vaultbrain.clients import CODEX
+from vaultbrain.clients import CODEX, answers, moments
 from vaultbrain.clients.connections import is_connected
 from vaultbrain.clients.dispatches import COMPLETED, CRASHED, NO_SUCH_TARGET
 from vaultbrain.clients.session_notes import records_in
+from vaultbrain.records import quick_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,29 +18,48 @@ _RECENT_BYTES = 1 << 18
 _WORDS_OF_A_MESSAGE = 10
 
 
-def handle(session: Session, payload: dict[str, Any]) -> None:
+def respond(session: Session, payload: dict[str, Any]) -> dict[str, Any]:
     if not is_connected(CODEX, session.project.name):
-        return  # Codex's hooks are the user's, even when only some projects were connected.
+        return {}  # Codex's hooks are the user's, even when only some projects were connected.
     hook, tool = payload["hook_event_name"], payload.get("tool_name", "")
     child, transcript = payload.get("agent_id"), payload.get("transcript_path")
     if hook == "SessionStart":
-        session.started(payload.get("agent_type"))
+        session.started(payload.get("agent_type"), payload.get("source") or "startup")
     elif hook == "UserPromptSubmit" and not child:
         session.prompted(payload["prompt"], payload.get("agent_type"))
     elif hook == "PreToolUse" and tool.endswith("spawn_agent"):
         _ask(session, payload)
     elif hook == "PostToolUse" and tool.endswith("spawn_agent"):
         _spawned(session, payload)
-    elif hook == "PostToolUse" and tool == "Bash":
-        command, call = payload["tool_input"]["command"], payload["tool_use_id"]
-        session.ran(command, _item(transcript, call).get("exit_code"), child)
+    elif hook == "PreToolUse":
+        moments.before_tool(session, payload, child)
+    elif hook == "PostToolUse":
+        _after_tool(session, payload)
     elif hook == "SubagentStart":
         session.child_started(payload["agent_id"], payload["agent_type"], transcript)
     elif hook == "SubagentStop":
         _stop(session, payload["agent_id"], payload.get("agent_transcript_path"), COMPLETED)
     elif hook in ("Stop", "SessionEnd"):
         _look_for_silent_ends(session)
-        session.paused(for_good=hook == "SessionEnd")
+        if hook == "Stop":
+            moments.turn_ends(session, may_continue=not payload.get("stop_hook_active"))
+        else:
+            session.paused(for_good=True)
+    return answers.nested(session, hook)
+
+
+def _after_tool(session: Session, payload: dict[str, Any]) -> None:
+    """A patch sent through the shell is announced as a command and as a patch, and ends as one."""
+    call = moments.call_in(session, payload, payload.get("agent_id"))
+    if call is None:
+        return
+    output = str(payload.get("tool_response") or "")
+    if call.command:
+        call.output = output
+        call.exited(_item(session.transcript, payload["tool_use_id"]).get("exit_code"))
+    elif output.startswith("Exit code: ") and not output.startswith("Exit code: 0"):
+        call.failed, call.output = True, output
+    session.after_tool(call)
 
 
 def _ask(session: Session, payload: dict[str, Any]) -> None:
@@ -69,7 +87,7 @@ def _opening(message: str) -> str:
 
 def _spawned(session: Session, payload: dict[str, Any]) -> None:
     call, response = payload["tool_use_id"], str(payload.get("tool_response"))
-    child = json.loads(response).get("agent_id") if response.startswith("{") else None
+    child = quick_json.loads(response).get("agent_id") if response.startswith("{") else None
     child = child or _item(payload.get("transcript_path"), call).get("agent_thread_id")
     if child:
         session.finished("linked", call=call, child=child)

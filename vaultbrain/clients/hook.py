@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 
-from vaultbrain.clients import CLAUDE_CODE, CODEX, status
+from vaultbrain.clients import adapter_for, status
 from vaultbrain.clients.session import Session
 from vaultbrain.errors import InvalidInput
+from vaultbrain.records import quick_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,37 +18,23 @@ if TYPE_CHECKING:
 def main(client: str) -> None:
     with status.Step(client, status.RUN):
         if answer := respond(client, sys.stdin.buffer.read()):
-            print(json.dumps(answer), flush=True)
+            print(quick_json.dumps(answer), flush=True)
 
 
 def respond(client: str, received: bytes) -> dict[str, Any]:
     """Handle one payload, and return what the client is to tell the model and the user."""
-    payload = _parse(received)
-    session = Session(client, payload["session_id"], payload.get("cwd") or os.getcwd())
-    if client == CLAUDE_CODE:
-        from vaultbrain.clients.claude_code import handle
-    elif client == CODEX:
-        from vaultbrain.clients.codex import handle
-    else:
-        from vaultbrain.clients.opencode import handle
-    handle(session, payload)
-
-    # These two are all that a hook ever sends: never a decision, a permission or a changed input.
-    answer: dict[str, Any] = {}
+    adapter, payload = adapter_for(client), _parse(received)
+    directory = payload.get("cwd") or os.getcwd()
+    session = Session(client, payload["session_id"], directory, payload.get("transcript_path"))
+    answer = adapter.respond(session, payload)
     if session.for_model:
-        answer["hookSpecificOutput"] = {
-            "hookEventName": payload["hook_event_name"],
-            "additionalContext": "\n".join(session.for_model),
-        }
         status.succeeded(client, status.INJECT)
-    if session.for_user:
-        answer["systemMessage"] = "\n".join(session.for_user)
     return answer
 
 
 def _parse(received: bytes) -> dict[str, Any]:
     try:
-        payload = json.loads(received.decode("utf-8", "replace").removeprefix("\ufeff"))
+        payload = quick_json.loads(received.decode("utf-8", "replace").removeprefix("\ufeff"))
     except (ValueError, RecursionError):
         payload = None
     keys = ("hook_event_name", "session_id")

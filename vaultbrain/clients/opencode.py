@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from vaultbrain.clients import answers, moments
 from vaultbrain.clients.dispatches import COMPLETED, CRASHED, NO_SUCH_TARGET
 
 TYPE_CHECKING = False
@@ -11,13 +12,13 @@ if TYPE_CHECKING:
     from vaultbrain.clients.session import Session
 
 
-def handle(session: Session, payload: dict[str, Any]) -> None:
+def respond(session: Session, payload: dict[str, Any]) -> dict[str, Any]:
     hook, call, child = payload["hook_event_name"], payload.get("call"), payload.get("child")
     agent = None if payload.get("agent") == "build" else payload.get("agent")
     if hook == "start" and child:
         session.child_started(child, payload["agent"])
     elif hook == "start":
-        session.started(agent)
+        session.started(agent, payload.get("cause") or "startup")
     elif hook == "prompt":
         session.prompted(_unquoted(payload["prompt"]), agent)
     elif hook == "ask":
@@ -27,13 +28,33 @@ def handle(session: Session, payload: dict[str, Any]) -> None:
     elif hook == "error":
         missing = payload["error"].startswith("Unknown agent")
         session.finished("returned", call=call, how=NO_SUCH_TARGET if missing else CRASHED)
-    elif hook == "shell":
-        session.ran(payload["command"], payload.get("exit"), child)
+    elif hook == "before":
+        moments.before_tool(session, payload, child)
+    elif hook == "after":
+        _after_tool(session, payload)
+    elif hook == "shell":  # From a plugin that an earlier release wrote.
+        _after_tool(session, payload | {"tool_name": "shell", "tool_input": payload})
     elif hook == "idle" and child:
         how = CRASHED if payload.get("failed") else COMPLETED
         session.finished("stopped", child=child, how=how, tokens=payload.get("tokens"))
-    elif hook in ("idle", "end"):
-        session.paused(for_good=hook == "end")
+    elif hook == "idle":
+        moments.turn_ends(session, may_continue=bool(payload.get("may_continue")))
+    elif hook == "end":
+        session.paused(for_good=True)
+    return answers.nested(session, hook)
+
+
+def _after_tool(session: Session, payload: dict[str, Any]) -> None:
+    call = moments.call_in(session, payload, payload.get("child"))
+    if call is None:
+        return
+    if payload.get("error"):
+        call.failed, call.output = True, payload["error"]
+    elif call.command:
+        call.output = payload.get("output") or ""
+        call.exited(payload.get("exit"))
+    call.overwrites(payload.get("original") or "")
+    session.after_tool(call)
 
 
 def _unquoted(prompt: str) -> str:

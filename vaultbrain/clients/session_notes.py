@@ -6,10 +6,10 @@ and whichever completes a dispatch joins the notes. They hold no prompt, command
 
 from __future__ import annotations
 
-import json
 import os
 import time
 
+from vaultbrain.records import quick_json
 from vaultbrain.store.files import append_line, read_if_present
 from vaultbrain.store.machine import state_dir
 
@@ -32,7 +32,7 @@ class SessionNotes:
 
     def add(self, kind: str, **facts: object) -> None:
         note = {"kind": kind, "at": time.time(), **facts}
-        append_line(self.path, json.dumps(note).encode())
+        append_line(self.path, quick_json.dumps(note).encode())
 
     def read(self) -> list[Note]:
         return records_in(self.path)
@@ -47,7 +47,7 @@ def records_in(path: str | None, *cues: bytes, last_bytes: int | None = None) ->
     for line in (read_if_present(path, offset) or b"").split(b"\n"):
         if line.startswith(b"{") and (not cues or any(cue in line for cue in cues)):
             try:
-                found.append(json.loads(line.decode()))
+                found.append(quick_json.loads(line.decode()))
             except ValueError:
                 continue  # A line that is torn, or not yet whole.
     return found

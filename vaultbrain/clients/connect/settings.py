@@ -12,6 +12,7 @@ from pathlib import Path
 
 from vaultbrain.clients import CLAUDE_CODE, OPENCODE
 from vaultbrain.clients.connect.edits import Edit, JsonEntries, Lines, McpTable, WholeFile
+from vaultbrain.clients.tool_call import TOOLS
 from vaultbrain.learning.detection.complaints import COMMAND
 from vaultbrain.records.resources import resource_dir
 from vaultbrain.store.git_config import find_repository
@@ -53,8 +54,9 @@ def _main_checkout(root: Path) -> Path:
 def _claude_code(root: Path | None) -> list[Edit]:
     moved = os.environ.get("CLAUDE_CONFIG_DIR")
     folder = root / ".claude" if root else Path(moved or Path.home() / ".claude")
-    tools = "Agent|Task|Bash|PowerShell"
-    matchers = {"PreToolUse": "Agent|Task", "PostToolUse": tools, "PostToolUseFailure": tools}
+    tools = "Agent|Task|Bash|PowerShell|Write|Edit|MultiEdit|NotebookEdit|Read"
+    tools += "|TodoWrite|TaskCreate|ExitPlanMode"
+    matchers = dict.fromkeys(["PreToolUse", "PostToolUse", "PostToolUseFailure"], tools)
     settings = folder / ("settings.local.json" if root else "settings.json")
     servers = (
         ("projects", _main_checkout(root).as_posix(), "mcpServers") if root else ("mcpServers",)
@@ -71,7 +73,7 @@ def _claude_code(root: Path | None) -> list[Edit]:
 def _opencode(root: Path | None) -> list[Edit]:
     config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     folder = root / ".opencode" if root else config / "opencode"
-    commands = json.dumps({"hook": hook_command(OPENCODE), "mcp": _MCP})
+    commands = json.dumps({"hook": hook_command(OPENCODE), "mcp": _MCP, "tools": TOOLS})
     plugin = _resource("opencode-plugin.js").replace("/* commands */ null", commands)
     return [
         WholeFile(folder / "plugins" / "vaultbrain.js", "the plugin and MCP server", plugin),
@@ -82,7 +84,9 @@ def _opencode(root: Path | None) -> list[Edit]:
 def _codex(client: str) -> list[Edit]:
     """Always the user's files: Codex skips a project's own until the project is trusted."""
     folder = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
-    matchers = {"PreToolUse": ".*spawn_agent", "PostToolUse": "Bash|.*spawn_agent"}
+    matchers = dict.fromkeys(
+        ["PreToolUse", "PostToolUse"], "Bash|apply_patch|update_plan|.*spawn_agent"
+    )
     skill = _command(folder / "skills" / COMMAND / "SKILL.md", f"name: {COMMAND}")
     skill.what = f"the ${COMMAND} skill"
     skill.content = skill.content.replace("$ARGUMENTS", f"(what the user wrote after ${COMMAND})")

@@ -1,0 +1,34 @@
+"""A session's answer to a hook. It may stop a call, but never allows one or changes its input."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from vaultbrain.clients.session import Session
+
+# Claude Code and Codex reject the whole answer to these if it holds context.
+_TAKE_NO_CONTEXT = ("Stop", "StopFailure", "SubagentStop", "SessionEnd")
+
+
+def for_model(session: Session) -> str:
+    """A stopped call or turn shows the model only its reason, so that carries the rest."""
+    reason = session.denial or session.continuation
+    return "\n".join([reason, *session.for_model] if reason else session.for_model)
+
+
+def nested(session: Session, hook: str) -> dict[str, Any]:
+    """The form that Claude Code brought in, and that Codex and the OpenCode plugin read too."""
+    answer: dict[str, Any] = {}
+    text = for_model(session)
+    if session.denial:
+        denial = {"permissionDecision": "deny", "permissionDecisionReason": text}
+        answer["hookSpecificOutput"] = {"hookEventName": hook, **denial}
+    elif session.continuation:
+        answer = {"decision": "block", "reason": text}
+    elif text and hook not in _TAKE_NO_CONTEXT:
+        answer["hookSpecificOutput"] = {"hookEventName": hook, "additionalContext": text}
+    if session.for_user:
+        answer["systemMessage"] = "\n".join(session.for_user)
+    return answer
