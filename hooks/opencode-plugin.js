@@ -137,10 +137,11 @@ class Relay {
     const facts = { failed, tokens, may_continue: !failed && !continued }
     const answer = await this.send(session, "idle", facts)
     if (answer.continuation) session.continued = true
-    return answer
+    return this.ended ? {} : answer
   }
 
   end() {
+    this.ended = true
     for (const session of this.sessions.values()) {
       if (session.root === session.id) this.send(session, "end")
     }

@@ -53,8 +53,8 @@ def test_calls_and_answers(desk, kind):
     assert ran["grep absent old.txt"]["exit_code"] == 1
     assert kind is Codex or [old] in [call["reads"] for call in seen(desk, "after")]
     assert len(seen(desk, "ending")) == 1
-    # Headless, OpenCode 1 leaves without waiting for a plugin's prompt.
-    assert kind is OpenCode1 or "SPY WANTS MORE" in sent
+    # Headless, OpenCode leaves without waiting for a plugin's prompt.
+    assert client.name == "opencode" or "SPY WANTS MORE" in sent
     assert [line["prompt"] for line in seen(desk, "prompted")] == ["go @@main"]
 
     client.resume("again @@more", more=client.shell("touch resumed"))

@@ -57,7 +57,7 @@ def from_input(
 ) -> ToolCall | None:
     """Read any client's tool name and input; None for a tool of another kind. Opens no file."""
     tool, call = tool.lower(), ToolCall(directory, child)
-    fields = given if isinstance(given, dict) else {"input": given}
+    fields: dict[str, Any] = given if isinstance(given, dict) else {"input": given}
     path = _first(fields, *_PATH)
     if tool in SHELLS and (command := _first(fields, "command", "cmd")):
         call.command, call.directory = command, call.absolute(_first(fields, "workdir", "dir_path"))
