@@ -1,0 +1,59 @@
+"""A prompt as one short hash a word: enough to recognise a quote from it, with none of its text."""
+
+from zlib import crc32
+
+from vaultbrain.learning.detection.typed import parts
+
+_WIDTH = 7  # Six hex digits, and a space.
+_MOST_CHARACTERS = 20_000
+# Thai, Lao, kana and Han put no space between words, so each character counts as one.
+_UNSPACED = (("\u0e00", "\u0eff"), ("\u3005", "\u30ff"), ("\u3400", "\u9fff"))
+
+
+class Fingerprint:
+    __slots__ = ("pasted", "typed")
+
+    def __init__(self, typed: str, pasted: str) -> None:
+        self.typed, self.pasted = typed, pasted
+
+    @classmethod
+    def of(cls, prompt: str) -> "Fingerprint":
+        typed, pasted = map(_ends, parts(prompt))
+        # No quote reaches across a paste.
+        return cls("------ ".join(map(_hashed, typed.split("\n…\n"))), _hashed(pasted))
+
+    def span(self, quote: str) -> tuple[int, int] | None:
+        """The number of the quote's first typed word, and of the word after its last."""
+        wanted = _hashed(quote)
+        start = self.typed.find(wanted) if wanted else -1
+        return None if start < 0 else (start // _WIDTH, (start + len(wanted)) // _WIDTH)
+
+    def holds(self, text: str) -> bool:
+        """Whether these words stand together anywhere in the prompt, typed or pasted."""
+        wanted = _hashed(text)
+        return wanted in self.typed or wanted in self.pasted
+
+
+def words(text: str) -> list[str]:
+    """Letter case, spacing and punctuation do not count."""
+    text = text.casefold().replace("'", "").replace("’", "")
+    if text.isascii():
+        return "".join(c if c.isalnum() else " " for c in text).split()
+    from unicodedata import category, normalize
+
+    kept = (c if category(c)[0] in "LMN" else " " for c in normalize("NFKC", text))
+    return "".join(f" {c} " if _is_unspaced(c) else c for c in kept).split()
+
+
+def _is_unspaced(character: str) -> bool:
+    return any(low <= character <= high for low, high in _UNSPACED)
+
+
+def _hashed(text: str) -> str:
+    return "".join(f"{crc32(word.encode()) >> 8:06x} " for word in words(text))
+
+
+def _ends(text: str) -> str:
+    """In a very long text, people speak at the start and at the end."""
+    half = _MOST_CHARACTERS // 2
+    return text if len(text) <= _MOST_CHARACTERS else f"{text[:half]}\n…\n{text[-half:]}"
