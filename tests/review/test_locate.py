@@ -2,7 +2,10 @@ import os
 
 import pytest
 
+from vaultbrain.errors import VaultError
+from vaultbrain.records import schema
 from vaultbrain.review.forges import locate
+from vaultbrain.review.forges.table import FORGES
 from vaultbrain.review.forges.transport import ForgeError
 
 
@@ -80,3 +83,14 @@ def test_gh_is_asked_for_the_right_host(tmp_path):
 def test_a_mistyped_api_address_names_its_setting(address):
     with pytest.raises(ForgeError, match="forge_api_url"):
         locate.connect("/srv/team/vault.git", api_url=address)
+
+
+def test_the_policy_offers_just_the_forges_in_the_table():
+    assert set(schema.load("policy")["properties"]["forge"]["enum"]) == {*FORGES, "auto", "none"}
+
+
+def test_an_unknown_forge_is_an_error_and_never_taken_for_another():
+    with pytest.raises(VaultError, match="not a known forge"):
+        locate.connect("git@github.com:team/vault.git", "gitlab")
+    with pytest.raises(ForgeError, match="Cannot tell which forge"):
+        locate.connect("/srv/team/vault.git", api_url="https://code.example.test/api/v4")

@@ -58,6 +58,9 @@ class Policy(SimpleNamespace):
     promote_projects: int
     proposal_days: int
     max_open_proposals: int
+    review_in: str
+    review_file: str
+    project_remotes: dict[str, str]
     approvers: list[str]
     bots: list[str]
     local_approval: bool

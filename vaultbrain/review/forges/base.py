@@ -17,6 +17,8 @@ class PullRequest:
     url: str
     is_open: bool
     is_merged: bool
+    title: str = ""
+    body: str = ""
 
     def reference(self) -> dict[str, Any]:
         return {"number": self.number, "url": self.url}
@@ -33,9 +35,17 @@ class Merge:
     base: str
     files: tuple[str, ...]
     was_pushed: bool
+    commit_count: int | None = None
 
 
 class Forge(ABC):
+    """What each forge supplies is declared first; `table.py` lists the forges."""
+
+    api_path: ClassVar[str]
+    """Where the API is on a server of one's own."""
+    probe_path: ClassVar[str]
+    """Under the API, a page of JSON by which this forge is recognised."""
+    login_hint: ClassVar[str] = ""
     headers: ClassVar[Mapping[str, str]]
     page_size: ClassVar[Mapping[str, int]]
 
@@ -43,6 +53,21 @@ class Forge(ABC):
         self.transport = transport
         self.repository = repository
         self._root = f"/repos/{quote(repository)}"
+
+    @staticmethod
+    def hosted_api(host: str) -> str | None:
+        """The API's address, if `host` belongs to the forge's own hosted service."""
+        return None
+
+    @classmethod
+    @abstractmethod
+    def token_variables(cls, api_host: str) -> list[str]:
+        """The environment variables that hold a token meant for this host."""
+
+    @classmethod
+    def stored_token(cls, api_host: str) -> str:
+        """The token that the forge's own command-line tool keeps."""
+        return ""
 
     @abstractmethod
     def _pulls_of_branch(self, branch: str, base: str) -> list[Any]: ...
@@ -68,6 +93,15 @@ class Forge(ABC):
             pulls = [_pull(data) for data in self._pulls_of_commit(commit)]
         return next((pull for pull in pulls if pull.is_merged), None)
 
+    def pull(self, number: int) -> PullRequest | None:
+        with _well_formed():
+            return next(map(_pull, self._one_or_none(f"{self._root}/pulls/{number}")), None)
+
+    def commit_subjects(self, number: int) -> list[str]:
+        with _well_formed():
+            found = self._pages(f"{self._root}/pulls/{number}/commits")
+            return [each["commit"]["message"].partition("\n")[0].strip() for each in found]
+
     def merge(self, number: int) -> Merge | None:
         path = f"{self._root}/pulls/{number}"
         with _well_formed():
@@ -83,6 +117,7 @@ class Forge(ABC):
                 base=data["base"]["ref"],
                 files=tuple(file["filename"] for file in self._pages(f"{path}/files")),
                 was_pushed=self._was_pushed(data),
+                commit_count=data.get("commits"),
             )
 
     def open(self, branch: str, base: str, title: str, body: str) -> PullRequest:
@@ -99,8 +134,9 @@ class Forge(ABC):
     def close(self, number: int) -> None:
         self.transport.call("PATCH", f"{self._root}/pulls/{number}", {"state": "closed"})
 
-    def rewrite(self, number: int, body: str) -> None:
-        self.transport.call("PATCH", f"{self._root}/pulls/{number}", {"body": body})
+    def rewrite(self, number: int, body: str, title: str | None = None) -> None:
+        changes = {"body": body} | ({"title": title} if title else {})
+        self.transport.call("PATCH", f"{self._root}/pulls/{number}", changes)
 
     def comments(self, number: int) -> list[str]:
         with _well_formed():
@@ -126,9 +162,9 @@ class Forge(ABC):
 
 
 def _pull(data: Mapping[str, Any]) -> PullRequest:
-    return PullRequest(
-        data["number"], data["html_url"], data["state"] == "open", bool(data["merged_at"])
-    )
+    state = data["state"] == "open", bool(data["merged_at"])
+    body = (data["body"] or "").replace("\r\n", "\n")
+    return PullRequest(data["number"], data["html_url"], *state, data["title"], body)
 
 
 @contextmanager

@@ -11,8 +11,14 @@ BOT_NAME = re.compile(r"(^|[-_.])bot$", re.IGNORECASE)
 
 
 class Gitea(Forge):
+    api_path = "/api/v1"
+    probe_path = "/version"
     headers: ClassVar[Mapping[str, str]] = {"Accept": "application/json"}
     page_size: ClassVar[Mapping[str, int]] = {"limit": 50}
+
+    @classmethod
+    def token_variables(cls, api_host: str) -> list[str]:
+        return ["GITEA_TOKEN"]
 
     def _pulls_of_branch(self, branch: str, base: str) -> list[Any]:
         # The list's `head` filter is silently ignored, so ask by base and head.

@@ -1,19 +1,49 @@
 """GitHub and GitHub Enterprise."""
 
+import shutil
+import subprocess
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from vaultbrain.review.forges.base import Forge
-from vaultbrain.review.forges.transport import ForgeError
+from vaultbrain.review.forges.transport import TIMEOUT_SECONDS, ForgeError
 
 
 class GitHub(Forge):
+    api_path = "/api/v3"
+    probe_path = "/meta"
+    login_hint = ", or run `gh auth login`"
     headers: ClassVar[Mapping[str, str]] = {
         "Accept": "application/vnd.github+json",
         # Later versions drop `merge_commit_sha`.
         "X-GitHub-Api-Version": "2022-11-28",
     }
     page_size: ClassVar[Mapping[str, int]] = {"per_page": 100}
+
+    @staticmethod
+    def hosted_api(host: str) -> str | None:
+        if host in ("github.com", "www.github.com", "ssh.github.com", "api.github.com"):
+            return "https://api.github.com"
+        return f"https://api.{host.removeprefix('api.')}" if host.endswith(".ghe.com") else None
+
+    @classmethod
+    def token_variables(cls, api_host: str) -> list[str]:
+        if cls.hosted_api(api_host):
+            return ["GH_TOKEN", "GITHUB_TOKEN"]
+        return ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]
+
+    @classmethod
+    def stored_token(cls, api_host: str) -> str:
+        if not (gh := shutil.which("gh")):
+            return ""
+        host = api_host.removeprefix("api.") if cls.hosted_api(api_host) else api_host
+        command = [gh, "auth", "token", "--hostname", host]
+        try:
+            return subprocess.run(
+                command, capture_output=True, text=True, timeout=TIMEOUT_SECONDS, check=True
+            ).stdout.strip()
+        except (OSError, subprocess.SubprocessError):
+            return ""
 
     def _pulls_of_branch(self, branch: str, base: str) -> list[Any]:
         owner = self.repository.partition("/")[0]

@@ -2,35 +2,40 @@
 
 import os
 import re
-import shutil
-import subprocess
 from urllib.parse import urlsplit
 
 import httpx
 
 from vaultbrain.review.forges.base import Forge
-from vaultbrain.review.forges.gitea import Gitea
-from vaultbrain.review.forges.github import GitHub
-from vaultbrain.review.forges.transport import TIMEOUT_SECONDS, ForgeError, Transport
+from vaultbrain.review.forges.table import FORGES, named
+from vaultbrain.review.forges.transport import TIMEOUT_SECONDS, ForgeError, NoToken, Transport
 
-FORGES: dict[str, type[Forge]] = {"github": GitHub, "gitea": Gitea}
-API_PATHS = {"github": "/api/v3", "gitea": "/api/v1"}
-PROBE_PATHS = {"gitea": "/api/v1/version", "github": "/api/v3/meta"}
 SCP_LIKE = re.compile(r"(?:[^@/]+@)?([^:/\\]{2,}):(?!//)(.+)")
 
 
 def connect(remote_url: str, kind: str = "auto", api_url: str | None = None) -> Forge | None:
     """The forge behind a remote, or None if it has none that is supported."""
+    if kind not in ("auto", "none"):
+        named(kind)
     site, repository = split_remote(remote_url)
     api_url = api_url or (site and find_api(site, kind))
     if not api_url or kind == "none":
         return None
     api_url = api_url.rstrip("/")
-    if kind == "auto":
-        kind = "gitea" if api_url.endswith(API_PATHS["gitea"]) else "github"
     _check_address(api_url)
-    forge = FORGES[kind]
+    kind = _kind_at(api_url) if kind == "auto" else kind
+    forge = named(kind)
     return forge(Transport(api_url, find_token(kind, api_url), forge.headers), repository)
+
+
+def _kind_at(api_url: str) -> str:
+    for kind, forge in FORGES.items():
+        if api_url.endswith(forge.api_path) or forge.hosted_api(urlsplit(api_url).hostname or ""):
+            return kind
+    raise ForgeError(
+        f"Cannot tell which forge is at {urlsplit(api_url).hostname}. Beside `forge_api_url` in "
+        f"vaultbrain.yaml, set `forge` to {' or '.join(FORGES)}."
+    )
 
 
 def _check_address(api_url: str) -> None:
@@ -62,22 +67,20 @@ def find_api(site: str, kind: str) -> str | None:
     host = urlsplit(site).hostname or ""
     if kind == "none":
         return None
-    if host in ("github.com", "www.github.com", "ssh.github.com"):
-        return "https://api.github.com"
-    if host.endswith(".ghe.com"):
-        return f"https://api.{host}"
+    if hosted := next(filter(None, (forge.hosted_api(host) for forge in FORGES.values())), None):
+        return hosted
     job_api = os.environ.get("GITHUB_API_URL", "")
     if urlsplit(job_api).netloc == urlsplit(site).netloc:
         return job_api
     found = _probe(site) if kind == "auto" else kind
-    return found and site + API_PATHS[found]
+    return found and site + named(found).api_path
 
 
 def _probe(site: str) -> str | None:
     """Tell a self-hosted Gitea from GitHub Enterprise. No token is sent."""
-    for kind, path in PROBE_PATHS.items():
+    for kind, forge in FORGES.items():
         try:
-            response = httpx.get(site + path, timeout=TIMEOUT_SECONDS)
+            response = httpx.get(site + forge.api_path + forge.probe_path, timeout=TIMEOUT_SECONDS)
         except httpx.HTTPError as error:
             raise ForgeError(
                 f"Cannot reach {site} ({type(error).__name__}). The next run tries again; "
@@ -93,33 +96,13 @@ def _probe(site: str) -> str | None:
 
 def find_token(kind: str, api_url: str) -> str:
     """A token meant for this host: one for github.com is never sent to another."""
-    host = urlsplit(api_url).netloc
-    is_cloud = host == "api.github.com" or host.endswith(".ghe.com")
-    names = ["VAULTBRAIN_TOKEN"]
-    if kind == "gitea":
-        names.append("GITEA_TOKEN")
-    elif not is_cloud:
-        names += ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]
-    if is_cloud or host == urlsplit(os.environ.get("GITHUB_API_URL", "")).netloc:
-        names += ["GH_TOKEN", "GITHUB_TOKEN"]
+    host, forge = urlsplit(api_url).netloc, named(kind)
+    names = ["VAULTBRAIN_TOKEN", *forge.token_variables(host)]
+    if host == urlsplit(os.environ.get("GITHUB_API_URL", "")).netloc:
+        names += [name for name in ("GH_TOKEN", "GITHUB_TOKEN") if name not in names]
     token = next(filter(None, (os.environ.get(name, "").strip() for name in names)), "")
-    if not token and kind == "github":
-        token = _token_from_gh(host.removeprefix("api.") if is_cloud else host)
-    if not token:
-        login = ", or run `gh auth login`" if kind == "github" else ""
-        raise ForgeError(f"No token for {host}. Set {' or '.join(names)}{login}.")
+    if not (token := token or forge.stored_token(host)):
+        raise NoToken(f"No token for {host}. Set {' or '.join(names)}{forge.login_hint}.")
     if not re.fullmatch(r"[!-~]+", token):
         raise ForgeError(f"The token for {host} holds a space or an odd character. Copy it again.")
     return token
-
-
-def _token_from_gh(host: str) -> str:
-    if not (gh := shutil.which("gh")):
-        return ""
-    command = [gh, "auth", "token", "--hostname", host]
-    try:
-        return subprocess.run(
-            command, capture_output=True, text=True, timeout=TIMEOUT_SECONDS, check=True
-        ).stdout.strip()
-    except (OSError, subprocess.SubprocessError):
-        return ""

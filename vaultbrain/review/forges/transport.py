@@ -21,6 +21,10 @@ class ForgeError(VaultError):
         self.status = status
 
 
+class NoToken(ForgeError):
+    """Nobody has given this machine a token for the forge."""
+
+
 class Transport:
     """One API root and the token for it. The token is kept out of every message."""
 
@@ -126,7 +130,9 @@ def _rate_limit_wait(response: httpx.Response) -> float | None:
     reset = headers.get("x-ratelimit-reset", "")
     if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
         return max(1.0, float(reset) - time.time())
-    return LONGEST_WAIT_SECONDS if response.status_code == 429 else None
+    # GitHub's secondary limit may come as a 403 with no header; it then asks for a minute's wait.
+    is_limit = response.status_code == 429 or "rate limit" in response.text.lower()
+    return LONGEST_WAIT_SECONDS if is_limit else None
 
 
 def _cure(response: httpx.Response, said: str) -> str:
@@ -140,5 +146,5 @@ def _cure(response: httpx.Response, said: str) -> str:
     return {
         401: "The token is wrong or has expired; put a valid one in VAULTBRAIN_TOKEN.",
         403: "The token needs write access to this repository's contents and pull requests.",
-        404: "Check that the remote names the vault's repository and that the token can see it.",
+        404: "Check that the remote names the right repository and that the token can see it.",
     }.get(response.status_code, "Nothing is lost: the next run tries again.")
