@@ -1,6 +1,6 @@
 """Keep what coding agents learn in a Git repository, and review it like code."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Answer", "InvalidInput", "Match", "Report", "Vault", "VaultBusy", "VaultError"]
 
 TYPE_CHECKING = False

@@ -66,7 +66,7 @@ class Vault:
         with self._reading(now) as reader:
             self._live = self._live or Live(reader)
             self._live.catch_up()
-            return query(self._live, task, agent, project, stacks or ())
+            return query(self._live, task, agent, project, stacks or (), for_agent=False)
 
     def heartbeat(
         self, now: datetime | None = None, *, dry_run: bool = False, force: bool = False

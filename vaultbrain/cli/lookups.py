@@ -33,7 +33,7 @@ def print_answer(
     as_json: bool,
 ) -> None:
     with Reader(located(vault)) as reader:
-        answer = query(Live(reader), task, agent, *project_here(project, stacks))
+        answer = query(Live(reader), task, agent, *project_here(project, stacks), for_agent=False)
     if as_json:
         print_json(answer.as_json())
         return

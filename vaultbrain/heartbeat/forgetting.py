@@ -1,6 +1,6 @@
 """Carrying out a tombstone: blanking a text in every file that the product wrote it to."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from vaultbrain.experience import forget as experience
 from vaultbrain.instincts.stages import candidates, classify
@@ -18,7 +18,7 @@ from vaultbrain.store.run import Run
 _LONGEST_TAG = 12
 
 
-def blank_everywhere(run: Run, incoming: list[Event]) -> None:
+def blank_everywhere(run: Run, incoming: list[Event], keeps: Callable[[str], bool]) -> None:
     withdrawals = run.state.withdrawals
     run.forgotten = [event for event in incoming if withdrawals.honoured(event) != event]
     for path in run.draft.paths(layout.LEDGER):
@@ -36,7 +36,7 @@ def blank_everywhere(run: Run, incoming: list[Event]) -> None:
     def matches(text: str) -> bool:
         return text in phrases or any(forgotten in text for forgotten in texts)
 
-    reviews.blank(run.draft, matches)
+    reviews.blank(run.draft, lambda text: matches(text) and not keeps(text))
     for instinct in run.instincts.empirical():
         if advice := instinct.approved.get("advice"):
             kept = {name: text for name, text in advice.items() if not matches(text)}

@@ -1,6 +1,7 @@
 """Stage 1: put what is new into the ledger, each event once."""
 
 from vaultbrain.heartbeat import forgetting, inbox
+from vaultbrain.heartbeat.admission import Admission
 from vaultbrain.instincts.stages import hand_edits
 from vaultbrain.records import actions, clock, events
 from vaultbrain.records.counting import did
@@ -16,11 +17,15 @@ def intake(run: Run) -> list[str | None]:
     notes = inbox.collect(run)
     noticed = edits + notes + note_events(run)
     own = [events.identified(event, clock.stamp(run.now), "curator") for event in noticed]
-    batch = _new(run, run.offered + own)
+    admission = Admission(run)
+    own_ids = {event["id"] for event in own}.difference(e["id"] for e in run.offered)
+    batch = [
+        e if e["id"] in own_ids else admission.admitted(e) for e in _new(run, run.offered + own)
+    ]
     withdrawals = run.state.withdrawals
     withdrawn = withdrawals.take(batch)
     if actions.FORGET in withdrawn:
-        forgetting.blank_everywhere(run, batch)
+        forgetting.blank_everywhere(run, batch, admission.keeps)
     run.segments, placed = ledger.append(run.draft, [withdrawals.honoured(e) for e in batch])
     placed = [(event, place) for event, place in placed if not withdrawals.retracted(event)]
     run.events = [event for event, _ in placed]

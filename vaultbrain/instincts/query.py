@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from vaultbrain.instincts.clearance import Clearance
 from vaultbrain.learning.instincts.decision import Asking, Candidate, advise
 from vaultbrain.learning.instincts.task_kinds import task_kind
 from vaultbrain.learning.words import words
@@ -21,7 +22,13 @@ _TASK_CHARACTERS = 2000
 
 
 def query(
-    live: Live, task: str, agent: str, project: str | None, stacks: Iterable[str] = ()
+    live: Live,
+    task: str,
+    agent: str,
+    project: str | None,
+    stacks: Iterable[str] = (),
+    *,
+    for_agent: bool = True,
 ) -> Answer:
     reader, lookup = live.reader, live.lookup
     task = task[:_TASK_CHARACTERS]
@@ -30,26 +37,33 @@ def query(
     given = spelling.texts(stacks if isinstance(stacks, str) else list(stacks))
     lowered = {stack.lower() for stack in given}
     asking = Asking(task, name, lowered, reader.now, live.dispatches(agent), reader.policy)
-    candidates = []
+    candidates, clearance = [], Clearance(reader, for_agent=for_agent)
     for path, hits in (
         lookup.partial(agent, name, task_words) | lookup.full(agent, name, task_words)
     ).items():
-        if not (instinct := lookup.instinct(path)).archived:
-            candidates.append(Candidate(instinct, live.tally(instinct), hits, asking))
+        if not (stored := lookup.instinct(path)).archived and (told := clearance.instinct(stored)):
+            hits = clearance.hits(told, hits)
+            candidates.append(Candidate(told, live.tally(stored), hits, asking))
     answer = advise(candidates, asking)
-    answer.patterns = patterns(reader, name, agent, task_kind(task_words))
+    answer.patterns = patterns(reader, name, agent, task_kind(task_words), clearance)
     return answer
 
 
 def patterns(
-    reader: Reader, project: str, agent: str | None = None, kind: str | None = None
+    reader: Reader,
+    project: str,
+    agent: str | None = None,
+    kind: str | None = None,
+    clearance: Clearance | None = None,
 ) -> list[dict[str, Any]]:
     """Return the chains of agents that work in a project, best first."""
+    clearance = clearance or Clearance(reader)
     found = [
         {key: value for key, value in fields.items() if key != "body"} | {"path": path}
         for path, fields in reader.records("pattern", shelves=[reader.policy.project(project)])
         if fields.get("holds")
         and kind in (None, fields["kind"])
         and agent in (None, fields["chain"][0])
+        and all(map(clearance.name, fields["chain"]))
     ]
     return sorted(found, key=lambda pattern: (-pattern["success_rate"], -pattern["samples"]))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from vaultbrain.records import actions, clock, events
 from vaultbrain.records.digest import digest, forgotten
+from vaultbrain.records.rule import named_by
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ class Withdrawals:
         self.texts: set[str] = set(given.get("texts", ()))  # By digest.
         self.rules: set[str] = set(given.get("rules", ()))
         self.fragments: list[dict[str, Any]] = list(given.get("fragments", ()))
-        self.retractions: list[dict[str, str]] = list(given.get("retractions", ()))
+        self.retractions: list[dict[str, Any]] = list(given.get("retractions", ()))
 
     def take(self, batch: Iterable[Event]) -> set[str]:
         """Note the tombstones and retractions among events; return the actions that were found."""
@@ -29,13 +30,17 @@ class Withdrawals:
                 continue
             data = event["data"] if isinstance(event.get("data"), dict) else {}
             found.add(event["action"])
+            # The approved rules of a team, which only review may take away.
+            spared = {"spared": names} if (names := _names(data.get("spared"))) else {}
             if event["action"] == actions.FORGET:
                 self.texts.update(_names(data.get("texts")))
                 self.rules.update(_names(data.get("rules")))
                 if _is_fragment(data.get("fragment")):
-                    self.fragments.append(data["fragment"] | {"until": event["ts"]})
+                    self.fragments.append(
+                        _searched(data["fragment"]) | {"until": event["ts"]} | spared
+                    )
             elif all(isinstance(data.get(key), str) for key in ("contributor", "since")):
-                span = {"since": data["since"], "until": event["ts"]}
+                span = {"since": data["since"], "until": event["ts"], **spared}
                 self.retractions.append({"contributor": data["contributor"], **span})
         return found
 
@@ -43,6 +48,7 @@ class Withdrawals:
         return event["action"] not in (actions.FORGET, actions.RETRACT) and any(
             event["contributor"] == span["contributor"]
             and clock.order(span["since"]) <= clock.order(event["ts"]) <= clock.order(span["until"])
+            and not _is_spared(event, span)
             for span in self.retractions
         )
 
@@ -60,6 +66,7 @@ class Withdrawals:
             _holds(text, searched)
             for searched in self.fragments
             if clock.order(event["ts"]) <= clock.order(searched["until"])
+            and not _is_spared(event, searched)
             for text in events.leaves(held)
         )
 
@@ -91,6 +98,14 @@ def _holds(text: str, searched: dict[str, Any]) -> bool:
     return any(
         digest(text[at : at + searched["length"]])[:32] == searched["digest"] for at in starts
     )
+
+
+def _is_spared(event: Event, withdrawal: dict[str, Any]) -> bool:
+    return event["action"] == actions.RULE and named_by(event) in withdrawal.get("spared", ())
+
+
+def _searched(given: dict[str, Any]) -> dict[str, Any]:
+    return {key: given[key] for key in ("first", "length", "digest")}
 
 
 def _is_fragment(value: Any) -> bool:

@@ -51,3 +51,11 @@ def segment_path(name: str) -> str:
 
 def manifest_path(run: int) -> str:
     return f"{RUNS}/{run // 1000:04}/{run:07}.json"
+
+
+def proposal_path(proposal_id: str) -> str:
+    return f"{REVIEWS}/proposals/{proposal_id[2:4]}/{proposal_id}.json"
+
+
+def outcome_path(proposal_id: str, result: str) -> str:
+    return f"{REVIEWS}/outcomes/{proposal_id[2:4]}/{proposal_id}.{result}.json"

@@ -47,7 +47,9 @@ def examine(data: bytes | None) -> tuple[Policy, list[Problem]]:
         faults["mode"] = "mode is blank; write solo or team"
     for key in given.keys() - known.keys():
         # Unknown keys are kept for other tools, but a misspelled one would fail silently.
-        if close := difflib.get_close_matches(key, known, n=1, cutoff=0.85):
+        if "mode" not in given and spelling.keyword(given[key]) == "team":
+            faults[key] = f"{key} is not a setting; did you mean mode?"
+        elif close := difflib.get_close_matches(key, known, n=1, cutoff=0.85):
             faults[key] = f"{key} is not a setting; did you mean {close[0]}?"
     values |= {key: value for key, value in read.items() if key not in faults}
     problems = [Problem(layout.POLICY, lines.get(key), faults[key]) for key in sorted(faults)]

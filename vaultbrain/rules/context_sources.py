@@ -72,11 +72,12 @@ def seeds(
     """With a task, only the seeds whose trigger shares words with it."""
     if not (stored := reader.records("instinct", shelves=["seed"])):
         return []
+    from vaultbrain.instincts.clearance import Clearance
     from vaultbrain.learning.instincts.visibility import visible
     from vaultbrain.records.instinct import Instinct
 
     found = []
-    for seed in (Instinct(*row) for row in stored):
+    for seed in filter(None, map(Clearance(reader).instinct, (Instinct(*row) for row in stored))):
         confidence = seed.fields["confidence"]
         shows = visible(seed, project, stacks, confidence, reader.policy)
         fit = _fit(seed.written, task) if task else 1

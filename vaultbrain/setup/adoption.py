@@ -12,7 +12,6 @@ from vaultbrain.instincts.stages import candidates, recalibrate
 from vaultbrain.learning.instincts.phrases import DECISIVE
 from vaultbrain.records import clock, layout
 from vaultbrain.records.counting import count
-from vaultbrain.records.digest import digest
 from vaultbrain.records.document import Document
 from vaultbrain.records.instinct import ADOPTION, Instinct
 from vaultbrain.records.note import Note
@@ -24,6 +23,7 @@ from vaultbrain.store.location import Location
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.run import Run
+from vaultbrain.store.standing import adopted_reach
 from vaultbrain.store.tree import Draft
 
 _ENTRY = re.compile(rb"(\w+: +)([^'\s].*?)(\s*)")
@@ -106,13 +106,6 @@ def adopt(draft: Draft, now: datetime, warnings: list[str]) -> int:
     return adopted
 
 
-def reach(instinct: Instinct) -> dict[str, Any]:
-    """Return what the adoption record vouches for."""
-    approved = instinct.fields.get("approved") or {}
-    stacks = [] if instinct.scope == "project" else instinct.stacks
-    return {"scope": instinct.scope, "stacks": stacks, "approved": digest(approved)[:16]}
-
-
 def _with_values_quoted(original: bytes) -> bytes:
     """To Olympus a value is the rest of its line, colons and all. Other faults stay as found."""
     lines = original.splitlines(keepends=True)
@@ -138,4 +131,4 @@ def _open(run: Run, instinct: Instinct) -> None:
     phrases = dict.fromkeys(instinct.written, 2 * DECISIVE)
     fields["approved"] = {"phrases": phrases, "projects": instinct.projects, "by": ADOPTION}
     run.instincts.update(instinct, fields)
-    run.decisions["adoption"].setdefault(instinct.agent, {})[instinct.id] = reach(instinct)
+    run.decisions["adoption"].setdefault(instinct.agent, {})[instinct.id] = adopted_reach(instinct)

@@ -6,12 +6,13 @@ from typing import Any
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.learning.instincts.phrases import parse_phrase
-from vaultbrain.records import instinct_file, layout, policy_file, schema
+from vaultbrain.records import instinct_file, layout, schema
 from vaultbrain.records.document import Document
 from vaultbrain.records.instinct import Instinct
 from vaultbrain.records.note import Note
 from vaultbrain.records.problem import Problem
 from vaultbrain.records.text import load_json
+from vaultbrain.store import readers_policy, standing
 from vaultbrain.store.location import Location
 from vaultbrain.store.repo import Change, Repo
 from vaultbrain.store.tree import Tree
@@ -35,13 +36,15 @@ def update(db: sqlite3.Connection, location: Location, commit: str) -> None:
             changes = [Change(path, None, blob) for path, blob in tree.blobs.items()]
         for change in changes:
             if change.path.isprintable():
-                _replace(db, repo, change)
+                _replace(db, tree, change)
         _hide_superseded(db)
         index = [change for change in changes if layout.within(change.path, layout.INDEX)]
         for change in index[-_RECENT_INDEX_FILES:]:
             keys = repo.blob(change.new).decode("ascii", "replace").split() if change.new else []
             db.executemany("INSERT OR IGNORE INTO seen VALUES (?)", zip(keys))
-        _set(db, "policy", json.dumps(vars(policy_file.examine(tree.read(layout.POLICY))[0])))
+        policy, problem = readers_policy.of(tree)
+        _set(db, "policy", json.dumps(vars(policy)))
+        _set(db, "policy problem", str(problem or ""))
         _set(db, "commit", commit)
 
 
@@ -59,7 +62,7 @@ def _kind(path: str) -> str | None:
     return layout.kind_of(path)
 
 
-def _replace(db: sqlite3.Connection, repo: Repo, change: Change) -> None:
+def _replace(db: sqlite3.Connection, tree: Tree, change: Change) -> None:
     path = change.path
     if not (kind := _kind(path)):
         return
@@ -69,13 +72,15 @@ def _replace(db: sqlite3.Connection, repo: Repo, change: Change) -> None:
     if not change.new:
         return
     try:
-        row = (*_columns(db, kind, path, repo.bounded(change.new, path)), None)
+        row = (*_columns(db, tree, kind, path, tree.repo.bounded(change.new, path)), None)
     except InvalidInput as error:
         row = (None, None, "unreadable", None, json.dumps(Problem(path, error.line, str(error))))
     db.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?)", (path, kind, *row))
 
 
-def _columns(db: sqlite3.Connection, kind: str, path: str, data: bytes) -> tuple[Any, ...]:
+def _columns(
+    db: sqlite3.Connection, tree: Tree, kind: str, path: str, data: bytes
+) -> tuple[Any, ...]:
     """Return a record's agent, id, shelf (what readers select by) and fields."""
     if kind == "window":
         return None, None, None, data.decode("utf-8", "replace")
@@ -89,7 +94,7 @@ def _columns(db: sqlite3.Connection, kind: str, path: str, data: bytes) -> tuple
         _set(db, f"dispatches {metrics.get('agent')}", str(total))
         return metrics.get("agent"), None, None, json.dumps(metrics)
     if kind == "instinct":
-        instinct = instinct_file.read(path, data)
+        instinct = standing.of_instinct(tree, instinct_file.read(path, data))
         shelf = "archived" if instinct.archived else instinct.fields["source"]
         _index_phrases(db, instinct)
         return instinct.agent, instinct.id, shelf, json.dumps(instinct.fields)

@@ -64,6 +64,11 @@ class Reader:
         self._contributor = self._contributor or contributor(self.location)
         return self._contributor
 
+    @property
+    def policy_problem(self) -> str | None:
+        """What is wrong with the policy file. Until it is mended, the last sound one holds."""
+        return self.cache.meta("policy problem") or None
+
     def records(
         self, kind: str, *, name: str | None = None, shelves: Sequence[str] | None = None
     ) -> list[tuple[str, dict[str, Any]]]:

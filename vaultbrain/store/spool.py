@@ -17,7 +17,7 @@ from vaultbrain.records.digest import digest
 from vaultbrain.records.events import Event
 from vaultbrain.records.policy import Policy
 from vaultbrain.records.redaction import redact
-from vaultbrain.store import feed, files, pending
+from vaultbrain.store import feed, files, own_names, pending
 from vaultbrain.store.contributor import contributor
 from vaultbrain.store.location import Location
 
@@ -81,6 +81,7 @@ class Sealer:
         name, start = _position(path)
         status = os.stat(path)
         found, end = self._read(path, name, start) if status.st_size > start else ([], start)
+        own_names.note(self.location, found)
         for first in range(0, len(found), _PARCEL_EVENTS):
             write_parcel(self.location, found[first : first + _PARCEL_EVENTS])
         drained = self.location.local(pending.SEALED, f"{name}.{end}.jsonl")

@@ -13,6 +13,7 @@ from vaultbrain.records.instinct import NO_PROJECT, NUMBERS, Instinct
 from vaultbrain.records.markdown import inert
 from vaultbrain.records.note import Note
 from vaultbrain.records.problem import Problem
+from vaultbrain.store import own_names
 from vaultbrain.store.run import Run
 
 
@@ -52,7 +53,7 @@ def from_imports(run: Run) -> set[str]:
     for event in (event for event in run.events if event["action"] == actions.INSTINCT_IMPORT):
         try:
             instinct = _from_import(run, event)
-        except (InvalidInput, KeyError, TypeError) as error:
+        except (InvalidInput, KeyError, TypeError, AttributeError) as error:
             run.warnings.append(f"the imported instinct {event['id']} was skipped: {error}")
         else:
             agents.add(instinct.agent)
@@ -139,6 +140,8 @@ def _from_import(run: Run, event: Event) -> Instinct:
     given = {key: value for key, value in given.items() if key not in _NEVER_IMPORTED}
     fields = _checked(given, tier)
     given["id"] = run.instincts.free_id(fields["god"], fields["id"])
+    if run.policy.mode == "team":  # Only the clone that imported it is given it.
+        given["imported_as"] = own_names.mark(text)
     if tier == layout.SEED:
         return run.instincts.add(given, text["body"], tier)
     balance = opening(fields, event["ts"])

@@ -1,0 +1,69 @@
+"""The one gate for instincts: what of them may be handed on from this machine.
+
+An instinct's names come from events, and so from any member. In a team, an agent is told only
+names that a reviewer approved or that were used on this clone. A program may also be told a
+teammate's name that is too short and plain to carry an instruction.
+"""
+
+from __future__ import annotations
+
+from vaultbrain.records.instinct import APPROVED, Instinct
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from vaultbrain.learning.instincts.decision import Hit
+    from vaultbrain.store.reader import Reader
+
+_LONGEST_PLAIN_NAME = 40
+_MOST_PARTS = 3
+
+
+class Clearance:
+    def __init__(self, reader: Reader, *, for_agent: bool = True) -> None:
+        self._reader, self._for_agent = reader, for_agent
+        self._open = reader.policy.mode != "team"
+        self._marks: set[str] | None = None
+
+    def instinct(self, instinct: Instinct) -> Instinct | None:
+        """The instinct without what may not be told, or None if that leaves nothing."""
+        if self._open or instinct.approved:
+            return instinct
+        if imported := instinct.fields.get("imported_as"):
+            return instinct if imported in self._own() else None
+        if instinct.is_seed:
+            return instinct  # It came by a commit, which Git's own review covers.
+        if not self.name(instinct.target):
+            return None
+        unknown = [key for key in ("skill", "mcp") if not self.name(instinct.fields.get(key))]
+        return Instinct(instinct.path, instinct.fields | dict.fromkeys(unknown))
+
+    def hits(self, instinct: Instinct, hits: list[Hit]) -> list[Hit]:
+        """A learned phrase is made of teammates' tasks, so only the asker's own words are shown."""
+        if self._open or instinct.is_seed or not self._for_agent:
+            return hits
+        return [
+            hit if hit.kind == APPROVED else hit._replace(text=hit.text.partition(" (unless ")[0])
+            for hit in hits
+            if hit.kind == APPROVED or hit.share == 1
+        ]
+
+    def name(self, name: str | None) -> bool:
+        if self._open or not name or (not self._for_agent and _is_plain(name)):
+            return True
+        from vaultbrain.store.own_names import mark
+
+        return mark(name) in self._own()
+
+    def _own(self) -> set[str]:
+        from vaultbrain.store import own_names
+
+        if self._marks is None:
+            waiting = own_names.marks_in(self._reader.pending())
+            self._marks = own_names.read(self._reader.location) | waiting
+        return self._marks
+
+
+def _is_plain(name: str) -> bool:
+    parts = name.translate(str.maketrans("_:./", "----")).split("-")
+    is_short = len(name) <= _LONGEST_PLAIN_NAME and len(parts) <= _MOST_PARTS
+    return is_short and name.isascii() and all(map(str.isalnum, parts))

@@ -1,0 +1,22 @@
+"""The policy that readers act on, which must not fall open when the file is broken."""
+
+from vaultbrain.records import layout, policy_file
+from vaultbrain.records.policy import FORMAT, Policy
+from vaultbrain.records.problem import Problem
+from vaultbrain.store.tree import Tree
+
+
+def of(tree: Tree) -> tuple[Policy, Problem | None]:
+    """The last policy that was sound, and what is wrong with the present one."""
+    policy, problems = policy_file.examine(tree.read(layout.POLICY))
+    if not problems or policy.format > FORMAT:
+        return policy, None
+    for commit in tree.repo.text("rev-list", tree.commit, "--", layout.POLICY).split():
+        written = tree.repo.blob_at(commit, layout.POLICY)
+        earlier, faults = policy_file.examine(written)
+        if written and not faults:
+            # What the broken file can still be read to forbid stays forbidden.
+            earlier.ignored_projects += policy.ignored_projects
+            return policy if policy.mode == "team" != earlier.mode else earlier, problems[0]
+    policy.mode, policy.local_approval = "team", False
+    return policy, problems[0]
