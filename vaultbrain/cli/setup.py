@@ -7,12 +7,15 @@ from typing import Annotated
 import typer
 
 from vaultbrain.cli import common
+from vaultbrain.cli.carrying import CarryOption, offer
 from vaultbrain.records import clock
 from vaultbrain.records.counting import count
 from vaultbrain.setup.create import Created, create
 from vaultbrain.setup.team_steps import steps
 from vaultbrain.store.location import Location
+from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo
+from vaultbrain.team import routes
 
 app = typer.Typer()
 
@@ -34,6 +37,7 @@ def init(
             help="What the workflows install, as git+URL@COMMIT. Default: this copy's origin.",
         ),
     ] = "",
+    carry: CarryOption = None,
     vault: common.VaultOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
@@ -42,8 +46,9 @@ def init(
     with common.progress() as say:
         say("making the vault")
         created = create(folder, clock.current(), team=team, projects=projects or (), source=source)
+    routed = routes.lead_to(created.path) if team or (carry and _is_team(created)) else []
     if as_json:
-        common.print_json(asdict(created))
+        common.print_json(asdict(created) | offer(created.path, carry, as_json=True))
         return
     for warning in created.warnings:
         common.warn(warning)
@@ -54,10 +59,18 @@ def init(
         print("Next: `vaultbrain heartbeat` takes in its feed.")
     else:
         print(f"Made a {'team' if team else 'solo'} vault in {created.path}.")
+    if routed:
+        print(f"On this machine, these projects now use it: {', '.join(routed)}.")
+    offer(created.path, carry, as_json=False)
     if created.new and team:
         _print_team_steps(created)
     elif created.new:
         print(f"In a project, run: vaultbrain connect claude-code --vault {created.path}")
+
+
+def _is_team(created: Created) -> bool:
+    with Reader(created.path) as reader:
+        return reader.policy.mode == "team"
 
 
 def _print_team_steps(created: Created) -> None:

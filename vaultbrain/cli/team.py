@@ -7,10 +7,13 @@ from typing import Annotated
 import typer
 
 from vaultbrain.cli import common
+from vaultbrain.cli.carrying import CarryOption, offer
 from vaultbrain.errors import VaultError
 from vaultbrain.records import clock
 from vaultbrain.records.counting import count
 from vaultbrain.records.digest import canonical
+from vaultbrain.records.rule import Rule
+from vaultbrain.store.reader import Reader
 from vaultbrain.team import joining
 from vaultbrain.team import sync as syncing
 
@@ -23,6 +26,7 @@ def join(
     path: Annotated[
         str | None, typer.Argument(help="Default: --vault, else your data folder.")
     ] = None,
+    carry: CarryOption = None,
     vault: common.VaultOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
@@ -32,14 +36,23 @@ def join(
         say("cloning")
         created, projects = joining.join(url, os.path.expanduser(folder), clock.current())
     if as_json:
-        common.print_json(
-            {"path": created.path, "projects": projects, "warnings": created.warnings}
-        )
+        joined = {"path": created.path, "projects": projects, "warnings": created.warnings}
+        carried = offer(created.path, carry, as_json=True)
+        elsewhere = [rule["id"] for rule in _written_elsewhere(created.path)]
+        common.print_json(joined | carried | {"written_elsewhere": elsewhere})
         return
     for warning in created.warnings:
         common.warn(warning)
     print(f"Joined; the vault is in {created.path}.")
     print(f"It takes events from: {', '.join(projects) or 'no project yet'}.")
+    offer(created.path, carry, as_json=False)
+    if waiting := _written_elsewhere(created.path):
+        print(
+            f"Under your name, {count(len(waiting), 'rule')} from another clone "
+            "had not been approved yet. Your agents here get one once it is approved, or once "
+            "you stand by it: vaultbrain rules review --keep ID"
+        )
+        common.print_table(("id", "rule"), [(rule["id"], rule["rule"]) for rule in waiting])
     print("Next, in such a project: vaultbrain connect claude-code (or opencode, or codex)")
 
 
@@ -66,6 +79,11 @@ def sync(
         _print_synced(synced, dry_run)
     if synced.conflict:
         raise VaultError(synced.conflict)
+
+
+def _written_elsewhere(vault: str) -> list[Rule]:
+    with Reader(vault) as reader:
+        return joining.written_elsewhere(reader)
 
 
 def _print_synced(synced: syncing.Synced, dry_run: bool) -> None:

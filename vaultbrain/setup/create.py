@@ -1,7 +1,9 @@
 """`init`: laying the template down, in an empty folder or over an Olympus vault."""
 
 import os
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -35,12 +37,9 @@ def create(
 ) -> Created:
     if os.path.isfile(path):
         raise VaultError(f"{path} is a file; name a folder for the vault")
-    os.makedirs(path, exist_ok=True)
-    _refuse_a_project(path)
-    if not os.path.exists(os.path.join(path, ".git")):
-        init_repository(path)
-    location = Location(path)
-    with landing.exclusive(location) as repo:
+    if os.path.isdir(path):
+        _refuse_a_project(path)
+    with repository_at(path) as location, landing.exclusive(location) as repo:
         if repo.text("rev-parse", "--show-object-format") != "sha1":
             raise VaultError(f"{path} is a SHA-256 repository, which GitPython cannot read")
         draft = Draft(Tree(repo, location.head()))
@@ -57,6 +56,33 @@ def create(
         note_upkeep(location, now)
         landing.tidy(repo)
     return created
+
+
+def is_unmade(path: str) -> bool:
+    """Whether the folder is absent, empty, or holds only a repository with no commit yet."""
+    if not os.path.isdir(path):
+        return not os.path.exists(path)
+    names = os.listdir(path)
+    return not names or (names == [".git"] and not Location(path).head())
+
+
+@contextmanager
+def repository_at(path: str) -> Iterator[Location]:
+    """Start a repository if there is none, and take it away if its first commit then fails."""
+    git_dir = os.path.join(path, ".git")
+    had_folder, had_repository = os.path.isdir(path), os.path.exists(git_dir)
+    os.makedirs(path, exist_ok=True)
+    try:
+        if not had_repository or (os.path.isdir(git_dir) and is_unmade(path)):  # Cut short, maybe.
+            init_repository(path)
+        yield Location(path)
+    except BaseException:
+        if not had_repository and not (os.path.isdir(git_dir) and Location(path).head()):
+            shutil.rmtree(git_dir, ignore_errors=True)
+            if not had_folder:
+                with suppress(OSError):
+                    os.rmdir(path)
+        raise
 
 
 def _refuse_a_project(path: str) -> None:

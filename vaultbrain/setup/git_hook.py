@@ -1,5 +1,6 @@
 """The vault's pre-commit hook. It needs no download, and runs any hook that was there before it."""
 
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -8,7 +9,7 @@ from vaultbrain.records.resources import resource_dir
 from vaultbrain.store.repo import Repo
 
 _MARK = b"# Installed by vaultbrain."
-_KEPT = "pre-commit.before-vaultbrain"
+_KEPT = ".before-vaultbrain"
 
 
 def install(repo: Repo) -> list[str]:
@@ -17,17 +18,28 @@ def install(repo: Repo) -> list[str]:
         return [] if installed(repo) else [_cure_for(shared)]
     hook = Path(repo.location.common_dir, "hooks", "pre-commit")
     hook.parent.mkdir(exist_ok=True)
-    if hook.is_symlink() or (hook.exists() and _MARK not in hook.read_bytes()):
-        if installed(repo):
-            return []
-        if hook.with_name(_KEPT).exists():
-            return [f"both {hook} and {_KEPT} exist; make one call `vaultbrain validate --staged`"]
-        hook.rename(hook.with_name(_KEPT))
+    # A hook may pick its job by its own name, or find files by its own place. So it keeps its
+    # name, in a folder that lies as deep.
+    kept = Path(f"{hook.parent.resolve()}{_KEPT}", hook.name)
+    foreign = hook.is_symlink() or (hook.exists() and _MARK not in hook.read_bytes())
+    if foreign and installed(repo):
+        return []
+    if earlier := hook if foreign else renamed(repo):
+        if os.path.lexists(kept):
+            return [f"both {earlier} and {kept} exist; delete one, and run `vaultbrain init` again"]
+        kept.parent.mkdir(exist_ok=True)
+        earlier.rename(kept)
     script = Path(resource_dir("hooks"), "pre-commit").read_text(encoding="utf-8")
     python = shlex.quote(Path(sys.executable).as_posix())
     hook.write_bytes(script.replace("{{python}}", python).encode())
     hook.chmod(0o755)
     return []
+
+
+def renamed(repo: Repo) -> Path | None:
+    """Return a person's hook that an earlier release kept under another name."""
+    hook = Path(repo.location.common_dir, "hooks", f"pre-commit{_KEPT}")
+    return hook if os.path.lexists(hook) else None
 
 
 def installed(repo: Repo) -> bool:

@@ -5,8 +5,9 @@ import tempfile
 from collections.abc import Iterable
 from datetime import datetime
 
+from vaultbrain.errors import VaultError
 from vaultbrain.records.markdown import one_line
-from vaultbrain.store.repo import Change, Repo
+from vaultbrain.store.repo import Change, GitFailure, Repo
 from vaultbrain.store.tree import Draft, PlannedCommit
 
 NAME, EMAIL = "vaultbrain", "vaultbrain@localhost"
@@ -31,13 +32,25 @@ def build(draft: Draft, now: datetime, *, sign: bool = True) -> list[str]:
                 for path, data in plan.changes.items()
             ]
             stage(repo, entries, env)
-            arguments = [repo.text("write-tree", env=env), "-S" if signing else "--no-gpg-sign"]
-            arguments += ["-p", parent] if parent else []
-            parent = repo.text(
-                "commit-tree", *arguments, stdin=_message(plan), env={**env, **plan.author}
-            )
+            parent = _commit(repo, plan, parent, env, signing)
             made.append(parent)
     return made
+
+
+def _commit(
+    repo: Repo, plan: PlannedCommit, parent: str, env: dict[str, str], signing: bool
+) -> str:
+    arguments = [repo.text("write-tree", env=env), "-S" if signing else "--no-gpg-sign"]
+    arguments += ["-p", parent] if parent else []
+    try:
+        return repo.text("commit-tree", *arguments, stdin=_message(plan), env=env | {**plan.author})
+    except GitFailure as failure:
+        if not signing:
+            raise
+        raise VaultError(
+            f"{failure}\nGit is set to sign commits (commit.gpgsign), and could not. Nothing was "
+            "changed: unlock or mend the signing key, then run this again."
+        ) from None
 
 
 def store_blobs(repo: Repo, contents: list[bytes]) -> list[str]:

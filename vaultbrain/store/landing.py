@@ -14,13 +14,12 @@ from vaultbrain.errors import VaultBusy, VaultError
 from vaultbrain.store import checkout, commits, files
 from vaultbrain.store.cache import Cache
 from vaultbrain.store.location import JOURNAL, Location
-from vaultbrain.store.repo import Change, GitFailure, Repo
+from vaultbrain.store.repo import GitFailure, Repo
 from vaultbrain.store.tree import Draft, Tree
 
 _AT_WORK = "at-work"  # Outlives only a command that was killed.
 _OURS = b"held by vaultbrain; any vaultbrain command clears this\n"
 _PATIENCE_SECONDS = 3.0
-_UNFINISHED = {"MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase"}
 
 
 @contextmanager
@@ -69,16 +68,14 @@ def advance(repo: Repo, old: str, new: str) -> None:
     """Move the checked-out branch, then the index and files. The caller holds the vault."""
     if old == new:
         return
-    for marker, operation in _UNFINISHED.items():
-        if os.path.exists(os.path.join(repo.location.git_dir, marker)):
-            raise VaultError(f"a Git {operation} is under way in the vault; finish it first")
+    repo.require_settled()
     ref = f"refs/heads/{repo.branch()}"
     journal = json.dumps({"old": old, "new": new}).encode()
     files.write_atomically(repo.location.local(JOURNAL), journal, durable=True)
     try:
         _lock_index(repo.location)
         repo.run("update-ref", "-m", "vaultbrain", ref, new, old)
-    except VaultError as error:
+    except (VaultError, OSError) as error:
         _close(repo.location)
         if isinstance(error, GitFailure) and repo.location.head() != old:
             raise VaultBusy("the branch moved meanwhile; nothing is lost, so try again") from None
@@ -93,7 +90,9 @@ def _recover(repo: Repo) -> None:
     at_work.touch()
     if not (written := files.read_if_present(location.local(JOURNAL))):
         return
-    journal = json.loads(written)
+    journal, lock = json.loads(written), _index_lock(location)
+    if files.read_if_present(lock) == b"" and not _goes_away(lock) and not os.path.getsize(lock):
+        os.remove(lock)  # The command was killed between taking the lock and marking it.
     if location.head() == journal["new"]:
         _lock_index(location)
         _finish(repo, journal["old"], journal["new"])
@@ -112,29 +111,32 @@ def _clear_ref_locks(location: Location) -> None:
 
 
 def _finish(repo: Repo, old: str, new: str) -> None:
-    if old:
-        changes = repo.changes(old, new)
-    else:
-        changes = [Change(path, None, blob) for path, blob in Tree(repo, new).blobs.items()]
-    checkout.update(repo, changes)
+    checkout.update(repo, repo.changes(old, new))
     _close(repo.location)
 
 
 def _lock_index(location: Location) -> None:
     """Take Git's own lock, marked so that it can be told from one that the user's Git holds."""
-    lock, marked = os.path.join(location.git_dir, "index.lock"), location.local("index.mark")
+    lock = _index_lock(location)
     if files.read_if_present(lock) == _OURS:
         return
-    files.write_atomically(marked, _OURS)
     _goes_away(lock)
     try:
-        os.link(marked, lock)
+        with open(lock, "xb") as file:
+            file.write(_OURS)
     except FileExistsError:
         raise VaultBusy(f"Git is using the vault; if it is not, delete {lock}") from None
+    except OSError:
+        files.remove(lock)  # The disk is full, and an unmarked lock would stay for good.
+        raise
+
+
+def _index_lock(location: Location) -> str:
+    return os.path.join(location.git_dir, "index.lock")
 
 
 def _close(location: Location) -> None:
-    lock = os.path.join(location.git_dir, "index.lock")
+    lock = _index_lock(location)
     if files.read_if_present(lock) == _OURS:
         os.remove(lock)
     files.remove(location.local(JOURNAL))

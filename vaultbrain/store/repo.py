@@ -1,22 +1,38 @@
 """Running Git in the vault, whichever repository the caller's environment points at."""
 
 import os
+import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, Self
-
-import git
+from functools import cache
+from typing import IO, Any, NamedTuple, Self
 
 from vaultbrain.errors import VaultError
 from vaultbrain.records import limits
 from vaultbrain.records.redaction import redact
+from vaultbrain.store import watchdog
 from vaultbrain.store.location import Location
 
+try:
+    import git
+except ImportError as missing:  # GitPython looks for Git as it loads.
+    if missing.name:
+        raise
+    raise VaultError("Git cannot be run; install Git 2.29 or later, on PATH") from None
+
 FILE_MODE = "100644"
+_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+_OLDEST_GIT = (2, 29)
+_TRANSFERS = ("fetch", "push")
+_UNFINISHED = {"MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase"}
 
 
 class GitFailure(VaultError):
     """Git refused; the message is its own."""
+
+
+class GitStalled(GitFailure):
+    """A remote or a signer gave no sign of life, and Git was stopped."""
 
 
 class Change(NamedTuple):
@@ -30,6 +46,7 @@ class Change(NamedTuple):
 
 class Repo:
     def __init__(self, location: Location) -> None:
+        _require_recent_git()
         self.location = location
         self._git = git.Git(location.root)
         self._git.update_environment(
@@ -48,25 +65,44 @@ class Repo:
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, **options: Any
     ) -> bytes:
         """Return Git's output, or raise `GitFailure`."""
+        command = args[2] if args[0] == "-c" else args[0]
         with tempfile.TemporaryFile() as source:
             source.write(stdin)
             source.seek(0)
-            execute: Any = self._git.execute
-            status, output, errors = execute(
-                ["git", *args],
-                istream=source,
-                env=dict(env or {}),
-                stdout_as_string=False,
-                strip_newline_in_stdout=False,
-                with_extended_output=True,
-                with_exceptions=False,
-                **options,
-            )
+            if command in (*_TRANSFERS, "ls-remote") or (command == "commit-tree" and "-S" in args):
+                status, output, errors = self._watched(command, args, source, env or {})
+            else:
+                execute: Any = self._git.execute
+                status, output, errors = execute(
+                    ["git", *args],
+                    istream=source,
+                    env=dict(env or {}),
+                    stdout_as_string=False,
+                    strip_newline_in_stdout=False,
+                    with_extended_output=True,
+                    with_exceptions=False,
+                    **options,
+                )
         if status:
             said = errors.strip() or os.fsdecode(output).strip()
-            command = args[2] if args[0] == "-c" else args[0]
             raise GitFailure(redact(f"git {command} failed in {self.location.root}: {said}"))
         return bytes(output)
+
+    def _watched(
+        self, command: str, args: tuple[str, ...], source: IO[bytes], env: Mapping[str, str]
+    ) -> tuple[int, bytes, str]:
+        line = ["git", *args]
+        if command in _TRANSFERS:
+            line.insert(line.index(command) + 1, "--progress")
+        settings = {**os.environ, **self._git.environment(), "LC_ALL": "C", **env}
+        try:
+            return watchdog.run(line, self.location.root, settings, source)
+        except subprocess.TimeoutExpired as silence:
+            raise GitStalled(
+                f"git {command} was stopped in {self.location.root}: no answer for "
+                f"{silence.timeout:g} seconds. Nothing is lost; try again, or set "
+                f"{watchdog.SETTING} to wait longer"
+            ) from None
 
     def text(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return os.fsdecode(self.run(*args, stdin=stdin, env=env)).strip()
@@ -96,7 +132,17 @@ class Repo:
         """Return the checked-out branch's name."""
         if ref := self.attempt("symbolic-ref", "-q", "HEAD"):
             return ref.removeprefix("refs/heads/")
+        self.require_settled()
         raise VaultError("the vault is not on a branch; check one out with `git switch`")
+
+    def require_settled(self) -> None:
+        """Refuse to go on in the middle of a person's merge or rebase."""
+        for marker, operation in _UNFINISHED.items():
+            if os.path.exists(os.path.join(self.location.git_dir, marker)):
+                raise VaultError(
+                    f"a Git {operation} is under way in the vault; finish it first, or run "
+                    f"`git {operation} --abort` there and catch up with `vaultbrain sync`"
+                )
 
     def remote(self) -> str | None:
         """Return the name of the remote that the vault is shared through."""
@@ -134,11 +180,14 @@ class Repo:
         return data if os.fsdecode(kind) == "blob" else None
 
     def changes(self, old: str, new: str) -> list[Change]:
-        return list(parse_changes(self.fields("diff-tree", "-r", "-z", "--no-renames", old, new)))
+        """Compare two commits. An empty `old` has no files."""
+        raw = self.fields("diff-tree", "-r", "-z", "--no-renames", old or _EMPTY_TREE, new)
+        return list(parse_changes(raw))
 
 
 def init_repository(path: str) -> None:
     """Start a repository on the user's default branch, or on `main`."""
+    _require_recent_git()
     git_dir = os.path.join(os.path.abspath(path), ".git")
     runner = git.Git(path)
     runner.update_environment(**_pinned(os.path.abspath(path), git_dir, git_dir))
@@ -147,6 +196,13 @@ def init_repository(path: str) -> None:
         runner.init("--quiet", "--object-format=sha1", f"--initial-branch={branch}")
     except git.GitCommandError as error:
         raise GitFailure(f"git init failed in {path}: {error.stderr.strip()}") from None
+
+
+@cache
+def _require_recent_git() -> None:
+    if (found := git.Git().version_info) < _OLDEST_GIT:
+        wanted, version = (".".join(map(str, numbers)) for numbers in (_OLDEST_GIT, found))
+        raise VaultError(f"this is Git {version}, and {wanted} or later is needed; upgrade Git")
 
 
 def _pinned(root: str, git_dir: str, common_dir: str) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """`join`: a clone of a team's vault, ready to use."""
 
 import os
-import shutil
 from datetime import datetime
 
 from vaultbrain.errors import VaultError
@@ -9,11 +8,15 @@ from vaultbrain.records import layout
 from vaultbrain.records.names import slug
 from vaultbrain.records.project_names import normalise_project
 from vaultbrain.records.redaction import redact
-from vaultbrain.setup.create import Created, create
-from vaultbrain.store import machine
+from vaultbrain.records.rule import Rule
+from vaultbrain.rules import own_words, reading
+from vaultbrain.setup.create import Created, create, is_unmade, repository_at
+from vaultbrain.store import landing, machine
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.repo import Repo, init_repository
+from vaultbrain.store.repo import Repo
+from vaultbrain.store.tree import Tree
+from vaultbrain.team import routes
 from vaultbrain.team.remote import Remote
 
 
@@ -25,46 +28,47 @@ def default_path(url: str) -> str:
 def join(url: str, path: str, now: datetime) -> tuple[Created, list[str]]:
     """Return the clone, and the projects that this machine now routes to it."""
     url = os.path.abspath(url) if os.path.exists(url) else url
-    if not (os.path.isdir(path) and os.listdir(path)):
+    if is_unmade(path):
         _clone(url, path)
     elif not _is_clone_of(url, path):
         raise VaultError(f"{path} is not empty; name another folder")
     created = create(path, now)
-    with Reader(path, now) as reader:
-        policy = reader.policy
-    projects = sorted(
-        {*policy.projects, *(a for a, p in policy.project_aliases.items() if p in policy.projects)}
-    )
-    for project in projects:
-        machine.set_project_vault(project, created.path)
-    if not machine.connected_vault(os.getcwd()):
-        machine.set_default_vault(created.path)
-    return created, projects
+    return created, routes.lead_to(created.path)
+
+
+def written_elsewhere(reader: Reader) -> list[Rule]:
+    """The waiting rules that bear this person's name, and that this clone did not write."""
+    if reader.policy.mode != "team":
+        return []
+    named = [
+        rule
+        for rule in reading.all_rules(reader)
+        if reader.contributor in rule.get("authors", ())
+        and not (rule.get("approved") or rule.get("held"))
+    ]
+    own = own_words.stances(reader)
+    return [rule for rule in named if not own.on(rule).words]
 
 
 def _clone(url: str, path: str) -> None:
-    existed = os.path.isdir(path)
-    os.makedirs(path, exist_ok=True)
-    try:
-        init_repository(path)
-        with Repo(Location(path)) as repo:
-            repo.run("remote", "add", "--", "origin", url)
-            remote = Remote(repo)
-            remote.fetch()
-            if not repo.resolve("refs/remotes/origin/HEAD"):
-                cure = "make one with `vaultbrain init --team`, and push it"
-                raise VaultError(f"{redact(url)} holds no vault; {cure}")
-            branch = remote.branch
-            repo.run("checkout", "-q", "-B", branch, "--track", f"refs/remotes/origin/{branch}")
-    except BaseException:
-        shutil.rmtree(os.path.join(path, ".git") if existed else path, ignore_errors=True)
-        raise
+    with repository_at(path) as location, landing.exclusive(location) as repo:
+        repo.attempt("remote", "remove", "origin")  # Left by a try that was killed.
+        repo.run("remote", "add", "--", "origin", url)
+        remote = Remote(repo)
+        if not (head := remote.fetch()) or not Tree(repo, head).read(layout.POLICY):
+            cure = "make one with `vaultbrain init --team`, and push it"
+            raise VaultError(f"{redact(url)} holds no vault; {cure}")
+        branch = remote.branch
+        repo.run("symbolic-ref", "HEAD", f"refs/heads/{branch}")
+        repo.run("config", f"branch.{branch}.remote", "origin")
+        repo.run("config", f"branch.{branch}.merge", f"refs/heads/{branch}")
+        landing.advance(repo, "", head)
 
 
 def _is_clone_of(url: str, path: str) -> bool:
-    if not os.path.isfile(os.path.join(path, layout.POLICY)):
+    if not os.path.exists(os.path.join(path, ".git")):
         return False
     with Repo(Location(path)) as repo:
-        return normalise_project(
-            repo.attempt("remote", "get-url", "origin") or ""
-        ) == normalise_project(url)
+        origin = normalise_project(repo.attempt("remote", "get-url", "origin") or "")
+        is_vault = Tree(repo, repo.location.head()).read(layout.POLICY) is not None
+        return is_vault and origin == normalise_project(url)
