@@ -16,6 +16,7 @@ from vaultbrain.records.document import Document
 from vaultbrain.records.instinct import NUMBERS, Instinct
 from vaultbrain.records.problem import Problem
 from vaultbrain.rules import audit as rules
+from vaultbrain.rules import usage
 from vaultbrain.store import history, state
 from vaultbrain.store.history import PastRun
 from vaultbrain.store.tree import Tree
@@ -25,7 +26,7 @@ class Recount:
     def __init__(self) -> None:
         self.last: PastRun | None = None
         self.withdrawals = Withdrawals()
-        self.books, self.rules = Books(), rules.Recount()
+        self.books, self.rules, self.usage = Books(), rules.Recount(), usage.Recount()
         self._keys: set[str] = set()
         self._phrases: defaultdict[Key, dict[tuple[str, str], int]] = defaultdict(dict)
         self._instincts: dict[Key, Instinct] = {}
@@ -35,7 +36,7 @@ class Recount:
         """Take a run in; return what is wrong with its manifest."""
         faults = list(self._repeats(run))
         if actions.RETRACT in self.withdrawals.take(run.events):
-            self.books, self.rules = Books(), rules.Recount()
+            self.books, self.rules, self.usage = Books(), rules.Recount(), usage.Recount()
             for earlier in history.runs(tree):
                 if earlier.number < run.number:
                     self._post(earlier)
@@ -70,6 +71,7 @@ class Recount:
         self._moved = set()
         for path in paths:
             found += self._figure_problems(tree, path)
+        found += self.usage.problems(tree, paths)
         return found + self.rules.problems(tree, [p for p in paths if layout.kind_of(p) == "rule"])
 
     def state_problems(self, tree: Tree) -> Iterator[Problem]:
@@ -91,6 +93,7 @@ class Recount:
     def _post(self, run: PastRun) -> set[Key]:
         standing = run.without(self.withdrawals)
         self.rules.post(standing)
+        self.usage.post(standing)
         return history.post(self.books, standing)
 
     def _without(self, path: str) -> dict[Key, Instinct]:

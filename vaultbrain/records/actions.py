@@ -5,6 +5,7 @@ AMENDMENT = "dispatch_outcome"  # A later outcome for a dispatch.
 
 OWN_PREFIX = "vaultbrain."
 RULE = "vaultbrain.rule"  # A change to a rule.
+USAGE = "vaultbrain.usage"  # How often a session was given, or broke, each rule.
 REVIEW = "vaultbrain.review"  # A request to propose, decline or revoke.
 EXPERIENCE = "vaultbrain.experience"  # A record of the experience chain.
 INBOX_NOTE = "vaultbrain.note"
@@ -13,4 +14,8 @@ INSTINCT_IMPORT = "vaultbrain.instinct"
 FORGET = "vaultbrain.forget"
 RETRACT = "vaultbrain.retract"
 
-SHARED_AS_RULES = (RULE, REVIEW)  # What travels under `share: rules`.
+SHARED_AS_RULES = (RULE, USAGE, REVIEW)  # What travels under `share: rules`.
+
+# What a usage event counts for each rule.
+COUNTS = ("given", "broken", "stopped", "overridden", "restated")
+GIVEN, BROKEN, STOPPED, OVERRIDDEN, RESTATED = COUNTS

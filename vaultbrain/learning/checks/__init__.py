@@ -1,0 +1,1 @@
+"""What breaks a rule's check. Pure, and cheap enough for hooks to import."""

@@ -1,0 +1,109 @@
+"""Whether a command is the one that a `never_run` or `must_run` check names."""
+
+from __future__ import annotations
+
+from vaultbrain.learning.shell_line import commands, program_name
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from vaultbrain.learning.shell_line import Command
+
+_DOES_NOTHING = frozenset(("--help", "--version", "--dry-run"))
+_ONLY_ASKS = (["-v"], ["-V"], ["-h"], ["help"], ["version"])
+# In these `-rf` is `-r -f`. In others, such as `find` and `go`, it would be one option.
+_JOINS_FLAGS = frozenset(
+    """rm cp mv ln ls chmod chown git docker podman tar sed grep curl rsync pip pytest""".split()  # noqa: SIM905
+)
+# Options that may come before a subcommand, with a value that looks like one.
+_TAKES_A_NAME = frozenset(
+    """-C -c -F -f -n -p -w --prefix --cwd --dir --directory --filter --workspace --namespace
+    --context --profile --project --region --config --file""".split()  # noqa: SIM905
+)
+_RUNNERS = frozenset(
+    """npx pnpx bunx uvx npm pnpm yarn bun uv poetry pipenv pdm hatch bundle python python3 py
+    node docker podman docker-compose dotenv cross-env corepack mise nix bash sh""".split()  # noqa: SIM905
+)
+
+
+def named(text: str) -> Command | None:
+    """The one command that a check's text names, if it names just one."""
+    found = commands(text) or []
+    return found[0] if len(found) == 1 and found[0].words and not found[0].outputs else None
+
+
+def is_run(wanted: Command, command: Command) -> bool:
+    """Whether `command` has the program and the words of `wanted`, among any others."""
+    layers = [*command.wrappers, command.words]
+    settings = (word for word in wanted.typed if "=" in word and word not in wanted.words)
+    return (
+        any(_has_words(wanted.words, words) for words in layers)
+        and all(any(outer[:1] == words[:1] for words in layers) for outer in wanted.wrappers)
+        and all(setting in command.typed for setting in settings)
+    )
+
+
+def is_started(wanted: Command, command: Command) -> bool:
+    """As `is_run`, but also through a runner: `npx prisma generate` runs `prisma generate`."""
+    words = command.words
+    starts = range(len(words) if words and words[0] in _RUNNERS else len(words[:1]))
+    spellings = ([_package(words[at]), *words[at + 1 :]] for at in starts)
+    return any(_has_words(_without_run(wanted.words), _without_run(each)) for each in spellings)
+
+
+def _package(word: str) -> str:
+    return program_name(word).partition("@")[0]
+
+
+def _without_run(words: list[str]) -> list[str]:
+    """`pnpm run build` is `pnpm build`."""
+    return [words[0], *words[2:]] if words[1:2] == ["run"] and words[2:] else words
+
+
+def _has_words(wanted: list[str], words: list[str]) -> bool:
+    if wanted[:1] != words[:1]:
+        return False
+    wanted_flags, wanted_operands = _sorted_out(wanted)
+    flags, operands = _sorted_out(words)
+    idle = words[1:] in _ONLY_ASKS or not _DOES_NOTHING.isdisjoint(flags - wanted_flags)
+    if (idle and words != wanted) or not wanted_flags <= flags:
+        return False
+    # `git push` is not in `git stash push`.
+    first = wanted[1] if wanted[1:] else ""
+    if first[:1].isalpha() and not _is_value(first) and first not in _subcommands(words):
+        return False
+    return wanted_operands <= operands
+
+
+def _sorted_out(words: list[str]) -> tuple[set[str], set[str]]:
+    """The options, and the other words."""
+    flags, operands, rest = set[str](), set[str](), iter(words[1:])
+    for word in rest:
+        if not word.startswith("-") or word == "-" or "--" in flags:
+            operands.add(word.removeprefix("./").rstrip("/") or word)
+            continue
+        name, equals, value = word.partition("=")
+        joined = words[0] in _JOINS_FLAGS and name[1:].isalpha()
+        flags.update([f"-{letter}" for letter in name[1:]] if joined else [name])
+        if equals:
+            operands.add(value)
+        elif words[0] == "git" and (
+            name in ("--message", "--grep") or (joined and name[-1] == "m")
+        ):
+            next(rest, "")  # A message may say anything.
+    return flags, operands
+
+
+def _subcommands(words: list[str]) -> list[str]:
+    """The words that could be the subcommand, since an option before it may take a value."""
+    found = []
+    for before, word in zip(words, words[1:], strict=False):  # noqa: RUF007 - a needless import
+        if word.startswith(("-", "+")) or before in ("-C", "-c"):
+            continue
+        found.append(word.rstrip("/"))
+        if not (before in _TAKES_A_NAME or (before.startswith("-") and _is_value(word))):
+            break
+    return found
+
+
+def _is_value(word: str) -> bool:
+    return any(mark in word for mark in "/.=@")
