@@ -1,6 +1,11 @@
+import json
+from pathlib import Path
+
 import pytest
 
 from vaultbrain.learning.detection.complaints import command_in, rejects_result
+
+PROMPTS = Path(__file__).parents[4] / "shared/data/prompts/prompts.jsonl"
 
 
 @pytest.mark.parametrize(
@@ -15,10 +20,16 @@ from vaultbrain.learning.detection.complaints import command_in, rejects_result
         "You broke the login page",
         "please revert that",
         "Nope. It still doesn't compile",
+        "still a 500",
+        "same error after a restart",
+        "I restarted it. The export is still empty and the job still hangs",
+        "ok but now the login page is blank",
+        "that made no difference",
+        "ran it and got this error: KeyError 'id'",
     ],
 )
 def test_a_complaint_about_the_result_is_heard(prompt):
-    assert rejects_result(prompt, states_rule=False)
+    assert rejects_result(prompt)
 
 
 @pytest.mark.parametrize(
@@ -33,25 +44,34 @@ def test_a_complaint_about_the_result_is_heard(prompt):
         "Now fix the export, which didn't work yesterday",
         "Great. Next, the docs",
         "",
+        "No, use pnpm, not npm",
+        "That's wrong, we use single quotes here",
+        "that's not right, the naming should be snake_case",
+        "Is it still failing?",
+        "If it still fails, add a retry",
+        "Make sure that bad input still gives an error",
+        "Use the same error message for both forms",
+        "It still works, thanks",
+        "Still a 404, which is expected",
+        'Show "That didn\'t work" when the upload fails',
+        "Now fix the failing build",
     ],
 )
 def test_other_prompts_are_no_complaint(prompt):
-    assert not rejects_result(prompt, states_rule=False)
+    assert not rejects_result(prompt)
 
 
-def test_a_rule_corrects_the_result_only_after_a_no():
-    assert rejects_result("No, use pnpm, not npm", states_rule=True)
-    assert not rejects_result("From now on use pnpm", states_rule=True)
+def test_a_rule_makes_a_rejection_a_remark_but_excuses_no_fault():
+    assert not rejects_result("That's wrong. Migrations go in db/", states_rule=True)
+    assert rejects_result("Still broken. Always run the tests first", states_rule=True)
 
 
-@pytest.mark.parametrize("opening", ["No problem,", "No worries,", "No rush.", "No errors now."])
-def test_a_no_that_refuses_nothing_is_no_complaint(opening):
-    assert not rejects_result(f"{opening} Use pnpm, not npm", states_rule=True)
-
-
-@pytest.mark.parametrize("prompt", ["no use pnpm", "No - use pnpm", "no don't use npm"])
-def test_a_refusal_needs_no_comma(prompt):
-    assert rejects_result(prompt, states_rule=True)
+@pytest.mark.skipif(not PROMPTS.exists(), reason="needs the labelled prompts in ../shared")
+def test_three_in_ten_labelled_complaints_are_heard_and_nine_in_ten_alarms_are_true():
+    prompts = [json.loads(line) for line in PROMPTS.read_text().splitlines()]
+    heard = [each["label"] for each in prompts if rejects_result(each["text"])]
+    assert heard.count("complaint") >= 0.3 * sum(each["label"] == "complaint" for each in prompts)
+    assert heard.count("complaint") >= 0.9 * len(heard)
 
 
 def test_the_command_is_known_typed_or_expanded():

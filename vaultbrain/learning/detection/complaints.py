@@ -1,23 +1,78 @@
-"""Whether a prompt says that the last result was wrong. A false alarm would cost an instinct."""
+"""Whether a prompt says that the last work failed. A false alarm would cost an instinct.
+
+A new task may well describe something broken, so a fault alone is not enough: the words must tie
+it to what was just done ("still", "again", "now", "that", "you", "I get").
+"""
+
+import re
 
 from vaultbrain.learning.detection.signal import END_MARKER, MARKER
 
 COMMAND = "instincts"
 
-_REFUSALS = ("no", "nope", "wrong")
-_FILLERS = (*_REFUSALS, "hmm", "sorry", "but", "well", "ok", "okay", "ugh", "please", "actually")
-_RULE_OPENERS = ("use", "always", "never", "dont", "do", "not", "stop", "please", "we", "you", "i")
-_SUBJECTS = (
-    *("that", "this", "it", "its", "thats", "the", "your", "they", "those", "is", "are", "was"),
-    *("fix", "change", "changes", "result", "answer", "tests", "test", "build", "code", "patch"),
-    *("all", "completely", "totally", "just", "you", "youve", "have", "has", "now"),
+_OPENING_CHARACTERS, _OPENING_SENTENCES = 400, 3
+
+_NOT = r"(?:not|no|nothing|never|cannot|(?:is|are|was|were|does|do|did|has|have|ca|wo)nt)"
+_ERROR = r"(?:errors?|exceptions?|failures?|crash|traceback|[45]\d\d)"
+_BROKEN = (
+    r"(?:fail(?:s|ed|ing)|broken?|breaks|crash(?:es|ed|ing)|hang(?:s|ing)|throw(?:s|ing)|errors|"
+    r"erroring|missing|stuck|blank|tim(?:es|ing) out|freez(?:es|ing))"
 )
-_COMPLAINTS = (
-    *("wrong", "incorrect", "not right", "not correct", "not what i", "not fixed", "not working"),
-    *("didnt work", "did not work", "doesnt work", "does not work", "didnt fix", "did not fix"),
-    *("still fail", "still broken", "still wrong", "still not", "still doesnt", "still crash"),
-    *("broke ", "got it wrong", "revert that", "undo that", "revert your", "undo your"),
+_WORKS = r"(?:work(?:s|ed|ing)?|fix(?:ed)?|help(?:ed)?|solved?|compil(?:e|es|ing)|load(?:s|ing)?)"
+_FEW = r"(?:\w+ ){0,3}"
+_START = r"^(?:(?:no|nope|nah|hm+|um+|ugh|sorry|but|and|so|well|ok|okay|please|actually|,) )*"
+_THAT = r"(?:that|this|it|thats|its|(?:your|the|that|this) (?:fix|changes?|edits?|patch|solution))"
+
+_FAILED = (
+    # The fault outlasted the work.
+    rf"\bstill (?:\w+ )?(?:{_NOT}|{_BROKEN}|wrong|incorrect|red|happen(?:s|ing)|the same)\b",
+    rf"\bstill (?:an?|gets?|getting|got|gives?|see|seeing|shows?|has|have|returns?) {_FEW}"
+    rf"(?:{_ERROR}|problem|issue|bug|wrong)\b",
+    rf"\bstill {_ERROR}\b",
+    rf"\b(?:{_ERROR}|problem|issue|bug)s? (?:(?:is|are) (?:still|back)|persists?|remains)\b",
+    rf"(?:{_START}(?:the |exact )*|\b(?:get|got|getting|gives|see|seeing) (?:the |exact )*)"
+    rf"same (?:\w+ )?(?:{_ERROR}|problem|issue|bug)\b(?! (?:handl|messag|format|type|code))",
+    rf"{_START}same (?:thing|result)(?: again| happen\w+| as before)?(?: ,| $)",
+    rf"\b(?:{_BROKEN}|{_ERROR}) again\b",
+    # The work did nothing.
+    rf"{_START}(?:{_THAT} )?(?:is )?(?:(?:does|did|is|has)(?:nt| not)|not) (?:seem to )?{_WORKS}\b",
+    r"\b(?:made|has|had) no (?:difference|effect)\b|\bnothing (?:happens|happened|changed)\b",
+    rf"{_START}(?:{_THAT} (?:did|does|changed) (?:\w+ )?nothing|no (?:luck|change|difference) $)",
+    # The work broke something.
+    rf"{_START}now (?!(?:please )?(?:fix|add|make|lets|handle|write|we|you|can|could)\b)"
+    rf"(?:it|its|the|this|that|i|im|ive|there|theres|all|nothing|\d+) {_FEW}(?:{_BROKEN})\b",
+    rf"\b(?:{_BROKEN}|{_NOT} {_WORKS}) now\b|\bno longer {_WORKS}\b|\bstopped working\b",
+    rf"\b(?:you|youve|{_THAT}) (?:have |has |just )?broke(?:n the)?\b",
+    rf"{_START}{_THAT} (?:is |just )?(?:crashe[sd]|fail(?:s|ed)|broken)\b",
+    # The person tried it, and met an error.
+    rf"(?:^|\b(?:i|im|ive|and|but|now) )(?:am |just |now |keep )?(?:get|got|getting|hit) {_FEW}"
+    rf"(?:of )?{_ERROR}\b",
+    r"\b(?:this|an|another|new) error (?:is )?(?:c[ao]mes?|pops?|show(?:s|ing)|appears?)\b",
+    rf"\b(?:gives?|gave|threw) (?:me )?(?:an?|this|these|some|another) {_ERROR}\b",
+    rf"\bbut {_FEW}(?:fail(?:s|ed)|crashe[sd]|died)\b",
 )
+# These may be said of taste as well as of a fault.
+_REJECTED = (
+    rf"{_START}(?:{_THAT}|the (?:result|answer|code)) (?:is |was |all |just |\w+ly )*"
+    r"(?:wrong|incorrect|(?:not|isnt) (?:right|correct|true|what i))\b",
+    rf"{_START}(?:wrong(?: ,| $)|not what i (?:asked|meant|wanted)|(?:revert|undo) (?:that|it) $)",
+    r"\byou (?:\w+ly )?(?:misunderstood|got (?:it|that|this) wrong|didnt fix|did not fix)\b",
+)
+# Before the words of a complaint, these make them a wish, a condition or someone's old news.
+_UNREAL = (
+    r"\b(?:if|unless|whether|until|in case|should|shouldnt|must|would|might|may|will|sure|ensure|"
+    r"so that|check|verify|confirm|test that|want|dont|do not|used to|which|whats?|anything|any)\b"
+)
+_ASKS = rf"{_START}(?:is|are|was|were|do|does|did(?! not)|can|could|would|will|should|what|how)\b"
+_ORDERS = (
+    rf"{_START}(?:now |also |then )?(?:add|write|make|create|implement|handle|show|return|log|"
+    r"retry|use|keep|document|explain|list|always|never|remove|delete|skip|lets)\b"
+)
+_TASTE = (
+    r"\b(?:style|naming|renam\w+|indent\w*|tabs|spaces|quotes|semicolons?|\w+case|case|wording|"
+    r"comments?|docstrings?|format\w*|conventions?|prefer\w*|verbose|use|always|never)\b"
+)
+_RELIEF = r"\b(?:thats|which is|this is) (?:fine|ok|okay|expected|good)\b|\bas expected\b"
 
 
 def command_in(prompt: str) -> str | None:
@@ -27,26 +82,28 @@ def command_in(prompt: str) -> str | None:
     return rest.strip() if name in (f"/{COMMAND}", f"${COMMAND}") else None
 
 
-def rejects_result(prompt: str, *, states_rule: bool) -> bool:
-    """Only the opening words count, since a new task may well describe something broken."""
-    opening = prompt.strip()[:120].partition("\n")[0].lower()
-    plain = "".join(c if c.isalnum() or c in "?." else " " for c in opening if c not in "'’")
-    words = plain.replace(".", " . ").replace("?", " ? ").split()
-    # "No" alone may answer a question; with a rule after it, it is a correction.
-    if states_rule and words and words[0] in _REFUSALS:
-        # In "No worries" and "No errors now" it refuses nothing.
-        runs_on = len(words) > 1 and opening.startswith(f"no {words[1]}")
-        if not runs_on or words[1] in (*_RULE_OPENERS, *_FILLERS, "that", "thats", "it", "its"):
-            return True
-    if words[:2] in (["wrong"], ["wrong", "."]):
-        return True
-    while words and words[0] in (*_FILLERS, ".") and words[0] != "wrong":
-        words.pop(0)
-    has_subject = bool(words) and words[0] in _SUBJECTS
-    if words[:2] == ["the", "wrong"]:
+def rejects_result(prompt: str, *, states_rule: bool = False) -> bool:
+    """A remark on how things are done here, such as "No, use tabs", is no failure of the work."""
+    sentences = _opening(prompt)
+    whole = "".join(sentences)
+    if re.search(_RELIEF, whole):
         return False
-    while words and words[0] in _SUBJECTS:
-        words.pop(0)
-    sentence = " ".join(words).partition(" .")[0] + " "
-    stands_alone = has_subject or sentence.startswith(("still", "revert", "undo", "d", "not"))
-    return stands_alone and "?" not in sentence and sentence.startswith(_COMPLAINTS)
+    of_taste = states_rule or re.search(_TASTE, whole)
+    for sentence in sentences:
+        if re.match(_ASKS, sentence) or re.match(_ORDERS, sentence):
+            continue
+        asks = sentence.endswith("? ")
+        for pattern in _FAILED if of_taste or asks else _FAILED + _REJECTED:
+            found = re.search(pattern, sentence.removesuffix("? "))
+            if found and not re.search(_UNREAL, sentence[: found.start()]):
+                return True
+    return False
+
+
+def _opening(prompt: str) -> list[str]:
+    """The first sentences, without quoted text, in lower case and with a space after each word."""
+    text = prompt.strip()[:_OPENING_CHARACTERS].partition("```")[0].lower()
+    text = re.sub(r'`[^`\n]*`|"[^"\n]*"|“[^”\n]*”|(?m:^>.*)', " quoted ", text)
+    sentences = re.split(r"(?<=[.!?;])\s+|\n+", re.sub("['’]", "", text))
+    spaced = ("".join(f"{word} " for word in re.findall(r"\w+|,|\?$", each)) for each in sentences)
+    return [sentence for sentence in spaced if sentence][:_OPENING_SENTENCES]
