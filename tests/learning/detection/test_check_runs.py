@@ -1,8 +1,6 @@
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from vaultbrain.learning.detection.check_runs import verdicts
+from tests.support.checks import checks, verdict
 
 CHECKS = """
 pytest -q tests/
@@ -51,6 +49,8 @@ pytest --collect-only
 mkdir build
 test -f x
 ruff format .
+ruff format tests
+black tests
 node test.js
 command -v pytest
 npm ls jest
@@ -71,30 +71,27 @@ docker compose up -d test-db
 
 @pytest.mark.parametrize("command", [*CHECKS, "# Let's see\npytest"])
 def test_a_checks_exit_code_is_its_verdict(command):
-    assert verdicts(command, 0) == [True]
-    assert verdicts(command, 1) == [False]
+    assert verdict(command, 0) is True
+    assert verdict(command, 1, "words of no known runner") is False
+    assert verdict(command, 127) is None
 
 
 @pytest.mark.parametrize("command", [*OTHER_WORK, "cat > x <<EOF\npytest\nEOF"])
-def test_other_commands_say_nothing(command):
-    assert verdicts(command, 0) == []
+def test_other_commands_are_no_checks(command):
+    assert checks(command) == []
 
 
 @pytest.mark.parametrize(
-    "command", ["pytest | tail", "pytest || true", "pytest; echo $?", "pytest &", "pytest\nls"]
+    ("command", "runner", "runs_tests"),
+    [
+        ("uv run --extra dev python -m pytest -q", "pytest", True),
+        ("pnpm vitest run", "vitest", True),
+        ("npm run test:unit", "npm", True),
+        ("ruff check tests", "ruff", False),
+        ("mypy tests", "mypy", False),
+        ("go vet ./...", "go build", False),
+        ("cargo +nightly test", "cargo test", True),
+    ],
 )
-def test_a_hidden_exit_code_is_no_verdict(command):
-    assert verdicts(command, 0) == [None]
-
-
-@pytest.mark.parametrize("code", [None, 127, 130])
-def test_a_check_that_did_not_run_to_its_end_is_no_verdict(code):
-    assert verdicts("pytest", code) == [None]
-
-
-@settings(derandomize=True, deadline=None)
-@given(
-    st.lists(st.sampled_from(["pytest", "make", "npm", "exec", *" ;&|()<>'\"\\\n=-"])).map("".join)
-)
-def test_any_command_can_be_read(command):
-    assert False not in verdicts(command, 0)
+def test_the_runner_is_seen_through_what_starts_it(command, runner, runs_tests):
+    assert [(each.runner, each.runs_tests) for each in checks(command)] == [(runner, runs_tests)]

@@ -1,10 +1,12 @@
-"""Whether a shell command is a test, build or lint run, and whether its exit code speaks for it."""
+"""Whether a command is a check: a test, build or lint run."""
 
 from __future__ import annotations
 
+from vaultbrain.learning.shell_line import program_name
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from vaultbrain.learning.shell_line import Command
 
 
 def _names(text: str) -> frozenset[str]:
@@ -14,7 +16,7 @@ def _names(text: str) -> frozenset[str]:
 _CHECKERS = _names(
     """pytest py.test unittest tox nox mypy pyright flake8 pylint jest vitest mocha ava tsc eslint
     stylelint rspec rubocop phpunit pest phpstan ctest ninja msbuild xcodebuild shellcheck bats
-    golangci-lint staticcheck swiftlint ktlint rustc javac hadolint actionlint"""
+    golangci-lint staticcheck swiftlint ktlint rustc javac hadolint actionlint vue-tsc gotestsum"""
 )
 # These check something only when the task that they are given says so.
 _TASK_RUNNERS = _names(
@@ -27,93 +29,83 @@ _TASKS = _names(
     nextest spec e2e package assemble"""
 )
 _WRAPPERS = _names(
-    """env time timeout nice sudo command npx bunx uvx uv poetry pipenv pdm bundle run exec dlx
-    python python3 py coverage xvfb-run bash sh php"""
+    """npx bunx uvx uv poetry pipenv pdm bundle run exec dlx python py coverage xvfb-run bash sh
+    php"""
 )
 _OTHER_WORK = _names(
     """install i add remove uninstall get init new clean exec dlx update create upgrade
     ls list view info show why explain outdated search help doc"""
 )
-_NO_CHECK = _names("--help -h --version -V --collect-only --co --dry-run --list --init --exit-zero")
+_NO_CHECK = _names(
+    """--help -h --version -V --collect-only --co --dry-run --list -list --listTests --init
+    --exit-zero --showConfig --print-config --fixtures --markers --fix-only"""
+)
 _DOCKER_CHORES = _names("up down start stop restart kill rm rmi logs ps inspect pull push tag")
-_NOT_RUN = (126, 127, 130, 137, 143)  # Not found, or ended by a signal.
-_CUES = _CHECKERS | _TASK_RUNNERS | {"test", "check", "lint", "build"}
+_FORMATTERS = _names("ruff biome black prettier")
+_TEST_WORDS = ("test", "spec", "e2e", "jest", "mocha", "tox", "nox", "phpunit")
+_ALIASES = {"py.test": "pytest", "vue-tsc": "tsc"}
 
 
-def verdicts(command: str, exit_code: int | None) -> list[bool | None]:
-    """For each check in the command: whether it passed, or None if the exit code cannot tell.
+class Check:
+    """`runner` is the program that does the checking, as far as the command shows.
 
-    `pytest | tail` and `pytest || true` exit with 0 whatever the tests did.
+    It is `pytest` for `uv run pytest -q`, and `npm` for `npm test`. `arguments` follow it.
     """
-    if not any(cue in command for cue in _CUES):
-        return []
-    parts = list(_simple_commands(command))
-    honest = {"&&", "|"} if "pipefail" in command else {"&&"}
-    found: list[bool | None] = []
-    for index, (words, _) in enumerate(parts):
-        if _is_check(words):
-            *between, last = (operator for _, operator in parts[index:])
-            skippable = index > 0 and parts[index - 1][1] == "||"
-            speaks = honest.issuperset(between) and last != "&" and not skippable
-            ended = exit_code is not None and exit_code not in _NOT_RUN
-            found.append(exit_code == 0 if speaks and ended else None)
+
+    def __init__(self, runner: str, arguments: list[str]) -> None:
+        self.runner, self.arguments = _ALIASES.get(runner, runner), arguments
+        tasks = [word for word in arguments if not word.startswith("-")][:3]
+        is_task = runner in _TASK_RUNNERS and runner not in _FORMATTERS
+        named = " ".join([runner, *tasks]) if is_task else runner
+        self.runs_tests = any(word in named for word in _TEST_WORDS)
+        if runner in ("go", "cargo"):
+            self.runner += " test" if "test" in tasks[:2] else " build"
+
+
+def checks_in(line: list[Command]) -> dict[int, Check]:
+    """Return each check under its place among the commands of a line."""
+    found = {}
+    for at, command in enumerate(line):
+        # With the program as typed: only its path tells `./test` from the shell's `test`.
+        typed = command.typed[-len(command.words) :] if command.words else []
+        if _NO_CHECK.isdisjoint(typed) and (check := _check(typed)):
+            found[at] = check
     return found
 
 
-def _simple_commands(command: str) -> Iterator[tuple[list[str], str]]:
-    """Each command's words, and the operator that follows it."""
-    import shlex
-
-    # What follows the start of a here-document is mostly data, and is not looked into.
-    script, here_document, _ = command[:8000].replace("\\\n", " ").partition("<<")
-    # An apostrophe in a comment opens no quotation.
-    script = "\n".join(line for line in script.split("\n") if not line.lstrip().startswith("#"))
-    lexer = shlex.shlex(script, posix=True, punctuation_chars="();<>|&\n")
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
-    words: list[str] = []
-    try:
-        for token in lexer:
-            operator = token.strip("()\n")
-            if operator in ("&&", "||", "|", "|&", "&", ";") or (not operator and "\n" in token):
-                if words:
-                    yield words, operator or ";"
-                words = []
-            elif operator:
-                words.append(token)
-    except ValueError:  # An unclosed quote: how the command ends is unknown.
-        here_document = "<<"
-    if words:
-        yield words, "&" if here_document or len(command) > 8000 else ""
-
-
-def _is_check(words: list[str]) -> bool:
-    if _NO_CHECK.intersection(words) or words[:2] == ["command", "-v"]:
-        return False
+def _check(words: list[str]) -> Check | None:
     for index, word in enumerate(words):
-        if index and words[index - 1] == "--with":  # A package that uv only installs.
+        if index and words[index - 1] in ("--with", "--extra", "--group"):  # Only installed.
             continue
-        name = word.replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
+        name, rest = program_name(word), words[index + 1 :]
         if name in _CHECKERS:
-            return name not in ("tsc", "eslint") or words[index + 1 :] != ["-v"]  # Their version.
+            shows_version = name in ("tsc", "eslint") and rest == ["-v"]
+            return None if shows_version else Check(name, rest)
         if name in _TASK_RUNNERS:
-            return _names_a_check(name, words[index + 1 :])
-        wraps = name.rstrip("0123456789.") in _WRAPPERS or "=" in word or word[0] in "-0123456789"
-        if not wraps:
+            return _task_of(name, rest)
+        if not (name.rstrip("0123456789.") in _WRAPPERS or word.startswith("-")):
             is_script = "/" in word or name.endswith((".sh", ".py"))
-            return is_script and _is_task(name.partition(".")[0].removeprefix("run"))
-    return False
+            checks = is_script and _is_task(name.partition(".")[0].removeprefix("run"))
+            return Check(name, rest) if checks else None
+    return None
 
 
-def _names_a_check(runner: str, arguments: list[str]) -> bool:
+def _task_of(runner: str, arguments: list[str]) -> Check | None:
     tasks = [word for word in arguments if not word.startswith("-") and "=" not in word]
+    if runner == "docker" and (verbs := {"exec", "run"}.intersection(tasks[:2])):
+        return _check(tasks[min(map(tasks.index, verbs)) + 2 :])  # Past the container's name.
+    if tasks[:1] == ["exec"]:
+        return _check(arguments[arguments.index("exec") + 1 :])
+    if runner in ("pnpm", "yarn") and tasks and tasks[0] in _CHECKERS:
+        return _check(arguments[arguments.index(tasks[0]) :])
+    return Check(runner, arguments) if _names_a_check(runner, arguments, tasks) else None
+
+
+def _names_a_check(runner: str, arguments: list[str], tasks: list[str]) -> bool:
     if runner in ("make", "gmake", "just", "rake") and "-n" in arguments:  # A dry run.
         return False
-    if runner == "docker" and (verbs := {"exec", "run"}.intersection(tasks[:2])):
-        return _is_check(tasks[min(map(tasks.index, verbs)) + 2 :])  # Past the container's name.
-    if runner in ("make", "gmake") and (not tasks or tasks[0] in ("all", "2", ">", ">&")):
+    if runner in ("make", "gmake") and tasks[:1] in ([], ["all"]):
         return True
-    if tasks[:1] == ["exec"]:
-        return _is_check(tasks)
     if runner in ("mvn", "mvnw", "gradle", "gradlew", "make"):
         return any(map(_is_task, tasks))
     if runner == "node" or (runner in ("cargo", "go") and tasks[:1] == ["run"]):
@@ -122,8 +114,11 @@ def _names_a_check(runner: str, arguments: list[str]) -> bool:
         return False
     if runner == "docker" and _DOCKER_CHORES.intersection(tasks[:2]):
         return False
-    flagged = {"--check", "--build"}.intersection(arguments)
-    return bool(flagged) or any(_is_task(task) or task in _CHECKERS for task in tasks[:3])
+    if "--check" in arguments or "--build" in arguments:
+        return True
+    if runner in _FORMATTERS:  # Their other words are paths, which may well be `tests`.
+        return tasks[:1] in (["check"], ["lint"]) and runner in ("ruff", "biome")
+    return any(_is_task(task) or task in _CHECKERS for task in tasks[:3])
 
 
 def _is_task(name: str) -> bool:
@@ -131,3 +126,11 @@ def _is_task(name: str) -> bool:
     if name.startswith("db:"):  # `db:test:prepare` sets up a database.
         return False
     return not _TASKS.isdisjoint(name.replace(":", " ").replace("-", " ").replace("_", " ").split())
+
+
+def verdicts(command: str, exit_code: int | None) -> list[bool | None]:
+    from vaultbrain.learning.detection.verdicts import passed
+    from vaultbrain.learning.shell_line import commands
+
+    line = commands(command) or []
+    return [passed(line, checks, exit_code, "")] if (checks := checks_in(line)) else []

@@ -1,0 +1,15 @@
+"""A shell line's checks and their verdict, as a hook works them out."""
+
+from vaultbrain.learning.detection.check_runs import checks_in
+from vaultbrain.learning.detection.verdicts import passed
+from vaultbrain.learning.shell_line import commands
+
+
+def checks(line):
+    return list(checks_in(commands(line) or []).values())
+
+
+def verdict(line, exit_code, output=""):
+    parsed = commands(line) or []
+    found = checks_in(parsed)
+    return passed(parsed, found, exit_code, output) if found else None

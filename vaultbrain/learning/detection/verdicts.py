@@ -1,0 +1,137 @@
+"""Whether the checks in a shell line passed. In doubt, the answer is None.
+
+The exit code decides where it can only be a check's. Elsewhere, as in `pytest | tail`, the
+runner's own summary does, provided that what hid the exit code cannot have hidden a failure too.
+"""
+
+from __future__ import annotations
+
+from vaultbrain.learning.detection import plumbing
+from vaultbrain.learning.detection.summaries import SIGNS, Summary, plain
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from vaultbrain.learning.detection.check_runs import Check
+    from vaultbrain.learning.shell_line import Command
+
+_CUT_SHORT = (None, 124, 129, 130, 137, 141, 143)  # Running on, timed out, or ended by a signal.
+_NOT_RUN = (125, 126, 127)
+_MISUSED = {"pytest": (2, 3, 4, 5), "ruff": (2,), "eslint": (2,), "mypy": (2,)}
+_NEVER_FAIL = ("", "echo", "printf", "true", ":", "export", "set")
+_SETTING_UP = ("cd", "pushd", "source", ".")
+_COMPARERS = ("diff", "cmp", "test", "[", "[[", "false", *plumbing.SIFT)
+_ONE_LINE_SUMMARY = ("pytest", "mypy")
+_SUMMARY_FOR_EACH_PART = ("go test", "cargo test")
+_SILENT_ON_SUCCESS = ("tsc", "eslint", "go build")
+_PAST_BLANK_LINES = 4
+
+
+def passed(
+    line: list[Command], checks: dict[int, Check], exit_code: int | None, output: str
+) -> bool | None:
+    """`checks` holds each check under its place in `line`."""
+    if exit_code in _CUT_SHORT or _sets_work_aside(line[: max(checks)]):
+        return None
+    return _Run(line, checks, exit_code, plain(output).strip("\n")).passed()
+
+
+class _Run:
+    def __init__(
+        self, line: list[Command], checks: dict[int, Check], exit_code: int | None, text: str
+    ) -> None:
+        self.line, self.checks, self.exit_code, self.text = line, checks, exit_code, text
+        self.shell = plumbing.Plumbing(line)
+        self.summaries = {at: Summary(check.runner, text) for at, check in checks.items()}
+
+    def passed(self) -> bool | None:
+        if any(summary.void for summary in self.summaries.values()):
+            return None
+        if self.exit_code and self._only_a_check_can_have_failed():
+            return False
+        each = {at: self._verdict(at) for at in self.checks}
+        if False in each.values():
+            return False
+        last = max(each)
+        known = all(each[at] or self.shell.gates(at, last) for at in each)
+        compared = self.exit_code and any(map(self._compares, self.shell.suspects()))
+        return True if each[last] and known and not compared else None
+
+    def _verdict(self, at: int) -> bool | None:
+        summary = self.summaries[at]
+        if self.exit_code == 0 and self.shell.zero_speaks_for(at):
+            return None if summary.failed else True
+        if self.shell.shows_an_older_file(min(self.checks)) or self._echoes_a_summary():
+            return None
+        if summary.failures:
+            return False if summary.failed else None
+        return True if self._summary_shows_pass(at) or self._silence_shows_pass(at) else None
+
+    def _only_a_check_can_have_failed(self) -> bool:
+        suspects, programs = self.shell.suspects(), self.shell.programs
+        runners = [self.checks[at].runner for at in suspects if at in self.checks]
+        misused = (code for runner in runners for code in _MISUSED.get(runner, ()))
+        if not (runners and self.shell.ends_plainly()) or self.exit_code in (*_NOT_RUN, *misused):
+            return False
+        # A `cd` that fails says so. A runner whose summary is known needs no such guess.
+        heard = self.text and not all(runner in SIGNS for runner in runners)
+        harmless = (*_NEVER_FAIL, *(_SETTING_UP if heard else ()))
+        return all(
+            at in self.checks
+            or (programs[at] in harmless and not self.line[at].outputs)
+            or (programs[at] in plumbing.KEEP_THE_END and self.shell.is_piped_into(at))
+            for at in suspects
+        )
+
+    def _compares(self, at: int) -> bool:
+        """`git diff --exit-code` after a check is a check as well, and may be what failed."""
+        program = self.shell.programs[at]
+        is_diff = program == "git" and "diff" in self.line[at].words
+        return is_diff or (program in _COMPARERS and not self.shell.is_piped_into(at))
+
+    def _echoes_a_summary(self) -> bool:
+        echoed = [each.words[1:] for each in self.line if each.words[:1] in (["echo"], ["printf"])]
+        text = "\n".join(" ".join(words) for words in echoed).replace("\\n", "\n")
+        return any(Summary(check.runner, text).speaks for check in self.checks.values())
+
+    def _summary_shows_pass(self, at: int) -> bool:
+        check, summary = self.checks[at], self.summaries[at]
+        is_known = check.runner in SIGNS
+        # Each check that might have printed such a summary needs one of its own.
+        alike = sum(
+            other.runner == check.runner if is_known else not self.shell.gates(place, at)
+            for place, other in self.checks.items()
+            if place != at
+        )
+        if len(summary.passes) <= alike or "--max-warnings" in " ".join(check.arguments):
+            return False
+        limits = [words for words in self.line[at].wrappers if words[0] == "timeout"]
+        # Asked to stop by some signals, a runner sums up what it had finished.
+        if any(words[1].startswith(("-s", "--s")) for words in limits):
+            return False
+        left = self.shell.what_is_left(at, self.text)
+        if check.runner in _ONE_LINE_SUMMARY:
+            return left >= plumbing.CHOSEN_LINES
+        if is_known and check.runner not in _SUMMARY_FOR_EACH_PART:
+            return left == plumbing.THE_END
+        # Parts that passed say nothing of a part that the time limit ended, or of a later step.
+        return left == plumbing.THE_END and not limits and (is_known or summary.ends_with_pass)
+
+    def _silence_shows_pass(self, at: int) -> bool:
+        return (
+            self.checks[at].runner in _SILENT_ON_SUCCESS
+            and not (self.text or self.exit_code or self.line[at].wrappers)
+            and not any(command.outputs for command in self.line)
+            and all(program in ("", *_SETTING_UP) for program in self.shell.programs[:at])
+            and all(command.operator == "|" for command in self.line[at:-1])
+            and self.shell.ends_plainly()
+            and all(
+                words[0] in ("head", "tail") and plumbing.lines_kept(words) >= _PAST_BLANK_LINES
+                for words in self.shell.readers(at)
+            )
+        )
+
+
+def _sets_work_aside(before: list[Command]) -> bool:
+    """After `git stash`, a check is of the code as it was before the work."""
+    stashes = [each.words[2:3] for each in before if each.words[:2] == ["git", "stash"]]
+    return bool(stashes) and stashes[-1] not in (["pop"], ["apply"])
