@@ -11,23 +11,47 @@ if TYPE_CHECKING:
 
 COMPLETED, CRASHED, NO_SUCH_TARGET = "completed", "crashed", "no such target"
 
+_WRITING = ("write", "add", "create", "reproduce", "repro")
+_MENDING = ("fix", "make", "repair", "debug", "implement", "resolve")
+_RED = ("failing", "fail", "fails", "red", "reproduce", "reproduces", "reproducing", "repro")
+
 
 class Child:
     """One run of a sub-agent."""
 
     def __init__(self) -> None:
         self.start: Note = {}
-        self.passed: bool | None = None
         self.end: Note | None = None
+        self.edits: set[str] = set()  # Of "code", "tests" and "prose".
+        self.passed: bool | None = None  # By its own last check.
+        self.confirmed: bool | None = None  # By its caller's first check.
+        self._tests_fail = False
+        self._last_check_counts = True
+
+    def edited(self, what: str) -> None:
+        self.edits.add(what)
+        if what != "prose":  # No check so far has seen the work as it now is.
+            self.passed = self.confirmed = None
+            self._last_check_counts = False
+
+    def checked(self, note: Note) -> None:
+        if note.get("late") and not self._last_check_counts:
+            return
+        self._last_check_counts = True
+        if note.get("tests") and note["passed"] is not None:
+            self._tests_fail = not note["passed"]
+        # A linter's pass does not make up for tests that failed.
+        self.passed = None if note["passed"] and self._tests_fail else note["passed"]
 
 
 class Call:
     """One call of a client's dispatch tool."""
 
-    def __init__(self, asked: Note, turn: int) -> None:
+    def __init__(self, asked: Note, turn: int, edits_before: int) -> None:
         self.asked = asked
         self.id: str = asked["call"]
         self.turn = turn
+        self.edits_before = edits_before
         self.named: str = asked["event"]["ecc_agent"]
         self.child_id: str | None = None
         self.child: Child | None = None
@@ -54,9 +78,20 @@ class Call:
             return ["failure", "client"]
         if how != COMPLETED:
             return ["unknown", None]
-        if self.child is None or self.child.passed is None:
-            return ["unknown", "completion"]
-        return ["success" if self.child.passed else "failure", "check"]
+        checks = {self.child.passed, self.child.confirmed} if self.child else set()
+        if False in checks and not self._may_fail_on_purpose():
+            return ["failure", "check"]
+        if True in checks and False not in checks:
+            return ["success", "check"]
+        return ["unknown", "completion"]
+
+    def _may_fail_on_purpose(self) -> bool:
+        """A test may be written to fail first: the task says so, or only tests were edited."""
+        task = self.asked["event"]["task_signature"].lower()
+        words = "".join(char if char.isalnum() else " " for char in task).split()
+        verb = next((word for word in words if word in (*_WRITING, *_MENDING)), None)
+        asks_for_red = verb in _WRITING and not set(_RED).isdisjoint(words)
+        return asks_for_red or bool(self.child and self.child.edits - {"prose"} == {"tests"})
 
 
 class Dispatches:
@@ -67,8 +102,10 @@ class Dispatches:
         self.children: dict[str, Child] = {}
         self.prompt: Note = {}
         self.turn = 0
+        self._editors: list[str | None] = []  # Who made each edit; None is the main agent.
         for note in notes:
-            getattr(self, f"_{note['kind']}")(note)
+            if fold := getattr(self, f"_{note['kind']}", None):  # Others keep notes here too.
+                fold(note)
 
     def unused_advice(self) -> Note | None:
         """What the agent was told at this prompt, until a dispatch has answered it."""
@@ -113,7 +150,7 @@ class Dispatches:
         self.turn += 1
 
     def _asked(self, note: Note) -> None:
-        self.calls.setdefault(note["call"], Call(note, self.turn))
+        self.calls.setdefault(note["call"], Call(note, self.turn, len(self._editors)))
 
     def _retargeted(self, note: Note) -> None:
         if call := self.calls.get(note["call"]):
@@ -138,8 +175,21 @@ class Dispatches:
                 del self.children[note["child"]]  # A sub-agent that is given a new task.
         call.child_id, call.child, call.guessed = note["child"], self._child(note), False
 
+    def _edited(self, note: Note) -> None:
+        self._editors.append(note["child"])
+        if note["child"]:
+            self._child(note).edited(note["what"])
+
     def _checked(self, note: Note) -> None:
-        self._child(note).passed = note["passed"]
+        if note["child"]:
+            self._child(note).checked(note)
+        for call in self.calls.values():
+            child = call.child
+            if not (child and call.end and call.asked["caller"] == note["child"]):
+                continue
+            edited_alone = set(self._editors[call.edits_before :]) == {call.child_id}
+            if edited_alone and child.edits - {"prose"} and child.confirmed is None:
+                child.confirmed = note["passed"]
 
     def _stopped(self, note: Note) -> None:
         self._child(note).end = note

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import json
-
 from vaultbrain.clients import status
 from vaultbrain.clients.dispatches import Dispatches
-from vaultbrain.records import actions
+from vaultbrain.records import actions, quick_json
 from vaultbrain.store.files import append_line
 from vaultbrain.store.location import open_location
 
@@ -46,4 +44,4 @@ def _append(dispatches: Dispatches, call: Call) -> None:
         kept = ("dispatch_id", "outcome", "witness", "project", "session")
         event = {key: event[key] for key in kept}
         event |= {"action": actions.AMENDMENT, "ts": clock.stamp(clock.current())}
-    append_line(open_location(call.asked["vault"]).spool, json.dumps(event).encode())
+    append_line(open_location(call.asked["vault"]).spool, quick_json.dumps(event).encode())

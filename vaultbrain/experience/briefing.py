@@ -45,7 +45,8 @@ def describe_proposal(proposal: Proposal) -> Brief:
             f"Problem: {problem_of(claim.scope, claim.text)}",
             f"{VERBS[frozen['outcome']]}: {shown(claim.text['strategy'])}",
         ],
-        where=f"Only on request, as advice, for exactly {describe(claim.scope)}. "
+        where=f"As advice, for exactly {describe(claim.scope)}: on request, and when an agent's "
+        "plan or edit names a subject file. "
         f"Valid until {frozen['valid_until'][:10]}. {superseding}",
         why=f"The outcome is {frozen['outcome']} on {count(len(receipts), 'receipt')}. A receipt "
         "proves what ran and how it ended; whether the strategy was the cause is for you "

@@ -5,7 +5,7 @@ from typing import Any
 
 from vaultbrain.experience.scope import Scope, describe
 from vaultbrain.records.forgettable import shown
-from vaultbrain.records.markdown import one_line
+from vaultbrain.records.markdown import for_agents, one_line
 
 VERBS = {"success": "This worked", "failure": "This failed"}
 
@@ -15,15 +15,21 @@ def problem_of(scope: Scope, text: Mapping[str, Any]) -> str:
     return shown(text.get("problem", scope["situation_class"]))
 
 
-def snapshot_lines(snapshot: Mapping[str, Any]) -> list[str]:
-    lines = [f"Snapshot {snapshot['id']} for {describe(snapshot['scope'])}"]
-    for entry in snapshot["assertions"]:
+def snapshot_lines(snapshot: Mapping[str, Any], characters: int | None = None) -> list[str]:
+    """With `characters`, entries after the first that do not fit in so many are only counted."""
+    lines = [f"Snapshot {snapshot['id']} for {for_agents(describe(snapshot['scope']))}"]
+    for number, entry in enumerate(snapshot["assertions"]):
         evidence = ", ".join(cited["id"] for cited in entry["evidence"])
-        lines += [
-            f"- {VERBS[entry['outcome']]}: {one_line(entry['strategy'])}",
-            f"  Problem: {one_line(entry['problem'])}",
+        told = [
+            f"- {VERBS[entry['outcome']]}: {for_agents(entry['strategy'])}",
+            f"  Problem: {for_agents(entry['problem'])}",
             f"  {entry['id']}, valid until {entry['valid_until'][:10]}; evidence: {evidence}",
         ]
+        if characters and number and sum(map(len, lines + told)) > characters:
+            left = len(snapshot["assertions"]) - number
+            lines.append(f"{left} more: `vaultbrain experience snapshot` lists this scope.")
+            break
+        lines += told
     if snapshot["omitted"]:
         lines.append(f"{snapshot['omitted']} older ones are over the limit of {snapshot['limit']}.")
     if not snapshot["assertions"]:

@@ -1,5 +1,6 @@
 """What stands certified for one exact scope."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
@@ -9,7 +10,7 @@ from vaultbrain.experience.certification import whole_chain
 from vaultbrain.experience.index import Archive
 from vaultbrain.experience.record import Record, build
 from vaultbrain.experience.scope import Scope
-from vaultbrain.experience.validity import standings
+from vaultbrain.experience.validity import Standing, standings
 from vaultbrain.records.digest import digest
 from vaultbrain.records.policy import Policy
 
@@ -19,6 +20,12 @@ MOST_ENTRIES = 100
 def take(
     archive: Archive, scope: Scope, now: datetime, policy: Policy, limit: int | None = None
 ) -> Record:
+    return of_standings(standings(archive, now, policy.evidence_days, scope), scope, policy, limit)
+
+
+def of_standings(
+    known: Iterable[Standing], scope: Scope, policy: Policy, limit: int | None = None
+) -> Record:
     """No time, commit or other scope enters it, so one state gives one id on any clone."""
     limit = min(policy.snapshot_limit, MOST_ENTRIES) if limit is None else limit
     if type(limit) is not int or not 1 <= limit <= MOST_ENTRIES:
@@ -26,7 +33,7 @@ def take(
             f"the limit of a snapshot must be a whole number from 1 to {MOST_ENTRIES}"
         )
     # An assertion with no chain was never part of the state.
-    found = [each for each in standings(archive, now, policy.evidence_days, scope) if each.chain]
+    found = [each for each in known if each.chain and each.assertion["scope"] == scope]
     certified = [each.assertion for each in found if each.reason is None]
     fields = {
         "scope": dict(scope),

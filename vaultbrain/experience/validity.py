@@ -45,6 +45,12 @@ def standings(
     return [_unless_superseded(each, successors.get(each.assertion["id"])) for each in found]
 
 
+def expiry(assertion: Record, days: int) -> datetime:
+    """A shorter setting applies at once; a longer one cannot outlast what was approved."""
+    ends = [clock.parse(cited["at"]) + timedelta(days=days) for cited in assertion["evidence"]]
+    return min(*ends, clock.parse(assertion["validity"]["until"]))
+
+
 def _unless_superseded(standing: Standing, successor: str | None) -> Standing:
     if successor is None or standing.state in (BROKEN, REVOKED):
         return standing
@@ -73,8 +79,6 @@ def _lapse(archive: Archive, assertion: Record, now: datetime, days: int) -> tup
             return RETRACTED, f"{receipt['id']} was retracted"
         if rollback := later_rollback(archive, receipt):
             return CONTRADICTED, f"the execution was later rolled back, by {rollback}"
-    # A shorter setting applies at once; a longer one cannot outlast what was approved.
-    ends = [clock.parse(cited["at"]) + timedelta(days=days) for cited in assertion["evidence"]]
-    if now > (end := min(*ends, clock.parse(assertion["validity"]["until"]))):
+    if now > (end := expiry(assertion, days)):
         return STALE, f"its evidence ran out on {end:%Y-%m-%d}"
     return None

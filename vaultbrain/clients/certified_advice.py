@@ -1,0 +1,93 @@
+"""Give an agent what is certified about a file, once its plan or an edit names that file."""
+
+from __future__ import annotations
+
+import os
+
+from vaultbrain.clients import MAIN_AGENT, status
+from vaultbrain.errors import VaultError
+from vaultbrain.experience import by_file
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from vaultbrain.clients.session import Session
+
+_CHARACTERS_AT_ONCE = 6000  # What does not fit is given at the next edit.
+# Too many files have these names for one of them alone to mean a certain file.
+_COMMON_NAMES = ("index", "main", "mod", "lib", "__init__", "utils", "types", "conftest", "page")
+
+
+def edited(session: Session, child: str | None, paths: list[str]) -> None:
+    _advise(session, child, paths.__contains__)
+
+
+def planned(session: Session, child: str | None, plan: str) -> None:
+    root = session.project.root
+    text = plan.replace(os.path.join(root, ""), " ").replace("\\", "/").replace(" ./", " ")
+
+    def is_named(path: str) -> bool:
+        parts = path.split("/")
+        if _holds(text, path):
+            return True
+        # `cart.py` means `src/cart.py`, unless it is a path of its own.
+        endings = ["/".join(parts[at:]) for at in range(1, len(parts))]
+        return any(
+            _holds(text, ending) and not os.path.exists(os.path.join(root, ending))
+            for ending in endings
+            if ending.partition(".")[0] not in _COMMON_NAMES
+        )
+
+    _advise(session, child, is_named)
+
+
+def _holds(text: str, path: str) -> bool:
+    """Whether the text has this whole path: not `cart.py` in `old/cart.py` or `cart.pyi`."""
+    at = text.find(path)
+    while at >= 0:
+        before, after = text[:at].removesuffix("./")[-1:], text[at + len(path) :][:2].lstrip(".")
+        if not (_in_a_path(before) or before == "." or _in_a_path(after[:1])):
+            return True
+        at = text.find(path, at + 1)
+    return False
+
+
+def _in_a_path(char: str) -> bool:
+    return (char.isascii() and char.isalnum()) or char in ("_", "-", "/")
+
+
+def _advise(session: Session, child: str | None, is_named: Callable[[str], bool]) -> None:
+    try:
+        location = session.location()
+    except VaultError:
+        return  # The session's start has reported it.
+    if not by_file.has_assertions(location):
+        return
+    with status.Step(session.client, status.READ):
+        if fitting := [
+            each for each in by_file.read(location) if any(map(is_named, each["files"]))
+        ]:
+            _give(session, child, fitting)
+
+
+def _give(session: Session, child: str | None, fitting: list[dict[str, Any]]) -> None:
+    notes = [note for note in session.notes.read() if note.get("child") == child]
+    given = {note["scope"] for note in notes if note["kind"] == "shown_experience"}
+    agent = next((note["target"] for note in notes if note["kind"] == "started"), MAIN_AGENT)
+    new = [
+        each for each in fitting if each["scope"] not in given and each["actor"] in (None, agent)
+    ]
+    if not new:
+        return
+    from vaultbrain.clients.injection import marked
+
+    with session.reader() as reader:
+        project = reader.policy.project(session.project.name)
+        own = [each for each in new if reader.policy.project(each["project"]) == project]
+    for number, each in enumerate(own):
+        if number and sum(map(len, session.for_model)) + len(each["text"]) > _CHARACTERS_AT_ONCE:
+            break
+        session.for_model.append(marked(each["text"]))
+        session.notes.add("shown_experience", child=child, scope=each["scope"])

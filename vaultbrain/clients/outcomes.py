@@ -1,0 +1,110 @@
+"""What a finished tool call adds to outcomes and experience: files edited, and checks run."""
+
+from __future__ import annotations
+
+import os
+
+from vaultbrain.clients import certified_advice, red_to_green
+from vaultbrain.store.files import read_if_present
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from vaultbrain.clients.session import Session
+    from vaultbrain.clients.tool_call import ToolCall
+    from vaultbrain.learning.detection.check_runs import Check
+    from vaultbrain.learning.shell_line import Command
+
+_PROSE = (".md", ".mdx", ".rst")
+_TEST_WORDS = frozenset(("test", "tests", "spec", "specs", "conftest", "testdata", "e2e"))
+
+
+def after_tool(session: Session, call: ToolCall) -> None:
+    if call.command is not None:
+        _ran(session, call, call.command)
+    elif call.writes and not call.failed:
+        _edited(session, call, _in_project(session, list(call.writes)))
+    elif call.plan and not call.failed:
+        certified_advice.planned(session, call.child, call.plan)
+
+
+def check_ended_late(
+    session: Session, child: str, command: str, exit_code: int | None, output: str
+) -> bool:
+    """Note the end of a command that outlasted its tool call, and say whether it was a check."""
+    from vaultbrain.learning.detection.check_runs import checks_in
+    from vaultbrain.learning.detection.verdicts import passed
+    from vaultbrain.learning.shell_line import commands
+
+    line = commands(command) or []
+    if checks := checks_in(line):
+        verdict = passed(line, checks, exit_code, output)
+        session.note("checked", child=child, passed=verdict, tests=_tests(checks), late=True)
+    return bool(checks)
+
+
+def _ran(session: Session, call: ToolCall, command: str) -> None:
+    from vaultbrain.learning.detection.check_runs import checks_in
+    from vaultbrain.learning.detection.shell_edits import edited_by
+    from vaultbrain.learning.shell_line import commands
+
+    line = commands(command) or []
+    checks, directory = checks_in(line), call.directory
+    for at, each in enumerate(line):
+        if each.words[:1] == ["cd"] and os.path.isdir(
+            to := os.path.join(directory, each.words[-1])
+        ):
+            directory = os.path.normpath(to)
+        is_a_log = at - 1 in checks and line[at - 1].operator == "|"
+        typed = [] if is_a_log else edited_by(each, with_outputs=at not in checks)
+        paths = [path and os.path.join(directory, os.path.expanduser(path)) for path in typed]
+        _edited(session, call, _in_project(session, paths))
+        if checks and at == max(checks):
+            _checked(session, call, line, checks, directory)
+
+
+def _checked(
+    session: Session, call: ToolCall, line: list[Command], checks: dict[int, Check], directory: str
+) -> None:
+    bears_on_a_dispatch = call.child or _has_dispatched(session)
+    bears_on_a_lead = _tests(checks) and red_to_green.may_matter(session, call.output)
+    if not (session.project.captures and (bears_on_a_dispatch or bears_on_a_lead)):
+        return
+    from vaultbrain.learning.detection.verdicts import passed
+
+    verdict = passed(line, checks, call.exit_code, call.output)
+    if bears_on_a_dispatch:
+        session.finished("checked", child=call.child, passed=verdict, tests=_tests(checks))
+    if bears_on_a_lead and verdict is not None:
+        step = red_to_green.went_green if verdict else red_to_green.went_red
+        step(session, list(checks.values()), directory, call.output)
+
+
+def _edited(session: Session, call: ToolCall, paths: list[str]) -> None:
+    """`paths` run from the project's root. An empty one stands for files that were not named."""
+    if not paths:
+        return
+    code = [path for path in paths if not path.lower().endswith(_PROSE)]
+    if call.child or _has_dispatched(session):
+        what = "prose" if not code else "tests" if all(map(_is_test, code)) else "code"
+        session.note("edited", child=call.child, what=what)
+    red_to_green.edited(session, code)
+    certified_advice.edited(session, call.child, paths)
+
+
+def _has_dispatched(session: Session) -> bool:
+    return b'"kind": "asked"' in (read_if_present(session.notes.path) or b"")
+
+
+def _tests(checks: dict[int, Check]) -> bool:
+    return any(check.runs_tests for check in checks.values())
+
+
+def _in_project(session: Session, paths: list[str]) -> list[str]:
+    root = os.path.join(session.project.root, "")
+    real = (os.path.realpath(path) if path else root for path in paths)
+    return [path[len(root) :].replace(os.sep, "/") for path in real if path.startswith(root)]
+
+
+def _is_test(path: str) -> bool:
+    words = "".join(char if char.isalnum() else " " for char in path).split()
+    return any(word.lower() in _TEST_WORDS or word.endswith(("Test", "Tests")) for word in words)
