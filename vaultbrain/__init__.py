@@ -1,6 +1,5 @@
 """Keep what coding agents learn in a Git repository, and review it like code."""
 
-__version__ = "0.2.0"
 __all__ = ["Answer", "InvalidInput", "Match", "Report", "Vault", "VaultBusy", "VaultError"]
 
 TYPE_CHECKING = False
@@ -9,6 +8,8 @@ if TYPE_CHECKING:
     from vaultbrain.heartbeat.report import Report
     from vaultbrain.learning.instincts.answer import Answer, Match
     from vaultbrain.vault import Vault
+
+    __version__: str
 else:
     _HOMES = {
         "Answer": "learning.instincts.answer",
@@ -19,6 +20,12 @@ else:
 
     def __getattr__(name):
         """Load on first use, since every hook imports this package."""
+        if name == "__version__":
+            try:
+                from vaultbrain._version import __version__  # The build writes it.
+            except ImportError:
+                return "0+source"
+            return __version__
         if name not in __all__:
             raise AttributeError(f"module 'vaultbrain' has no attribute {name!r}")
         from importlib import import_module

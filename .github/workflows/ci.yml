@@ -27,6 +27,7 @@ jobs:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
+          fetch-depth: 0 # Tests run an earlier release from the history.
       - name: Make an environment
         run: |
           python -m venv .venv
@@ -43,6 +44,7 @@ jobs:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
+          fetch-depth: 0 # Tests run an earlier release from the history.
       - name: Install micromamba
         run: |
           "$CONDA/bin/conda" create --yes --prefix "$RUNNER_TEMP/mamba" --override-channels \

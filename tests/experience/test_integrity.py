@@ -75,7 +75,7 @@ def test_an_event_cannot_bring_in_what_was_not_earned(user, what):
             rewritten(user, snapshot["id"], scope=snapshot["scope"] | {"domain": "blog"}), "shop"
         ),
         "receipt": event_for(rewritten(user, receipt, executor="x") | {"executor": "y"}, "shop"),
-        "nothing": {"action": kinds.ACTION, "data": [1], "text": "x"},
+        "nothing": {"action": "vaultbrain.experience", "data": [1], "text": "x"},
     }
     before = git(user.vault.path, "ls-files", "05_Auto_Learning/experience")
     user.vault.capture(events[what])

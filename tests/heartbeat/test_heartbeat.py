@@ -26,6 +26,7 @@ from tests.support.vaults import (
 )
 from vaultbrain import Vault, VaultError
 from vaultbrain.records import schema
+from vaultbrain.records.policy import FORMAT
 
 ARCHIVED = INSTINCT.replace("empirical", "_archive")
 
@@ -235,11 +236,11 @@ def test_a_rare_word_is_learned_from_deliberations_older_than_the_window(
 
 
 def test_a_newer_vault_takes_captures_and_refuses_curation(vault):
-    set_policy(vault, format=2)
+    set_policy(vault, format=FORMAT + 1)
     assert vault.capture(dispatch())
     done = cli("heartbeat", vault=vault)
     assert (done.returncode, "upgrade vaultbrain" in done.stderr) == (1, True)
-    set_policy(vault, format=1)
+    set_policy(vault, format=FORMAT)
     vault.heartbeat()
     assert len(ledger_events(vault)) == 1
 

@@ -64,6 +64,7 @@ def curate(repo: Repo, options: Options, collected: Sequence[Event] = ()) -> Rep
     report.warnings = [*map(str, run.instincts.problems), *run.warnings]
     if run.draft.planned:
         options.progress("committing")
+        stages.upgrade(run)
         report.run = conclude(run)
         made = commits.build(run.draft, options.now, sign=not options.dry_run)
         for planned, commit in zip(run.draft.planned, made, strict=True):

@@ -12,10 +12,13 @@ from vaultbrain.instincts.stages.prune import prune
 from vaultbrain.instincts.stages.recalibrate import recalibrate
 from vaultbrain.instincts.stages.scope import scope
 from vaultbrain.kinds import SUBJECTS
+from vaultbrain.records import layout, policy_file
 from vaultbrain.records.counting import did
+from vaultbrain.records.policy import FORMAT
 from vaultbrain.review import curation as reviews
 from vaultbrain.review.subject import Desk
 from vaultbrain.rules import stages as rules
+from vaultbrain.rules import usage
 from vaultbrain.store.run import Run
 
 Step = Callable[[Run], list[str | None]]
@@ -29,7 +32,7 @@ def _file_experience(run: Run) -> list[str | None]:
 
 STAGES: dict[str, list[Step]] = {
     "intake": [intake, rules.forget],
-    "classify": [classify, _file_experience],
+    "classify": [classify, _file_experience, usage.count],
     "extract": [extract, rules.extract],
     "scope": [scope],
     "link": [link],
@@ -51,3 +54,12 @@ def review(run: Run) -> None:
                 run.warnings.append(step.subject)
             else:
                 run.commit(name, step.subject, step.body)
+
+
+def upgrade(run: Run) -> None:
+    """An earlier release would misread what this run wrote. The number makes it stand back."""
+    if run.policy.format < FORMAT:
+        run.draft.write(layout.POLICY, policy_file.upgraded(run.draft.read(layout.POLICY) or b""))
+        run.policy.format = FORMAT
+        cause = "Earlier releases still capture and sync, but cannot curate or audit it."
+        run.commit("upgrade", f"Raise the vault to format {FORMAT}", cause)

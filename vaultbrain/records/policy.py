@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from vaultbrain.records import actions
 from vaultbrain.records.project_names import normalise_project
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Policy(SimpleNamespace):

@@ -1,5 +1,6 @@
 """Reading, checking and first writing `vaultbrain.yaml`."""
 
+import codecs
 import difflib
 from typing import Any
 
@@ -12,6 +13,7 @@ from vaultbrain.records.policy import FORMAT, Policy
 from vaultbrain.records.problem import Problem
 from vaultbrain.records.project_names import normalise_project
 from vaultbrain.records.text import decode
+from vaultbrain.records.yaml_splice import with_keys
 from vaultbrain.records.yaml_text import compose, dump_yaml, load_yaml
 
 
@@ -63,11 +65,21 @@ def fingerprint(data: bytes | None) -> str:
 
 def render(settings: dict[str, Any]) -> bytes:
     """Write every key with its meaning, at its default unless `settings` says otherwise."""
+    settings = {"format": FORMAT} | settings
     entries = [
         f"# {entry['description']}\n{dump_yaml({key: settings.get(key, entry['default'])})}"
         for key, entry in schema.load("policy")["properties"].items()
     ]
     return "\n".join(entries).encode()
+
+
+def upgraded(data: bytes) -> bytes:
+    """The same file, saying that the vault has this release's format."""
+    text = decode(data)
+    fields = load_yaml(text) or {}
+    key = next((key for key in fields if str(key).strip().lower() == "format"), "format")
+    mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+    return mark + with_keys(text, fields, {key: FORMAT}).encode()
 
 
 def _parse(data: bytes) -> tuple[dict[str, Any], dict[str, int]]:

@@ -53,6 +53,7 @@ class Cache:
                 if not self._shows(commit):
                     from vaultbrain.store.cache_update import update
 
+                    self._drop_other_builds()
                     self._db.executescript("PRAGMA journal_mode = WAL;" + _TABLES)
                     update(self._db, self._location, commit)
                 return
@@ -71,6 +72,15 @@ class Cache:
     def _shows(self, commit: str) -> bool:
         ready = self.rows("SELECT 1 FROM sqlite_master WHERE name = 'seen'")
         return bool(ready) and self.meta("commit") == commit
+
+    def _drop_other_builds(self) -> None:
+        """Each build has a cache of its own, so an upgrade would leave the last one behind."""
+        for path in files.listing(os.path.dirname(self._path), ""):
+            if os.path.basename(path).startswith("records-") and not path.startswith(self._path):
+                try:
+                    os.remove(path)
+                except OSError:
+                    continue  # It is in use, or the vault is read-only.
 
     def _discard(self) -> None:
         self.close()

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from vaultbrain.records.policy import Policy
     from vaultbrain.records.rule import Rule
 
+# Starts the fingerprint of a rule that an instruction file holds. It lasts as long as its line.
+OWNED_BY_FILE = "file:"
+
 
 def exact(value: float) -> float:
     """Round away binary error, so that 0.6 - 0.3 is 0.3 and compares so."""
@@ -74,6 +77,8 @@ def next_decay(rule: Rule, now: datetime, policy: Policy) -> datetime:
 
 
 def _idle_periods(rule: Rule, now: datetime, policy: Policy) -> int:
+    if rule.get("imported", "").startswith(OWNED_BY_FILE):
+        return 0
     if promoted_at := rule.get("promoted_at"):
         now = min(now, datetime.fromisoformat(promoted_at))
     idle = now - datetime.fromisoformat(rule["anchor"]["since"])
