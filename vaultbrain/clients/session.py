@@ -117,13 +117,6 @@ class Session:
             more["advised"] = advice["target"]
         self.note("asked", call=call, caller=caller, event=event, vault=self.vault(), **more)
 
-    def ran(self, command: str, exit_code: int | None, child: str | None) -> None:
-        from vaultbrain.clients.tool_call import ToolCall
-
-        call = ToolCall(self.project.directory, child)
-        call.command, call.exit_code = command, exit_code
-        self.after_tool(call)
-
     def before_tool(self, call: ToolCall) -> None:
         """The call has not run yet, and `denial` can stop it."""
 
@@ -131,18 +124,13 @@ class Session:
         """The agent means to end its turn, and `continuation` can send it back to work."""
 
     def after_tool(self, call: ToolCall) -> None:
-        if call.command is not None:
-            self._ran(call.command, call.exit_code, call.child)
+        from vaultbrain.clients import outcomes
 
-    def _ran(self, command: str, exit_code: int | None, child: str | None) -> None:
-        from vaultbrain.learning.detection.check_runs import verdicts
-
-        if child and (found := verdicts(command, exit_code)):
-            self.note("checked", child=child, passed=found[-1])
-        if exit_code is not None and self.project.captures:
+        outcomes.after_tool(self, call)
+        if call.command is not None and call.exit_code is not None and self.project.captures:
             from vaultbrain.clients.lessons import learn_from_command
 
-            learn_from_command(self, command, exit_code == 0)
+            learn_from_command(self, call.command, call.exit_code == 0)
 
     def finished(self, kind: str, **facts: object) -> None:
         """Note what may be the last news of a dispatch, and record it if so."""
