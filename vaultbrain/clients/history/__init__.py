@@ -1,0 +1,1 @@
+"""The sessions that agent clients have stored, and what can be learned from them."""

@@ -1,0 +1,49 @@
+"""What stored sessions hold, in terms that are the same for every client. None is redacted."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from hashlib import blake2b
+
+from vaultbrain.clients.tool_call import ToolCall
+from vaultbrain.records import clock
+
+_GLOBALLY_UNIQUE = 16  # Characters in an id.
+
+
+@dataclass(slots=True)
+class Said:
+    """A prompt that a person typed, or their words at a permission prompt."""
+
+    session: str
+    at: str
+    text: str
+    key: str
+
+
+@dataclass(slots=True)
+class Called:
+    session: str
+    at: str
+    call: ToolCall
+    key: str
+
+
+Entry = Said | Called
+
+
+class UnknownLine(ValueError):
+    """A line of a kind that this release has not met."""
+
+
+# What reading a line in a shape that no known release wrote can raise.
+MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
+
+
+def key_of(session: str, identity: object, *content: object) -> str:
+    """A resumed or forked session copies the earlier entries, and a copy has the same key."""
+    scope = "" if isinstance(identity, str) and len(identity) >= _GLOBALLY_UNIQUE else session
+    return blake2b(ascii((scope, identity, content)).encode(), digest_size=10).hexdigest()
+
+
+def stamp_of(milliseconds: float) -> str:
+    return clock.stamp(datetime.fromtimestamp(milliseconds / 1000, UTC))
