@@ -143,7 +143,8 @@ class _Rollout:
                 in_shell = len(words) == 3 and words[1].lower() in ("-c", "-lc", "-command")
                 given = given | {"command": words[2] if in_shell else shlex.join(words)}
         call = from_input(tool.replace("shell_command", "shell"), given, self.directory, self.child)
-        return call and Called(self.session, self.at, call, key_of(self.session, identity))
+        key = key_of(self.session, identity)
+        return Called(self.session, self.at, call, key) if call else None
 
     def _said(self, shape: str, identity: str | None, text: str) -> Iterator[Entry]:
         text = unwrapped(_REQUEST.split(text)[-1])
