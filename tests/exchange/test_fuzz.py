@@ -59,7 +59,7 @@ def words(rule):
 def test_any_text_is_read_or_explained(tmp_path, text, name):
     (tmp_path / name).write_bytes(text.encode())
     found = read_path(tmp_path / name)
-    assert found.rules or found.instincts or found.events or found.skipped
+    assert found.rules or found.instructions or found.instincts or found.events or found.skipped
     for _, record in found.rules:
         assert record["rule"].isprintable()
         assert json.loads(json.dumps(record, allow_nan=False)) == record

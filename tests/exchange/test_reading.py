@@ -111,7 +111,7 @@ def test_a_body_is_kept_whole_and_hides_nothing_after_it(records, tail):
         ("# Title\n\n## Toiminta\nKäytä pnpm\n\n## Todisteet\nNähty", "Käytä pnpm"),
         ("Use pnpm\nand nothing else", "Use pnpm and nothing else"),
         ("# Use pnpm\n\n## Evidence\n- seen", "Use pnpm"),
-        ("## Action\nRun:\n\n```sh\n# first\nmake\n```\n## Evidence\nx", "Run: # first make"),
+        ("## Action\nRun:\n\n```sh\n# first\nmake\n```\n## Evidence\nx", "Run: `make`"),
         ("## Action\nDo both:\n- lint\n- test", "Do both: lint; test"),
         ("## Action\n### Before\nLint\n## Evidence\nx", "Before Lint"),
     ],

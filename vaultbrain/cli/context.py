@@ -1,13 +1,12 @@
 """`context`: what an agent is told in a project."""
 
-import os
 from typing import Annotated
 
 import typer
 
 from vaultbrain.cli import common
-from vaultbrain.rules.context import build_context
-from vaultbrain.store.projects import identify
+from vaultbrain.rules.context import build_context, checkout_of
+from vaultbrain.rules.context_text import waiting_line
 from vaultbrain.store.reader import Reader
 
 app = typer.Typer()
@@ -31,11 +30,8 @@ def context(
 ) -> None:
     """Print the rules and seeds that an agent is given, ranked and within a budget."""
     name, known_stacks = common.project_here(project, stacks)
-    here = identify(".")
     with Reader(common.located(vault)) as reader:
-        # The folder's own rules file speaks only for the folder's own project.
-        names = map(reader.policy.project, (here.name, os.path.basename(here.root)))
-        root = here.root if reader.policy.project(name) in names else None
+        root = checkout_of(reader, name)
         given = build_context(
             reader, name, known_stacks, task or task_text, agent, root, path, budget
         )
@@ -45,5 +41,7 @@ def context(
         common.print_json(given.as_json())
     elif given.text:
         print(given.text)
+        if given.waiting and (line := waiting_line(given.waiting)) not in given.text:
+            common.warn(line)
     elif given.omitted:
         common.warn("nothing fits the budget; raise it with --budget")

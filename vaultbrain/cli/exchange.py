@@ -3,7 +3,7 @@
 import os
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -24,9 +24,6 @@ from vaultbrain.records.markdown import one_line
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 
-if TYPE_CHECKING:
-    from vaultbrain.exchange.exported import Output
-
 app = typer.Typer()
 
 
@@ -35,11 +32,17 @@ class Format(StrEnum):
     BLOCK = "block"
     ECC = "ecc"
     REFLECT = "reflect"
+    CURSOR = "cursor"
+    COPILOT = "copilot"
+    CLAUDE = "claude"
 
 
 @app.command("import")
 def import_files(
-    path: Annotated[Path, typer.Argument(help="A file, or a folder to search.")],
+    path: Annotated[
+        Path | None,
+        typer.Argument(help="A file or a folder. Default: this project's instruction files."),
+    ] = None,
     project: ProjectOption = None,
     stacks: StacksOption = None,
     personal: Annotated[
@@ -49,16 +52,22 @@ def import_files(
     vault: VaultOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Bring in ECC files, .agents/instincts.yaml, and Olympus instincts and feeds."""
+    """Bring in AGENTS.md and its kin, ECC files, .agents/instincts.yaml, and Olympus files."""
     from vaultbrain.exchange.importing import import_path
+    from vaultbrain.rules.context import checkout_of, waiting_notice
 
     project, stacks = project_here(project, stacks)
     with Reader(located(vault)) as reader:
         report = import_path(reader, path, project, stacks, dry_run=dry_run, personal=personal)
+        root = checkout_of(reader, project)
+        waiting = "" if dry_run else waiting_notice(reader, project, stacks, root)
     if as_json:
+        report.warnings.extend([waiting] if waiting else [])
         print_json({"project": project, "dry_run": dry_run} | exchange_output.import_json(report))
     else:
         exchange_output.print_import(report, project, dry_run)
+        if waiting:
+            print(waiting)
     raise typer.Exit(int(report.refused))
 
 
@@ -69,12 +78,12 @@ def export(
         typer.Option(
             "--format",
             case_sensitive=False,
-            help="Default: .agents/instincts.yaml, and the block if there is a file for it.",
+            help="Default: .agents/instincts.yaml, and the files for clients that are there.",
         ),
     ] = None,
     out: Annotated[
         Path | None,
-        typer.Option("--out", "--output", "-o", help="The file to write; for reflect, the folder."),
+        typer.Option("--out", "--output", "-o", help="The file, or the folder, to write."),
     ] = None,
     project: ProjectOption = None,
     stacks: StacksOption = None,
@@ -100,7 +109,7 @@ def export(
         job = Export(
             reader, reader.policy.project(project), stacks, Path(identify(".").root), force
         )
-        outputs: list[Output] = getattr(job, form)(out) if form else job.usual()
+        outputs = job.outputs(form, out)
     writes = not (check or dry_run)
     for output in outputs:
         if writes and output.stale:
@@ -111,7 +120,7 @@ def export(
         reflect = {"reflect_ran": failures is not None, "failures": failures or []}
         print_json({"project": job.project, "files": files} | reflect)
     else:
-        exchange_output.print_export(outputs, job.project, writes, dry_run)
+        exchange_output.print_export(outputs, job.project, writes, dry_run, form is Format.REFLECT)
         for failure in failures or ():
             warn(failure)
     out_of_date = any(output.stale or output.warnings for output in outputs)

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 
 def import_json(report: "Report") -> dict[str, Any]:
-    totals = {status: report.count(status) for status in ("added", "updated", "unchanged")}
+    totals = {
+        status: report.count(status) for status in ("added", "updated", "removed", "unchanged")
+    }
     return totals | {
         "records": [
             {"kind": kind, "status": status, "id": name, "text": text, **place._asdict()}
@@ -40,7 +42,7 @@ def print_import(report: "Report", project: str, dry_run: bool) -> None:
         typer.echo(one_line(f"{'refused' if fault else 'skipped'}: {where}: {reason}"), err=True)
     for warning in report.warnings:
         warn(warning)
-    verbs = {"added": "would add", "updated": "would update"}
+    verbs = {"added": "would add", "updated": "would update", "removed": "would remove"}
     parts = [
         did(verb if dry_run else status, report.count(status, kind), kind)
         for status, verb in verbs.items()
@@ -51,7 +53,8 @@ def print_import(report: "Report", project: str, dry_run: bool) -> None:
 
 
 def _status(output: "Output", writes: bool) -> str:
-    return "unchanged" if not output.stale else "written" if writes else "stale"
+    done = "removed" if output.new is None else "written"
+    return "unchanged" if not output.stale else done if writes else "stale"
 
 
 def file_json(output: "Output", writes: bool) -> dict[str, Any]:
@@ -63,9 +66,13 @@ def file_json(output: "Output", writes: bool) -> dict[str, Any]:
     }
 
 
-def print_export(outputs: "list[Output]", project: str, writes: bool, show_diff: bool) -> None:
-    if not outputs:
+def print_export(
+    outputs: "list[Output]", project: str, writes: bool, show_diff: bool, of_promoted: bool
+) -> None:
+    if not outputs and of_promoted:
         print("Nothing to write: no rule is promoted past its project. See `rules promote`.")
+    elif not outputs:
+        print("Nothing to write: no settled rule is missing from the files that the client loads.")
     for output in outputs:
         cure = (
             "; run `vaultbrain export` with the same options" if output.stale and not writes else ""

@@ -1,10 +1,7 @@
-"""What agents are told: the rules at the start, and at each prompt the advice that fits it."""
+"""The advice on delegating that fits a prompt."""
 
 from __future__ import annotations
 
-import os
-
-from vaultbrain.errors import VaultError
 from vaultbrain.learning.detection.signal import END_MARKER, MARKER
 
 TYPE_CHECKING = False
@@ -14,29 +11,14 @@ if TYPE_CHECKING:
     from vaultbrain.learning.instincts.answer import Answer, Match
     from vaultbrain.store.reader import Reader
 
-# Past 10,000 characters Claude Code and Codex cut what a hook adds.
-_LARGEST_BUDGET = 9000
 _LONGEST_FIELD = 300
 _WORTH_SAYING = 0.5
 
 
 def give_rules(session: Session, reader: Reader, agent: str) -> None:
-    from vaultbrain.rules.context import build_context
+    from vaultbrain.clients import delivery
 
-    project = session.project
-    context = build_context(
-        reader,
-        project.name,
-        project.stacks,
-        agent=agent,
-        root=project.root,
-        path=_folder_within(project.root, project.directory),
-        budget=min(reader.policy.context_budget, _LARGEST_BUDGET),
-    )
-    if context.text:
-        session.for_model.append(context.text)
-    if context.warnings:
-        raise VaultError("; ".join(context.warnings))
+    delivery.at_start(session, agent)
 
 
 def give_advice(session: Session, reader: Reader, prompt: str, agent: str) -> Note | None:
@@ -97,7 +79,3 @@ def _plain(text: str) -> str:
     from vaultbrain.records.markdown import one_line
 
     return one_line(text)[:_LONGEST_FIELD].replace("<", "‹").replace(">", "›")
-
-
-def _folder_within(root: str, directory: str) -> str | None:
-    return directory[len(root) :].strip(os.sep).replace(os.sep, "/") or None

@@ -14,7 +14,8 @@ def of_rule(rule: Rule) -> str:
 
 def of_record(record: Record) -> str:
     # The letter keeps it from being read as a number.
-    return "w" + digest({name: record.get(name) for name in WORDS})[:8]
+    words = {name: record.get(name) for name in WORDS if name not in ("check", "guard")}
+    return "w" + digest(words | ({"check": record["check"]} if "check" in record else {}))[:8]
 
 
 def is_outdated(record: Record, rule: Rule) -> bool:

@@ -1,13 +1,18 @@
 """What an export holds of a rule, and what it does to a file."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from vaultbrain.errors import InvalidInput, VaultError
+from vaultbrain.records.problem import Problem
 from vaultbrain.records.rule import PROVENANCE, PUBLIC_FIELDS, Rule
-from vaultbrain.store.files import write_atomically
+from vaultbrain.records.text import decode
+from vaultbrain.store.files import read_if_present, write_atomically
 
-_WHEN_SET = ("trigger", "paths", "stacks", *PROVENANCE)
+_WHEN_SET = ("trigger", "paths", "stacks", "check", *PROVENANCE)
 
 
 @dataclass(frozen=True)
@@ -16,7 +21,7 @@ class Output:
 
     path: Path
     old: bytes | None
-    new: bytes
+    new: bytes | None  # None if the file is to go.
     rules: int
     warnings: tuple[str, ...] = ()
 
@@ -26,6 +31,9 @@ class Output:
 
     def write(self) -> None:
         """Replace the file in one step, through a link, and keep its permissions."""
+        if self.new is None:
+            self.path.unlink()
+            return
         target = self.path.resolve()
         mode = target.stat().st_mode if self.old is not None else None
         write_atomically(str(target), self.new)
@@ -35,6 +43,18 @@ class Output:
 
 def exported_fields(rule: Rule) -> dict[str, Any]:
     fields = {name: rule.get(name) for name in PUBLIC_FIELDS}
-    fields |= {name: rule.get(name) for name in _WHEN_SET if rule.get(name) not in (None, "", [])}
+    fields |= {
+        name: rule.get(name) for name in _WHEN_SET if rule.get(name) not in (None, "", [], {})
+    }
     fields |= {key: value for key, value in rule.get("extra", {}).items() if key not in fields}
     return fields | ({"body": rule["body"]} if rule.get("body") else {})
+
+
+@contextmanager
+def existing(path: Path) -> Iterator[tuple[bytes | None, str]]:
+    """Yield a file's bytes and text, and name the file in any complaint about them."""
+    old = read_if_present(str(path))
+    try:
+        yield old, decode(old or b"")
+    except InvalidInput as error:
+        raise VaultError(str(Problem(str(path), error.line, str(error)))) from None

@@ -2,25 +2,21 @@
 
 import shutil
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.exchange import ecc, project_edit
-from vaultbrain.exchange.exported import Output
-from vaultbrain.records import marked_block
+from vaultbrain.exchange.client_rules import FORMATS
+from vaultbrain.exchange.exported import Output, existing
+from vaultbrain.exchange.instruction_export import InstructionExport
 from vaultbrain.records.foreign import project_file
 from vaultbrain.records.line_ends import encoded, newline_of
 from vaultbrain.records.markdown import one_line
-from vaultbrain.records.problem import Problem
 from vaultbrain.records.rule import Rule
-from vaultbrain.records.text import decode
 from vaultbrain.rules.notes import entity_sidecar, learning_note
 from vaultbrain.rules.reading import all_rules, rules_of, settled_rules, shareable_rules
-from vaultbrain.store.files import read_if_present
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 
@@ -39,10 +35,24 @@ class Export:
     root: Path
     force: bool = False
 
-    def usual(self) -> list[Output]:
-        """The project file, and the block if the project has a file for it."""
-        has_file = any((self.root / name).is_file() for name in marked_block.FILES)
-        return self.instincts(None) + (self.block(None) if has_file else [])
+    def outputs(self, form: str | None, out: Path | None) -> list[Output]:
+        """With no format: the project file, and what the project has of the files for clients."""
+        if form is None:
+            return self.instincts(None) + self._for_clients().outputs()
+        if form != "block" and form not in FORMATS:
+            return {"instincts": self.instincts, "ecc": self.ecc, "reflect": self.reflect}[form](
+                out
+            )
+        export = self._for_clients()
+        if out and form in FORMATS:
+            return export.in_folder(FORMATS[form], out, export.rules)
+        if out:
+            return [export.block(out, export.rules)]
+        if form == "block" and export.reviewed_here:
+            raise VaultError(
+                "pull requests keep this project's block; see `vaultbrain review open`"
+            )
+        return export.outputs(form)
 
     def instincts(self, out: Path | None) -> list[Output]:
         rules = self._shareable()
@@ -51,25 +61,17 @@ class Export:
         known = {rule["id"] for rule in all_rules(self.reader, archived=True)}
         elsewhere = known - {rule["id"] for rule in here}
         path = out or self._inside(project_file.PATH)
-        with _existing(path) as (old, text):
+        with existing(path) as (old, text):
             edited = project_edit.with_rules(text, rules, archived, self.force, elsewhere)
         return [Output(path, old, encoded(edited.text, old), len(rules), edited.warnings)]
 
     def ecc(self, out: Path | None) -> list[Output]:
         rules, path = self._shareable(), out or self._inside(ECC_PATH)
-        with _existing(path) as (old, text):
+        with existing(path) as (old, text):
             if text.strip() and not text.startswith(ecc.BANNER) and not self.force:
                 raise InvalidInput("not an earlier export; choose another --out, or use --force")
         new = ecc.render(rules).replace("\n", newline_of(text))
         return [Output(path, old, encoded(new, old), len(rules))]
-
-    def block(self, out: Path | None) -> list[Output]:
-        rules, outputs = settled_rules(self.reader, self.project, self.stacks), []
-        for path in [out] if out else self._block_files():
-            with _existing(path) as (old, text):
-                new = marked_block.with_block(text, rules)
-            outputs.append(Output(path, old, encoded(new, old), len(rules)))
-        return outputs
 
     def reflect(self, out: Path | None) -> list[Output]:
         """A note, then its sidecar, for each promoted rule."""
@@ -78,7 +80,7 @@ class Export:
             for suffix, render in ((".md", learning_note), (".entities.yaml", entity_sidecar)):
                 name = rule["id"] + suffix
                 path = out / name if out else self._inside(f"{REFLECT_FOLDER}/{name}")
-                with _existing(path) as (old, text):
+                with existing(path) as (old, text):
                     new = render(rule).replace("\n", newline_of(text))
                 outputs.append(Output(path, old, encoded(new, old), 1))
         return outputs
@@ -88,15 +90,11 @@ class Export:
         rules = shareable_rules(self.reader, self.project, self.stacks)
         return sorted(rules, key=lambda rule: (rule["created"], rule["id"]))
 
-    def _block_files(self) -> list[Path]:
-        """Those that have the markers; else the first that exists; else AGENTS.md."""
-        present = [name for name in marked_block.FILES if (self.root / name).is_file()]
-        marked = [
-            name for name in present if marked_block.has_block((self.root / name).read_bytes())
-        ]
-        names = marked or present[:1] or marked_block.FILES[:1]
-        # CLAUDE.md is often a link to AGENTS.md.
-        return sorted({self._inside(name).resolve() for name in names})
+    def _for_clients(self) -> InstructionExport:
+        rules = settled_rules(self.reader, self.project, self.stacks)
+        stored = {rule["id"]: rule for rule in all_rules(self.reader, project=self.project)}
+        reviewed_here = self.reader.policy.review_in == "project"
+        return InstructionExport(rules, stored, self.root, self._inside, reviewed_here, self.force)
 
     def _inside(self, name: str) -> Path:
         if self._other_owner:
@@ -139,13 +137,3 @@ def add_to_reflect(outputs: list[Output]) -> list[str] | None:
             said = one_line((done.stderr or done.stdout).decode(errors="replace"))[-300:]
             failures.append(f"`reflect add` failed for {note.path}: {said}")
     return failures
-
-
-@contextmanager
-def _existing(path: Path) -> Iterator[tuple[bytes | None, str]]:
-    """Yield a file's bytes and text, and name the file in any complaint about them."""
-    old = read_if_present(str(path))
-    try:
-        yield old, decode(old or b"")
-    except InvalidInput as error:
-        raise VaultError(str(Problem(str(path), error.line, str(error)))) from None

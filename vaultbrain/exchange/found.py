@@ -1,11 +1,14 @@
 """What reading some files turned up."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records.document import Document
 from vaultbrain.records.events import Event
+from vaultbrain.rules.instructions.files import Instructions
+from vaultbrain.store.projects import identify
 
 
 class Place(NamedTuple):
@@ -20,6 +23,25 @@ class Skipped(NamedTuple):
     place: Place
     reason: str
     fault: bool
+
+
+class Taken(NamedTuple):
+    """`kind` is `rule`, `instinct` or `event`."""
+
+    kind: str
+    status: str
+    id: str
+    text: str
+    place: Place
+
+
+class InstructionFile(NamedTuple):
+    """`about` is what `followed` keeps of it."""
+
+    path: str
+    shown: str
+    about: dict[str, Any]
+    read: Instructions
 
 
 class DispatchInstinct(NamedTuple):
@@ -37,6 +59,7 @@ class NotInstincts(InvalidInput):
 class Found:
     rules: list[tuple[Place, dict[str, Any]]] = field(default_factory=list)
     instincts: list[DispatchInstinct] = field(default_factory=list)
+    instructions: list[InstructionFile] = field(default_factory=list)
     events: list[tuple[Place, Event]] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -44,3 +67,9 @@ class Found:
     def refuse(self, place: Place, error: InvalidInput, fault: bool = True) -> None:
         where = place._replace(line=error.line or place.line)
         self.skipped.append(Skipped(where, str(error), fault))
+
+
+def origin_of(path: Path) -> str:
+    """Name a file alike in every clone, and apart from its namesakes, whose ids may be the same."""
+    home = identify(path.parent)
+    return f"{home.name}/{(path.parent.resolve() / path.name).relative_to(home.root).as_posix()}"

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.exchange import checksum
-from vaultbrain.exchange.found import DispatchInstinct, Found, Place, Skipped
-from vaultbrain.exchange.sources import read_path
+from vaultbrain.exchange import checksum, instruction_files
+from vaultbrain.exchange.found import DispatchInstinct, Found, Place, Skipped, Taken
+from vaultbrain.exchange.sources import read_path, read_project
 from vaultbrain.heartbeat.runner import Options, heartbeat
 from vaultbrain.learning.rules.event import in_order
 from vaultbrain.records import actions, events, instinct_file, layout, spelling
@@ -19,6 +19,7 @@ from vaultbrain.rules.importing import import_rules
 from vaultbrain.rules.reading import shared_book
 from vaultbrain.store import feed, ledger
 from vaultbrain.store.capture import capture_events
+from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 
 ADDED, UPDATED, UNCHANGED = "added", "updated", "unchanged"
@@ -26,16 +27,6 @@ _OUTDATED = (
     "the vault has changed this rule since the export; export again, or delete the entry's "
     f"`{CHECKSUM}` to import these words"
 )
-
-
-class Taken(NamedTuple):
-    """`kind` is `rule`, `instinct` or `event`."""
-
-    kind: str
-    status: str
-    id: str
-    text: str
-    place: Place
 
 
 class Report(NamedTuple):
@@ -52,15 +43,26 @@ class Report(NamedTuple):
 
 
 def import_path(
-    reader: Reader, path: Path, project: str, stacks: list[str], *, dry_run: bool, personal: bool
+    reader: Reader,
+    path: Path | None,
+    project: str,
+    stacks: list[str],
+    *,
+    dry_run: bool,
+    personal: bool,
 ) -> Report:
-    found = read_path(path)
-    if not (found.rules or found.instincts or found.events or any(s.fault for s in found.skipped)):
+    """With no path, the instruction files of the current folder's checkout."""
+    found = read_path(path) if path else read_project(identify(".").root)
+    refused = any(skipped.fault for skipped in found.skipped)
+    if not (found.rules or found.instincts or found.events or found.instructions or refused):
         found.refuse(Place(str(path)), InvalidInput("holds no instincts that are in use"))
     if personal and (found.instincts or found.events):
         raise InvalidInput("--personal is for rules; import Olympus instincts and feeds without it")
     project = reader.policy.project(project)
     taken = _rules(reader, found, project, stacks, dry_run, personal)
+    taken += instruction_files.take(reader, found, project, stacks, dry_run, personal)
+    if found.instructions and not (taken or any(file.read.has_ours for file in found.instructions)):
+        found.refuse(Place(str(path or ".")), InvalidInput("holds no instincts, and no directives"))
     offers = [*_instinct_offers(reader, found, project), *_event_offers(found, project)]
     report = Report(
         taken + _captured(reader, found, offers, dry_run), found.skipped, found.warnings
@@ -204,5 +206,8 @@ def _captured(reader: Reader, found: Found, offers: list[_Offer], dry_run: bool)
 def _file_instincts(reader: Reader) -> list[str]:
     """Only a heartbeat writes an instinct's file, and in a team only the curator runs one."""
     if reader.policy.mode != "solo":
-        return ["the instincts show after `vaultbrain sync` and the curator's next heartbeat"]
+        return [
+            "the instincts show after `vaultbrain sync` and the curator's next heartbeat, and on "
+            "this clone only; to share a seed, commit it to the vault by a pull request"
+        ]
     return list(heartbeat(reader.location, Options(reader.now)).warnings)

@@ -1,21 +1,25 @@
 """Read a file or a folder, and tell by its content what kind each file is."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.exchange import ecc, ecc_blocks, olympus
-from vaultbrain.exchange.found import Found, NotInstincts, Place, Skipped
+from vaultbrain.exchange import ecc, ecc_blocks, instruction_files, olympus
+from vaultbrain.exchange.found import Found, NotInstincts, Place, Skipped, origin_of
 from vaultbrain.records import limits
-from vaultbrain.records.foreign.entries import Entry, entries_in, yaml_entries
-from vaultbrain.records.foreign.fields import NotInUse, as_text, to_record, with_line_feeds
+from vaultbrain.records.foreign.entries import Entry, entries_in, load_with_node, unread_lists
+from vaultbrain.records.foreign.fields import NotInUse, as_text, to_record, unmet, with_line_feeds
 from vaultbrain.records.foreign.project_file import read_limited
 from vaultbrain.records.text import decode, load_json
-from vaultbrain.store.projects import identify
+from vaultbrain.rules.instructions import places
+from vaultbrain.rules.instructions.files import has_scope_header
 
 _JSON_LINES = (".jsonl", ".ndjson")
-_MARKDOWN = (".md", ".markdown")
+_MARKDOWN = (".md", ".markdown", ".mdc")
 _SUFFIXES = (".yaml", ".yml", ".json", *_MARKDOWN, *_JSON_LINES)
 _NOT_ENTERED = {".git", ".obsidian", ".venv", "node_modules", "__pycache__"}
 _NOTHING = (
@@ -31,14 +35,39 @@ def read_path(path: Path) -> Found:
     in_folder = path.is_dir()
     files = list(_files_under(path, found)) if in_folder else [path]
     limits.check_size(sum(file.stat().st_size for file in files), limits.IMPORT_BYTES, "an import")
+    instructions = []
     for file in files:
         try:
-            _read_file(file, read_limited(file), found)
+            if _holds_instructions(file, data := read_limited(file), named=not in_folder):
+                instructions.append(file)
+            else:
+                _read_file(file, data, found)
         except InvalidInput as error:
             found.refuse(Place(str(file)), error, not (in_folder and type(error) is NotInstincts))
         except OSError as error:
             found.skipped.append(_unreadable(error))
+    instruction_files.read(instructions, found)
     return found
+
+
+def read_project(root: str) -> Found:
+    """All the instruction files of a checkout."""
+    found = Found()
+    if not (paths := places.in_project(root)):
+        raise InvalidInput("no AGENTS.md, CLAUDE.md or the like is here; name a file or a folder")
+    instruction_files.read(list(map(Path, paths)), found)
+    return found
+
+
+def _holds_instructions(path: Path, data: bytes, named: bool) -> bool:
+    """By its name or its header. Other Markdown with no header counts if a person named it."""
+    if path.suffix.lower() == ".mdc" or places.is_instruction_file(os.path.abspath(path)):
+        return True
+    if path.suffix.lower() not in _MARKDOWN:
+        return False
+    text = with_line_feeds(data.decode("utf-8-sig", "replace"))
+    is_plain = not (text.lstrip().startswith("---") or ecc_blocks.has_frontmatter(text))
+    return has_scope_header(text) or (named and is_plain)
 
 
 def _files_under(folder: Path, found: Found) -> Iterator[Path]:
@@ -61,7 +90,8 @@ def _reason_to_pass(path: Path) -> str | None:
         return "a link is not followed; import what it points to"
     if path.is_dir():
         return "a tool's own folder" if path.name in _NOT_ENTERED else None
-    if path.suffix.lower() not in _SUFFIXES or path.name.startswith("._") or not path.is_file():
+    known = path.suffix.lower() in _SUFFIXES or places.is_instruction_file(path.name)
+    if not known or path.name.startswith("._") or not path.is_file():
         return "not a YAML, JSON, JSON Lines or Markdown file"
     return None
 
@@ -77,7 +107,7 @@ def _read_file(path: Path, data: bytes, found: Found) -> None:
     if suffix in _JSON_LINES:
         entries = olympus.read_feed(path, data, found)
     elif suffix == ".json":
-        entries = _some(entries_in(load_json(data)))
+        entries = _listed(path, load_json(data), None, found)
     elif olympus.read_instinct(path, data, found):
         entries = []
     elif ecc_blocks.has_frontmatter(text := with_line_feeds(decode(data))):
@@ -87,22 +117,19 @@ def _read_file(path: Path, data: bytes, found: Found) -> None:
             "holds no instincts; a Markdown file needs frontmatter between --- lines"
         )
     else:
-        entries = _some(yaml_entries(text))
-    origin = _origin(path)
+        entries = _listed(path, *load_with_node(text), found)
+    origin = origin_of(path)
     for entry in entries:
         _take(path, origin, entry, found)
 
 
-def _origin(path: Path) -> str:
-    """Name a file alike in every clone, and apart from its namesakes, whose ids may be the same."""
-    home = identify(path.parent)
-    return f"{home.name}/{(path.parent.resolve() / path.name).relative_to(home.root).as_posix()}"
-
-
-def _some(entries: Iterable[Entry]) -> list[Entry]:
-    if listed := list(entries):
-        return listed
-    raise NotInstincts(_NOTHING)
+def _listed(path: Path, data: Any, node: yaml.Node | None, found: Found) -> list[Entry]:
+    if not (entries := list(entries_in(data, node))):
+        raise NotInstincts(_NOTHING)
+    for key in unread_lists(data):
+        reason = "this list is no part of `instincts`; move it there to import it"
+        found.skipped.append(Skipped(Place(str(path), name=key), reason, fault=False))
+    return entries
 
 
 def _from_blocks(path: Path, text: str, found: Found) -> list[Entry]:
@@ -129,6 +156,8 @@ def _take(path: Path, origin: str, entry: Entry, found: Found) -> None:
     given = entry.fields.get("id") if isinstance(entry.fields, dict) else None
     place = Place(str(path), entry.line, as_text(given)[:80] or entry.key)
     try:
-        found.rules.append((place, {"origin": origin} | to_record(entry)))
+        record = to_record(entry)
+        found.warnings += [f"{path}:{entry.line or 1}: {lack}" for lack in unmet(entry, record)]
+        found.rules.append((place, {"origin": origin} | record))
     except InvalidInput as error:
         found.refuse(place, error, fault=not isinstance(error, NotInUse))

@@ -1,39 +1,46 @@
 """The block of settled rules in AGENTS.md, CLAUDE.md or .agents/MEMORY.md."""
 
-import re
 from collections.abc import Sequence
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records.foreign import sections
 from vaultbrain.records.line_ends import newline_of
-from vaultbrain.records.markdown import inert, one_line
 from vaultbrain.records.rule import Rule
+from vaultbrain.records.rule_line import line_of
 
 FILES = ("AGENTS.md", "CLAUDE.md", ".agents/MEMORY.md")
 BEGIN, END = "<!-- vaultbrain:begin -->", "<!-- vaultbrain:end -->"
 
 _INTRODUCTION = (
-    "<!-- Written by `vaultbrain export`. Change these with `vaultbrain rules`. -->",
+    "<!-- Kept by vaultbrain, one rule a line. -->",
     "## Project conventions",
     "",
 )
-_EMPTY = "None are settled yet."
-# HTML, links, block markup at the start, and the `@path` by which a client includes a file.
-_MARKUP = re.compile(r"[<@]|\]\(|\]:|\[\[|^(?:[^\w`\"'(]|```|\d+[.)] |_)")
+_EARLIER = "<!-- Written by `vaultbrain export`. Change these with `vaultbrain rules`. -->"
+EMPTY = "None are settled yet."
 
 
 def has_block(data: bytes) -> bool:
     return bool(_markers(data.decode("utf-8-sig", "replace").split("\n")))
 
 
+def span(lines: list[str]) -> tuple[int, int] | None:
+    """The indexes of the two markers among a file's lines."""
+    markers = _markers([line.removeprefix("\ufeff") for line in lines])
+    return _pair(markers) if markers else None
+
+
 def lines_in(text: str) -> list[tuple[int, str]]:
     """The number and text of each line between the markers, but for the introduction."""
-    lines = text.removeprefix("\ufeff").split("\n")
-    if not (markers := _markers(lines)):
-        return []
-    begin, end = _pair(markers)
+    begin, end = span(lines := text.split("\n")) or (0, 0)
     inside = ((index + 1, lines[index].strip()) for index in range(begin + 1, end))
-    return [(number, line) for number, line in inside if line not in (*_INTRODUCTION, _EMPTY)]
+    return [pair for pair in inside if pair[1] not in (*_INTRODUCTION, _EARLIER, EMPTY)]
+
+
+def blanked(text: str) -> str:
+    """The text with empty lines in place of the block."""
+    begin, end = span(lines := text.split("\n")) or (0, -1)
+    return "\n".join("" if begin <= index <= end else line for index, line in enumerate(lines))
 
 
 def with_block(text: str, rules: Sequence[Rule]) -> str:
@@ -43,13 +50,12 @@ def with_block(text: str, rules: Sequence[Rule]) -> str:
 def with_lines(text: str, items: Sequence[str]) -> str:
     """Replace what lies between the markers, or add a block at the end. Nothing else changes."""
     newline = newline_of(text)
-    content = [*_INTRODUCTION, *(items or [_EMPTY])]
+    content = [*_INTRODUCTION, *(items or [EMPTY])]
     lines = text.split("\n")
-    markers = _markers(lines)
-    if not markers:
+    if not (found := span(lines)):
         gap = "" if not text else newline if text.endswith("\n") else newline * 2
         return text + gap + newline.join([BEGIN, *content, END, ""])
-    begin, end = _pair(markers)
+    begin, end = found
     inside = [line + newline.removesuffix("\n") for line in content]
     return "\n".join([*lines[: begin + 1], *inside, *lines[end:]])
 
@@ -69,21 +75,3 @@ def _pair(markers: list[tuple[int, str]]) -> tuple[int, int]:
         f"the markers do not pair up; keep one `{BEGIN}` and, after it, one `{END}`",
         at_fault[0] + 1,
     )
-
-
-def line_of(rule: Rule) -> str:
-    text = _as_text(rule["rule"])
-    if trigger := rule.get("trigger"):
-        text = f"{_as_text(trigger[0].upper() + trigger[1:]).rstrip('.:')}: {text}"
-    paths = ", ".join(inert(_without_comments(path)) for path in rule.get("paths", ()))
-    return f"- {text} (in {paths})" if paths else f"- {text}"
-
-
-def _as_text(text: str) -> str:
-    line = _without_comments(one_line(text))
-    return inert(line) if _MARKUP.search(line) else line
-
-
-def _without_comments(line: str) -> str:
-    """Even a tool that searches for the markers as plain text must not find one in a rule."""
-    return line.replace("<!-- vaultbrain", "<! -- vaultbrain")

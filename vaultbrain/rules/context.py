@@ -1,33 +1,39 @@
-"""What an agent is given in a project. Hooks import this, so the last answer is kept."""
+"""What an agent is given at the start of its work in a project."""
 
 from __future__ import annotations
 
+import os
+
 from vaultbrain.learning.detection.signal import END_MARKER, MARKER
-from vaultbrain.rules import project_file
-from vaultbrain.rules.version import version
-from vaultbrain.store import memo
+from vaultbrain.records import rule as record
+from vaultbrain.rules import indexing
+from vaultbrain.rules.context_text import waiting_line
+from vaultbrain.rules.start_page import LARGEST, StartPage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection
+    from collections.abc import Collection, Iterable
     from typing import Any
 
     from vaultbrain.records.rule import Rule
+    from vaultbrain.rules.index import Entry, Index
     from vaultbrain.store.reader import Reader
 
-__all__ = ["END_MARKER", "MARKER", "Context", "build_context"]
+__all__ = ["END_MARKER", "MARKER", "Context", "build_context", "checkout_of", "waiting_notice"]
 
 
 class Context:
-    """`omitted` counts the rules and seeds that were left out of `text`."""
+    """`waiting` counts the rules that are not in `text`, and `omitted` the seeds as well."""
 
-    def __init__(self, fields: dict[str, Any]) -> None:
-        self.project: str = fields["project"]
-        self.text: str = fields["text"]
-        self.rules: list[Rule] = fields["rules"]
-        self.seeds: list[dict[str, Any]] = fields["seeds"]
-        self.omitted: int = fields["omitted"]
-        self.warnings: list[str] = fields["warnings"]
+    def __init__(self, index: Index, page: StartPage) -> None:
+        self.project: str = index.header["project"]
+        self.text = page.text
+        rules = [record.shown(index.rule(entry)) for entry in page.entries]
+        self.rules: list[Rule] = rules
+        self.seeds = page.seeds
+        self.waiting = page.waiting
+        self.omitted = page.waiting + page.seeds_left
+        self.warnings: list[str] = index.header["warnings"]
 
     def as_json(self) -> dict[str, Any]:
         return dict(vars(self))
@@ -44,50 +50,51 @@ def build_context(
     budget: int | None = None,
 ) -> Context:
     """`root` is the project's checkout, and `path` is where in it the agent works."""
-    asked = (reader.policy.project(project), sorted(stacks), task, agent, root, path, budget)
-    if task:
-        return Context(_afresh(reader, *asked))  # A task's words are not to be stored.
-    name, inputs = repr(asked), _inputs(reader, root)
-    fields = memo.recall(reader, name, inputs)
-    if fields is None or not fields["from"] <= reader.now.timestamp() < fields["until"]:
-        memo.remember(reader, name, inputs, fields := _afresh(reader, *asked))
-    return Context(fields)
+    with indexing.current(reader, project, stacks, root) as index:
+        entries: Iterable[Entry] = index.entries()
+        seeds = seeds_for(index, agent)
+        if task:
+            from vaultbrain.rules import context_sources
+
+            entries = _by_relevance(index, task)
+            seeds = context_sources.seeds(reader, index.header["project"], stacks, task, agent)
+        budget = index.header["budget"] if budget is None else budget
+        page = StartPage(budget, LARGEST if budget <= LARGEST else float("inf"))
+        context = Context(index, page.fill(entries, index.size, seeds, path))
+    if not task:
+        context.rules.sort(key=lambda rule: -rule["confidence"])
+    return context
 
 
-def _inputs(reader: Reader, root: str | None) -> list[object]:
-    """All that a context depends on, but for the clock."""
-    return [
-        *version(reader),
-        root and memo.version_of(project_file.path_in(root)),
-    ]
-
-
-def _afresh(
-    reader: Reader,
-    project: str,
-    stacks: Collection[str],
-    task: str | None,
-    agent: str | None,
-    root: str | None,
-    path: str | None,
-    budget: int | None,
-) -> dict[str, Any]:
-    from vaultbrain.learning.rules.confidence import next_decay
-    from vaultbrain.rules import context_sources as sources
-    from vaultbrain.rules.context_text import composed
-    from vaultbrain.rules.reading import all_rules
-
-    from_file, warnings = project_file.read(reader, root) if root else ([], [])
-    known = all_rules(reader, True, project)
-    rules = sources.rules(reader, known, project, stacks, from_file)
-    if path:
-        rules = [rule for rule in rules if not rule.get("paths") or sources.within(rule, path)]
-    if task:
-        rules = sources.by_relevance(rules, task)
-    seeds = sources.seeds(reader, project, stacks, task, agent)
-    fields = composed(
-        project, rules, seeds, reader.policy.context_budget if budget is None else budget
+def waiting_notice(reader: Reader, project: str, stacks: Collection[str], root: str | None) -> str:
+    """One sentence on the rules that the start of a session has no room for, if there are any."""
+    with indexing.current(reader, project, stacks, root) as index:
+        page = StartPage(index.header["budget"])
+        waiting = page.fill(index.entries(), index.size, seeds_for(index, None)).waiting
+    if not waiting:
+        return ""
+    return (
+        f"{index.size - waiting:,} of {index.size:,} rules fit the budget at a session's start. "
+        + waiting_line(waiting)
     )
-    changes = (next_decay(rule, reader.now, reader.policy).timestamp() for rule in known)
-    span = {"from": reader.now.timestamp(), "until": min(changes, default=float("inf"))}
-    return fields | span | {"project": project, "warnings": warnings}
+
+
+def checkout_of(reader: Reader, project: str) -> str | None:
+    """The root of the current folder's checkout, if that is the project's."""
+    from vaultbrain.store.projects import identify
+
+    here = identify(".")
+    names = map(reader.policy.project, (here.name, os.path.basename(here.root)))
+    return here.root if reader.policy.project(project) in names else None
+
+
+def seeds_for(index: Index, agent: str | None) -> list[dict[str, Any]]:
+    return [seed for seed in index.header["seeds"] if agent in (None, seed["god"])]
+
+
+def _by_relevance(index: Index, task: str) -> Iterable[Entry]:
+    """Those that share words with the task come first."""
+    from vaultbrain.learning.rules.topics import file_terms, terms
+
+    scores = index.scores(terms(task) | file_terms(task))
+    return map(index.entry, sorted(range(index.size), key=lambda rank: -scores.get(rank, 0)))

@@ -1,13 +1,17 @@
-"""What an agent could be told in a project, best first."""
+"""What an agent could be told in a project."""
 
 from __future__ import annotations
 
+import os
+
 from vaultbrain.learning.rules import reach
 from vaultbrain.rules import reading
+from vaultbrain.rules.instructions import SOURCE
+from vaultbrain.store.memo import version_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection
+    from collections.abc import Collection, Mapping
     from typing import Any
 
     from vaultbrain.records.rule import Rule
@@ -32,38 +36,32 @@ def rules(
             and not reader.records("rule", name=rule["id"])  # Another project's, or revoked here.
             and (rule["id"] or rule["rule"] not in texts)
         ]
-    return reach.ranked(given)
+    return given
 
 
-def within(rule: Rule, path: str) -> bool:
-    """Whether an agent working at `path` can come upon the rule's paths: in them, or above them."""
-    from fnmatch import fnmatchcase
+def still_in_their_files(
+    found: list[Rule], known: Mapping[str, Rule], project: str, root: str | None
+) -> tuple[list[Rule], dict[str, object]]:
+    """Drop the imported rules that this checkout's copy of their file lacks, as on another branch.
 
-    parts = [part for part in path.replace("\\", "/").split("/") if part not in ("", ".")]
-    for pattern in rule["paths"]:
-        wanted = [part for part in pattern.replace("\\", "/").split("/") if part not in ("", ".")]
-        if len(wanted) == 1 and "*" in pattern:
-            return True  # Such as *.sql, which may be anywhere.
-        wanted = wanted[: wanted.index("**")] if "**" in wanted else wanted
-        if all(map(fnmatchcase, parts, wanted)):
-            return True
-    return False
+    Also return the files that were read, each with its version. An approved rule is never dropped.
+    """
+    kept, watched, said = [], dict[str, object](), {}
+    for rule in found:
+        stored = known.get(rule["id"], rule)
+        if root and stored.get("source") == SOURCE and not rule.get("approved"):
+            from vaultbrain.rules.instructions import followed, overlap, places
 
-
-def by_relevance(found: list[Rule], task: str) -> list[Rule]:
-    """Those that share words with the task come first; confidence orders the rest."""
-    from vaultbrain.learning.words import words
-
-    terms = words(task) - {"use"}
-
-    def shared(rule: Rule) -> int:
-        said = " ".join(
-            [rule["rule"], rule.get("trigger", ""), *rule.get("tags", ()), rule["category"]]
-        )
-        lower = said.casefold()
-        return len(terms & words(said)) if any(term[:-1] in lower for term in terms) else 0
-
-    return sorted(found, key=lambda rule: -min(shared(rule), 3))
+            home, _, name = stored.get("origin", "").partition(f"{project}/")
+            if (path := os.path.join(root, name)) not in watched:
+                watched[path] = version_of(path)
+                if watched[path] and not home and places.is_inside(path, root):
+                    said[path] = overlap.Said(places.text_of(path))
+            lacking = path in said and not said[path].has_clauses_of(rule["rule"])
+            if lacking and followed.fingerprint(rule) == stored.get("imported"):
+                continue
+        kept.append(rule)
+    return kept, watched
 
 
 def seeds(
@@ -83,7 +81,9 @@ def seeds(
         fit = _fit(seed.written, task) if task else 1
         if shows and fit and agent in (None, seed.agent):
             names = ("id", "god", "trigger", "action", "ecc_agent", "confidence")
-            found.append((-fit, -confidence, seed.path, {n: seed.fields.get(n) for n in names}))
+            fields = {name: seed.fields.get(name) for name in names}
+            fields["trigger"] = fields["trigger"] or next(iter(seed.written), None)
+            found.append((-fit, -confidence, seed.path, fields))
     return [fields | {"path": path} for _, _, path, fields in sorted(found, key=lambda f: f[:3])]
 
 

@@ -22,7 +22,7 @@ _ROOM_FOR_FIELDS = 4096
 
 
 class Imported(NamedTuple):
-    """`status` is `added`, `updated`, `unchanged` or `skipped`, which has a `reason`."""
+    """`status` is `added`, `updated`, `removed`, `unchanged`, or `skipped` with a `reason`."""
 
     status: str
     id: str | None
@@ -135,6 +135,10 @@ class _Batch:
         kept = {name: rule.get(name) for name in _KEPT_IF_UNSAID if rule.get(name)}
         words = kept | {name: entry.given[name] for name in record.WORDS if entry.given.get(name)}
         words["rule"] = record.sentence(entry.text)
+        # A guard stays on only for the very check and paths that a person turned it on for.
+        same = all((words.get(n) or None) == (rule.get(n) or None) for n in ("check", "paths"))
+        words["guard"] = same and rule.get("guard")
+        changed = [n for n in record.WORDS if (words.get(n) or None) != (rule.get(n) or None)]
         reworded = record.told(words) != record.told(rule)
         return writing.worded(
             "edit",
@@ -143,10 +147,11 @@ class _Batch:
             words,
             fingerprint=entry.fingerprint,
             reworded=reworded,
+            changed=changed or ["rule"],
         )
 
 
-_KEPT_IF_UNSAID = ("scope", "category", "stacks")
+_KEPT_IF_UNSAID = ("scope", "category", "stacks", "check", "guard")
 
 
 def _words(given: Record) -> dict[str, Any]:

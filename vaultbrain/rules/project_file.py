@@ -24,8 +24,8 @@ def read(reader: Reader, root: str) -> tuple[list[Rule], list[str]]:
     path = path_in(root)
     if (version := memo.version_of(path)) is None:
         return [], []
-    if (parsed := memo.recall(reader, path, version)) is None:
-        memo.remember(reader, path, version, parsed := _parse(path))
+    if (parsed := memo.recall(reader.location, path, version)) is None:
+        memo.remember(reader.location, path, version, parsed := _parse(path))
     return parsed["rules"], parsed["warnings"]
 
 

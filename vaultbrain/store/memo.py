@@ -13,22 +13,22 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from vaultbrain.store.reader import Reader
+    from vaultbrain.store.location import Location
 
 
-def recall(reader: Reader, name: str, version: object) -> Any:
+def recall(location: Location, name: str, version: object) -> Any:
     """Return what was kept under this name and version, or None."""
     try:
-        key, _, value = (files.read_if_present(_path(reader, name)) or b"").partition(b"\n")
+        key, _, value = (files.read_if_present(_path(location, name)) or b"").partition(b"\n")
         return json.loads(value) if key == _key(name, version) else None
     except (ValueError, OSError):
         return None
 
 
-def remember(reader: Reader, name: str, version: object, value: object) -> None:
+def remember(location: Location, name: str, version: object, value: object) -> None:
     data = _key(name, version) + b"\n" + json.dumps(value).encode()
     try:
-        files.write_atomically(_path(reader, name), data)
+        files.write_atomically(_path(location, name), data)
     except OSError:
         return  # A read-only vault is only slower.
 
@@ -44,6 +44,6 @@ def _key(name: str, version: object) -> bytes:
     return json.dumps([__version__, name, version]).encode()
 
 
-def _path(reader: Reader, name: str) -> str:
+def _path(location: Location, name: str) -> str:
     slot = zlib.crc32(name.encode("utf-8", "replace")) % 256  # So that the folder stays small.
-    return reader.location.cache("rules", f"{slot}.json")
+    return location.cache("rules", f"{slot}.json")

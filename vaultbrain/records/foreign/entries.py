@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from vaultbrain.records.foreign import prohibitions
 from vaultbrain.records.yaml_text import compose, load_yaml
 
 ADVICE_KEYS = (
@@ -13,6 +14,7 @@ ADVICE_KEYS = (
     *("instruction", "instructions", "response", "solution", "lesson", "then", "do"),
 )
 TRIGGER_KEYS = ("trigger", "triggers", "when", "condition")
+_BAN_CONFIDENCE = 0.9  # Of a prohibition that stands beside the list, with no rating.
 _LIST_KEY = re.compile(r"(?:\w+_)?instincts")
 _HASH_WORD = re.compile(r"[ \t]+#[^\s#][^\r\n]*")
 
@@ -46,6 +48,21 @@ def entries_in(data: Any, node: yaml.Node | None = None, first_line: int = 1) ->
     """Yield what lies under `instincts`; with no such key, whatever has an instinct's fields."""
     for fields, where, key in _search(data, node, None, listed=False):
         yield Entry(fields, where.start_mark.line + first_line if where else None, key=key)
+    for name, value, where in children(data, node) if holds_list(data) else ():
+        for ban in prohibitions.in_field(folded(name), value):
+            line = where.start_mark.line + first_line if where else None
+            yield Entry({"rule": ban, "confidence": _BAN_CONFIDENCE}, line)
+
+
+def unread_lists(data: Any) -> list[str]:
+    """The keys beside `instincts` whose lists may hold advice, and are not read."""
+    return [
+        key
+        for key, value in (data.items() if holds_list(data) else ())
+        if isinstance(value, list)
+        and any(isinstance(item, str) and " " in item for item in value)
+        and not (_LIST_KEY.fullmatch(folded(key)) or prohibitions.in_field(folded(key), value))
+    ]
 
 
 def holds_list(data: Any) -> bool:

@@ -7,10 +7,11 @@ from typing import Any
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import limits, spelling
 from vaultbrain.records.digest import canonical
-from vaultbrain.records.foreign import sections
+from vaultbrain.records.foreign import prohibitions, sections
 from vaultbrain.records.foreign.entries import ADVICE_KEYS, TRIGGER_KEYS, Entry, folded
+from vaultbrain.records.foreign.ratings import rating
 from vaultbrain.records.markdown import one_line
-from vaultbrain.records.rule import CATEGORIES
+from vaultbrain.records.rule import CATEGORIES, LONGEST_SENTENCE, checked
 
 Record = dict[str, Any]
 
@@ -18,12 +19,6 @@ CHECKSUM = "vaultbrain_checksum"
 
 _DESCRIPTION_KEYS = ("instinct", "statement", "text", "description", "summary", "pattern", "title")
 _RETIRED = {"archived", "deprecated", "disabled", "inactive", "rejected", "retired", "deleted"}
-_CONFIDENCE_WORDS = {
-    **dict.fromkeys(("very high", "certain", "near certain"), 0.9),
-    **dict.fromkeys(("high", "strong", "高"), 0.7),
-    **dict.fromkeys(("medium", "moderate", "med", "中"), 0.5),
-    **dict.fromkeys(("low", "very low", "weak", "tentative", "低"), 0.3),
-}
 _SCOPES = {
     **dict.fromkeys(("project", "local", "repo", "repository"), "project"),
     **dict.fromkeys(("domain", "stack"), "domain"),
@@ -76,11 +71,25 @@ def to_record(entry: Entry) -> Record:
         record[name] = _names(fields.take(name))
     record["reinforcement_count"] = spelling.number(fields.take("reinforcement_count"))
     fields.take("promoted")  # Only an approval promotes.
+    fields.take("guard")  # Only a person turns a guard on.
+    if check := checked(fields.peek("check")):
+        record["check"] = check
+        fields.take("check")
     record["extra"] = {
         f"original_{key}" if folded(key) in record else key: value
         for key, value in fields.left.items()
     }
     return {name: value for name, value in record.items() if value not in (None, "", [], {})}
+
+
+def unmet(entry: Entry, record: Record) -> list[str]:
+    """What an entry asks for that its rule will not do."""
+    fields, found = _Fields(_as_mapping(entry.fields)), []
+    if spelling.flag(fields.peek("guard")) is True:
+        found.append("a file cannot turn a guard on; use `vaultbrain rules edit ID --guard`")
+    if lost := [ban for ban in _bans(fields, entry.body) if ban not in record["rule"]]:
+        found.append(f"agents are not told {len(lost)} forbidden things here; list fewer an entry")
+    return found
 
 
 def as_text(value: Any) -> str:
@@ -144,8 +153,17 @@ def _words(fields: _Fields, body: str) -> Record:
         raise InvalidInput("it holds no advice; give it a `rule`, an `action` or an `## Action`")
     if given and ("\n" in given or given.split() != rule.split()) and given not in body:
         body = trimmed(f"{body}\n\n## Action\n\n{given}")
+    for ban in _bans(fields, body if in_body else ""):
+        longer = f"{rule}{'' if rule.endswith(('.', '。')) else '.'} {ban}"
+        rule = longer if ban not in rule and len(longer) <= LONGEST_SENTENCE else rule
     trigger = trigger if trigger is not None else sections.stated_trigger(body)
     return {"rule": rule, "trigger": _line(trigger), "body": body}
+
+
+def _bans(fields: _Fields, body: str) -> list[str]:
+    """From a field or a section such as `forbidden`. They become part of the rule's sentence."""
+    named = [*fields.left.items(), *sections.lists(body)]
+    return [ban for key, value in named for ban in prohibitions.in_field(folded(key), value)]
 
 
 def _line(value: Any) -> str:
@@ -159,29 +177,13 @@ def _line(value: Any) -> str:
 def _confidences(fields: _Fields) -> Record:
     given, original = fields.take("confidence"), fields.take("original_confidence")
     return {
-        "confidence": None if given is None else _confidence(given),
+        "confidence": None if given is None else rating(given),
         "original_confidence": _as_spelled(given if original is None else original),
     }
 
 
 def _as_spelled(value: Any) -> Any:
     return float(value) if re.fullmatch(r"[0-9]\.[0-9]+", as_text(value)) else value
-
-
-def _confidence(value: Any) -> float:
-    typed = " ".join(as_text(value).lower().replace("_", " ").split())
-    if word := _CONFIDENCE_WORDS.get(typed.replace("-", " ")):
-        return word
-    number = spelling.number(typed.replace(",", ".").replace(" %", "%"))
-    # 70 is a percentage. 7 may be one too, or seven out of ten, so it is refused.
-    if isinstance(number, int) and 10 < number <= 100 and "%" not in typed:
-        return number / 100
-    if isinstance(number, int | float) and 0 <= number <= 1:
-        return round(float(number), 6)
-    raise InvalidInput(
-        f"confidence is {typed[:40]!r}; write a number from 0 to 1, a percentage, "
-        "or high, medium or low"
-    )
 
 
 def _scope(fields: _Fields) -> str | None:

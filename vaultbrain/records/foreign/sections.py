@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
-from vaultbrain.records.markdown import one_line
+from vaultbrain.records.markdown import inert, one_line
 from vaultbrain.records.rule import LONGEST_SENTENCE
 
 _COMFORTABLE = 500
+_MOST_CODE = 4  # Lines. More is an example, which stays in the body.
+_CODE_NOTE = "(see the example in the rule's body)"
 
 _FENCE = re.compile(r"(`{3,}|~{3,})([^`]*)")
 _HEADING = re.compile(r"(#{1,6})(?:[ \t]+|(?=[^\x00-\x7f]))(.*)")
@@ -69,10 +72,19 @@ def likely_advice(body: str) -> str:
     return next(filter(sentence, candidates), "")
 
 
+def lists(body: str) -> Iterator[tuple[str, list[str]]]:
+    """Each section's heading, with the items that are listed under it."""
+    for name, text in _sections(body, nested=False):
+        lines = text.split("\n")
+        code = fenced(lines)
+        bullets = (_BULLET.match(line) for at, line in enumerate(lines) if at not in code)
+        yield name, [bullet.string[bullet.end() :] for bullet in bullets if bullet]
+
+
 def sentence(text: str) -> str:
     """Join the first paragraphs into one line. One that ends in a colon brings the next."""
     line = ""
-    for paragraph in filter(None, map(_flattened, re.split(r"\n\s*\n", text))):
+    for paragraph in filter(None, map(_flattened, re.split(r"\n\s*\n", _as_prose(text)))):
         if line and len(line) + len(paragraph) > _COMFORTABLE and not line.endswith((":", "：")):
             break
         line = f"{line} {paragraph}".lstrip()
@@ -81,6 +93,29 @@ def sentence(text: str) -> str:
 
 def shortened(line: str) -> str:
     return line if len(line) <= LONGEST_SENTENCE else line[: LONGEST_SENTENCE - 1].rstrip() + "…"
+
+
+def _as_prose(text: str) -> str:
+    """Code becomes a span for each line, and a table's row names its columns."""
+    lines, written, head = [line.strip() for line in text.split("\n")], [], list[str]()
+    code = fenced(lines)
+    for in_code, numbered in groupby(enumerate(lines), lambda pair: pair[0] in code):
+        group = [line for _, line in numbered]
+        if in_code:
+            kept = [line for line in group if line and not line.startswith(("```", "~~~", "# "))]
+            written.append("; ".join(map(inert, kept)) if len(kept) <= _MOST_CODE else _CODE_NOTE)
+            continue
+        for line, following in zip(group, [*group[1:], ""], strict=True):
+            cells = [cell.strip() for cell in re.split(r"(?<!\\)\|", line.strip("|"))]
+            if "|" in line and "|" in following and _RULER.fullmatch(following):
+                head = cells
+            elif head and "|" in line and not _RULER.fullmatch(line):
+                pairs = zip(head, cells, strict=False)
+                written.append("- " + ", ".join(f"{name}: {cell}" for name, cell in pairs if cell))
+            else:
+                head = head if "|" in line else []
+                written.append(line)
+    return "\n".join(written)
 
 
 def _flattened(paragraph: str) -> str:

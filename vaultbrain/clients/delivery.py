@@ -1,0 +1,193 @@
+"""Each rule reaches an agent once: at its start, or at the first prompt or call it bears on."""
+
+from __future__ import annotations
+
+import os
+
+from vaultbrain.clients import CODEX, status
+from vaultbrain.clients.given import Given
+from vaultbrain.errors import VaultError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    from vaultbrain.clients.session import Session
+    from vaultbrain.clients.tool_call import ToolCall
+    from vaultbrain.rules.index import Entry, Index
+    from vaultbrain.rules.instructions.overlap import Loaded
+
+_START_SECONDS, _LATER_SECONDS = 1.3, 4
+# How many rules and bytes one occasion may bring. The rest come with the next such occasion.
+_AT_A_PROMPT, _AT_A_COMMAND, _AT_A_PATH = (8, 3000), (8, 3000), (100, 6000)
+_KEEP_THE_START = (CODEX,)  # A resumed session still holds what its first start was told.
+_LOAD_NO_FILES = ("Explore", "Plan")  # Claude Code's sub-agents that get no CLAUDE.md.
+
+
+def at_start(
+    session: Session, agent: str, cause: str = "startup", child: str | None = None
+) -> bool:
+    """Return whether the vault could be read in time. If not, the next hook makes it good."""
+    given, is_current = Given(session.notes.path, child), False
+    with status.Step(session.client, status.READ):
+        if cause in ("compact", "clear"):
+            given.forget_all()
+        elif cause == "startup" or (cause == "resume" and session.client not in _KEEP_THE_START):
+            given.forget_start()
+        index, is_current = _index(session, _START_SECONDS)
+        if not index:
+            given.note_start((), agent)
+            return False
+        with index:
+            _give_start(session, given, index, agent, is_current)
+        given.sweep()
+        if index.header["warnings"]:
+            raise VaultError("; ".join(index.header["warnings"]))
+    return is_current
+
+
+def at_prompt(session: Session, prompt: str) -> None:
+    from vaultbrain.rules import relevance
+
+    given = Given(session.notes.path)
+    with status.Step(session.client, status.READ):
+        index, is_current = _index(session, _LATER_SECONDS if given.owed else _START_SECONDS)
+        if not index:
+            return
+        with index:
+            if given.owed and _give_start(session, given, index, given.owed, is_current):
+                return  # The two together might be cut short.
+            given.note_index(index.path if index.size else "")
+            _give(session, given, relevance.to_prompt(index, prompt), *_AT_A_PROMPT)
+
+
+def after_tool(session: Session, call: ToolCall) -> None:
+    given = Given(session.notes.path, call.child)
+    if not (given.index or given.owed) or not (call.command or call.writes or call.reads):
+        return
+    from vaultbrain.rules.index import opened
+
+    # The index as it was is good enough to learn that there is nothing to give.
+    if not given.owed and (last := opened(given.index)):
+        with last:
+            if all(entry.key in given for entry in _called_for(session, last, call)):
+                return
+    with status.Step(session.client, status.READ):
+        index, is_current = _index(session, _START_SECONDS)
+        if not index:
+            return
+        with index:
+            if not (given.owed and _give_start(session, given, index, given.owed, is_current)):
+                given.note_index(index.path)
+                limits = _AT_A_COMMAND if call.command else _AT_A_PATH
+                _give(session, given, _called_for(session, index, call), *limits)
+
+
+def _index(session: Session, seconds: float) -> tuple[Index | None, bool]:
+    from vaultbrain.records import clock
+    from vaultbrain.rules.indexing import Subject, in_time
+
+    project = session.project
+    subject = Subject(session.location(), project.name, project.stacks, project.root)
+    return in_time(subject, clock.current(), seconds)
+
+
+def _called_for(session: Session, index: Index, call: ToolCall) -> Iterable[Entry]:
+    from vaultbrain.rules import relevance
+
+    if call.command:
+        from vaultbrain.learning.shell_line import commands
+
+        return relevance.to_commands(index, (each.words for each in commands(call.command) or ()))
+    paths = [_from_root(session, os.path.realpath(path)) for path in (*call.writes, *call.reads)]
+    return relevance.to_paths(index, list(filter(None, paths)), " ".join(call.writes.values()))
+
+
+def _give_start(session: Session, given: Given, index: Index, agent: str, is_current: bool) -> bool:
+    from vaultbrain.rules.context_text import Page
+
+    start, page = _start(session, index, agent), Page()
+    new = [(head, line, key, name) for head, line, key, name in start["lines"] if key not in given]
+    for heading, line, _, _ in new:
+        page.add(heading, line)
+    if new or (start["closing"] and not given):
+        session.for_model.append(page.text(start["closing"]))
+    given.note_start(
+        [*(key for _, _, key, _ in new), *start["in_files"]], "" if is_current else agent
+    )
+    given.note_index(index.path if start["waiting"] else "")
+    _count(session, [name for _, _, _, name in new])
+    return bool(new)
+
+
+def _start(session: Session, index: Index, agent: str) -> dict[str, Any]:
+    """Comparing every rule with the client's own files is slow, so the answer is kept."""
+    from vaultbrain.rules.instructions import places
+    from vaultbrain.store import memo
+
+    folder, root = _from_root(session, session.project.directory), session.project.root
+    files = [] if agent in _LOAD_NO_FILES else places.loaded(session.client, root, folder)
+    name = repr([index.path, session.client, folder, agent])
+    version = [index.header["made"], [[path, memo.version_of(path)] for path in files]]
+    if (start := memo.recall(location := session.location(), name, version)) is None:
+        from vaultbrain.records.digest import digest
+        from vaultbrain.rules.context import seeds_for
+        from vaultbrain.rules.start_page import StartPage
+
+        loaded = None if agent in _LOAD_NO_FILES or not index.size else _loaded(session)
+        page = StartPage(index.header["budget"])
+        page.fill(index.entries(), index.size, seeds_for(index, agent), folder, loaded)
+        lines = [
+            (heading, line, *((entry.key, entry.id) if entry else (digest(line)[:12], "")))
+            for heading, line, entry in page.lines
+        ]
+        start = {"lines": lines, "closing": page.closing, "waiting": page.waiting}
+        start["in_files"] = [entry.key for entry in page.in_files]
+        memo.remember(location, name, version, start)
+    return dict(start)
+
+
+def _give(session: Session, given: Given, entries: Iterable[Entry], most: int, size: int) -> None:
+    from vaultbrain.rules.context_text import Page, heading_for
+
+    trial, loaded, chosen, in_files = Page(size=size), None, [], []
+    for entry in (entry for entry in entries if entry.key not in given):
+        loaded = loaded or _loaded(session)
+        if loaded.holds(entry) or (line := loaded.beside_its_files(entry)) is None:
+            in_files.append(entry.key)
+        elif trial.add(heading_for(entry.confidence), line):
+            chosen.append((entry, line))
+        elif chosen:
+            break
+        if len(chosen) == most:
+            break
+    if not (chosen or in_files):
+        return
+    ours, page = given.claim([*(entry.key for entry, _ in chosen), *in_files]), Page()
+    if chosen := [(entry, line) for entry, line in chosen if entry.key in ours]:
+        for entry, line in chosen:
+            page.add(heading_for(entry.confidence), line)
+        session.for_model.append(page.text())
+        _count(session, [entry.id for entry, _ in chosen])
+
+
+def _loaded(session: Session) -> Loaded:
+    from vaultbrain.rules.instructions.overlap import Loaded
+
+    folder = _from_root(session, session.project.directory)
+    return Loaded(session.client, session.project.root, folder)
+
+
+def _count(session: Session, ids: list[str]) -> None:
+    if session.project.captures and (ids := list(filter(None, ids))):
+        from vaultbrain.records.actions import GIVEN
+        from vaultbrain.store import usage_notes
+
+        usage_notes.note(session.location(), session.project.name, session.name, GIVEN, ids)
+
+
+def _from_root(session: Session, path: str) -> str:
+    """Empty for the root itself, and for what is outside the project."""
+    inside = path.removeprefix(os.path.join(session.project.root, ""))
+    return "" if inside == path else inside.replace(os.sep, "/")

@@ -1,0 +1,89 @@
+"""What one agent has been given since its context was last emptied.
+
+Hooks run side by side, so each only appends a line. A line holds digests, never a rule's words.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+
+from vaultbrain.store import files
+from vaultbrain.store.machine import state_dir
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+# A line starts with one of these.
+_INDEX, _OWED, _AT_START, _LATER, _START_DROPPED = "index", "owed", "start", "later", "dropped"
+_KEPT_SECONDS = 30 * 86400
+
+
+class Given:
+    """`index` is the file to look in after a tool call, and empty if no rule waits.
+
+    `owed` names the agent if its start ran out of time, and has to be made good.
+    """
+
+    def __init__(self, session_notes: str, child: str | None = None) -> None:
+        name = os.path.basename(session_notes).removesuffix(".jsonl")
+        suffix = "".join(filter(str.isalnum, (child or "")[:80]))
+        self._path = os.path.join(state_dir(), "given", f"{name}.{suffix}.txt")
+        self._read()
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._at_start or key in self._later
+
+    def __len__(self) -> int:
+        return len(self._at_start) + len(self._later)
+
+    def forget_all(self) -> None:
+        files.remove(self._path)
+        self._read()
+
+    def forget_start(self) -> None:
+        if self._at_start:
+            self._append(_START_DROPPED)
+            self._at_start.clear()
+
+    def note_start(self, keys: Iterable[str], owed: str) -> None:
+        self._append(" ".join([_AT_START, *keys]), f"{_OWED} {owed}")
+
+    def note_index(self, path: str) -> None:
+        if path != self.index:
+            self._append(f"{_INDEX} {path}")
+
+    def claim(self, keys: list[str]) -> set[str]:
+        """Return those of the keys that no other hook has claimed first."""
+        token = os.urandom(4).hex()
+        self._append(" ".join([_LATER, token, *keys]))
+        self._read()
+        return {key for key in keys if self._later.get(key, token) == token}
+
+    def sweep(self) -> None:
+        """Remove the files of sessions long over, at one start in sixteen."""
+        for path in files.listing(os.path.dirname(self._path), ".txt") * (os.urandom(1)[0] < 16):
+            if os.path.getmtime(path) < time.time() - _KEPT_SECONDS:
+                files.remove(path)
+
+    def _append(self, *lines: str) -> None:
+        files.append_line(self._path, os.fsencode("\n".join(lines)))
+
+    def _read(self) -> None:
+        self.index = self.owed = ""
+        self._at_start: set[str] = set()
+        self._later: dict[str, str] = {}
+        for line in os.fsdecode(files.read_if_present(self._path) or b"").split("\n"):
+            kind, _, rest = line.partition(" ")
+            if kind == _INDEX:
+                self.index = rest
+            elif kind == _OWED:
+                self.owed = rest
+            elif kind == _AT_START:
+                self._at_start.update(rest.split())
+            elif kind == _START_DROPPED:
+                self._at_start.clear()
+            elif kind == _LATER:
+                token, _, keys = rest.partition(" ")
+                self._later = dict.fromkeys(keys.split(), token) | self._later

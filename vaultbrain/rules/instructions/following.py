@@ -1,0 +1,140 @@
+"""Rules imported from an instruction file, which stays the owner of their words."""
+
+from collections.abc import Collection
+from difflib import SequenceMatcher
+from typing import Any
+
+from vaultbrain.errors import InvalidInput, VaultError
+from vaultbrain.learning.detection.signal import IMPORT
+from vaultbrain.records import clock
+from vaultbrain.records import rule as record
+from vaultbrain.records.events import Event
+from vaultbrain.records.redaction import redact
+from vaultbrain.records.rule import Rule
+from vaultbrain.rules import reading, writing
+from vaultbrain.rules.importing import Imported
+from vaultbrain.rules.instructions import SOURCE, files, followed
+from vaultbrain.rules.instructions.directives import Piece
+from vaultbrain.store import feed
+from vaultbrain.store.reader import Reader
+
+_GONE = "gone"  # In place of a fingerprint: the file took the rule away, and may bring it back.
+_REWORDED = 0.5  # The share of words that a line keeps when it is edited, not replaced.
+_MOST_COMPARED = 250_000
+
+
+class Follower:
+    """Works out the events that make a project's rules say what its files say."""
+
+    def __init__(self, reader: Reader, project: str, stacks: Collection[str], personal: bool):
+        self.reader, self.stacks, self.personal = reader, stacks, personal
+        self.project, self.stamp = reader.policy.project(project), clock.stamp(reader.now)
+        if not personal:
+            writing.check_project(reader, self.project)
+        shared = reading.shared_book(reader)
+        self.book = reading.personal_book(reader) if personal else shared
+        self._taken = {*shared.rules, *self.book.rules}
+        self._tombstones = writing.tombstones(reader)
+        self._events: list[Event] = []
+
+    def take(self, origin: str, read: files.Instructions) -> list[tuple[int | None, Imported]]:
+        """Return what became of each directive, with its line, and of each rule that is gone."""
+        ours = (rule for rule in self.book.rules.values() if rule["project"] == self.project)
+        left = {rule["id"]: rule for rule in ours if rule.get("origin") == origin}
+        by_print = {rule.get("imported"): rule for rule in left.values()}
+        results: list[tuple[int | None, Imported]] = []
+        changed = []
+        for piece in (piece for piece in read.pieces if not piece.skipped):
+            words = _words(piece, read.paths)
+            rule = by_print.get(followed.fingerprint(words))
+            if rule and left.pop(rule["id"], None):
+                results.append((piece.line, _as_it_is(rule, words)))
+            else:
+                changed.append((piece.line, words))
+        earlier = _paired([words["rule"] for _, words in changed], list(left.values()))
+        for at, (line, words) in enumerate(changed):
+            results.append((line, self._write(earlier.get(at), words | {"origin": origin})))
+        for rule in left.values():
+            if rule not in earlier.values() and rule.get("imported") != _GONE and _is_wanted(rule):
+                self._events += self._edit(rule, {"rule": rule["rule"]}, _GONE, [])
+                self._events.append(writing.event("remove", rule["id"], self.project))
+                results.append((None, Imported("removed", rule["id"], rule["rule"])))
+        return sorted(results, key=lambda result: (result[0] is None, result[0]))
+
+    def submit(self) -> None:
+        if self._events:
+            writing.submit(self.reader, self.book, self._events, self.personal)
+
+    def _write(self, rule: Rule | None, words: dict[str, Any]) -> Imported:
+        mark = followed.fingerprint(words)
+        if rule and not _is_wanted(rule):
+            return _as_it_is(rule, words)
+        if rule:
+            name, events = rule["id"], self._edit(rule, words, mark, ["rule", "trigger", "paths"])
+            if rule.get("imported") == _GONE:
+                events.append(writing.event("restore", name, self.project))
+        else:
+            name = record.new_id(self.stamp, [self.project, words["origin"], mark], self._taken)
+            details = {"source": IMPORT, "confidence": self.reader.policy.rule_import_cap}
+            said = words | {"source": SOURCE, "stacks": self.stacks}
+            events = writing.worded("add", name, self.project, said, fingerprint=mark, **details)
+        try:
+            writing.check_not_forgotten(self._tombstones, feed.checked(events[0]), self.stamp)
+        except InvalidInput as error:
+            return Imported("skipped", name, words["rule"], str(error))
+        self._taken.add(name)
+        self._events += events
+        return Imported("updated" if rule else "added", name, words["rule"])
+
+    def _edit(self, rule: Rule, words: dict[str, Any], mark: str, fields: list[str]) -> list[Event]:
+        kept = {name: rule.get(name) for name in record.WORDS if rule.get(name)}
+        details = {"fingerprint": mark, "reworded": bool(fields), "changed": fields or ["scope"]}
+        return writing.worded("edit", rule["id"], self.project, kept | words, **details)
+
+
+def catch_up(reader: Reader, stacks: Collection[str], root: str) -> list[str]:
+    """Take in what has changed in the files that were imported from this checkout."""
+    warnings = []
+    for path, about in followed.changed(reader.location, root).items():
+        seen = followed.version(path)
+        try:
+            read = files.read(path, about["folder"])
+            follower = Follower(reader, about["project"], stacks, about["personal"])
+            follower.take(about["origin"], read)
+            follower.submit()
+        except (VaultError, OSError) as error:
+            warnings.append(f"{path}:{getattr(error, 'line', None) or 1}: {error}")
+        followed.note(reader.location, path, about | {"version": seen})
+    return warnings
+
+
+def _words(piece: Piece, paths: list[str]) -> dict[str, Any]:
+    return {"rule": redact(piece.text), "trigger": redact(piece.topic), "paths": paths}
+
+
+def _is_wanted(rule: Rule) -> bool:
+    """Whether no person has taken the rule away."""
+    return not rule.get("removed") or (rule["removed"], rule.get("imported")) == ("removed", _GONE)
+
+
+def _as_it_is(rule: Rule, words: dict[str, Any]) -> Imported:
+    if rule.get("removed") in ("removed", "forgotten"):
+        return Imported("skipped", rule["id"], words["rule"], f"{rule['id']} was {rule['removed']}")
+    return Imported("unchanged", rule["id"], words["rule"])
+
+
+def _paired(texts: list[str], rules: list[Rule]) -> dict[int, Rule]:
+    """For each new line, the rule that it is a rewording of, if any. The most alike go first."""
+    alike = []
+    for at, text in enumerate(texts if len(texts) * len(rules) <= _MOST_COMPARED else ()):
+        matcher = SequenceMatcher(None, b=text.casefold().split())
+        for number, rule in enumerate(rules):
+            matcher.set_seq1(rule["rule"].casefold().split())
+            least = 1 if rule.get("removed") else _REWORDED
+            if matcher.quick_ratio() >= least and (ratio := matcher.ratio()) >= least:
+                alike.append((-ratio, at, number))
+    pairs: dict[int, int] = {}
+    for _, at, number in sorted(alike):
+        if at not in pairs and number not in pairs.values():
+            pairs[at] = number
+    return {at: rules[number] for at, number in pairs.items()}

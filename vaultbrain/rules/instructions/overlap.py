@@ -1,0 +1,183 @@
+"""Whether a client already has a rule from a file that it loads.
+
+Hooks ask this, so no Markdown is parsed: the rule and the file are cut into sentences and clauses
+in the same plain way, and compared word for word.
+"""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+from functools import lru_cache
+
+from vaultbrain.learning.rules import globs
+from vaultbrain.records.markdown import for_agents
+from vaultbrain.rules.instructions import EXPORTED, places
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator, Sequence
+
+    from vaultbrain.rules.index import Entry
+
+_MARKUP = str.maketrans("", "", "*_`\"'\\,.!:;。，！：；")
+_FILLERS = ("always", "please", "the")
+_START = re.compile(r"(?:[-*+•>]\s+|#{1,6}\s+|[\d.]+[.)]\s+|\[[ xX]\]\s+|\$ |\|)+")
+_SENTENCE_END = re.compile(r"(?<=[.!?])[*_]*\s+|[。！]")
+_CLAUSE_END = re.compile(r"[.!?:;][*_`]*\s+|[。！：；|]| # | \{#")
+_MOST_COMPARED = 1000
+_LABEL = re.compile(r"^(?!(?i:when|if|for|in|never|avoid|don|do not|bad|forbid))[\w -]{1,30}: ")
+_BANS = re.compile(r"(?i)^\W*(?:don'?ts?|do not|never|bad)\W*$|avoid\W*$|forbidden|not to do|anti-")
+_HEADER = re.compile(r"(?s)\s*---[ \t]*\r?\n(.*?)\n---")
+_SCOPE_KEY = re.compile(r"""(?im)^(?:paths|globs|applyTo):\s*+(?!["']?\*\*(?:/\*)?["']?\s*$)""")
+
+
+class Said:
+    """What one file says. `scope` is its header, if that confines it to some paths."""
+
+    def __init__(self, text: str, folder: str = "") -> None:
+        header = _HEADER.match(text)
+        confined = header and _SCOPE_KEY.search(header[1]) and "alwaysApply: true" not in header[1]
+        self.scope = header[1] if header and confined else ""
+        self._folder = folder
+        self._sentences: set[str] = set()
+        self._clauses: set[str] = set()
+        self._exported = [line for line in _ours(text).splitlines() if line.startswith("- ")]
+        self.units: list[tuple[int, str]] = []
+        for number, unit, stands_alone in _units(text):
+            self._clauses |= _keys(_CLAUSE_END, unit)
+            if stands_alone:
+                self._sentences |= _keys(_SENTENCE_END, unit)
+                self.units.append((number, unit))
+
+    def has_clauses_of(self, sentence: str) -> bool:
+        return _keys(_CLAUSE_END, sentence) <= self._clauses
+
+    def holds(self, entry: Entry) -> bool:
+        sentence, paths, rule_id = entry.sentence, entry.paths, entry.block_id
+        if self._folder and not f"{_common_folder(paths)}/".startswith(f"{self._folder}/"):
+            return False
+        each = (glob.strip("/") for pattern in paths for glob in globs.expanded(pattern))
+        if self.scope and not (paths and all(_named(glob, self.scope) for glob in each)):
+            return False
+        if self.has_clauses_of(sentence) if entry.pieced else self._has_sentences_of(sentence):
+            return True
+        return any(
+            (rule_id and rule_id in line) or (sentence in line and _exports(line, sentence, paths))
+            for line in self._exported
+        )
+
+    def _has_sentences_of(self, text: str) -> bool:
+        return bool(wanted := _keys(_SENTENCE_END, text)) and wanted <= self._sentences
+
+
+class Loaded:
+    """What one client has from its files, when it works in one folder of a project."""
+
+    def __init__(
+        self,
+        client: str,
+        root: str,
+        folder: str = "",
+        read: Callable[[str, int], str] = places.text_of,
+    ) -> None:
+        self.client, self.root, self.folder, self._read = client, root, folder, read
+        self._by_folder: dict[str, dict[str, Said]] = {}
+        self._by_path: dict[str, Said] = {}
+
+    def holds(self, entry: Entry) -> bool:
+        """Or will have, by the time that it comes to the rule's paths."""
+        files = list(self._files(self.folder).values())
+        if entry.paths and places.HABITS[self.client].below:
+            files += self._files(_common_folder(entry.paths)).values()
+        return any(said.holds(entry) for said in files)
+
+    def beside_its_files(self, entry: Entry) -> str | None:
+        """The rule's line, saying which holds if a file opposes it. None if one says the same."""
+        from vaultbrain.learning.rules.meaning import REPEATS
+
+        for path, said in self._files(self.folder).items() if not entry.pieced else ():
+            for number, unit in said.units[:_MOST_COMPARED] if not said.scope else ():
+                if not (kind := relation_to(entry.sentence, unit)):
+                    continue
+                if kind == REPEATS:
+                    return None
+                place = f"{os.path.basename(path)}:{number}"
+                which = f"this overrides {place}" if entry.firm else f"but {place} comes first"
+                return f"{entry.line} ({for_agents(which)})"
+        return entry.line
+
+    def _files(self, folder: str) -> dict[str, Said]:
+        if folder not in self._by_folder:
+            room, found = places.HABITS[self.client].most_bytes, {}
+            for path in places.loaded(self.client, self.root, folder):
+                found[path] = self._by_path.get(path) or Said(self._read(path, room))
+                room = max(0, room - os.path.getsize(path))
+            self._by_folder[folder] = found
+            self._by_path |= found
+        return self._by_folder[folder]
+
+
+def relation_to(sentence: str, text: str) -> str | None:
+    """Whether a sentence repeats or contradicts a file's text, or any one sentence of it."""
+    from vaultbrain.learning.rules.matching import meaning_of
+    from vaultbrain.learning.rules.meaning import relation
+
+    meaning = meaning_of(sentence)
+    return next(filter(None, (relation(meaning, meaning_of(p)) for p in _parts(text))), None)
+
+
+def _common_folder(paths: Sequence[str]) -> str:
+    folders = [globs.fixed_folder(glob) for pattern in paths for glob in globs.expanded(pattern)]
+    return posixpath.commonpath(folders) if folders else ""
+
+
+@lru_cache(maxsize=4096)
+def _parts(text: str) -> list[str]:
+    """The text, its sentences, and those without a label such as `IMPORTANT:`."""
+    sentences = _SENTENCE_END.split(text.replace("**", "").replace("`", ""))
+    bare = [_LABEL.sub("", sentence) for sentence in sentences]
+    return [part.rstrip(".") for part in dict.fromkeys([text, *sentences, *bare]) if part]
+
+
+def _ours(text: str) -> str:
+    """The part of a file that an export or a pull request wrote."""
+    return text if EXPORTED in text else text.partition("<!-- vaultbrain:begin -->")[2]
+
+
+def _named(glob: str, header: str) -> bool:
+    return glob in header or ("{" in header and globs.fixed_folder(glob) in header)
+
+
+def _exports(line: str, sentence: str, paths: Sequence[str]) -> bool:
+    """Whether this is a line that an export or a pull request wrote for the rule."""
+    before, _, after = line[2:].partition(sentence)
+    whole = before.rstrip("` ")[-1:] in ("", ":") and after.strip("` .")[:1] in ("", "(", "<")
+    return whole and (all(path in after for path in paths) if paths else " (in `" not in after)
+
+
+def _units(text: str) -> Iterator[tuple[int, str, bool]]:
+    """Each line, and each paragraph or item with its wrapped lines joined, by line number.
+
+    One does not stand alone if it is code, half a sentence, or in a list of what not to do.
+    """
+    joined: list[str] = []
+    in_code = banned = False
+    shown = re.sub(r"(?s)<!--.*?(?:-->|\Z)", lambda found: "\n" * found[0].count("\n"), text)
+    for number, line in enumerate([*map(str.strip, shown.split("\n")), ""], 1):
+        start, is_fence = _START.match(line), line.startswith(("```", "~~~"))
+        if joined and (start or is_fence or not line):
+            yield number - len(joined), " ".join(joined), not (in_code or banned)
+            joined = []
+        in_code ^= is_fence
+        if words := "" if is_fence else line[start.end() if start else 0 :]:
+            if not in_code and (line[0] == "#" or words.rstrip("*").endswith(":")):
+                banned = bool(_BANS.search(words))
+            yield number, words, False
+            joined += [words] if line[0] != "#" else []
+
+
+def _keys(ends: re.Pattern[str], text: str) -> set[str]:
+    pieces = (piece.casefold().translate(_MARKUP).split() for piece in ends.split(text))
+    return {"".join(word for word in words if word not in _FILLERS) for words in pieces} - {""}

@@ -1,0 +1,190 @@
+"""Where instruction files are, and which of them each client loads by itself. Hooks import this."""
+
+from __future__ import annotations
+
+import os
+
+from vaultbrain.store import files
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+LARGEST = 1 << 20
+CLAUDE_RULES, CURSOR_RULES = ".claude/rules/", ".cursor/rules/"
+COPILOT_RULES = ".github/instructions/"
+
+_CLAUDE = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+_COPILOT = ".github/copilot-instructions.md"
+# A name that ends in `/` is a folder of files with this ending.
+_ENDINGS = {CLAUDE_RULES: ".md", CURSOR_RULES: ".mdc", COPILOT_RULES: ".instructions.md"}
+_SHARED = ("AGENTS.md", *_CLAUDE[:2], "GEMINI.md", _COPILOT, ".cursorrules", *_ENDINGS)
+_PRIVATE = ("AGENTS.override.md", "CLAUDE.local.md")
+_NOT_ENTERED = {"node_modules", "vendor", "venv", "target", "dist", "build", "__pycache__"}
+_MOST_FOLDERS = 5000
+_DEEPEST_IMPORT = 4
+
+
+class Habits:
+    """What a client reads in each folder from the root down to where it works.
+
+    `otherwise` counts only where none of `names` is found. With `below` it also reads the
+    files of a folder that it comes to later. `own` are under the user's home.
+    """
+
+    def __init__(
+        self,
+        names: tuple[str, ...],
+        otherwise: str = "",
+        folder: str = "",
+        own: tuple[str, ...] = (),
+        *,
+        below: bool = True,
+        imports: bool = False,
+        most_bytes: int = LARGEST,
+    ) -> None:
+        self.names, self.otherwise, self.folder, self.own = names, otherwise, folder, own
+        self.below, self.imports, self.most_bytes = below, imports, most_bytes
+
+
+HABITS = {
+    "claude-code": Habits(
+        _CLAUDE, "AGENTS.md", CLAUDE_RULES, (".claude/CLAUDE.md", CLAUDE_RULES), imports=True
+    ),
+    "codex": Habits(
+        ("AGENTS.override.md",),
+        "AGENTS.md",
+        "",
+        (".codex/AGENTS.md",),
+        below=False,
+        most_bytes=32768,
+    ),
+    "opencode": Habits(("AGENTS.md",), "CLAUDE.md", "", (".config/opencode/AGENTS.md",)),
+    "copilot": Habits(
+        ("AGENTS.md", "CLAUDE.md", "GEMINI.md", _COPILOT),
+        folder=COPILOT_RULES,
+        own=(".copilot/copilot-instructions.md",),
+    ),
+    "gemini": Habits(("GEMINI.md",), own=(".gemini/GEMINI.md",), imports=True),
+    "cursor": Habits(("AGENTS.md", ".cursorrules"), folder=CURSOR_RULES),
+}
+
+
+def loaded(client: str, root: str, folder: str = "") -> list[str]:
+    """The files that a client loads when it works in `folder`, with those that they import."""
+    habits, names = HABITS[client], [name for name in folder.split("/") if name]
+    chain = [os.path.join(root, *names[:depth]) for depth in range(len(names) + 1)]
+    wanted = _gemini_names(root) if client == "gemini" else habits.names
+    found = []
+    for place in chain:
+        here = _present(place, wanted)
+        # Codex chooses in each folder; the others choose once.
+        replaced = here or (client != "codex" and any(_present(each, wanted) for each in chain))
+        found += here if replaced else _present(place, [habits.otherwise])
+        found += _present(place, [habits.folder])
+    found += _present(os.path.expanduser("~"), habits.own)
+    return with_imports(found, root) if habits.imports else found
+
+
+def in_project(root: str) -> list[str]:
+    """The instruction files that a project shares, nested ones too, but for what they import."""
+    found, waiting = [], [root]
+    for place in waiting:
+        try:
+            entries = {entry.name: entry for entry in os.scandir(place)}
+        except OSError:
+            continue
+        if place != root and ".git" in entries:
+            continue  # Another project, or a worktree of this one.
+        found += _present(place, [name for name in _SHARED if name.partition("/")[0] in entries])
+        if len(waiting) < _MOST_FOLDERS:
+            inner = (
+                name for name in sorted(entries) if name[0] != "." and name not in _NOT_ENTERED
+            )
+            waiting += [entries[n].path for n in inner if entries[n].is_dir(follow_symlinks=False)]
+    return [path for path in found if is_inside(path, root)]
+
+
+def is_instruction_file(path: str) -> bool:
+    return _home_of(path) is not None
+
+
+def with_folders(paths: Iterable[str], root: str) -> dict[str, str]:
+    """These files and those that they import, each once, with the folder that it speaks for."""
+    found: dict[str, tuple[str, str]] = {}
+    for path in sorted(paths, key=os.path.islink):
+        folder = _home_of(os.path.relpath(path, root)) or ""
+        for each in with_imports([path], root):
+            found.setdefault(os.path.realpath(each), (each, folder))
+    return dict(found.values())
+
+
+def with_imports(paths: Iterable[str], root: str) -> list[str]:
+    """Add the files in the project that these name as `@path`, and those that they name."""
+    depths = dict.fromkeys(paths, 0)
+    waiting = list(depths)
+    for path in waiting:
+        for name in _imports(text_of(path)) if depths[path] < _DEEPEST_IMPORT else ():
+            other = os.path.normpath(os.path.join(os.path.dirname(path), name))
+            if other not in depths and os.path.isfile(other) and is_inside(other, root):
+                depths[other] = depths[path] + 1
+                waiting.append(other)
+    return waiting
+
+
+def text_of(path: str, most_bytes: int = LARGEST) -> str:
+    try:
+        with open(path, "rb") as file:
+            return file.read(most_bytes).decode("utf-8", "replace").removeprefix("\ufeff")
+    except OSError:
+        return ""
+
+
+def is_inside(path: str, root: str) -> bool:
+    return os.path.realpath(path).startswith(os.path.join(os.path.realpath(root), ""))
+
+
+def is_shared(path: str, root: str) -> bool:
+    """Whether teammates have the file too."""
+    return is_inside(path, root) and os.path.basename(path) not in _PRIVATE
+
+
+def _home_of(path: str) -> str | None:
+    """The folder that holds an instruction file, or its `.cursor/rules` or the like."""
+    spelled = "/" + path.replace(os.sep, "/")
+    for name in sorted((*_SHARED, *_PRIVATE), key=len, reverse=True):
+        at, ending = spelled.lower().rfind(f"/{name.lower()}"), f"/{name.lower()}"
+        if at >= 0 and spelled.lower().endswith((".md", ".mdc") if name in _ENDINGS else ending):
+            return spelled[1:at]
+    return None
+
+
+def _imports(text: str) -> Iterator[str]:
+    for prose in text.split("`")[::2] if "@" in text else ():
+        for word in prose.split():
+            if word[0] == "@" and (name := word[1:].rstrip(".,;:)")).endswith((".md", ".mdc")):
+                yield name
+
+
+def _present(place: str, names: Iterable[str]) -> list[str]:
+    found = []
+    for name in filter(None, names):
+        path = os.path.normpath(os.path.join(place, name))
+        if name in _ENDINGS:
+            for folder, _, inner in sorted(os.walk(path)):
+                found += [
+                    os.path.join(folder, n) for n in sorted(inner) if n.endswith(_ENDINGS[name])
+                ]
+        else:
+            found.append(path)
+    return [path for path in found if os.path.isfile(path)]
+
+
+def _gemini_names(root: str) -> tuple[str, ...]:
+    """Teams often point Gemini CLI at AGENTS.md, in its settings."""
+    for place in (root, os.path.expanduser("~")):
+        settings = files.read_if_present(os.path.join(place, ".gemini", "settings.json")) or b""
+        if value := settings.partition(b'"fileName"')[2].lstrip(b": \t\r\n"):
+            named = value.partition(b"]")[0].split(b'"')[1 : None if value[:1] == b"[" else 2 : 2]
+            return tuple(name.decode("utf-8", "replace") for name in named)
+    return HABITS["gemini"].names

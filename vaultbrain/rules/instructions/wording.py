@@ -1,0 +1,169 @@
+"""Whether a piece of an instruction file tells the agent what to do, or only describes."""
+
+import re
+
+_VERBS = """
+    accept access add address adhere adjust adopt aim alias align allow annotate answer append
+    apply ask assert assign assume attach audit await be begin bind break bring build bump cache
+    call cancel capture catch centralize change check choose cite clarify clean clear close collapse
+    combine comment commit communicate compare compile compose compute configure confirm consider
+    consult convert copy cover create debug declare decouple default defer define delegate delete
+    depend deploy deprecate derive describe design destructure determine develop disable discuss
+    display disregard distinguish do document download drop edit eliminate embrace emit employ
+    enable encapsulate encode encrypt end enforce escape establish evaluate exclude execute exit
+    explain export expose express extend extract fail fall favor favour fetch fill filter find
+    finish fix flag focus follow format gate generate get give go group guard guide handle hash
+    hide highlight honor identify ignore implement import include indent inform initialize inject
+    inline insert inspect install integrate invoke isolate justify keep label launch lean leave let
+    leverage limit link lint list load locate lock log look maintain make manage map mark match
+    maximize measure mention merge migrate minimize minimise mirror mock modify monitor move name
+    nest normalize note notify omit open optimize order organize organise override parse pass
+    perform persist pick pin place plan prefix prepare present preserve prevent print prioritize
+    proceed produce profile propagate propose protect provide publish pull push put quote raise
+    reach read rebase rebuild record redact reduce refactor refer reference refresh regenerate
+    register reject release reload rely remove rename render replace reply report reproduce request
+    require rerun reserve reset resolve respect respond restart restore restrict retain retry
+    return reuse revert review rewrite rotate run sanitize save scope search secure select send
+    separate serve set setup share ship show sign simplify skip sort specify spell spin split
+    squash stage start state stay stick stop store strive structure stub submit suggest summarize
+    supply support suppress surface switch sync tag take target tell test think throw trace track
+    translate treat trigger trust try turn understand update upgrade upload use utilize validate
+    verify wait warn watch work wrap write
+"""
+_OPENING = re.compile(
+    rf"(?:(?:please|then|also|first|finally|just|only|instead|otherwise|\w{{4,}}ly),? )*"
+    rf"(?:no |we (?:use|keep|prefer|follow|write|put)\b|(?:re-|\w+-(?=test))?"
+    rf"(?:{'|'.join(_VERBS.split())})(?: (?!of\b)|$))",
+    re.I,
+)
+# "Test files live in tests/" starts with a noun.
+_NOUN_FIRST = re.compile(
+    r"\S+(?: (?!(?:that|the|a|an|all|any|sure|if|wh\w+|you|it|they|there|how)\b)[^\s,]+){0,2}"
+    r" (?:is|are|was|lives?|has|have|uses|contains?|provides?|includes|happens?|goes|handles)\b",
+    re.I,
+)
+_FIRM = re.compile(
+    r"(?i:\b(?:must|should(?:n['’]t)?|shall|never|forbidden|prohibited|not allowed|make sure"
+    r"|be sure|you (?:need|have) to|(?:is|are|not) (?:required|mandatory|preferred|discouraged)"
+    r"|required for|CI requires|please"
+    r"|(?:every|each|all) [^.;]{1,40} (?:needs?|go|goes|requires?|gets?))\b"
+    r"|(?:^|[.,;:—(-] ?|\b(?:and|but|so|we|you|please) )"
+    r"(?:do not|don['’]?t|always|avoid|prefer|ensure|remember|only use)\b"
+    r"|\b(?:siempre|nunca|deben?|evit[aez]+r?|sempre|devem?|toujours|jamais|doit|doivent|évite[zr]"
+    r"|immer|niemals|muss|müssen|soll(?:te|en)?|всегда|никогда|нельзя|долж\w+|обязательно)\b)"
+    r"|必须|必須|禁止|不要|不得|务必|一律|始终|避免"
+    r"|应当|不应|切勿|严禁|请|"
+    r"必ず|ください|べき|こと。?$|금지|반드시|마세요|않는다|해야|^[❌✅🚫⛔]"
+)
+_MILD = re.compile(
+    r"优先|应|需|尽量|使用|保持|^不|ま(?:す|せん)。?$|する。?$|[한는]다|하세요|합니다"
+)
+_CONDITION = re.compile(
+    r"(?:when(?:ever)?|if|before|after|for|while|unless|once|to|in|on|during|where|under)\b", re.I
+)
+_TO_THE_READER = re.compile(r"(?i)(?:when(?:ever)?|if|before|after) (?:you|\w+ing)\b[^,]*, \w")
+_NEGATIVE = re.compile(
+    r"(?i)(?:\b(?:don['’]?ts?|do not(?: do| use)?|not to do|never(?: do| use)?(?: this| these)?"
+    r"|avoid|forbidden(?: \w+)?|prohibited(?: \w+)?|anti-?patterns?|not allowed|must not|banned"
+    r"|bad|wrong|mistakes)"
+    r"(?: the following)?|禁止(?:事项|事項)?|不要|避免|금지(?: ?사항)?)\W*$|^\W*[❌🚫⛔]"
+)
+_DESCRIBES = re.compile(
+    r"(?i)overview|architecture|structure|layout|stack\b|technolog|key (?:dep|files|concepts)"
+    r"|core comp|references?$|resources|links|about|purpose|features|roadmap|todo|status|history"
+    r"|glossary|contents|introduction|background|directory|project map"
+    r"|信息|概述|概览|结构|架构|技术栈|简介|参考|功能|路线图|概要|構成|개요|구조"
+    r"|descripci|estructura|arquite[ct]|aperçu|übersicht|обзор|структур|архитектур|стек"
+)
+_PRESCRIBES = re.compile(
+    r"(?i)convention|style|rules?\b|guideline|naming|principle|standard|constraint|requirement"
+    r"|practices|quality|policy|formatting|^do'?s?\W*$|规范|规则|原则|准则|约定|規則|規約|ルール|규칙"
+)
+_EXAMPLE = re.compile(r"(?i)\W*(?:(?:good |bad |usage )?examples?\b|e\.g\.|示例|例如|例[:：]|예시)")
+_ABOUT_THE_FILE = re.compile(
+    r"(?i)(?:this (?:file|document|guide)|these (?:instructions|guidelines)|you are an? )"
+    r"|本(?:文件|文档|规范|节|准则)|旨在"
+)
+_LEANS_BACK = re.compile(
+    r"(?i)(?:th(?:is|at|ese|ose|ey|en)|it|its|instead|otherwise|exception|but|however|only|also"
+    r"|for example|similarly|if (?:that|not|so|no)|in (?:particular|that)|see|so|once)\b|这些|否则"
+)
+_ENGLISH = re.compile(r"(?i)\b(?:the|and|use|for|with|to|of|not|always|never|run)\b")
+_SENTENCE = re.compile(r"(?:`[^`]*`|e\.g\.|i\.e\.|etc\.|.)+?(?:[.!?](?= [^a-z])|[。！？]|$)")
+_LABEL = re.compile(r"((?:`[^`]*`|[^`:：]){1,80}?)(?:: |：| [-–—] )(.+)")
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence.strip() for sentence in _SENTENCE.findall(text)]
+
+
+def is_english(text: str) -> bool:
+    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", text)
+    letters = re.findall(r"[^\W\d_]", prose)
+    if sum(not letter.isascii() for letter in letters) > len(letters) / 5:
+        return False
+    return len(letters) < 400 or len(_ENGLISH.findall(prose)) > len(letters) / 200
+
+
+def orders(text: str) -> bool:
+    """Whether any sentence of the text is an order, or says what must or must not be."""
+    if _ABOUT_THE_FILE.match(text) and len(sentences(text)) == 1:
+        return False
+    return any(map(_orders, sentences(text)))
+
+
+def is_firm(text: str) -> bool:
+    return bool(_FIRM.search(text))
+
+
+def orders_mildly(text: str) -> bool:
+    """For Chinese, Japanese and Korean, where the same words may order or describe."""
+    return not _ABOUT_THE_FILE.match(text) and any(map(_MILD.search, sentences(text)))
+
+
+def forbids(text: str) -> bool:
+    return bool(re.match(r"(?i)\W*(?:never|no|not|don['’]?t|do not|avoid)\b|[❌🚫⛔不禁]", text))
+
+
+def heads_bans(lead: str) -> bool:
+    """Whether what follows is what not to do, as under `Never:` or `Things to avoid`."""
+    return bool(_NEGATIVE.search(lead)) and not re.search(r"(?i)\bdo['’]?s? ?(?:and|&|/)", lead)
+
+
+def heads_description(heading: str) -> bool:
+    return bool(_DESCRIBES.search(heading)) and not heads_rules(heading)
+
+
+def heads_rules(heading: str) -> bool:
+    return bool(_PRESCRIBES.search(heading))
+
+
+def is_example(text: str) -> bool:
+    return bool(_EXAMPLE.match(text))
+
+
+def is_condition(text: str) -> bool:
+    return bool(_CONDITION.match(text)) or text.rstrip(":：").endswith(("时", "之前", "場合"))
+
+
+def leans_back(sentence: str) -> bool:
+    """Whether a sentence makes no sense without the one before it."""
+    return bool(_LEANS_BACK.match(sentence))
+
+
+def labelled(text: str) -> tuple[str, str] | None:
+    """The two sides of `Classes: PascalCase`."""
+    found = _LABEL.match(text)
+    return (found[1], found[2]) if found else None
+
+
+def _orders(sentence: str) -> bool:
+    plain = re.sub(r"`[^`]*`", "CODE", sentence).lstrip('"“⚠️ ')
+    if is_firm(plain) or _TO_THE_READER.match(plain):
+        return True
+    starts = [plain, *plain.split("; ")[1:]]
+    if (pair := labelled(sentence)) and not re.fullmatch(r"`[^` ]+`", pair[0]):
+        starts.append(pair[1])
+    for start in list(starts):
+        starts += start.split(", ")[1:] if is_condition(start) else []
+    return any(_OPENING.match(start) and not _NOUN_FIRST.match(start) for start in starts)

@@ -1,0 +1,58 @@
+"""The rules that a prompt, a command or a path is about, the most fitting first."""
+
+from __future__ import annotations
+
+from vaultbrain.learning.rules import globs, topics
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from vaultbrain.rules.index import Entry, Index
+
+_MOST_READ = 4000  # Characters of a prompt, or of what an edit adds.
+_USUAL_TERMS = 12  # In a longer prompt more words are shared by chance.
+_MOST_PATHS = 50
+
+
+def to_prompt(index: Index, prompt: str) -> Iterator[Entry]:
+    if len(prompt) > _MOST_READ:  # The request is at one end of a long paste.
+        prompt = f"{prompt[: _MOST_READ // 2]} {prompt[-_MOST_READ // 2 :]}"
+    terms = topics.terms(prompt)
+    least = max(1, len(terms) / _USUAL_TERMS) ** 0.35
+    scores = index.scores(terms | topics.file_terms(prompt))
+    words = (word.strip("`@()\"',;:?!").rstrip(".") for word in prompt.split())
+    for rank in _confined_to(index, [word for word in words if "/" in word or "." in word]):
+        scores[rank] = scores.get(rank, 0) + least
+    return _best(index, scores, least)
+
+
+def to_commands(index: Index, commands: Iterable[list[str]]) -> Iterator[Entry]:
+    return _best(index, index.scores(topics.command_terms(commands)), 1)
+
+
+def to_paths(index: Index, paths: list[str], added: str = "") -> Iterator[Entry]:
+    """Paths are from the project's root. The text that is `added` there orders their rules."""
+    named = " ".join(f"./{path}" for path in paths[:_MOST_PATHS])
+    by_name = index.scores(topics.terms(named) | topics.file_terms(named))
+    confined = _confined_to(index, paths)
+    ranks = confined | {r for r, s in by_name.items() if s >= 1 and not index.entry(r).paths}
+    by_text = index.scores(topics.terms(added[:_MOST_READ])) if len(ranks) > 10 else {}
+    scores = {rank: by_name.get(rank, 0) + by_text.get(rank, 0) for rank in ranks}
+    return _best(index, scores, 0)
+
+
+def _confined_to(index: Index, paths: list[str]) -> set[int]:
+    found: set[int] = set()
+    for path in paths[:_MOST_PATHS]:
+        names = path.removeprefix("./").split("/")
+        for depth in range(len(names) + 1):
+            for patterns, ranks in index.filed_under(topics.UNDER + "/".join(names[:depth])):
+                if globs.matches(patterns, path):
+                    found.update(ranks)
+    return found
+
+
+def _best(index: Index, scores: dict[int, float], least: float) -> Iterator[Entry]:
+    fitting = sorted((-score, rank) for rank, score in scores.items() if score >= least)
+    return (index.entry(rank) for _, rank in fitting)
