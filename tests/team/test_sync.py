@@ -274,14 +274,14 @@ def test_a_file_amended_into_a_pull_merge_is_kept(team):
     assert git(one.path, "diff", "--name-only", "origin/main").split() == ["first.md", "second.md"]
 
 
-def test_an_executable_is_left_for_git_to_replay(team):
+def test_an_executable_keeps_its_mode(team):
     one = team.member("one")
     write(one, "tool.sh", "#!/bin/sh\n")
     git(one.path, "add", "--chmod=+x", "tool.sh")
     git(one.path, "commit", "-m", "Add a tool")
     teach(team.curator, 1)
     team.curate()
-    assert "git pull --rebase" in cli("sync", vault=one).stderr
+    assert cli_json("sync", vault=one)["updated"]
     assert git(one.path, "ls-tree", "HEAD", "tool.sh").startswith("100755")
 
 

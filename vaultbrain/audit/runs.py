@@ -8,6 +8,7 @@ from vaultbrain.audit.recount import Recount
 from vaultbrain.errors import VaultError
 from vaultbrain.instincts import audit
 from vaultbrain.records import layout, policy_file, schema
+from vaultbrain.records.policy import Policy
 from vaultbrain.records.problem import Problem
 from vaultbrain.store import history
 from vaultbrain.store.repo import Change
@@ -32,6 +33,7 @@ class RunChecker:
             return []
         try:
             self._catch_up(before)
+            previous = self._recount.last
             found = [
                 Problem(p, 1, fault) for p in sorted(manifests) for fault in self._post(after, p)
             ]
@@ -41,7 +43,9 @@ class RunChecker:
             self._derailed = True  # Later runs build on this one, so they cannot be recomputed.
             return [Problem(manifests[0], 1, f"the run cannot be recomputed: {error}")]
         # A history that starts with runs in it, after a purge, has lost their policy files.
-        if before.read(layout.POLICY) is not None and not self._ran_under_its_policy(after):
+        if before.read(layout.POLICY) is not None and not (
+            self._ran_under_its_policy(after) or self._was_moved(before, after, previous)
+        ):
             found.append(Problem(max(manifests), 1, f"it was not run under its {layout.POLICY}"))
         paths = [change.path for change in changes]
         found += self.number_problems(after, paths) + reach.problems(after, paths)
@@ -92,6 +96,25 @@ class RunChecker:
         same_file = run.manifest["policy"] == policy_file.fingerprint(written)
         return same_file and vars(stated).items() <= vars(run.policy).items()
 
+    def _was_moved(self, before: Tree, after: Tree, previous: history.PastRun | None) -> bool:
+        """Whether the run was made before a change of policy, and then rebased over it.
+
+        Each setting that it used must have stood at some time since the run before it.
+        """
+        run = self._recount.last
+        stated, problems = policy_file.examine(after.read(layout.POLICY))
+        if run is None or problems:
+            return False
+        stood = [
+            stated,
+            *([previous.policy] if previous else ()),
+            *_policies_since_last_run(before),
+        ]
+        return all(
+            any(vars(policy).get(name) == vars(run.policy).get(name) for policy in stood)
+            for name in vars(stated)
+        )
+
     def _forbidden(self, tree: Tree, change: Change) -> list[Problem]:
         """What not even a run may do."""
         path = change.path
@@ -111,3 +134,12 @@ class RunChecker:
                 [Problem(path, 1, "a run changed a seed")] if old and old.instinct.is_seed else []
             )
         return []
+
+
+def _policies_since_last_run(tree: Tree) -> list[Policy]:
+    asked = ("log", "--no-show-signature", "--format=%H")
+    last_run = tree.repo.text(*asked, "-1", "--diff-filter=A", tree.commit, "--", layout.RUNS)
+    span = f"{last_run}..{tree.commit}" if last_run else tree.commit
+    commits = [*tree.repo.text(*asked, span, "--", layout.POLICY).split(), *last_run.split()]
+    examined = (policy_file.examine(Tree(tree.repo, c).read(layout.POLICY)) for c in commits)
+    return [policy for policy, problems in examined if not problems]

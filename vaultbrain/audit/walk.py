@@ -73,7 +73,7 @@ class _Walk:
         children = Counter(parent for entry in entries for parent in entry.parents)
         # A run is judged as a whole, from the commit before its first to its last.
         mid_run = {
-            (entry.parents[0], _run_of(entry))
+            (entry.parents[0], entry.run_key)
             for entry in entries
             if entry.run and entry.stage != "intake" and [children[p] for p in entry.parents] == [1]
         }
@@ -83,7 +83,7 @@ class _Walk:
             progress(f"commit {self.result.commits:,} of {len(entries):,}")
             base = state.most_curated(self.repo, entry.parents) if entry.parents else ""
             base = bases.pop(base, base)
-            if (entry.commit, _run_of(entry)) in mid_run:
+            if (entry.commit, entry.run_key) in mid_run:
                 bases[entry.commit] = base
             else:
                 self._step(
@@ -138,10 +138,6 @@ class _Walk:
             if (problem.path, problem.message) not in self._reported:
                 self._reported.add((problem.path, problem.message))
                 self.result.faults.append(Fault(commit, *problem))
-
-
-def _run_of(entry: log.Entry) -> tuple[str, str]:
-    return entry.run, entry.author["GIT_AUTHOR_DATE"]
 
 
 def _is_guarded(path: str) -> bool:

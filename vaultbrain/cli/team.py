@@ -12,12 +12,15 @@ from vaultbrain.errors import VaultError
 from vaultbrain.records import clock
 from vaultbrain.records.counting import count
 from vaultbrain.records.digest import canonical
+from vaultbrain.records.replay_edits import Side
 from vaultbrain.records.rule import Rule
 from vaultbrain.store.reader import Reader
-from vaultbrain.team import joining
+from vaultbrain.team import joining, news
 from vaultbrain.team import sync as syncing
 
 app = typer.Typer()
+
+_MOST_NEWS = 50
 
 
 @app.command()
@@ -64,19 +67,23 @@ def sync(
     replay: Annotated[
         bool, typer.Option("--replay", help="Also put a pull request's branch on top of main.")
     ] = False,
+    keep: Annotated[
+        Side | None, typer.Option(help="Whose words stand where your edit clashes with another.")
+    ] = None,
     vault: common.VaultOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
     """Push this clone's events to a feed branch of its own, and catch up with the team."""
+    location = common.located(vault)
     with common.progress() as say:
         say("syncing")
-        synced = syncing.sync(
-            common.located(vault), clock.current(), dry_run=dry_run, replay=replay
-        )
+        before = news.given(location)
+        synced = syncing.sync(location, clock.current(), dry_run=dry_run, replay=replay, keep=keep)
+        rules = news.between(before, news.given(location) if synced.updated else before)
     if as_json:
-        common.print_json(asdict(synced))
+        common.print_json(asdict(synced) | {"rules": asdict(rules)})
     else:
-        _print_synced(synced, dry_run)
+        _print_synced(synced, rules, dry_run)
     if synced.conflict:
         raise VaultError(synced.conflict)
 
@@ -86,7 +93,7 @@ def _written_elsewhere(vault: str) -> list[Rule]:
         return joining.written_elsewhere(reader)
 
 
-def _print_synced(synced: syncing.Synced, dry_run: bool) -> None:
+def _print_synced(synced: syncing.Synced, rules: news.News, dry_run: bool) -> None:
     for line in synced.set_aside:
         common.warn(f"set aside {line}")
     for path in synced.unshared_notes:
@@ -102,6 +109,33 @@ def _print_synced(synced: syncing.Synced, dry_run: bool) -> None:
     )
     if synced.updated:
         print("Caught up with the team.")
-    if synced.unpushed_commits:
+    _print_news(rules)
+    if synced.waiting_edits:
+        print(
+            f"Not caught up yet, so as to keep your edit of {', '.join(synced.waiting_edits)}: the "
+            "remote has yet to curate the events that it builds on. After its next "
+            "`heartbeat --push`, run `vaultbrain sync` again."
+        )
+    elif synced.unpushed_commits and not synced.conflict:
         ahead = count(synced.unpushed_commits, "commit")
         print(f"{ahead} here and not on the remote: `git push`, or open a pull request.")
+
+
+def _print_news(rules: news.News) -> None:
+    rows = [
+        (what, entry["id"], entry["project"], entry["rule"] + _difference(entry))
+        for what, entries in asdict(rules).items()
+        for entry in entries
+    ]
+    if rows:
+        common.print_table(("rule", "id", "project", "words"), rows[:_MOST_NEWS])
+    if len(rows) > _MOST_NEWS:
+        print(f"And {len(rows) - _MOST_NEWS} more; see `vaultbrain rules list`.")
+
+
+def _difference(entry: dict[str, str]) -> str:
+    if "was" not in entry:
+        return ""
+    return (
+        " (where or how it applies)" if entry["was"] == entry["rule"] else f" (was: {entry['was']})"
+    )

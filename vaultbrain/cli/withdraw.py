@@ -1,5 +1,6 @@
 """`restore`, `forget` and `retract`."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -9,13 +10,14 @@ from vaultbrain.errors import VaultError
 from vaultbrain.heartbeat.forgetting import sentences
 from vaultbrain.instincts import listing
 from vaultbrain.instincts.restore import restore as restore_instinct
-from vaultbrain.operations import withdraw
+from vaultbrain.operations import retraction, withdraw
 from vaultbrain.records import clock, layout
 from vaultbrain.records.counting import count
 from vaultbrain.records.events import Event
-from vaultbrain.records.rule import is_rule_id
-from vaultbrain.rules import personal
+from vaultbrain.records.rule import named_by
+from vaultbrain.rules import personal, reading
 from vaultbrain.rules.editing import NamedRule
+from vaultbrain.store import traces
 from vaultbrain.store.capture import capture_events
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
@@ -28,7 +30,7 @@ _AFTER_SYNC = "Run `vaultbrain sync`; the curator's next run carries it out."
 
 @app.command()
 def restore(
-    name: Annotated[str, typer.Argument(metavar="ID", help="The instinct's id, or AGENT/ID.")],
+    name: Annotated[str, typer.Argument(metavar="ID", help="Its id, as `show` takes it.")],
     vault: common.VaultOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
@@ -36,10 +38,13 @@ def restore(
     with Reader(common.located(vault)) as reader:
         if instinct := listing.find(reader, name):
             restored = {"id": instinct.id, "path": restore_instinct(reader, instinct)}
-        elif is_rule_id(name):
+        elif reading.find(reader, name):
             restored = {"id": NamedRule(reader, name).restore()["id"]}
         else:
-            raise VaultError(f"no instinct is called {name!r}; see `vaultbrain list --archived`")
+            raise VaultError(
+                f"no instinct or rule is called {name!r}; see `vaultbrain list --archived` or "
+                "`vaultbrain rules list --archived`"
+            )
     if as_json:
         common.print_json(restored)
     else:
@@ -67,21 +72,32 @@ def forget(
         raise typer.BadParameter("give either an ID or --text")
     location = common.located(vault)
     with Reader(location) as reader:
-        selected = withdraw.select(reader, name, text)
+        selected, approved = withdraw.less_approved(reader, withdraw.select(reader, name, text))
         private = personal.select(reader, name, text)
-        if not (selected or private):
-            raise VaultError(_nothing_to_forget(location, text))
+        own = [event for event in personal.read(reader) if named_by(event) in private]
+        texts = [text] if text else sentences(selected + own)
+        rule_ids = sorted({*private, *filter(None, map(named_by, selected))})
+        noted = traces.find(location, texts + rule_ids)
+        if not (selected or private or noted):
+            cures = "\n".join(map(_keeps_its_words, approved))
+            raise VaultError(cures or _nothing_to_forget(location, text))
         if not dry_run:
             personal.erase(reader, private)
             if selected:
                 withdraw.forget(reader, selected, text)
+            traces.erase(location, texts + rule_ids)
     done = not dry_run and (not selected or curate_here(location, reader.now) is not None)
-    texts = [text] if text else sentences(selected)
-    left = withdraw.scrub_local(location, texts) if texts and not dry_run else []
+    left = [] if dry_run else withdraw.scrub_local(location, texts)
+    for rule in approved:
+        common.warn(_keeps_its_words(rule))
     if as_json:
         ids = [event["id"] for event in selected]
-        common.print_json({"events": ids, "personal": private, "done": done, "still_in": left})
+        told = {"events": ids, "personal": private, "done": done, "still_in": left}
+        common.print_json(told | {"approved": approved, "local_files": list(map(str, noted))})
         return
+    if noted:
+        verb = "Would erase" if dry_run else "Erased"
+        print(f"{verb} it from {count(len(noted), 'file')} that only this machine keeps.")
     for rule in private:
         verb = "Would erase" if dry_run else "Erased"
         print(f"{verb} the personal rule {rule}, which never left this machine.")
@@ -98,30 +114,59 @@ def retract(
         str | None, typer.Argument(help="A pseudonym, as `why` shows it. Default: this clone's.")
     ] = None,
     dry_run: common.DryRunOption = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="At a terminal, do not ask.")] = False,
     vault: common.VaultOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Withdraw a contributor's events from a date until now. Every number follows."""
+    """Withdraw a contributor's events from a date until now. Every number follows.
+
+    It first shows what would go. A team's approved rules stay until review takes them away.
+    """
     location = common.located(vault)
     with Reader(location) as reader:
         who = contributor or reader.contributor
-        retraction, number = withdraw.retractable(reader, who, clock.parse(since, "--since"))
-        if not number:
+        plan = retraction.rehearse(reader, who, clock.parse(since, "--since"))
+        if not (plan.withdrawn or plan.effects):
             raise VaultError(f"this vault holds no event of {who!r} since {since}")
-        if not dry_run:
-            capture_events(reader, [retraction])
-    done = not dry_run and curate_here(location, reader.now) is not None
-    events = f"{count(number, 'event')} of {who}"
+        events, acts = f"{count(plan.withdrawn, 'event')} of {who}", plan.withdrawn and not dry_run
+        if not as_json:
+            _tell_effects(plan.effects)
+            if acts and not yes and sys.stdin.isatty() and sys.stdout.isatty():
+                typer.confirm(f"Retract {events}?", abort=True)
+        if acts:
+            capture_events(reader, [plan.event])
+    done = bool(acts) and curate_here(location, reader.now) is not None
     if as_json:
-        common.print_json({"contributor": who, "events": number, "done": done})
+        told = {"contributor": who, "events": plan.withdrawn, "done": done}
+        common.print_json(told | {"effects": plan.effects})
     elif dry_run:
         print(f"Dry run: {events} would be retracted.")
+    elif done or not acts:
+        print(f"Retracted {events}.")
     else:
-        print(
-            f"Retracted {events}."
-            if done
-            else f"Recorded the retraction of {events}. {_AFTER_SYNC}"
-        )
+        print(f"Recorded the retraction of {events}. {_AFTER_SYNC}")
+
+
+def _tell_effects(effects: list[dict[str, str]]) -> None:
+    if effects:
+        columns = ("id", "kind", "effect", "words")
+        common.print_table(columns, [[each[name] for name in columns] for each in effects])
+    kinds = {(each["kind"], each["effect"]) for each in effects}
+    if ("rule", retraction.STAYS) in kinds:
+        print("To ask for an approved rule's removal: vaultbrain rules remove ID")
+    for kind, listing_command in (("rule", "rules list"), ("instinct", "list")):
+        if (kind, retraction.ARCHIVED) in kinds:
+            print(
+                f"An archived {kind} shows in `vaultbrain {listing_command} --archived`, and "
+                "`vaultbrain restore ID` brings it back."
+            )
+
+
+def _keeps_its_words(rule_id: str) -> str:
+    return (
+        f"{rule_id} is approved, so it keeps its words: run `vaultbrain rules remove {rule_id}`, "
+        "have that merged, then forget it"
+    )
 
 
 def _tell_forgotten(selected: list[Event], dry_run: bool, done: bool) -> None:

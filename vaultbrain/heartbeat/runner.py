@@ -16,7 +16,7 @@ from vaultbrain.records.events import Event
 from vaultbrain.records.text import dump_json
 from vaultbrain.store import commits, history, landing, state
 from vaultbrain.store.instinct_files import InstinctFiles
-from vaultbrain.store.location import Location
+from vaultbrain.store.location import Ahead, Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo
 from vaultbrain.store.run import Run
@@ -45,15 +45,22 @@ def heartbeat(location: Location, options: Options) -> Report:
         return report
 
 
-def curate(repo: Repo, options: Options, collected: Sequence[Event] = ()) -> Report:
-    """Build a run's commits on the branch's head, which stays where it is."""
+def curate(
+    repo: Repo, options: Options, offered: list[Event] | None = None, onto: str | None = None
+) -> Report:
+    """Build a run's commits, and leave the branch where it is.
+
+    The run takes the `offered` events, or else all that wait. It starts from the commit `onto`, or
+    else from the branch's head.
+    """
     options.progress("reading the vault")
-    with Reader(repo.location, options.now) as reader:
+    ahead = onto and onto != repo.location.head() and Ahead(repo.location, onto)
+    with Reader(ahead or repo.location, options.now) as reader:
         if not options.force and (problem := history.reverted_run(repo, reader.commit)):
             raise VaultError(f"{problem}, or go on without them with --force")
         run = begin(Draft(Tree(repo, reader.commit or "")), reader, options)
         sealer = Sealer(repo.location, run.policy, options.now, options.dry_run)
-        run.offered = sealer.seal() + list(collected)
+        run.offered = sealer.seal() if offered is None else offered
         plan = stages.STAGES | (stages.DEEP_STAGES if options.compact else {})
         for name, steps in plan.items():
             options.progress(name)
@@ -76,11 +83,11 @@ def curate(repo: Repo, options: Options, collected: Sequence[Event] = ()) -> Rep
     return report
 
 
-def land(repo: Repo, head: str, report: Report) -> None:
-    """Move the branch to the run's last commit, and let go of the events that it holds."""
+def land(repo: Repo, head: str, report: Report, held: Sequence[Event] = ()) -> None:
+    """Move the branch to the run's last commit, and let go of all events but those `held`."""
     if report.commits:
         landing.advance(repo, head, report.commits[-1].commit)
-    rewrite_outbox(repo.location, [])
+    rewrite_outbox(repo.location, list(held))
     landing.tidy(repo)
 
 

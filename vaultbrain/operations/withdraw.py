@@ -1,17 +1,17 @@
-"""`forget` and `retract`. Each is an event, which the next heartbeat carries out."""
+"""`forget`. Its tombstone is an event, which the next heartbeat carries out."""
 
 import contextlib
 import itertools
 import shutil
-from datetime import datetime
 
 from vaultbrain.errors import VaultError
 from vaultbrain.experience import reading as experience
 from vaultbrain.learning.withdrawal import Withdrawals, fragment, holds
-from vaultbrain.records import actions, clock, events
+from vaultbrain.records import actions, events
 from vaultbrain.records.digest import forgotten
 from vaultbrain.records.events import Event
 from vaultbrain.records.rule import named_by
+from vaultbrain.rules import own_words
 from vaultbrain.rules import reading as rules
 from vaultbrain.store import files, landing, ledger, spool
 from vaultbrain.store.capture import capture_events
@@ -43,6 +43,14 @@ def select(reader: Reader, name: str | None, text: str | None) -> list[Event]:
         return [event for event in every if events.free_texts(event) and named(event)]
 
 
+def less_approved(reader: Reader, selected: list[Event]) -> tuple[list[Event], list[str]]:
+    """Take out the events of a team's approved rules, and return those rules' ids as well."""
+    book = rules.shared_book(reader)
+    about = [(event, book.find(named_by(event) or "")) for event in selected]
+    spared = {rule["id"] for _, rule in about if rule and book.protects(rule)}
+    return [e for e, rule in about if not (rule and rule["id"] in spared)], sorted(spared)
+
+
 def forget(reader: Reader, selected: list[Event], searched: str | None) -> None:
     """Record the tombstone, and blank what this clone alone holds."""
     data = {
@@ -60,6 +68,7 @@ def forget(reader: Reader, selected: list[Event], searched: str | None) -> None:
     if searched:
         tombstones[0]["data"] = {**parts[0], "fragment": fragment(searched)}
     capture_events(reader, tombstones)
+    own_words.erase(reader, data["rules"], searched)
     location, withdrawals = reader.location, Withdrawals(data)
     with landing.exclusive(location):
         waiting = spool.Sealer(location, reader.policy, reader.now).seal()
@@ -67,13 +76,10 @@ def forget(reader: Reader, selected: list[Event], searched: str | None) -> None:
 
 
 def scrub_local(location: Location, texts: list[str]) -> list[str]:
-    """Delete the caches and set-aside lines that hold a text; return the other files that do."""
-    for entry in spool.set_aside_lines(location):
-        if any(text.casefold() in entry["line"].casefold() for text in texts):
-            files.remove(entry["file"])
+    """Delete the caches; return the vault's files that still hold a text."""
     with contextlib.suppress(OSError):
         shutil.rmtree(location.cache())
-    return files_holding(location, texts)
+    return files_holding(location, texts) if texts else []
 
 
 def files_holding(location: Location, texts: list[str]) -> list[str]:
@@ -83,14 +89,3 @@ def files_holding(location: Location, texts: list[str]) -> list[str]:
     copy = files.read_if_present(location.local("adopted-feed.jsonl")) or b""
     kept = [location.local("adopted-feed.jsonl")] if any(t.encode() in copy for t in texts) else []
     return [path for path in found.split("\0") if path] + kept
-
-
-def retractable(reader: Reader, contributor: str, since: datetime) -> tuple[Event, int]:
-    """Return the retraction, and how many known events it withdraws."""
-    data = {"contributor": contributor, "since": clock.stamp(since)}
-    retraction: Event = {"action": actions.RETRACT, "ts": clock.stamp(reader.now), "data": data}
-    withdrawals = Withdrawals()
-    withdrawals.take([retraction])
-    with reader.tree() as tree:
-        every = itertools.chain(ledger.all_events(tree), reader.pending())
-        return retraction, sum(map(withdrawals.retracted, every))

@@ -12,8 +12,8 @@ from vaultbrain.report import formats
 from vaultbrain.report.figures import Fields, shelf
 from vaultbrain.report.stats import Facts, subject_name
 from vaultbrain.review.model import Proposal
+from vaultbrain.store import set_aside
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.spool import set_aside_lines
 from vaultbrain.store.staleness import stale_notice
 
 _REVIEW = "vaultbrain rules review"
@@ -93,5 +93,5 @@ def _set_aside(reader: Reader) -> list[Item]:
             f"Set aside {formats.moment(entry['ts'])}.",
             "vaultbrain doctor",
         )
-        for entry in reversed(set_aside_lines(reader.location))
+        for entry in reversed(set_aside.entries(reader.location))
     ]

@@ -4,12 +4,13 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from vaultbrain.rules import context
 from vaultbrain.errors import VaultBusy, VaultError
 from vaultbrain.records import actions, layout, policy_file
 from vaultbrain.records.counting import count
 from vaultbrain.setup import git_hook
-from vaultbrain.store import checkout, history, landing, spool, state
-from vaultbrain.store.location import find_vault, open_location
+from vaultbrain.store import checkout, files, history, landing, set_aside, state
+from vaultbrain.store.location import CONFLICT, find_vault, open_location
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.staleness import stale_notice
@@ -71,14 +72,16 @@ def _input(reader: Reader) -> Iterator[Check]:
     in_project = not os.path.samefile(here.root, location.root)
     if in_project and (reason := reader.policy.refusal(actions.RULE, here.name)):
         yield Check("project", WARN, f"nothing is captured here: {reason}")
-    refused = spool.set_aside_lines(location)
-    if refused:
-        folder = os.path.dirname(refused[0]["file"])
-        yield Check(
-            "input",
-            WARN,
-            f"{count(len(refused), 'line')} set aside; mend or delete them in {folder}",
+    elif in_project:
+        root = context.checkout_of(reader, here.name)
+        if waiting := context.waiting_notice(reader, here.name, here.stacks, root):
+            yield Check("rules", OK, waiting)
+    if refused := set_aside.entries(location):
+        cure = (
+            f"in {set_aside.folder(location)}, delete a file, or mend its `line` and the next "
+            "heartbeat or sync takes it in"
         )
+        yield Check("input", WARN, f"{count(len(refused), 'line')} set aside; {cure}")
     for entry in refused[-_SHOWN:]:
         yield Check("input", WARN, f"{entry['ts']} {entry['where']}: {entry['reason']}")
     for problem in reader.unreadable():
@@ -91,5 +94,7 @@ def _curation(reader: Reader, tree: Tree) -> Iterator[Check]:
     yield Check("curation", OK, f"{ran}; {count(len(reader.pending()), 'event')} waiting")
     if problem := history.reverted_run(tree.repo, tree.commit):
         yield Check("curation", FAIL, problem)
+    if conflict := files.read_if_present(reader.location.local(CONFLICT)):
+        yield Check("sync", WARN, os.fsdecode(conflict))
     if notice := stale_notice(reader):
         yield Check("curation", WARN, notice)

@@ -7,7 +7,7 @@ import os
 import shutil
 
 from vaultbrain.records import layout
-from vaultbrain.store import commits, files, merging
+from vaultbrain.store import commits, files, identity, merging
 from vaultbrain.store.repo import Change, Repo
 
 
@@ -16,6 +16,7 @@ def update(repo: Repo, changes: list[Change]) -> None:
     scratch = repo.location.local("checkout")
     shutil.rmtree(scratch, ignore_errors=True)
     os.makedirs(scratch)
+    _carry_edits_along(repo, changes)
     # A spool that was once tracked leaves the index, and never the disk.
     _update_files(repo, [change for change in changes if change.path != layout.SPOOL], scratch)
     _update_index(repo, changes, scratch)
@@ -26,6 +27,23 @@ def edited_paths(repo: Repo, folder: str) -> set[str]:
     """Return the paths under a folder with staged, unstaged or untracked changes."""
     status = repo.fields("status", "--porcelain", "-z", "-uall", "--no-renames", "--", folder)
     return {entry[3:] for entry in status}
+
+
+def _carry_edits_along(repo: Repo, changes: list[Change]) -> None:
+    """An edited record that moves to or from the archive takes its edit with it."""
+    place = repo.location.file
+    gone = {
+        identity.home(c.path): c for c in changes if not c.new and os.path.isfile(place(c.path))
+    }
+    for added in (change for change in changes if not change.old):
+        if not (left := gone.get(identity.home(added.path))):
+            continue
+        edited = files.read_if_present(place(left.path))
+        if edited != repo.blob(left.old or "") and (
+            merged := _merged(repo, added._replace(old=left.old), edited)
+        ):
+            files.write_atomically(place(added.path), merged)
+            os.remove(place(left.path))
 
 
 def _update_files(repo: Repo, changes: list[Change], scratch: str) -> None:
@@ -78,10 +96,15 @@ def _update_index(repo: Repo, changes: list[Change], scratch: str) -> None:
 
 
 def _merged(repo: Repo, change: Change, edited: bytes | None) -> bytes | None:
-    if change.old and change.new and edited:
-        old, new = repo.blob(change.old), repo.blob(change.new)
-        return merging.merged(repo, old, edited, new, edit_wins=True)
-    return None
+    """Where the edit clashes with the change it stands, and `git diff` shows it."""
+    if not (change.new and edited):
+        return None
+    new = repo.blob(change.new)
+    if change.old:
+        return merging.merged(repo, repo.blob(change.old), edited, new, "mine")
+    # A record that was on disk before it was committed has the words, but not the numbers.
+    numbers = identity.ledgers_fields(change.path)
+    return merging.merged(repo, b"", edited, new, "mine", numbers) if numbers else None
 
 
 def _same_but_for_line_ends(repo: Repo, change: Change) -> bool:

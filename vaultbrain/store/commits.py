@@ -31,7 +31,7 @@ def build(draft: Draft, now: datetime, *, sign: bool = True) -> list[str]:
                 Change(path, None, None if data is None else blobs[data])
                 for path, data in plan.changes.items()
             ]
-            stage(repo, entries, env)
+            stage(repo, entries + plan.stored, env)
             parent = _commit(repo, plan, parent, env, signing)
             made.append(parent)
     return made

@@ -74,7 +74,7 @@ def advance(repo: Repo, old: str, new: str) -> None:
     files.write_atomically(repo.location.local(JOURNAL), journal, durable=True)
     try:
         _lock_index(repo.location)
-        repo.run("update-ref", "-m", "vaultbrain", ref, new, old)
+        repo.run("update-ref", "--create-reflog", "-m", commits.NAME, ref, new, old)
     except (VaultError, OSError) as error:
         _close(repo.location)
         if isinstance(error, GitFailure) and repo.location.head() != old:

@@ -6,6 +6,7 @@ from vaultbrain.errors import VaultError
 from vaultbrain.records import layout
 
 JOURNAL = "journal.json"
+CONFLICT = "conflict.txt"  # Why the last try to catch up stopped, since an idle job tells nobody.
 
 
 class Location:
@@ -57,6 +58,21 @@ class Location:
             if line.endswith(f" {ref}"):
                 return line.partition(" ")[0]
         return ""
+
+
+class Ahead(Location):
+    """The same vault, read at a commit that its branch has not reached."""
+
+    def __init__(self, location: Location, commit: str) -> None:
+        super().__init__(location.root)
+        self._commit = commit
+
+    def head(self) -> str:
+        return self._commit
+
+    def cache(self, *parts: str) -> str:
+        """Hooks go on reading the usual one meanwhile."""
+        return super().cache("ahead", *parts)
 
 
 def find_vault(given: str | os.PathLike[str] | None = None, directory: str | None = None) -> str:

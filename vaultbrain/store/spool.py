@@ -4,7 +4,6 @@ The spool is renamed, never truncated. A writer that opened it before the rename
 renamed file, so that file is read again at later seals, until it has been quiet for a week.
 """
 
-import json
 import os
 import time
 from collections.abc import Iterator
@@ -17,11 +16,10 @@ from vaultbrain.records.digest import digest
 from vaultbrain.records.events import Event
 from vaultbrain.records.policy import Policy
 from vaultbrain.records.redaction import redact
-from vaultbrain.store import feed, files, own_names, pending
+from vaultbrain.store import feed, files, own_names, pending, set_aside, usage_notes
 from vaultbrain.store.contributor import contributor
 from vaultbrain.store.location import Location
 
-_SET_ASIDE = "set-aside"
 _QUIET_SECONDS = 7 * 86400
 _PARCEL_EVENTS = 2000
 
@@ -42,10 +40,12 @@ class Sealer:
         sealed = files.listing(location.local(pending.SEALED), ".jsonl")
         name = digest([clock.stamp(self.now), [os.path.basename(path) for path in sealed]])[:16]
         if not self.dry_run:
+            usage_notes.close(location, self.policy)
             self._take_spool(location.local(pending.SEALING, f"{name}.0.jsonl"))
         sources = [*sealed, *files.listing(location.local(pending.SEALING), ".jsonl")]
+        mended = self._take_mended()
         if self.dry_run:
-            found = [e for path in sources for e in self._read(path, *_position(path))[0]]
+            found = mended + [e for path in sources for e in self._read(path, *_position(path))[0]]
             found += self._read(location.spool, name, 0)[0]
         else:
             found = []
@@ -55,18 +55,37 @@ class Sealer:
 
     def set_aside(self, line: bytes, reason: str, where: str) -> None:
         """Keep refused input on this machine, and report it once."""
-        text = redact(line.decode("utf-8", "replace").strip())
-        path = self.location.local(_SET_ASIDE, f"{digest(text)[:16]}.json")
-        if not os.path.exists(path):
+        text = _kept(line)
+        if not os.path.exists(set_aside.path_for(self.location, text)):
             self.refused.append(f"{where}: {reason}")
             if not self.dry_run:
-                entry = {
-                    "ts": clock.stamp(self.now),
-                    "where": where,
-                    "reason": reason,
-                    "line": text,
-                }
-                files.write_atomically(path, json.dumps(entry).encode())
+                set_aside.keep_line(self.location, text, reason, where, self.now)
+
+    def _take_mended(self) -> list[Event]:
+        """Read again what a person has mended. What is still wrong is set aside anew."""
+        found = []
+        for entry in set_aside.mended(self.location):
+            line, name = entry["line"].encode(), os.path.basename(entry["file"])
+            try:
+                event = self._accepted(line, [name], contributor(self.location))
+            except InvalidInput as error:
+                self.set_aside(line, str(error), entry["where"])
+            else:
+                found.append(event)
+                if not self.dry_run:
+                    write_parcel(self.location, [event])
+            still_there = entry["file"] == set_aside.path_for(self.location, _kept(line))
+            if not (self.dry_run or still_there):
+                files.remove(entry["file"])
+        return found
+
+    def _accepted(self, line: bytes, place: list[object], author: str) -> Event:
+        event = feed.read_event(line)
+        if reason := self.policy.refusal(event["action"], event.get("project")):
+            raise InvalidInput(reason)
+        if "ts" not in event:  # Two such lines, alike, are two events.
+            event.setdefault("id", digest([*place, events.content_id(event)])[:24])
+        return events.identified(event, clock.stamp(self.now), author)
 
     def _take_spool(self, sealing: str) -> None:
         spool = self.location.spool
@@ -93,19 +112,11 @@ class Sealer:
             os.remove(path)
 
     def _read(self, path: str, name: str, offset: int) -> tuple[list[Event], int]:
-        found = []
-        stamp, author = clock.stamp(self.now), contributor(self.location)
+        found, author = [], contributor(self.location)
         for number, (line, length) in enumerate(_lines(path, offset), 1):
             try:
                 if not feed.is_blank(line):
-                    event = feed.read_event(line)
-                    if reason := self.policy.refusal(event["action"], event.get("project")):
-                        raise InvalidInput(reason)
-                    if "ts" not in event:  # Two such lines, alike, are two events.
-                        event.setdefault(
-                            "id", digest([name, offset, events.content_id(event)])[:24]
-                        )
-                    found.append(events.identified(event, stamp, author))
+                    found.append(self._accepted(line, [name, offset], author))
             except InvalidInput as error:
                 torn = not line.endswith(b"\n") and "JSON" in str(error)
                 reason = f"the line is torn ({error})" if torn else str(error)
@@ -130,15 +141,8 @@ def write_parcel(location: Location, batch: list[Event]) -> str:
     return path
 
 
-def set_aside_files(location: Location) -> list[str]:
-    return files.listing(location.local(_SET_ASIDE), ".json")
-
-
-def set_aside_lines(location: Location) -> list[dict[str, str]]:
-    """Return the refused input, oldest first: its `ts`, `where`, `reason`, `line` and `file`."""
-    kept = ((path, files.read_if_present(path)) for path in set_aside_files(location))
-    entries = [json.loads(data) | {"file": path} for path, data in kept if data]
-    return sorted(entries, key=lambda entry: clock.order(entry["ts"]))
+def _kept(line: bytes) -> str:
+    return redact(line.decode("utf-8", "replace").strip())
 
 
 def _position(path: str) -> tuple[str, int]:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Protocol
 
 from vaultbrain.store.location import Location
-from vaultbrain.store.repo import Repo
+from vaultbrain.store.repo import Change, Repo
 
 
 class Files(Protocol):
@@ -66,6 +66,8 @@ class PlannedCommit:
     changes: dict[str, bytes | None]
     author: Mapping[str, str] = field(default_factory=dict)
     """Git's author variables, for a person's commit that is being replayed."""
+    stored: list[Change] = field(default_factory=list)
+    """More changes, whose blobs Git holds already."""
 
 
 @dataclass

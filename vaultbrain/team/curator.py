@@ -3,8 +3,7 @@
 import io
 import random
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 
 from vaultbrain.errors import InvalidInput, VaultBusy, VaultError
@@ -12,20 +11,21 @@ from vaultbrain.heartbeat import runner
 from vaultbrain.heartbeat.report import Report
 from vaultbrain.heartbeat.runner import Options, heartbeat
 from vaultbrain.kinds import SUBJECTS
-from vaultbrain.records import layout, policy_file
+from vaultbrain.records import events, layout, policy_file
 from vaultbrain.records.events import Event
 from vaultbrain.records.policy import Policy
 from vaultbrain.review import curation as reviews
-from vaultbrain.store import feed, landing
+from vaultbrain.store import feed, landing, ledger
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.repo import GitFailure, Repo
-from vaultbrain.store.spool import Sealer, rewrite_outbox, write_parcel
+from vaultbrain.store.repo import GitFailure, GitStalled, Repo
+from vaultbrain.store.spool import Sealer, write_parcel
 from vaultbrain.store.staleness import note_upkeep
 from vaultbrain.store.tree import Tree
-from vaultbrain.team.reconcile import reconcile
+from vaultbrain.team.reconcile import CatchUp, EditConflict, note_conflict
 from vaultbrain.team.remote import Remote
 from vaultbrain.team.sync import sorted_out
+from vaultbrain.team.unpushed import unpushed
 
 _ATTEMPTS = 8
 
@@ -43,45 +43,102 @@ def curate_here(location: Location, now: datetime) -> Report | None:
         return None
     try:
         return curate_and_push(location, Options(now))
-    except GitFailure as offline:
+    except (GitFailure, EditConflict) as obstacle:
         report = heartbeat(location, Options(now))
-        report.warnings.append(f"{NOT_PUSHED}: {offline}")
+        report.warnings.append(f"{NOT_PUSHED}: {obstacle}")
         return report
 
 
 def curate_and_push(location: Location, options: runner.Options) -> Report:
-    with landing.exclusive(location) as repo, _returned_to_outbox(location) as held:
+    with landing.exclusive(location) as repo:
         remote = Remote(repo)
         options.progress("fetching")
-        upstream, set_aside = remote.fetch(), list[str]()
+        upstream = remote.fetch()
         if repo.branch() != remote.branch:
             raise VaultError(f"curate on the main branch: `git switch {remote.branch}`")
+        repo.require_settled()
+        total, may_wait = Report(), True
         for attempt in range(_ATTEMPTS):
-            if not options.dry_run:
-                reconcile(repo, upstream, options.now, keep_runs=True)
-            head, feeds = location.head(), remote.feeds()
-            sealer = Sealer(location, _policy(repo), options.now, options.dry_run)
-            if sealer.policy.mode == "team" and not options.dry_run:
-                held += _hold_back(sealer, Tree(repo, head))
-            report = runner.curate(repo, options, _collect(repo, feeds, sealer))
-            report.set_aside = set_aside = set_aside + sealer.refused + report.set_aside
+            start = _catch_up(repo, upstream, options, total, may_wait)
+            feeds = remote.feeds()
+            report, held = _curate(repo, start, feeds, options)
+            total.set_aside = report.set_aside = total.set_aside + report.set_aside
             if options.dry_run:
                 return report
-            try:
-                options.progress("pushing")
-                if (tip := report.commits[-1].commit if report.commits else head) != upstream:
-                    remote.push(tip, remote.branch)
-            except GitFailure as refusal:
-                time.sleep(random.uniform(0.1, 0.3) * (attempt + 1))  # Out of step with the rival.
-                if upstream == (upstream := remote.fetch()):
-                    raise VaultError(f"{refusal}\n{_PUSH_CURE}") from None
+            options.progress("pushing")
+            tip = report.commits[-1].commit if report.commits else start
+            if tip != upstream and not _pushed(remote, tip, upstream, attempt):
+                upstream = remote.head()
                 continue
-            runner.land(repo, head, report)
             remote.clear(feeds)
+            total = _joined(total, report)
+            if start != location.head():  # The edits that waited for this run can follow it now.
+                upstream, may_wait = tip, False
+                continue
+            runner.land(repo, start, report, held)
             note_upkeep(location, options.now)
-            _publish(repo, report, options.now)
-            return report
+            _publish(repo, total, options.now)
+            return total
     raise VaultBusy("other curators kept pushing first; nothing is lost, so try again")
+
+
+def _catch_up(
+    repo: Repo, upstream: str | None, options: runner.Options, report: Report, may_wait: bool
+) -> str:
+    """Return the commit to curate on. The branch moves there, unless an edit must wait."""
+    head = repo.location.head()
+    work = upstream and not options.dry_run and unpushed(repo, upstream, keep_runs=True)
+    if not (upstream and work):
+        note_conflict(repo.location, None)
+        return head
+    catch_up = CatchUp(repo, work, upstream)
+    known = ledger.known(Tree(repo, upstream), map(events.key_of, catch_up.events))
+    uncurated = [event for event in catch_up.events if events.key_of(event) not in known]
+    later = catch_up.waiting(uncurated) if may_wait else []
+    start = catch_up.build(options.now, later=later)
+    report.set_aside += catch_up.set_aside
+    if uncurated:
+        write_parcel(repo.location, uncurated)
+    if not later:
+        landing.advance(repo, head, start)
+    return start
+
+
+def _curate(
+    repo: Repo, start: str, feeds: dict[str, str], options: runner.Options
+) -> tuple[Report, list[Event]]:
+    """Return the run, and the events that a team's `sync` would hold back."""
+    tree = Tree(repo, start)
+    policy = policy_file.load(tree.read(layout.POLICY))
+    sealer = Sealer(repo.location, policy, options.now, options.dry_run)
+    own, held = sorted_out(sealer, tree, []) if policy.mode == "team" else (sealer.seal(), [])
+    report = runner.curate(repo, options, own + _collect(repo, feeds, sealer), start)
+    report.set_aside = sealer.refused
+    return report, held
+
+
+def _pushed(remote: Remote, tip: str, upstream: str | None, attempt: int) -> bool:
+    """Return False if another curator pushed first."""
+    try:
+        remote.push(tip, remote.branch)
+    except GitStalled:
+        raise
+    except GitFailure as refusal:
+        time.sleep(random.uniform(0.1, 0.3) * (attempt + 1))  # Out of step with the rival.
+        if remote.fetch() == upstream:
+            raise VaultError(f"{refusal}\n{_PUSH_CURE}") from None
+        return False
+    return True
+
+
+def _joined(first: Report, second: Report) -> Report:
+    return replace(
+        second,
+        run=second.run or first.run,
+        events=first.events + second.events,
+        commits=first.commits + second.commits,
+        warnings=list(dict.fromkeys(first.warnings + second.warnings)),
+    )
 
 
 _PUSH_CURE = (
@@ -92,23 +149,6 @@ _PUSH_CURE = (
 
 def _policy(repo: Repo) -> Policy:
     return policy_file.load(Tree(repo, repo.location.head()).read(layout.POLICY))
-
-
-def _hold_back(sealer: Sealer, head: Tree) -> list[Event]:
-    """Leave in the outbox just what a `sync` would send; return what must wait."""
-    shared, held = sorted_out(sealer, head, [])
-    rewrite_outbox(sealer.location, shared)
-    return held
-
-
-@contextmanager
-def _returned_to_outbox(location: Location) -> Iterator[list[Event]]:
-    held: list[Event] = []
-    try:
-        yield held
-    finally:
-        if held:
-            write_parcel(location, held)
 
 
 def _collect(repo: Repo, feeds: dict[str, str], sealer: Sealer) -> list[Event]:

@@ -1,109 +1,145 @@
 """Putting this clone's branch on top of the remote's.
 
-Inputs merge and derived files do not: a run that was never pushed is dropped, its events go back to
-the outbox to be curated again, and people's commits are replayed.
+Inputs merge and derived files do not. A run that was never pushed is dropped, and its events are
+curated again. People's edits are made again on the remote's files, under their own messages.
 """
 
+import os
+import shlex
+from collections.abc import Collection, Iterable
 from datetime import datetime
 
-from vaultbrain.errors import InvalidInput, VaultError
-from vaultbrain.instincts.audit import DERIVED
+from vaultbrain.errors import VaultError
+from vaultbrain.learning.rules.event import in_order
 from vaultbrain.records import actions, layout
-from vaultbrain.records.document import Document
 from vaultbrain.records.events import Event
-from vaultbrain.records.instinct import NUMBERS, moved
-from vaultbrain.store import commits, landing, ledger, log, merging
-from vaultbrain.store.repo import FILE_MODE, Change, Repo
-from vaultbrain.store.spool import write_parcel
-from vaultbrain.store.tree import Draft, Tree
+from vaultbrain.records.replay_edits import Clash, Side
+from vaultbrain.store import checkout, commits, files, identity, set_aside
+from vaultbrain.store.location import CONFLICT, Location
+from vaultbrain.store.repo import Change, Repo
+from vaultbrain.store.tree import Draft, PlannedCommit, Tree
+from vaultbrain.team import own_edits, replay
+from vaultbrain.team.own_edits import File, Files
+from vaultbrain.team.unpushed import Unpushed
 
 
 class EditConflict(VaultError):
-    """A person's commit cannot be replayed, as when two people changed the same words."""
+    """Two people changed the same words."""
 
-
-def reconcile(repo: Repo, upstream: str | None, now: datetime, *, keep_runs: bool) -> None:
-    """With `keep_runs`, unpushed runs stay if nothing has been pushed meanwhile."""
-    if upstream is None or (local := _to_redo(repo, upstream, keep_runs)) is None:
-        return
-    draft = Draft(Tree(repo, upstream))
-    for entry in local:
-        for change in _own_changes(repo, entry):
-            if not entry.run or layout.within(change.path, layout.INBOX):
-                _replay(draft, change)
-        subject, _, body = entry.message.partition("\n")
-        if entry.run:
-            draft.checkpoint("Add notes to the inbox")
-        elif draft.checkpoint(subject, body):
-            draft.planned[-1].author = entry.author
-    if kept := _events_of_runs(repo, local):
-        write_parcel(repo.location, kept)
-    made = commits.build(draft, now) if draft.planned else [upstream]
-    landing.advance(repo, repo.location.head(), made[-1])
-
-
-def salvaged(repo: Repo, upstream: str, *, keep_runs: bool) -> list[Event]:
-    """Return the events of the runs that `reconcile` drops, less what was forgotten in them."""
-    return _events_of_runs(repo, _to_redo(repo, upstream, keep_runs) or [])
-
-
-def _events_of_runs(repo: Repo, local: list[log.Entry]) -> list[Event]:
-    paths = {
-        change.path
-        for entry in local
-        if entry.run
-        for change in _own_changes(repo, entry)
-        if change.old is None and layout.within(change.path, layout.LEDGER)
-    }
-    head = Tree(repo, repo.location.head())
-    found = (event for path in sorted(paths) for event in ledger.parse(head.read(path) or b""))
-    return [event for event in found if event["action"] != actions.INSTINCT_EDIT]
-
-
-def _to_redo(repo: Repo, upstream: str, keep_runs: bool) -> list[log.Entry] | None:
-    """Return this clone's own commits, or None if the branch can stay as it is."""
-    if upstream == (head := repo.location.head()):
-        return None
-    if repo.attempt("merge-base", head, upstream) is None:
-        raise VaultError("the remote holds another vault; use `vaultbrain join URL` for that one")
-    local = [entry for entry in log.read(repo, f"{upstream}..{head}") if entry.parents]
-    stays = repo.is_ancestor(upstream, head) and (keep_runs or not any(e.run for e in local))
-    return None if stays else local
-
-
-def _own_changes(repo: Repo, entry: log.Entry) -> list[Change]:
-    """Of a merge, these are its changes to files that were the same on every side."""
-    first, *others = (repo.changes(parent, entry.commit) for parent in entry.parents)
-    return sorted(set(first).intersection(*others))
-
-
-def _replay(draft: Draft, change: Change) -> None:
-    repo, path = draft.base.repo, change.path
-    if change.new and change.mode != FILE_MODE:
-        raise EditConflict(f"{path} is not a plain file; replay it with `git pull --rebase`")
-    old, new = (repo.blob(blob) if blob else None for blob in (change.old, change.new))
-    is_instinct = layout.kind_of(path) == "instinct"
-    if is_instinct and old and draft.read(path) is None:
-        elsewhere = (moved(path, tier) for tier in (layout.ARCHIVE, layout.EMPIRICAL))
-        path = next((other for other in elsewhere if new and draft.read(other)), path)
-    theirs = draft.read(path)
-    if theirs in (old, new):
-        draft.write(path, new)
-    elif old and new and theirs and (merged := merging.merged(repo, old, new, theirs)):
-        draft.write(path, merged)
-    elif is_instinct and new and theirs is None and (words := _without_numbers(new)):
-        draft.write(path, words)
-    else:
-        raise EditConflict(
-            f"{path} was edited both here and on the remote; settle it with `git pull --rebase`"
+    def __init__(self, vault: str, paths: list[str]) -> None:
+        sync = f"vaultbrain sync --vault {shlex.quote(vault)} --keep"
+        super().__init__(
+            f"{', '.join(paths)} {'was' if len(paths) == 1 else 'were'} edited both here and on "
+            f"the remote, in the same place. Run `{sync} mine` or `{sync} theirs`; either keeps "
+            "all that does not clash"
         )
 
 
-def _without_numbers(data: bytes) -> bytes | None:
-    """For an instinct that only a dropped run had made: the next run counts it again."""
-    try:
-        document = Document.parse(data)
-        unearned = dict.fromkeys(f for f in (*DERIVED, "approved") if f in document.fields)
-        return bytes(document.with_fields(unearned | NUMBERS | {"learned": {}, "scope": "project"}))
-    except InvalidInput:
-        return None
+def note_conflict(location: Location, conflict: EditConflict | None) -> None:
+    """Leave word for `doctor`, or take it away."""
+    if conflict:
+        files.write_atomically(location.local(CONFLICT), os.fsencode(str(conflict)))
+    else:
+        files.remove(location.local(CONFLICT))
+
+
+class CatchUp:
+    """Builds the commits that catch up with `upstream`. It moves no branch."""
+
+    def __init__(self, repo: Repo, work: Unpushed, upstream: str) -> None:
+        self._repo, self._work, self._upstream = repo, work, upstream
+        self.head, self.events = work.head, work.events(repo)
+        self.set_aside: list[str] = []
+        self._edits: dict[str, own_edits.Edit] = {}
+        self._theirs: Files = {}
+        if work.base != work.head:
+            base = own_edits.listing(repo, work.base)
+            self._edits = own_edits.find(repo, work, base)
+            self._theirs = own_edits.renamed(repo, work.base, base, upstream)
+
+    def waiting(self, uncurated: Iterable[Event]) -> list[str]:
+        """Return the edited files that the remote will make, or reword, from these events.
+
+        Such an edit came after those events, so it is made again only once they are curated.
+        """
+        written = {identity.home(change.path) for step in self._work.by_runs for change in step}
+        inputs = [e for e in uncurated if e["action"] in (actions.RULE, actions.DISPATCH)]
+        if not (written and inputs):
+            return []
+        uncommitted = map(identity.home, checkout.edited_paths(self._repo, "."))
+        edited = written & {*self._edits, *uncommitted}
+        if any(layout.within(name, layout.REVIEWS) for name in edited):
+            edited |= {name for name in self._edits if layout.within(name, layout.REVIEWS)}
+        worded = {event.rule for event in in_order(inputs) if event.words}
+        return sorted(
+            name
+            for name in edited
+            if (
+                layout.stem(name) in worded
+                if layout.kind_of(name) == "rule"
+                else name not in self._theirs
+            )
+        )
+
+    def build(self, now: datetime, keep: Side | None = None, later: Collection[str] = ()) -> str:
+        """Return the branch's new head, without the edits in `later`. Raises `EditConflict`."""
+        results, clashes = {}, []
+        for name, edit in ((n, e) for n, e in self._edits.items() if n not in later):
+            theirs = replay.counterpart(self._repo, name, self._theirs)
+            try:
+                if (result := replay.replayed(self._repo, name, edit, theirs, keep)) != theirs:
+                    results[name] = theirs, result
+            except Clash:
+                clashes.append((edit.after or theirs or File(name, "", "")).path)
+            except replay.NoSuchRule:
+                self._keep_aside(edit.after)
+        conflict = EditConflict(self._repo.location.root, clashes) if clashes else None
+        note_conflict(self._repo.location, conflict)
+        if conflict:
+            raise conflict
+        draft = Draft(Tree(self._repo, self._upstream), self._commits(results))
+        return commits.build(draft, now)[-1] if draft.planned else self._upstream
+
+    def _commits(self, results: dict[str, tuple[File | None, File | None]]) -> list[PlannedCommit]:
+        """Each file gets its final text in the last of a person's commits that changed it."""
+        names = {file.path: name for name in results for file in self._edits[name] if file}
+        touches = [
+            (entry, {names.get(c.path, identity.home(c.path)): c for c in changes})
+            for entry, changes in self._work.by_people
+        ]
+        last = {name: entry for entry, touched in touches for name in touched}
+        current, planned = {name: theirs for name, (theirs, _) in results.items()}, []
+        for entry, touched in touches:
+            stored = []
+            for name in sorted(touched.keys() & results.keys()):
+                change, file = touched[name], current[name]
+                if last[name] is entry:
+                    current[name] = results[name][1]
+                elif _applies(change, file):
+                    current[name] = File(change.path, change.mode, change.new or "")
+                stored += _changes(file, current[name])
+            subject, _, body = entry.message.partition("\n")
+            planned.append(PlannedCommit(subject, body, {}, {}, entry.author, stored))
+        rest = [c for name in results if name not in last for c in _changes(*results[name])]
+        notes = all(layout.within(change.path, layout.INBOX) for change in rest)
+        subject = "Add notes to the inbox" if notes else "Keep edits made in a run or a merge"
+        planned.append(PlannedCommit(subject, "", {}, {}, stored=rest))
+        return [plan for plan in planned if plan.stored]
+
+    def _keep_aside(self, file: File | None) -> None:
+        assert file
+        place = set_aside.keep_file(self._repo.location, file.path, self._repo.blob(file.blob))
+        self.set_aside.append(
+            f"your edit of {file.path}, a rule that the remote lacks: see {place}"
+        )
+
+
+def _applies(change: Change, file: File | None) -> bool:
+    """Whether a commit's own version of a file can be used as it is, on the way to the last."""
+    found = (file.path, file.blob) if file else (change.path, None)
+    return bool(change.new) and found == (change.path, change.old)
+
+
+def _changes(old: File | None, new: File | None) -> list[Change]:
+    gone = [Change(old.path, old.blob, None)] if old and not (new and new.path == old.path) else []
+    return gone + ([Change(new.path, None, new.blob, new.mode)] if new and new != old else [])

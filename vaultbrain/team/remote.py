@@ -35,6 +35,10 @@ class Remote:
         if not self.repo.resolve(f"{self._tracking}HEAD") and (found := self._main_branch()):
             self.repo.run("remote", "set-head", self.name, "--", found)
             self.branch = found
+        return self.head()
+
+    def head(self) -> str | None:
+        """Return the main branch's head, as of the last fetch."""
         return self.repo.resolve(self._tracking + self.branch)
 
     def _main_branch(self) -> str | None:

@@ -7,13 +7,16 @@ from vaultbrain.errors import VaultError
 from vaultbrain.records import actions, clock, events, layout, policy_file
 from vaultbrain.records.counting import count
 from vaultbrain.records.events import Event
+from vaultbrain.records.replay_edits import Side
 from vaultbrain.store import checkout, commits, feed, landing, ledger, state
 from vaultbrain.store.location import Location
+from vaultbrain.store.repo import Repo
 from vaultbrain.store.spool import Sealer, rewrite_outbox
 from vaultbrain.store.staleness import note_upkeep, note_waiting
 from vaultbrain.store.tree import Draft, Tree
-from vaultbrain.team.reconcile import EditConflict, reconcile, salvaged
+from vaultbrain.team.reconcile import CatchUp, EditConflict, note_conflict
 from vaultbrain.team.remote import Remote
+from vaultbrain.team.unpushed import unpushed
 
 
 @dataclass
@@ -26,10 +29,17 @@ class Synced:
     set_aside: list[str] = field(default_factory=list)
     unshared_notes: list[str] = field(default_factory=list)
     conflict: str | None = None
+    waiting_edits: list[str] = field(default_factory=list)
+    """Edited files that the curator has yet to write. Until it has, the branch stays as it is."""
 
 
 def sync(
-    location: Location, now: datetime, *, dry_run: bool = False, replay: bool = False
+    location: Location,
+    now: datetime,
+    *,
+    dry_run: bool = False,
+    replay: bool = False,
+    keep: Side | None = None,
 ) -> Synced:
     """With `replay`, a branch other than the main one is also put on top of the remote's."""
     with landing.exclusive(location) as repo:
@@ -47,31 +57,44 @@ def sync(
             )
         policy = policy_file.load(written, to_curate=False)
         synced, sealer = Synced(remote.own_feed()), Sealer(location, policy, now, dry_run)
-        keep_runs, returned = policy.mode == "solo", []
+        catch_up = None
         if replay or repo.branch() == remote.branch:
-            returned = salvaged(repo, upstream, keep_runs=keep_runs)
-            try:
-                if not dry_run:
-                    reconcile(repo, upstream, now, keep_runs=keep_runs)
-            except EditConflict as conflict:
-                synced.conflict = str(conflict)  # The events travel all the same.
+            if work := unpushed(repo, upstream, keep_runs=policy.mode == "solo"):
+                catch_up = CatchUp(repo, work, upstream)
         elif not repo.resolve(f"refs/heads/{remote.branch}"):
             synced.conflict = (
                 f"the remote's main branch is {remote.branch}, which this clone lacks; "
                 f"if it was renamed, run `git branch -m {remote.branch}`"
             )
-        synced.events, held = sorted_out(sealer, shared, returned)
+        synced.events, held = sorted_out(sealer, shared, catch_up.events if catch_up else [])
         synced.set_aside = sealer.refused
-        synced.unshared_notes = sorted(checkout.edited_paths(repo, layout.INBOX))
         if not dry_run:
-            _send(remote, synced, now)
             rewrite_outbox(location, synced.events + held)
+            note_conflict(location, None)
+            if catch_up:
+                _catch_up(repo, catch_up, synced, now, keep)
+            _send(remote, synced, now)
             note_upkeep(location, now)
             note_waiting(location, now, bool(synced.events), state.summary(shared).get("clock", ""))
             landing.tidy(repo)
+        synced.unshared_notes = sorted(checkout.edited_paths(repo, layout.INBOX))
         synced.updated = location.head() != head
         synced.unpushed_commits = int(repo.text("rev-list", "--count", f"{upstream}..HEAD"))
         return synced
+
+
+def _catch_up(
+    repo: Repo, catch_up: CatchUp, synced: Synced, now: datetime, keep: Side | None
+) -> None:
+    repo.require_settled()
+    synced.waiting_edits = catch_up.waiting(synced.events)
+    if synced.waiting_edits:
+        return
+    try:
+        landing.advance(repo, catch_up.head, catch_up.build(now, keep))
+    except EditConflict as conflict:
+        synced.conflict = str(conflict)  # The events travel all the same.
+    synced.set_aside += catch_up.set_aside
 
 
 def sorted_out(
