@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from vaultbrain.rules import context
 from vaultbrain.errors import VaultBusy, VaultError
 from vaultbrain.records import actions, layout, policy_file
 from vaultbrain.records.counting import count
+from vaultbrain.rules import context
 from vaultbrain.setup import git_hook
 from vaultbrain.store import checkout, files, history, landing, set_aside, state
 from vaultbrain.store.location import CONFLICT, find_vault, open_location
