@@ -6,7 +6,7 @@ and the agent waits for it.
 
 from __future__ import annotations
 
-from vaultbrain.clients import MAIN_AGENT, status
+from vaultbrain.clients import MAIN_AGENT
 from vaultbrain.clients.session_notes import SessionNotes
 from vaultbrain.records import actions
 
@@ -61,25 +61,24 @@ class Session:
 
     def started(self, agent: str | None, cause: str = "startup") -> None:
         """`cause` is `startup`, `resume`, `compact` or `clear`."""
-        from vaultbrain.clients import idle, injection
+        from vaultbrain.clients import delivery, idle
 
         idle.curate_if_due(self)  # First, so that it happens even if reading runs out of time.
-        with status.Step(self.client, status.READ), self.reader() as reader:
-            try:
-                injection.give_rules(self, reader, agent or MAIN_AGENT)
-            finally:
+        if delivery.at_start(self, agent or MAIN_AGENT, cause):
+            with self.reader() as reader:
                 idle.tell_news(self, reader)
 
     def child_started(self, child: str, target: str, transcript: str | None = None) -> None:
-        from vaultbrain.clients import injection
+        from vaultbrain.clients import delivery
 
         self.note("started", child=child, target=target, transcript=transcript)
-        with status.Step(self.client, status.READ), self.reader() as reader:
-            injection.give_rules(self, reader, target)
+        delivery.at_start(self, target, child=child)
 
     def prompted(self, prompt: str, agent: str | None) -> None:
+        from vaultbrain.clients import delivery
         from vaultbrain.clients.prompts import hear
 
+        delivery.at_prompt(self, prompt)
         hear(self, prompt, agent or MAIN_AGENT)
 
     def asked(
@@ -124,13 +123,14 @@ class Session:
         """The agent means to end its turn, and `continuation` can send it back to work."""
 
     def after_tool(self, call: ToolCall) -> None:
-        from vaultbrain.clients import outcomes
+        from vaultbrain.clients import delivery, outcomes
 
         outcomes.after_tool(self, call)
         if call.command is not None and call.exit_code is not None and self.project.captures:
             from vaultbrain.clients.lessons import learn_from_command
 
             learn_from_command(self, call.command, call.exit_code == 0)
+        delivery.after_tool(self, call)
 
     def finished(self, kind: str, **facts: object) -> None:
         """Note what may be the last news of a dispatch, and record it if so."""
