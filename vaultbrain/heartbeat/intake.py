@@ -2,6 +2,7 @@
 
 from vaultbrain.heartbeat import forgetting, inbox
 from vaultbrain.heartbeat.admission import Admission
+from vaultbrain.heartbeat.repeats import counted_once
 from vaultbrain.instincts.stages import hand_edits
 from vaultbrain.records import actions, clock, events
 from vaultbrain.records.counting import did
@@ -19,9 +20,8 @@ def intake(run: Run) -> list[str | None]:
     own = [events.identified(event, clock.stamp(run.now), "curator") for event in noticed]
     admission = Admission(run)
     own_ids = {event["id"] for event in own}.difference(e["id"] for e in run.offered)
-    batch = [
-        e if e["id"] in own_ids else admission.admitted(e) for e in _new(run, run.offered + own)
-    ]
+    new = counted_once(run, _new(run, run.offered + own))
+    batch = [event if event["id"] in own_ids else admission.admitted(event) for event in new]
     withdrawals = run.state.withdrawals
     withdrawn = withdrawals.take(batch)
     if actions.FORGET in withdrawn:

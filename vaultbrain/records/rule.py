@@ -93,6 +93,11 @@ def told(rule: Mapping[str, Any]) -> dict[str, Any]:
     return {name: rule[name] for name in TOLD if rule.get(name)}
 
 
+def mark(rule: Rule, field: str) -> str:
+    """Tells whether a field has changed, without holding its words."""
+    return digest(rule.get(field) or None)[:8]
+
+
 def shown(rule: Rule) -> Rule:
     """The rule as commands print it."""
     public = {name: rule.get(name) for name in PUBLIC_FIELDS}

@@ -51,7 +51,9 @@ class NamedRule:
         words = {name: self.rule.get(name) for name in record.WORDS if self.rule.get(name)}
         words |= changes
         reworded = not changes.keys().isdisjoint(record.TOLD)
-        details = {"reworded": reworded, "changed": sorted(changes)}
+        details: dict[str, Any] = {"reworded": reworded, "changed": sorted(changes)}
+        details["seen"] = {name: record.mark(self.rule, name) for name in changes}
+        details["seen_revision"] = self.rule.get("revision", 0)
         batch = writing.worded("edit", self.id, self.rule["project"], words, **details)
         writing.submit(self.reader, self.book, batch, bool(self.rule.get("personal")))
         return self.rule

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 
-from vaultbrain.records import clock, events
+from vaultbrain.records import actions, clock, events
 from vaultbrain.records.policy import Policy
 from vaultbrain.store.cache import Cache
 from vaultbrain.store.contributor import contributor
@@ -108,6 +108,12 @@ class Reader:
             key, project = events.key_of(event), event.get("project")
             if key in self._keys or self.cache.rows("SELECT 1 FROM seen WHERE key = ?", (key,)):
                 continue
+            if event["action"] == actions.DISPATCH and "dispatch_id" in event:
+                # Captured twice with no id or time, it is still one dispatch.
+                twin = repr((event["dispatch_id"], event["god"], project, event.get("outcome")))
+                if twin in self._keys:
+                    continue
+                self._keys.add(twin)
             self._keys.add(key)
             if not self.policy.refusal(event["action"], project):
                 named: Event = {"project": self.policy.project(project)} if project else {}

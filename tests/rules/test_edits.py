@@ -1,0 +1,48 @@
+"""An edit by command waits for the heartbeat, and must not undo what happened meanwhile."""
+
+from tests.support.rules import PNPM, add, curate, listed, run
+from tests.support.teams import Team
+from tests.support.vaults import START, edit, git
+
+
+def hand_edit(vault, new):
+    edit(vault, listed(vault)[PNPM]["path"], f"rule: {PNPM}", f"rule: {new}\nowner: platform")
+    git(vault.path, "commit", "-am", "Reword")
+
+
+def test_a_tag_leaves_a_later_hand_edit_alone(vault):
+    name = add(vault)["id"]
+    curate(vault)
+    run(vault, "edit", name, "--tag", "js")
+    hand_edit(vault, "Use pnpm 9")
+    curate(vault)
+    rule = listed(vault)["Use pnpm 9"]
+    assert (rule["tags"], rule["owner"]) == (["js"], "platform")
+
+
+def test_of_two_rewordings_a_later_hand_edit_stands(vault):
+    name = add(vault)["id"]
+    curate(vault)
+    path = listed(vault)[PNPM]["path"]
+    run(vault, "edit", name, "Use pnpm 8")
+    edit(vault, path, f"rule: {PNPM}", "rule: Use pnpm 9")
+    git(vault.path, "commit", "-am", "Reword")
+    curate(vault)
+    assert list(listed(vault)) == ["Use pnpm 9"]
+    for text in ("Use pnpm 10", "Use pnpm 11"):
+        run(vault, "edit", name, text)
+    curate(vault)
+    assert list(listed(vault)) == ["Use pnpm 11"]
+
+
+def test_a_tag_leaves_a_teammates_rewording_alone(tmp_path, set_clock):
+    set_clock(START)
+    team = Team(tmp_path)
+    one, two = team.member("one"), team.member("two")
+    name = add(one)["id"]
+    team.curate(one, two)
+    run(two, "edit", name, "Use pnpm 9")
+    team.curate(two)
+    run(one, "edit", name, "--tag", "js")
+    team.curate(one)
+    assert listed(one)["Use pnpm 9"]["tags"] == ["js"]
