@@ -1,8 +1,14 @@
+import random
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vaultbrain.records.redaction import MARK, find_secrets, redact
+from tests.support.made_up_secrets import SHAPES, is_left_in, made_up
+from vaultbrain.records.redaction import MARK, find_secrets, is_secret_name, redact, scrub
 
 # Joined at run time, so that secret scanners leave this file alone.
 BODY = "Zq7" * 12
@@ -105,3 +111,38 @@ def test_redacting_twice_changes_nothing(text):
     once = redact(text)
     assert redact(once) == once
     assert find_secrets(once) == []
+
+
+def test_nineteen_in_twenty_made_up_secrets_are_caught():
+    chance = random.Random(1)
+    made = [made_up(shape, chance) for shape in SHAPES * 5]
+    missed = [text for text, secret in made if is_left_in(secret, scrub(text))]
+    assert len(SHAPES) >= 60
+    assert len(missed) <= len(made) / 20, missed
+
+
+def test_sentences_about_keys_tokens_and_hashes_stay_whole():
+    harmless = Path(__file__).with_name("harmless.txt").read_text("utf-8").splitlines()
+    assert len(harmless) >= 100
+    assert [text for text in harmless if scrub(text) != text or find_secrets(text)] == []
+
+
+def test_the_scanner_knows_what_the_quick_patterns_do_not():
+    text, _ = made_up("sign in with SK<h32> today", random.Random(1))
+    assert redact(text) == text
+    assert scrub(text) == f"sign in with {MARK} today"
+    assert find_secrets(text) == [(1, "Twilio API Key")]
+
+
+def test_ordinary_text_does_not_load_the_scanner():
+    program = "import sys; from vaultbrain.records.redaction import scrub;"
+    program += "scrub('fix the token in src/auth/refresh_handler.py');"
+    program += "sys.exit('detect_secrets' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_a_generated_id_or_a_signature_is_no_secret():
+    generated, _ = made_up("<a40>", random.Random(1))
+    assert redact(generated) == MARK
+    assert (is_secret_name(generated), find_secrets(generated)) == (False, [])
+    assert is_secret_name(TOKENS[0])

@@ -1,146 +1,69 @@
 """Take secrets out of text before it is written anywhere.
 
-Client hooks import this, so a pattern is compiled only when the text holds one of its cues.
-Each pattern starts at a boundary and has no nested repeats, which keeps the time linear.
+`redact` is quick enough for client hooks: a pattern is compiled only when the text holds one of
+its cues. `scrub` and `find_secrets` add a scanner's patterns, for what is committed or sent.
 """
 
 from __future__ import annotations
 
+from vaultbrain.records.secrets import patterns
+from vaultbrain.records.secrets.patterns import MARK as MARK
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterable, Iterator
+    from typing import Any
 
-MARK = "[REDACTED]"
+    Span = tuple[int, int, str]
 
-_SYMBOLS = "!@#$%^&*"
-_START = r"(?<![A-Za-z0-9_-])"
-_NAME = (
-    r"(?:pass(?:word|wd|phrase)|[_.-]pass|pwd|secret(?:[_-]?key(?:[_-]base)?)?|token|credentials?"
-    r"|(?:api|access|private|account|auth|signing|encryption|master|license)[_ -]?key)"
-)
-_NAME_CUES = "pass pwd secret token credential key"
-_QUOTED = r"""(?P<quote>["'`])(?P<quoted>[^\n]{1,512}?)(?P=quote)"""
-_VALUE = rf"""(?:{_QUOTED}|["'`]?(?P<bare>[^\s"'`]+))"""
-
-# What a match must look like to count: always a secret, unless it only names one, or only if
-# it does not read as an ordinary word.
-_ALWAYS, _LITERAL, _UNWORDLIKE = range(3)
-
-_PROVIDER_TOKENS = (
-    ("GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_", r"gh[pousr]_[A-Za-z0-9]{16,}"),
-    ("GitHub token", "github_pat_", r"github_pat_\w{20,}"),
-    ("GitLab token", "glpat- gldt- glrt- glptt-", r"gl(?:pat|dt|rt|ptt)-[\w.-]{16,}"),
-    ("model API key", "sk-", r"(?<!-)sk-(?=[\w-]{0,200}[\dA-Z])[\w-]{20,}"),
-    ("Stripe key", "k_live_ k_test_ whsec_", r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{10,}"),
-    ("AWS access key", "akia asia", r"A[KS]IA[A-Z0-9]{16}"),
-    ("Google key", "aiza ya29. gocspx-", r"(?:AIza|ya29\.|GOCSPX-)[\w-]{20,}"),
-    ("Slack token", "xox xapp-", r"(?:xox[a-z]|xapp)-[\w-]{10,}"),
-    ("registry token", "npm_ hf_ gsk_ r8_", r"(?:npm|hf|gsk|r8)_[A-Za-z0-9]{30,}"),
-    ("registry token", "pypi-ag dckr_pat_", r"(?:pypi-Ag|dckr_pat_)[\w-]{20,}"),
-    ("service token", "shp _v1_ lin_api_", r"(?:shp[a-z]{2}|do[opr]_v1|lin_api)_[A-Za-z0-9]{30,}"),
-    ("service token", "xai- hvs. atatt", r"(?:xai-|hvs\.|ATATT)[A-Za-z0-9][\w=-]{30,}"),
-    ("SendGrid key", "sg.", r"SG\.[\w-]{16,}\.[\w-]{16,}"),
-    ("age key", "age-secret-key-", r"AGE-SECRET-KEY-1[A-Z0-9]{40,}"),
-    ("JSON web token", "eyj", _START + r"eyJ[\w-]{8,}\.[\w-]{2,}\.[\w-]*"),
-)
-
-# Kind, cues, pattern, test. The text must hold a cue from each side of an "&", in any case.
-# The secret is the group "quoted" or "bare".
-_PATTERNS = (
-    (
-        "private key",
-        "-----begin",
-        r"(?s)(?P<bare>-----BEGIN[A-Z ]{0,30} PRIVATE KEY.*?(?:-----END[A-Z ]{0,50}-----|\Z))",
-        _ALWAYS,
-    ),
-    *(
-        (kind, cues, f"(?a)(?<![A-Za-z0-9])(?P<bare>{shape})", _ALWAYS)
-        for kind, cues, shape in _PROVIDER_TOKENS
-    ),
-    (
-        "webhook URL",
-        "hooks.slack.com /api/webhooks/",
-        r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<bare>[\w/-]{20,})",
-        _ALWAYS,
-    ),
-    (
-        "credentials in a URL",
-        "://",
-        r"://(?P<bare>[^\s/:]{0,256}:(?!\d{1,5}/)[^\s]{1,512}(?=@)|[\w.~%-]{16,512}(?=@))",
-        _LITERAL,
-    ),
-    (
-        "signed URL",
-        "sig= signature=",
-        r"(?i)[?&][\w-]{0,12}sig(?:nature)?=(?P<bare>[^\s&]{16,})",
-        _LITERAL,
-    ),
-    (
-        "authorization header",
-        "authorization",
-        r"""(?i)authorization["']?\s{0,3}[:=]\s{0,3}["']?(?:bearer|basic|token) """
-        r"""(?P<bare>[^\s"'`]+)""",
-        _LITERAL,
-    ),
-    (
-        "authorization header",
-        "authorization bearer cookie",
-        r"""(?i)(?:authorization["']?: {0,3}["']?|\bbearer |cookie: )(?P<bare>[^\s"'`]{8,})""",
-        _UNWORDLIKE,
-    ),
-    ("secret in an assignment", f"= & {_NAME_CUES}", rf"(?i){_NAME}=(?![=>]){_VALUE}", _LITERAL),
-    (
-        "secret in an assignment",
-        f"\" ' ` & = : & {_NAME_CUES}",
-        rf"""(?i){_NAME}["']?[ \t]{{0,8}}(?:=>|:=|[:=])[ \t]{{0,8}}{_QUOTED}""",
-        _LITERAL,
-    ),
-    (
-        "secret in a flag",
-        f"-- & {_NAME_CUES}",
-        rf"(?i){_START}--(?:[a-z-]{{0,30}}{_NAME}|pass) (?![-<]){_VALUE}",
-        _LITERAL,
-    ),
-    (
-        "password in a command",
-        "mysql mariadb",
-        rf"\b(?:mysql|mariadb)\w{{0,8}} (?:[^\n|;&]{{0,200}} )?-p{_VALUE}",
-        _LITERAL,
-    ),
-    (
-        "password in a command",
-        "-p -a & sshpass login redis-cli",
-        rf"\b(?:(?:sshpass|login)(?: [^\n|;&]{{0,200}}?)? -p|redis-cli[^\n|;&]{{0,200}} -a)"
-        rf" ?{_VALUE}",
-        _LITERAL,
-    ),
-    (
-        "password in a command",
-        "curl",
-        r"""\bcurl[^\n|;&]{0,400} (?:-u ?|--user[ =])["']?[^\s:]{0,99}:(?P<bare>[^\s"']+)""",
-        _LITERAL,
-    ),
-    ("password in a command", "identified", rf"(?i)\bidentified by {_QUOTED}", _LITERAL),
-    (
-        "password",
-        "pass",
-        r"(?i)\bpass(?:word|phrase)(?::|\sis:?)\s{1,8}(?P<bare>[^\s\"'`]{6,})[ \t]*(?:\r?\n|\Z)",
-        _UNWORDLIKE,
-    ),
-    (
-        "secret in prose",
-        _NAME_CUES,
-        rf"""(?i){_NAME}(?:["']?\s{{0,3}}[:=]\s{{0,8}}"""
-        rf"|(?: (?:for|of) \S{{1,60}}(?: \S{{1,60}})??)? (?:is|was|to):? | ){_VALUE}",
-        _UNWORDLIKE,
-    ),
-)
+_BY_PLACE = (patterns.SHAPE, patterns.PLACE, patterns.SETTING, patterns.PROSE)
+_BY_LOOK = (patterns.NEARBY, patterns.PREFIXED, patterns.LOOK)
 
 
 def redact(text: str) -> str:
     """Replace each secret in the text by a mark. Doing it again changes nothing."""
+    return _without(text, _quick_spans)
+
+
+def scrub(text: str) -> str:
+    from vaultbrain.records.secrets import scanner
+
+    return _without(text, lambda text: _quick_spans(text) or scanner.spans(text))
+
+
+def scrubbed(value: Any) -> Any:
+    """`scrub` each text inside lists and mappings."""
+    if isinstance(value, dict):
+        return {key: scrubbed(child) for key, child in value.items()}
+    if isinstance(value, list):
+        return [scrubbed(child) for child in value]
+    return scrub(value) if isinstance(value, str) else value
+
+
+def is_secret_name(name: str) -> bool:
+    """Ids are generated too, so a name is not judged by its look."""
+    return any(_spans(name, _BY_PLACE))
+
+
+def find_secrets(text: str) -> list[tuple[int, str]]:
+    """The number of each line that holds a secret, and the kind of its first one."""
+    from vaultbrain.records.secrets import scanner
+
+    found: dict[int, str] = {}
+    line, position = 1, 0
+    # This refuses a person's commit, so it takes more than a look: a note may hold a signature.
+    spans = [*_spans(text, (*_BY_PLACE, patterns.NEARBY, patterns.PREFIXED)), *scanner.spans(text)]
+    for start, end, kind in sorted(spans, key=lambda span: span[0]):
+        line += text.count("\n", position, start)
+        position = start
+        if kind != "secret in prose" or end - start >= 7:
+            found.setdefault(line, kind)
+    return list(found.items())
+
+
+def _without(text: str, find: Callable[[str], Iterable[Span]]) -> str:
     # Taking one secret out can bring a name and its value within a pattern's reach.
-    while spans := sorted(_secret_spans(text)):
+    while spans := sorted(find(text)):
         parts, position = [], 0
         for start, end, _ in spans:
             if start >= position:
@@ -150,79 +73,43 @@ def redact(text: str) -> str:
     return text
 
 
-def find_secrets(text: str) -> list[tuple[int, str]]:
-    """The number of each line that holds a secret, and the kind of its first one."""
-    found: dict[int, str] = {}
-    line, position = 1, 0
-    for start, end, kind in sorted(_secret_spans(text), key=lambda span: span[0]):
-        line += text.count("\n", position, start)
-        position = start
-        # This refuses a person's commit, so a guess needs a value long enough to be a secret.
-        if kind != "secret in prose" or end - start >= 7:
-            found.setdefault(line, kind)
-    return list(found.items())
+def _quick_spans(text: str) -> list[Span]:
+    """A secret's place says best where it starts, so looks are judged only afterwards."""
+    return list(_spans(text, _BY_PLACE)) or list(_spans(text, _BY_LOOK))
 
 
-def _secret_spans(text: str) -> Iterator[tuple[int, int, str]]:
+def _spans(text: str, tests: tuple[str, ...]) -> Iterator[Span]:
     lowered = text.lower()
-    for kind, cues, pattern, test in _PATTERNS:
-        if not all(any(cue in lowered for cue in side.split()) for side in cues.split("&")):
+    for kind, cues, pattern, test in patterns.PATTERNS:
+        if test not in tests or not all(any(cue in lowered for cue in side) for side in cues):
             continue
-        if test == _UNWORDLIKE and _is_plain_prose(text):
+        if test in _BY_LOOK and not _has_long_run(text):
+            continue
+        if test == patterns.PROSE and _is_plain_prose(text):
             continue
         import re
+
+        from vaultbrain.records.secrets.judging import secret_length
 
         search, position = re.compile(pattern).search, 0
         while match := search(text, position):
             group = "quoted" if match.groupdict().get("quoted") else "bare"
-            start, position = match.span(group)
-            if _is_secret(match[group], test):
-                yield start, position, kind
+            start, end = match.span(group)
+            if length := secret_length(test, match, group):
+                yield start, start + length, kind
+                position = max(start + length, end - 512)
             else:
-                # A harmless value may end in the next name: "secret db_password: ...".
-                position = max(start, position - 32)
+                # A harmless value may hold the next name: "secret db_password: ...".
+                position = end if test in _BY_LOOK else max(start, end - 512)
 
 
-def _is_secret(value: str, test: int) -> bool:
-    if test == _ALWAYS:
-        return True
-    if _is_placeholder(value):
-        return False
-    return test == _LITERAL or _is_unwordlike(value.rstrip(".,;:!?)"))
-
-
-def _is_placeholder(value: str) -> bool:
-    """Whether the value only stands for a secret, as in TOKEN=$GITHUB_TOKEN."""
-    value = value.rstrip(".,;:)")
-    return (
-        value.startswith((MARK, "${", "$(", "{{", "os.environ", "os.getenv", "process.env"))
-        or (value.startswith("$") and value[1:].isidentifier() and value.isupper())
-        or (value[:1] + value[-1:] in ("<>", "%%", "{}"))
-        or (":$" in value and _is_placeholder(value.partition(":")[2][:80]))
-        or value.lower() in ("true", "false", "none", "null")
-        or not value.strip("*.x")
-    )
+def _has_long_run(text: str) -> bool:
+    """Whether some word could be generated. Paths and long names mostly cannot."""
+    long = (word for word in text.split() if len(word) >= 20)
+    return any(not word.islower() or any(map(str.isdigit, word)) for word in long)
 
 
 def _is_plain_prose(text: str) -> bool:
-    """Whether no part of the text could pass `_is_unwordlike`."""
-    return sum(map(str.isupper, text)) < 5 and not any(c.isdigit() or c in _SYMBOLS for c in text)
-
-
-def _is_unwordlike(value: str) -> bool:
-    """Whether the value looks chosen or generated, and not like a word, a name or a version."""
-    if len(value) < 6 or value.lower().startswith(_TECHNICAL_WORDS) or "://" in value:
-        return False
-    letters = sum(char.isalpha() for char in value)
-    if any(char.isdigit() for char in value):
-        return letters >= 3 or value.isdigit()
-    capitals = sum(char.isupper() for char in value)
-    if len(value) >= 16 and 0.3 < capitals / len(value) < 0.7:
-        return True
-    return letters >= 3 and any(char in _SYMBOLS for char in value[1:])
-
-
-_TECHNICAL_WORDS = (
-    *("oauth", "sha1", "sha2", "sha5", "sha-", "base64", "argon2", "pbkdf2", "aes", "utf"),
-    *("hs256", "rs256", "es256", "ed25519", "x509", "pkcs", "erc", "./", "~/", "../"),
-)
+    """Whether no part of the text could look chosen or generated."""
+    odd = any(char.isdigit() or char in patterns.SYMBOLS for char in text)
+    return not odd and sum(map(str.isupper, text)) < 5

@@ -1,0 +1,1 @@
+"""What a secret looks like: its shapes, its names and its values."""
