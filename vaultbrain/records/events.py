@@ -9,7 +9,7 @@ from vaultbrain.records import actions, clock, limits, spelling
 from vaultbrain.records.digest import digest, forgotten, is_forgotten
 from vaultbrain.records.markdown import one_line
 from vaultbrain.records.project_names import normalise_project
-from vaultbrain.records.redaction import redact
+from vaultbrain.records.redaction import is_secret_name, redact, scrubbed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -78,6 +78,11 @@ def blanked(event: Event) -> Event:
     return as_event({k: forgotten(v) if k in FREE_TEXT else v for k, v in event.items()})
 
 
+def scanned(event: Event) -> Event:
+    """Take out what only the slower scanner knows. The event has its id already, and keeps it."""
+    return as_event({k: scrubbed(v) if k in FREE_TEXT else v for k, v in event.items()})
+
+
 def key_of(event: Event) -> str:
     """Return the short, fixed-width form of an event's identity."""
     return digest(event["id"])[:16]
@@ -139,7 +144,7 @@ def _name(field: str, value: Any) -> str:
 @lru_cache(maxsize=4096)
 def _unless_secret(name: str) -> str:
     """Two ids that both look like secrets must stay two ids."""
-    return name if _clean(name) == name else f"redacted-{digest(name)[:16]}"
+    return f"redacted-{digest(name)[:16]}" if is_secret_name(name) else name
 
 
 def _agent(field: str, value: Any) -> str:

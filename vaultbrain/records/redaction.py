@@ -32,12 +32,12 @@ def scrub(text: str) -> str:
 
 
 def scrubbed(value: Any) -> Any:
-    """`scrub` each text inside lists and mappings."""
+    """`scrub` each text inside lists and mappings, all of which `redact` has been through."""
     if isinstance(value, dict):
         return {key: scrubbed(child) for key, child in value.items()}
     if isinstance(value, list):
         return [scrubbed(child) for child in value]
-    return scrub(value) if isinstance(value, str) else value
+    return scrub(value) if isinstance(value, str) and _has_long_run(value) else value
 
 
 def is_secret_name(name: str) -> bool:
@@ -75,15 +75,14 @@ def _without(text: str, find: Callable[[str], Iterable[Span]]) -> str:
 
 def _quick_spans(text: str) -> list[Span]:
     """A secret's place says best where it starts, so looks are judged only afterwards."""
-    return list(_spans(text, _BY_PLACE)) or list(_spans(text, _BY_LOOK))
+    found = list(_spans(text, _BY_PLACE))
+    return found or (list(_spans(text, _BY_LOOK)) if _has_long_run(text) else [])
 
 
 def _spans(text: str, tests: tuple[str, ...]) -> Iterator[Span]:
     lowered = text.lower()
     for kind, cues, pattern, test in patterns.PATTERNS:
-        if test not in tests or not all(any(cue in lowered for cue in side) for side in cues):
-            continue
-        if test in _BY_LOOK and not _has_long_run(text):
+        if test not in tests or not _holds(lowered, cues):
             continue
         if test == patterns.PROSE and _is_plain_prose(text):
             continue
@@ -101,6 +100,17 @@ def _spans(text: str, tests: tuple[str, ...]) -> Iterator[Span]:
             else:
                 # A harmless value may hold the next name: "secret db_password: ...".
                 position = end if test in _BY_LOOK else max(start, end - 512)
+
+
+def _holds(text: str, cues: list[list[str]]) -> bool:
+    """Plain loops: every event passes through here, and generators would double the time."""
+    for side in cues:
+        for cue in side:
+            if cue in text:
+                break
+        else:
+            return False
+    return True
 
 
 def _has_long_run(text: str) -> bool:

@@ -39,7 +39,11 @@ _PROVIDER_TOKENS = (
     ("GitLab token", "glpat- gldt- glrt- glptt-", r"gl(?:pat|dt|rt|ptt)-[\w.-]{16,}"),
     ("model API key", "sk-", r"(?<!-)sk-(?=[\w-]{0,200}[\dA-Z])[\w-]{20,}"),
     ("Stripe key", "k_live_ k_test_ whsec_", r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{10,}"),
-    ("service token", "_live_ npg_", r"(?:[a-z]{2,12}_live|npg)_(?=[a-z]*+[\dA-Z])[^\W_]{12}[\w-]*"),
+    (
+        "service token",
+        "_live_ npg_",
+        r"(?:[a-z]{2,12}_live|npg)_(?=[a-z]*+[\dA-Z])[^\W_]{12}[\w-]*",
+    ),
     ("service token", "pat- amzn.mws.", r"(?:pat-[a-z]{2}\d-|amzn\.mws\.)[0-9a-f-]{36}"),
     ("AWS access key", "akia asia", r"A[KS]IA[A-Z0-9]{16}"),
     ("Google key", "aiza ya29. gocspx-", r"(?:AIza|ya29\.|GOCSPX-)[\w-]{20,}"),

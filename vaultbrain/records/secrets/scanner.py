@@ -30,7 +30,7 @@ def spans(text: str) -> Iterator[tuple[int, int, str]]:
 def _patterns() -> list[tuple[str, re.Pattern[str]]]:
     from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
 
-    detectors = get_mapping_from_secret_type_to_class().items()  # type: ignore[var-annotated]
+    detectors = get_mapping_from_secret_type_to_class().items()
     return [
         (kind, pattern)
         for kind, detector in sorted(detectors)
