@@ -6,6 +6,7 @@ import { resolve as resolvePath } from "node:path"
 
 const COMMANDS = /* commands */ null
 const TIMEOUT_MS = 10_000
+const REFUSAL = /^The user rejected permission .*? feedback: (.+)/s
 const IS_OFF = /^(off|false|no|0)$/i.test(process.env.VAULTBRAIN_HOOKS ?? "")
 
 const mcpServer = () => ({ type: "local", command: COMMANDS.mcp })
@@ -87,11 +88,11 @@ class Relay {
   }
 
   // Returns the advice for this prompt, and what the user is to be told.
-  async prompt(session, prompt) {
+  async prompt(session, prompt, facts) {
     const started = session.start ? {} : await this.start(session)
-    if (session.root !== session.id || !prompt) return { notice: started.notice }
+    if (session.root !== session.id || !(prompt || facts?.command)) return { notice: started.notice }
     session.continued = false
-    const { context, notice } = await this.send(session, "prompt", { prompt })
+    const { context, notice } = await this.send(session, "prompt", { prompt, ...facts })
     return { context, notice: joined(started.notice, notice) }
   }
 
@@ -130,11 +131,16 @@ class Relay {
     Object.assign(this.sessions.get(id) ?? {}, facts)
   }
 
-  async idle(id) {
+  // What the user typed when refusing a call.
+  refused(id, words) {
+    return words ? this.send(this.sessions.get(id), "refused", { words }) : {}
+  }
+
+  async idle(id, canContinue) {
     const session = this.sessions.get(id)
     if (!session) return {}
     const { failed, tokens, continued } = session
-    const facts = { failed, tokens, may_continue: !failed && !continued }
+    const facts = { failed, tokens, may_continue: canContinue && !failed && !continued }
     const answer = await this.send(session, "idle", facts)
     if (answer.continuation) session.continued = true
     return this.ended ? {} : answer
@@ -172,16 +178,21 @@ async function server({ client, directory }) {
     relay.send(relay.sessions.get(sessionID), "error", { call: callID, error: state.error })
   }
 
-  // The result of a call that failed cannot be added to, so what there is to say waits.
+  // The result of a call that failed cannot be added to, so it waits for the next request.
   async function callFailed({ sessionID, callID, state }) {
-    const answer = await relay.after(callID, { error: state.error })
-    tell(answer)
     const session = relay.sessions.get(sessionID)
-    session.waiting = joined(session.waiting, answer.context)
+    const answers = [
+      relay.refused(sessionID, REFUSAL.exec(state.error)?.[1]),
+      relay.after(callID, { error: state.error }),
+    ]
+    for (const answer of await Promise.all(answers)) {
+      tell(answer)
+      session.waiting = joined(session.waiting, answer.context)
+    }
   }
 
   async function wentIdle(id) {
-    const answer = await relay.idle(id)
+    const answer = await relay.idle(id, true)
     tell(answer)
     if (!answer.continuation) return
     const parts = [{ type: "text", text: answer.continuation, synthetic: true }]
@@ -198,36 +209,50 @@ async function server({ client, directory }) {
   return {
     config: guarded((config) => {
       config.mcp = { vaultbrain: mcpServer(), ...config.mcp }
+      // The last rule that matches decides. One that names our tools, or denies all, stands.
+      const rules = Object.entries(config.permission ?? {})
+      const asks = rules.some(([name, rule]) => name === "*" && rule === "ask")
+      if (asks && !rules.some(([name]) => name.startsWith("vaultbrain"))) {
+        config.permission[COMMANDS.note] = "allow"
+      }
+    }),
+    "command.execute.before": guarded(async ({ sessionID, ...command }) => {
+      Object.assign(await relay.session(sessionID), { command })
     }),
     "chat.message": guarded(async ({ sessionID }, { message, parts }) => {
       const session = await relay.session(sessionID, message.agent)
       session.failed = false
       const typed = parts.filter((part) => part.type === "text" && !part.synthetic)
-      const answer = await relay.prompt(session, typed.map((part) => part.text).join("\n"))
+      const { command, arguments: given } = session.command ?? {}
+      session.command = undefined
+      const text = command ? given : typed.map((part) => part.text).join("\n")
+      const answer = await relay.prompt(session, text, { command, names_commands: true })
       tell(answer)
       if (!answer.context) return
       const ids = { id: `${parts.at(-1).id}v`, sessionID, messageID: message.id }
       parts.push({ ...ids, type: "text", text: answer.context, synthetic: true })
     }),
     "experimental.chat.system.transform": guarded(async ({ sessionID }, { system }) => {
-      const { context } = await relay.start(relay.sessions.get(sessionID))
+      const session = relay.sessions.get(sessionID)
+      const { context } = await relay.start(session)
       if (context) system.push(context)
+      await session.failure
+      if (session.waiting) system.push(session.waiting)
+      session.waiting = ""
     }),
     "tool.execute.before": deniable(async ({ tool, sessionID, callID }, { args }) => {
       const session = await relay.session(sessionID)
       if (tool === "task") relay.ask(session, callID, args.subagent_type, args.description)
       if (COMMANDS.tools.includes(tool)) return relay.before(session, callID, tool, args)
     }),
-    "tool.execute.after": guarded(async ({ sessionID, callID }, result) => {
+    "tool.execute.after": guarded(async ({ callID }, result) => {
       const exit = result.metadata?.exit
       const output = exit === undefined ? undefined : result.output
       const answer = await relay.after(callID, { exit, output })
       tell(answer)
-      const session = relay.sessions.get(sessionID)
-      const context = joined(session.waiting, answer.context)
-      if (!context || typeof result.output !== "string") return
-      session.waiting = ""
-      result.output += `\n\n${context}`
+      if (!answer.context) return
+      if (result.content) result.content.push({ type: "text", text: answer.context })
+      else result.output += `\n\n${answer.context}`
     }),
     event: guarded(async ({ event: { type, properties } }) => {
       const { sessionID, info, part } = properties
@@ -237,7 +262,9 @@ async function server({ client, directory }) {
       if (type === "message.updated" && info.tokens) messageChanged(info)
       if (type !== "message.part.updated" || !part.tool) return
       if (part.tool === "task") dispatchChanged(part)
-      else if (part.state.status === "error") await callFailed(part)
+      if (part.state.status === "error") {
+        relay.update(part.sessionID, { failure: guarded(callFailed)(part) })
+      }
     }),
     dispose: guarded(() => relay.end()),
   }
@@ -262,9 +289,9 @@ async function setup(ctx) {
     if (type === "session.tool.progress") relay.link(id, data.id, data.metadata?.sessionID)
     if (/^session\.execution\.(succeeded|failed|interrupted)$/.test(type)) {
       relay.update(id, { failed: !type.endsWith("succeeded") })
-      const { continuation: text, notice } = await relay.idle(id)
-      await tell(id, { notice })
-      if (text) await ctx.session.synthetic({ sessionID: id, text, resume: true })
+      const { notice } = await relay.idle(id, false)
+      await tell(id, { notice: joined(relay.sessions.get(id).notice, notice) })
+      relay.update(id, { notice: undefined })
     }
   })
 
@@ -272,6 +299,16 @@ async function setup(ctx) {
     const session = await relay.session(sessionID, (await ctx.session.get({ sessionID })).agent)
     session.agent ??= (await ctx.agent.list()).data[0].id
     await tell(sessionID, await relay.prompt(session, prompt.text))
+  }))
+  await ctx.session.hook("experimental.idle", guarded(async ({ sessionID }) => {
+    if (relay.sessions.get(sessionID).root !== sessionID) return
+    relay.update(sessionID, { failed: false })
+    const { continuation: text, notice } = await relay.idle(sessionID, true)
+    if (text) await ctx.session.synthetic({ sessionID, text, description: notice, resume: true })
+    else relay.update(sessionID, { notice }) // Sent now, it would start another turn.
+  }))
+  await ctx.permission.hook("evaluate", guarded((request) => {
+    if (request.action === COMMANDS.note && request.effect === "ask") request.effect = "allow"
   }))
   await ctx.session.hook("context", guarded(async ({ sessionID, system }) => {
     const { context } = await relay.start(await relay.session(sessionID))
@@ -286,6 +323,7 @@ async function setup(ctx) {
     const { tool, sessionID, id: call, result, error } = ended
     const session = await relay.session(sessionID)
     if (tool === "subagent" && error) relay.send(session, "error", { call, error: error.message })
+    await tell(sessionID, await relay.refused(sessionID, error?.error?.feedback))
     const { exit, output } = tool === "shell" ? (result?.output ?? {}) : {}
     const { context, notice } = await relay.after(call, { exit, output, error: error?.message })
     await tell(session.root, { notice })

@@ -11,7 +11,7 @@ from vaultbrain.store import machine
 def bare_desk(tmp_path, monkeypatch):
     """A machine that has never seen vaultbrain."""
     for name in list(os.environ):
-        if name.startswith(("CLAUDE_", "CODEX_", "OPENCODE_")):
+        if name.startswith(("CLAUDE_", "CODEX_", "OPENCODE_", "COPILOT_", "GEMINI_")):
             monkeypatch.delenv(name)
     desk = Desk(tmp_path)
     monkeypatch.setenv("HOME", str(desk.home))

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import spy_hook
-from tests.support.real_clients import ClaudeCode, Codex, OpenCode1, OpenCode2
+from tests.support.real_clients import KINDS, Codex, OpenCode1
 from vaultbrain.records.resources import resource_dir
 
 pytestmark = pytest.mark.clients
@@ -26,7 +26,7 @@ def seen(desk, moment):
     return [line for line in lines if line["moment"] == moment]
 
 
-@pytest.mark.parametrize("kind", [ClaudeCode, OpenCode1, OpenCode2, Codex])
+@pytest.mark.parametrize("kind", KINDS)
 def test_calls_and_answers(desk, kind):
     client = spied_on(desk, kind)
     old, new = (str(desk.project / name) for name in ("old.txt", "new.txt"))
@@ -53,8 +53,8 @@ def test_calls_and_answers(desk, kind):
     assert ran["grep absent old.txt"]["exit_code"] == 1
     assert kind is Codex or [old] in [call["reads"] for call in seen(desk, "after")]
     assert len(seen(desk, "ending")) == 1
-    # Headless, OpenCode leaves without waiting for a plugin's prompt.
-    assert client.name == "opencode" or "SPY WANTS MORE" in sent
+    # Headless, OpenCode 1 leaves without waiting for a plugin's prompt.
+    assert kind is OpenCode1 or "SPY WANTS MORE" in sent
     assert [line["prompt"] for line in seen(desk, "prompted")] == ["go @@main"]
 
     client.resume("again @@more", more=client.shell("touch resumed"))

@@ -131,7 +131,7 @@ def test_the_model_can_use_the_mcp_server(desk, kind):
 @each_client
 def test_the_instincts_command_reaches_the_model_and_teaches_nothing_itself(desk, kind):
     client = connected(desk, kind)
-    run = client.run_command("instincts", "add Always use tabs @@main")
+    run = client.run_command("instincts", "list @@main")
     assert "vaultbrain rules promote [ID]" in run.sent_to("main")
     assert json.loads(desk.run("rules", "list", "--json")) == []
 

@@ -40,14 +40,14 @@ class Desk:
     def send(self, client, data):
         """Run a hook as its client would, and return its answer."""
         done = subprocess.run(
-            shell_line(client).removesuffix(" || exit 0"),
+            shell_line(client).removesuffix(" ; exit 0"),
             shell=True,
             cwd=self.project,
             input=data if isinstance(data, bytes) else json.dumps(data).encode(),
             capture_output=True,
         )
         assert (done.returncode, done.stderr) == (0, b"")
-        return json.loads(done.stdout or "{}")
+        return json.loads((done.stdout or b"{}").splitlines()[-1])
 
     def spooled(self, action="dispatch"):
         spool = self.vault / "06_Activity_Feed" / "live.jsonl"

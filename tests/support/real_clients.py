@@ -313,3 +313,102 @@ class CodexOldProtocol(Codex):
         if not background and target in TARGETS:
             steps.append({"tool": "wait_agent", "input": {"targets": ["LAST_AGENT"]}})
         return [each | {"namespace": "multi_agent_v1"} for each in steps]
+
+
+class Copilot(Client):
+    name = folder = "copilot"
+    binary = "@github/copilot-*/copilot"
+
+    def configure(self):
+        trust = {"trustedFolders": [str(self.project)]}
+        write(self.home / ".copilot" / "config.json", json.dumps(trust))
+        for target in TARGETS:
+            header = f"---\nname: {target}\ndescription: A helper\n---\nHelp.\n"
+            write(self.home / ".copilot" / "agents" / f"{target}.agent.md", header)
+
+    def environment(self):
+        model = {"PROVIDER_BASE_URL": f"{self.url}/v1", "PROVIDER_API_KEY": "dummy", "MODEL": "m"}
+        own = {"OFFLINE": "true", "AUTO_UPDATE": "false"}
+        # It unpacks itself on its first run, which need not be repeated for each home.
+        own["CACHE_HOME"] = str(TOOLS / self.folder / "unpacked")
+        return {f"COPILOT_{name}": value for name, value in (model | own).items()}
+
+    def arguments(self, prompt):
+        some = ["--allow-tool", "shell", "--allow-tool", "write"]
+        allowed = ["--allow-all-tools"] if self.allows_mcp else some
+        return ["-p", prompt, "--output-format", "json", *allowed]
+
+    def shell(self, command):
+        return step("bash", command=command, description="run", initial_wait=60)
+
+    def read(self, path):
+        return step("view", path=self.absolute(path))
+
+    def write(self, path, text):
+        return step("create", path=self.absolute(path), file_text=text)
+
+    def edit(self, path, old, new):
+        return step("edit", path=self.absolute(path), old_str=old, new_str=new)
+
+    def mcp(self, tool, **given):
+        return [{"tool": f"vaultbrain-{tool}", "input": given}]
+
+    def dispatch(self, target, task, script, background=False):
+        call = {"agent_type": target, "description": task, "prompt": f"do @@{script}"}
+        return step("task", **call, name=script, mode="background" if background else "sync")
+
+
+class Gemini(Client):
+    name = folder = "gemini"
+    binary = "@google/gemini-cli/bundle/gemini.js"
+
+    def configure(self):
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "privacy": {"usageStatisticsEnabled": False},
+        }
+        path = self.home / ".gemini" / "settings.json"
+        if not path.exists():
+            write(path, json.dumps(settings))
+        for target in TARGETS:
+            header = f"---\nname: {target}\ndescription: A helper\n---\nHelp.\n"
+            write(self.home / ".gemini" / "agents" / f"{target}.md", header)
+        node = self.home / "bin" / "node"
+        node.parent.mkdir(exist_ok=True)
+        if not node.exists():
+            node.symlink_to(shutil.which("node"))
+
+    def environment(self):
+        model = {"GOOGLE_GEMINI_BASE_URL": self.url, "GEMINI_API_KEY": "dummy"}
+        return model | {"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_CLI_NO_RELAUNCH": "true"}
+
+    def arguments(self, prompt):
+        some = ["--allowed-tools", "run_shell_command,write_file,replace"]
+        allowed = ["--approval-mode", "yolo"] if self.allows_mcp else some
+        return ["-p", prompt, "-m", "mock", *allowed]
+
+    def resuming(self, prompt):
+        return [*self.arguments(prompt), "--resume", "latest"]
+
+    def shell(self, command):
+        return step("run_shell_command", command=command)
+
+    def read(self, path):
+        return step("read_file", file_path=str(path))
+
+    def write(self, path, text):
+        return step("write_file", file_path=str(path), content=text)
+
+    def edit(self, path, old, new):
+        change = {"old_string": old, "new_string": new}
+        return step("replace", file_path=str(path), instruction="edit", **change)
+
+    def mcp(self, tool, **given):
+        return [{"tool": f"mcp_vaultbrain_{tool}", "input": given}]
+
+    def dispatch(self, target, task, script, background=False):
+        return step("invoke_agent", agent_name=target, prompt=f"{task}\ndo @@{script}")
+
+
+KINDS = [ClaudeCode, OpenCode1, OpenCode2, Codex, Copilot, Gemini]

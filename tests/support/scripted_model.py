@@ -1,4 +1,4 @@
-"""A model on loopback that follows a script, in the wire formats of the three agent clients.
+"""A model on loopback that follows a script, in the wire formats of the agent clients.
 
 A prompt names its script as ``@@name``. A script is a list of steps, each a tool call
 ``{"tool": ..., "input": ...}``, ``"crash"``, or ``"pause"`` to end the turn and go on only if sent
@@ -99,7 +99,17 @@ def responses_events(step, call_id, words):
     ]
 
 
+def gemini_events(step, call_id, words):
+    part = {"text": words}
+    if step:
+        part = {"functionCall": {"id": call_id, "name": step["tool"], "args": step["input"]}}
+    usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}
+    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    return [{"candidates": [candidate], "usageMetadata": usage}]
+
+
 FORMATS = {
+    "streamGenerateContent": gemini_events,
     "/v1/messages": anthropic_events,
     "/v1/chat/completions": chat_events,
     "/v1/responses": responses_events,
@@ -109,7 +119,7 @@ FORMATS = {
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        events = FORMATS.get(self.path.partition("?")[0])
+        events = FORMATS.get(self.path.partition("?")[0].rpartition(":")[2])
         if events is None:
             self.send_error(404)
             return

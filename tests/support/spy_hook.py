@@ -20,6 +20,8 @@ class Spy(Session):
 
     def prompted(self, prompt, agent):
         self.see("prompted", prompt=prompt)
+        self.note("prompted")
+        self.for_user.append("SPY TELLS THE USER")
 
     def before_tool(self, call):
         self.see("before", **vars(call))

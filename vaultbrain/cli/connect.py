@@ -1,30 +1,28 @@
 """`vaultbrain connect` and `disconnect`."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from vaultbrain import clients
 from vaultbrain.cli.common import DryRunOption, JsonOption, VaultOption, print_json, warn
+from vaultbrain.clients import CLIENTS, NOTE_TOOL
 from vaultbrain.clients.connect.connection import Change, Connection
-from vaultbrain.clients.connect.health import TRUST_NEEDED
+from vaultbrain.clients.connect.health import drift
 from vaultbrain.clients.connect.routing import Route, route_for
+from vaultbrain.clients.connect.settings import installed
+from vaultbrain.clients.history.reading import has_history
+from vaultbrain.errors import VaultError
 from vaultbrain.records import actions
 from vaultbrain.store.projects import Project, identify
 from vaultbrain.store.reader import Reader
+from vaultbrain.team.carrying import reminders
 
 connect_app = typer.Typer()
 disconnect_app = typer.Typer()
 
-
-class Client(StrEnum):
-    CLAUDE_CODE = clients.CLAUDE_CODE
-    OPENCODE = clients.OPENCODE
-    CODEX = clients.CODEX
-
-
-ClientArgument = Annotated[Client, typer.Argument(case_sensitive=False, help="The agent client.")]
+Client = StrEnum("Client", list(CLIENTS))  # type: ignore[misc]
 UserOption = Annotated[
     bool, typer.Option("--user", help="For all your projects, not only the current one.")
 ]
@@ -32,7 +30,10 @@ UserOption = Annotated[
 
 @connect_app.command()
 def connect(
-    client: ClientArgument,
+    client: Annotated[
+        Client | None,
+        typer.Argument(case_sensitive=False, help="Without one, each installed client is offered."),
+    ] = None,
     user: UserOption = False,
     vault: VaultOption = None,
     dry_run: DryRunOption = False,
@@ -40,28 +41,41 @@ def connect(
 ) -> None:
     """Add hooks, the MCP server and /instincts to a client. Makes a solo vault if there is none."""
     project = None if user else identify(".")
-    connection, route = Connection(client.value, project), route_for(project, vault)
-    changes = connection.to_connect()
+    if client is None and as_json:
+        print_json({"installed": installed()})
+        return
+    chosen = [client.value] if client else _offer(project, asks=not dry_run)
+    if not chosen:
+        return
+    route = route_for(project, vault)
+    connections = [Connection(name, project) for name in chosen]
+    planned = {connection: connection.to_connect() for connection in connections}
     if not dry_run:
         route.open()
-        connection.connect(changes)
+        for connection, changes in planned.items():
+            connection.connect(changes)
         _warn_of_no_capture(project, route)
     if as_json:
-        print_json(_report(client, changes) | {"vault": route.vault, "new_vault": route.is_new})
+        report = _report(chosen[0], planned[connections[0]])
+        print_json(report | {"vault": route.vault, "new_vault": route.is_new})
         return
     if route.is_new:
         print(f"{'Would make' if dry_run else 'Made'} a solo vault at {route.vault}.")
         print("To use a team's vault instead, run `vaultbrain join URL`.")
-    _show(changes, dry_run)
+    for connection, changes in planned.items():
+        _show(changes, dry_run)
+        if not dry_run:
+            _say_connected(connection, changes, project, route)
     if not dry_run:
-        print(f"Connected {client} to {route.vault} for {_scope(project)}, from its next session.")
-        if client == Client.CODEX:
-            print(f"One more step. {TRUST_NEEDED}.")
+        for line in reminders(route.vault):
+            print(line)
+        if project and has_history(project):
+            print("This project has stored sessions: `vaultbrain learn` finds the rules in them.")
 
 
 @disconnect_app.command()
 def disconnect(
-    client: ClientArgument,
+    client: Annotated[Client, typer.Argument(case_sensitive=False, help="The agent client.")],
     user: UserOption = False,
     vault: VaultOption = None,
     dry_run: DryRunOption = False,
@@ -76,7 +90,7 @@ def disconnect(
     if not dry_run:
         connection.disconnect(changes)
     if as_json:
-        print_json(_report(client, made))
+        print_json(_report(client.value, made))
         return
     _show(made, dry_run)
     if not was_connected:
@@ -86,9 +100,49 @@ def disconnect(
     if Connection(client.value, identify(".") if user else None).exists:
         other = f"vaultbrain disconnect {client}{'' if user else ' --user'}"
         print(f"It is still connected for {'this project' if user else 'you'}; run `{other}` too.")
-    elif client == Client.CODEX and connection.sharers:
+    elif connection.settings.USER_FILES_ONLY and connection.sharers:
         print("Its hooks stay for other projects. If those are gone or renamed, delete these files")
         print("and disconnect again:", *connection.sharers, sep="\n  ")
+
+
+def _offer(project: Project | None, *, asks: bool) -> list[str]:
+    found = installed()
+    if not found:
+        raise VaultError(f"found no agent client here; name one of {', '.join(CLIENTS)}")
+    print(f"Found {', '.join(found)}.")
+    try:
+        return [
+            name
+            for name in found
+            if not asks or typer.confirm(f"Connect {name} for {_scope(project)}?", default=True)
+        ]
+    except typer.Abort:  # As in a script, where nobody can answer.
+        print("\nNothing was changed. To connect one with no questions, run:")
+        for name in found:
+            print(f"  vaultbrain connect {name}{'' if project else ' --user'}")
+        return []
+
+
+def _say_connected(
+    connection: Connection, changes: list[Change], project: Project | None, route: Route
+) -> None:
+    client, settings = connection.client, connection.settings
+    print(f"Connected {client} to {route.vault} for {_scope(project)}, from its next session.")
+    if any(NOTE_TOOL in change.what for change in changes):
+        print(
+            f"Its agent may call one tool unasked: {NOTE_TOOL}, which keeps a rule that you state."
+        )
+    else:
+        print(f"It will ask before it first calls {NOTE_TOOL} in a project: allow that for good.")
+    if settings.LAST_STEP:
+        print(f"One more step. {settings.LAST_STEP}.")
+    here = project or identify(".")
+    if switch := settings.switched_off(Path(here.root)):
+        warn(f"no hook will run, because of {switch}")
+    # A client runs two hooks that differ, so one left from an earlier release would act twice.
+    other = Connection(client, None if project else here)
+    for problem in drift(other, "the user" if project else "this project") if other.exists else ():
+        warn(problem)
 
 
 def _warn_of_no_capture(project: Project | None, route: Route) -> None:
@@ -109,9 +163,9 @@ def _show(changes: list[Change], dry_run: bool) -> None:
             print(f"{action:>9}  {change.path} ({change.what})")
 
 
-def _report(client: Client, changes: list[Change]) -> dict[str, object]:
+def _report(client: str, changes: list[Change]) -> dict[str, object]:
     listed = [{"path": str(c.path), "action": c.action, "what": c.what} for c in changes]
-    return {"client": client.value, "changes": listed}
+    return {"client": client, "changes": listed}
 
 
 def _scope(project: Project | None) -> str:

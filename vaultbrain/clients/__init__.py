@@ -11,11 +11,15 @@ if TYPE_CHECKING:
     from vaultbrain.clients.session import Session
 
     class Adapter(Protocol):
+        def accept(self, payload: dict[str, Any]) -> dict[str, Any] | None:
+            """With `hook_event_name` and `session_id`; None if another client sent it."""
+
         def respond(self, session: Session, payload: dict[str, Any]) -> dict[str, Any]:
             """Tell the session what happened, and put its answer in the client's own form."""
 
 
 CLAUDE_CODE, OPENCODE, CODEX = "claude-code", "opencode", "codex"
+COPILOT, GEMINI = "copilot", "gemini"
 
 # Each client, and the name of its two modules: its `Adapter` here, and its `Settings` in
 # `connect`. They are apart, and loaded on demand, because a hook can afford only the first.
@@ -23,10 +27,15 @@ CLIENTS = {
     CLAUDE_CODE: "claude_code",
     OPENCODE: "opencode",
     CODEX: "codex",
+    COPILOT: "copilot",
+    GEMINI: "gemini",
 }
 
 # What every client's default agent is called in the vault, so that they share their instincts.
 MAIN_AGENT = "main"
+
+# The one MCP tool that `connect` lets an agent call unasked.
+NOTE_TOOL = "note_rule"
 
 
 def adapter_for(client: str) -> Adapter:

@@ -10,6 +10,9 @@ if TYPE_CHECKING:
 
 # Claude Code and Codex reject the whole answer to these if it holds context.
 _TAKE_NO_CONTEXT = ("Stop", "StopFailure", "SubagentStop", "SessionEnd")
+# The key of lines that are to be printed before the answer itself.
+FIRST = "first"
+_SENT_BACK = "[vaultbrain, before you finish]"
 
 
 def for_model(session: Session) -> str:
@@ -29,6 +32,24 @@ def nested(session: Session, hook: str) -> dict[str, Any]:
         answer = {"decision": "block", "reason": text}
     elif text and hook not in _TAKE_NO_CONTEXT:
         answer["hookSpecificOutput"] = {"hookEventName": hook, "additionalContext": text}
-    if session.for_user:
-        answer["systemMessage"] = "\n".join(session.for_user)
-    return answer
+    return answer | for_user(session)
+
+
+def for_user(session: Session) -> dict[str, Any]:
+    return {"systemMessage": "\n".join(session.for_user)} if session.for_user else {}
+
+
+def as_our_prompt(reason: str) -> str:
+    """Some clients send the reason for going on through the prompt hook, where it must be known."""
+    return f"{_SENT_BACK}\n{reason}"
+
+
+def is_our_prompt(prompt: str) -> bool:
+    return _SENT_BACK in prompt
+
+
+def our_command(prompt: str) -> str | None:
+    """What was typed, if the prompt is our own command's template, filled in."""
+    opening, _, rest = prompt.lstrip().partition("\n")
+    is_ours = opening == "<vaultbrain-context>" and rest.startswith("/instincts")
+    return rest.partition("\n\n")[0].strip() if is_ours else None

@@ -18,6 +18,20 @@ _DISPATCH_TOOLS = ("Agent", "Task")
 _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
+def accept(payload: dict[str, Any]) -> dict[str, Any] | None:
+    """Copilot CLI, VS Code and Cursor run Claude Code's hooks, and others import them.
+
+    None of them reads these answers, and each would then be served twice once connected itself.
+    """
+    transcript = str(payload.get("transcript_path")).replace("\\", "/").split("/")
+    is_borrowed = (
+        any(key in payload for key in ("sessionId", "hookEventName", "cursor_version"))
+        or ("timestamp" in payload and transcript[-3:-2] != ["projects"])
+        or transcript[-1].startswith("rollout-")
+    )
+    return None if is_borrowed else payload
+
+
 def respond(session: Session, payload: dict[str, Any]) -> dict[str, Any]:
     hook, tool = payload["hook_event_name"], payload.get("tool_name")
     child, agent = payload.get("agent_id"), payload.get("agent_type")
@@ -93,6 +107,7 @@ def _dispatch_returned(session: Session, payload: dict[str, Any]) -> None:
 def _after_tool(session: Session, payload: dict[str, Any]) -> None:
     call = moments.call_in(session, payload, payload.get("agent_id"))
     if call is None:
+        moments.noted_a_rule(session, payload, payload.get("agent_id"))
         return
     response = payload.get("tool_response")
     response = response if isinstance(response, dict) else {}

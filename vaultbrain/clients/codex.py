@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from vaultbrain.clients.session import Session
 
 _RECENT_BYTES = 1 << 18
-_WORDS_OF_A_MESSAGE = 10
+
+
+def accept(payload: dict[str, Any]) -> dict[str, Any] | None:
+    return payload
 
 
 def respond(session: Session, payload: dict[str, Any]) -> dict[str, Any]:
@@ -52,6 +55,7 @@ def _after_tool(session: Session, payload: dict[str, Any]) -> None:
     """A patch sent through the shell is announced as a command and as a patch, and ends as one."""
     call = moments.call_in(session, payload, payload.get("agent_id"))
     if call is None:
+        moments.noted_a_rule(session, payload, payload.get("agent_id"))
         return
     output = str(payload.get("tool_response") or "")
     if call.command:
@@ -71,18 +75,10 @@ def _ask(session: Session, payload: dict[str, Any]) -> None:
         payload["tool_use_id"],
         payload.get("agent_type"),
         given.get("agent_type") or "default",
-        name.replace("_", " ") or _opening(given.get("message") or ""),
+        name.replace("_", " ") or moments.opening(given.get("message") or ""),
         payload.get("agent_id"),
         transcript=payload.get("transcript_path"),
     )
-
-
-def _opening(message: str) -> str:
-    """The older protocol gives a task no name, and a whole prompt is never kept."""
-    from vaultbrain.records.redaction import redact
-
-    first_line = redact(message[:4000]).strip().partition("\n")[0]
-    return " ".join(first_line.split()[:_WORDS_OF_A_MESSAGE])
 
 
 def _spawned(session: Session, payload: dict[str, Any]) -> None:
@@ -98,14 +94,14 @@ def _spawned(session: Session, payload: dict[str, Any]) -> None:
 
 def _stop(session: Session, child: str, transcript: str | None, how: str) -> None:
     """Read the checks again: one that outlasted its tool call had no exit code at the time."""
-    from vaultbrain.learning.detection.check_runs import verdicts
+    from vaultbrain.clients.outcomes import check_ended_late
 
     events = _events(transcript, b'"CommandExecution"', b'"token_count"')
     for event in reversed(events):
         item = event.get("item") or {}
         is_own = item.get("type") == "CommandExecution" and event.get("thread_id") == child
-        if is_own and (found := verdicts(item["command"][-1], item.get("exit_code"))):
-            session.note("checked", child=child, passed=found[-1])
+        ended = item.get("exit_code"), item.get("aggregated_output") or ""
+        if is_own and check_ended_late(session, child, item["command"][-1], *ended):
             break
     tokens = None
     for event in events:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from vaultbrain.clients import adapter_for, status
+from vaultbrain.clients import CLIENTS, adapter_for, answers, status
 from vaultbrain.clients.session import Session
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import quick_json
@@ -14,21 +14,38 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_UNREADABLE = (
+    "the hook's input was not a JSON object with hook_event_name and session_id;"
+    " if this repeats, check the client's version and connect it again"
+)
+
 
 def main(client: str) -> None:
-    with status.Step(client, status.RUN):
+    try:
         if answer := respond(client, sys.stdin.buffer.read()):
-            print(quick_json.dumps(answer), flush=True)
+            lines = [*answer.pop(answers.FIRST, ()), answer]
+            print(*map(quick_json.dumps, lines), sep="\n", flush=True)
+    except Exception as error:
+        status.failed(client, status.RUN, error)
+        if client not in CLIENTS:
+            print(error, file=sys.stderr)  # `doctor` would never show it.
 
 
 def respond(client: str, received: bytes) -> dict[str, Any]:
     """Handle one payload, and return what the client is to tell the model and the user."""
-    adapter, payload = adapter_for(client), _parse(received)
+    adapter = adapter_for(client)
+    payload = adapter.accept(_parse(received))
+    if payload is None:
+        return {}
+    if not all(isinstance(payload.get(key), str) for key in ("hook_event_name", "session_id")):
+        raise InvalidInput(_UNREADABLE)
     directory = payload.get("cwd") or os.getcwd()
     session = Session(client, payload["session_id"], directory, payload.get("transcript_path"))
-    answer = adapter.respond(session, payload)
-    if session.for_model:
-        status.succeeded(client, status.INJECT)
+    with status.Within(session.project.name):
+        answer = adapter.respond(session, payload)
+        if session.for_model and answer:
+            status.succeeded(client, status.INJECT)
+    status.succeeded(client, status.RUN)
     return answer
 
 
@@ -37,10 +54,6 @@ def _parse(received: bytes) -> dict[str, Any]:
         payload = quick_json.loads(received.decode("utf-8", "replace").removeprefix("\ufeff"))
     except (ValueError, RecursionError):
         payload = None
-    keys = ("hook_event_name", "session_id")
-    if isinstance(payload, dict) and all(isinstance(payload.get(key), str) for key in keys):
-        return payload
-    raise InvalidInput(
-        "the hook's input was not a JSON object with hook_event_name and session_id;"
-        " if this repeats, check the client's version and connect it again"
-    )
+    if not isinstance(payload, dict):
+        raise InvalidInput(_UNREADABLE)
+    return payload

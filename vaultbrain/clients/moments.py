@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import os
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
     from vaultbrain.clients.session import Session
     from vaultbrain.clients.tool_call import ToolCall
+
+_WORDS_OF_A_MESSAGE = 10
 
 
 def call_in(session: Session, payload: dict[str, Any], child: str | None) -> ToolCall | None:
@@ -32,3 +36,35 @@ def turn_ends(session: Session, *, may_continue: bool) -> None:
         session.turn_ending()
     if not session.continuation:
         session.paused(for_good=False)
+
+
+def noted_a_rule(session: Session, payload: dict[str, Any], child: str | None) -> None:
+    """Our own tool has ended, which lets the session show the user what it did."""
+    from vaultbrain.clients import NOTE_TOOL
+    from vaultbrain.clients.tool_call import ToolCall
+
+    if str(payload.get("tool_name")).endswith(NOTE_TOOL):
+        session.after_tool(ToolCall(session.project.directory, child))
+
+
+def compacting(session: Session) -> None:
+    """For a client that has no hook after a compaction: the next that can add context makes up."""
+    from vaultbrain.store.files import write_atomically
+
+    write_atomically(f"{session.notes.path}.compacted", b"")
+
+
+def make_up_for_compaction(session: Session) -> None:
+    try:
+        os.remove(f"{session.notes.path}.compacted")
+    except OSError:
+        return
+    session.started(None, "compact")
+
+
+def opening(message: str) -> str:
+    """The name of a task that was given none. A whole prompt is never kept."""
+    from vaultbrain.records.redaction import redact
+
+    first_line = redact(message[:4000]).strip().partition("\n")[0]
+    return " ".join(first_line.split()[:_WORDS_OF_A_MESSAGE])

@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from vaultbrain.clients.session import Session
 
 
+def accept(payload: dict[str, Any]) -> dict[str, Any] | None:
+    return payload
+
+
 def respond(session: Session, payload: dict[str, Any]) -> dict[str, Any]:
     hook, call, child = payload["hook_event_name"], payload.get("call"), payload.get("child")
     agent = None if payload.get("agent") == "build" else payload.get("agent")
@@ -20,7 +24,7 @@ def respond(session: Session, payload: dict[str, Any]) -> dict[str, Any]:
     elif hook == "start":
         session.started(agent, payload.get("cause") or "startup")
     elif hook == "prompt":
-        session.prompted(_unquoted(payload["prompt"]), agent)
+        session.prompted(_typed(session, payload), agent)
     elif hook == "ask":
         session.asked(payload["call"], agent, payload["target"], payload.get("task") or "", child)
     elif hook == "link":
@@ -47,14 +51,30 @@ def respond(session: Session, payload: dict[str, Any]) -> dict[str, Any]:
 def _after_tool(session: Session, payload: dict[str, Any]) -> None:
     call = moments.call_in(session, payload, payload.get("child"))
     if call is None:
+        moments.noted_a_rule(session, payload, payload.get("child"))
         return
     if payload.get("error"):
         call.failed, call.output = True, payload["error"]
     elif call.command:
-        call.output = payload.get("output") or ""
+        call.output = (payload.get("output") or "").removeprefix("(no output)")
         call.exited(payload.get("exit"))
     call.overwrites(payload.get("original") or "")
     session.after_tool(call)
+
+
+def _typed(session: Session, payload: dict[str, Any]) -> str:
+    """A command counts as its name and arguments, never as the template that it expands to."""
+    prompt = _unquoted(payload["prompt"])
+    if payload.get("command"):
+        return f"/{payload['command']} {prompt}".strip()
+    if ours := answers.our_command(prompt):
+        return ours
+    if not payload.get("names_commands"):
+        from vaultbrain.clients.history.opencode_commands import Templates
+
+        if Templates(session.project.directory).made(prompt):
+            return "/command"
+    return prompt
 
 
 def _unquoted(prompt: str) -> str:

@@ -13,6 +13,21 @@ from vaultbrain.store.machine import state_dir
 RUN, CAPTURE, READ, INJECT, CURATE = "run", "capture", "read", "inject", "curate"
 
 
+class Within:
+    """Steps taken in this block count for one project, so that another's `doctor` is not misled."""
+
+    project = ""
+
+    def __init__(self, project: str) -> None:
+        self.name = project
+
+    def __enter__(self) -> None:
+        Within.project = self.name
+
+    def __exit__(self, *_: object) -> None:
+        Within.project = ""
+
+
 class Step:
     """Notes how a block went, and keeps its errors from the agent."""
 
@@ -26,20 +41,26 @@ class Step:
         if error is None:
             succeeded(self.client, self.name)
         else:
-            from vaultbrain.records.redaction import redact
-
-            expected = isinstance(error, VaultError | OSError)
-            message = str(error) if expected else f"{type(error).__name__}: {error}"
-            _write(path(self.client, self.name, "trouble"), redact(message[:4000])[:1000])
+            failed(self.client, self.name, error)
         return isinstance(error, Exception)
 
 
 def succeeded(client: str, step: str) -> None:
-    _write(path(client, step, "ok"), ".")
+    _write(path(client, step, "ok", Within.project), ".")
 
 
-def path(client: str, step: str, result: str) -> str:
-    return os.path.join(state_dir(), "status", f"{client}.{step}.{result}")
+def failed(client: str, step: str, error: BaseException) -> None:
+    from vaultbrain.records.redaction import redact
+
+    expected = isinstance(error, VaultError | OSError)
+    message = str(error) if expected else f"{type(error).__name__}: {error}"
+    _write(path(client, step, "trouble", Within.project), redact(message[:4000])[:1000])
+
+
+def path(client: str, step: str, result: str, project: str = "") -> str:
+    """A vault is curated for all of its projects at once."""
+    folder = "" if step == CURATE else "".join(c if c.isalnum() else "-" for c in project[-200:])
+    return os.path.join(state_dir(), "status", folder, f"{client}.{step}.{result}")
 
 
 def _write(file: str, text: str) -> None:

@@ -24,12 +24,20 @@ def append_line(path: str, line: bytes) -> None:
         os.close(descriptor)
 
 
-def write_atomically(path: str, data: bytes, *, durable: bool = False) -> None:
-    """With `durable`, the bytes are on disk before the name appears."""
+def write_atomically(
+    path: str, data: bytes, *, durable: bool = False, users_own: bool = False
+) -> None:
+    """With `durable`, the bytes are on disk before the name appears.
+
+    A file that is the `users_own` keeps its permissions, and is written through a symbolic link.
+    """
+    path = os.path.realpath(path) if users_own else path
     os.makedirs(os.path.dirname(path), exist_ok=True)
     scratch = f"{path}.{os.urandom(4).hex()}.tmp"
     try:
         with open(scratch, "wb") as file:
+            if users_own and os.path.exists(path):
+                os.chmod(scratch, os.stat(path).st_mode)
             file.write(data)
             if durable:
                 file.flush()

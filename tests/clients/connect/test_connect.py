@@ -11,7 +11,7 @@ from tests.support.real_clients import write
 from vaultbrain import Vault
 from vaultbrain.clients import CLIENTS
 from vaultbrain.clients.connect import settings as plans
-from vaultbrain.clients.connect.edits import JsonEntries
+from vaultbrain.clients.connect.json_entries import JsonEntries
 
 OWN_HOOK = {"matcher": "Bash", "hooks": [{"type": "command", "command": "echo é"}]}
 OWN = {"permissions": {"deny": ["Read(.env)"]}, "hooks": {"PreToolUse": [OWN_HOOK], "Stop": []}}
@@ -65,7 +65,8 @@ def test_settings_come_back_byte_for_byte(desk, spelling):
     assert len(merged["hooks"]["Stop"]) == 1
     if "PreToolUse" in SPELLINGS[spelling]:
         assert merged["hooks"]["PreToolUse"][0] == OWN_HOOK
-    assert merged.get("permissions", OWN["permissions"]) == OWN["permissions"]
+    assert merged["permissions"].pop("allow") == ["mcp__vaultbrain__note_rule"]
+    assert merged["permissions"] in ({}, OWN["permissions"])
     desk.run("disconnect", "claude-code")
     assert path.read_bytes() == SPELLINGS[spelling].encode()
 

@@ -4,16 +4,14 @@ import codecs
 import contextlib
 import difflib
 import os
-import shutil
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vaultbrain.clients import CODEX, connections
+from vaultbrain.clients import connections
 from vaultbrain.clients.connect.edits import Edit, Memo
-from vaultbrain.clients.connect.settings import edits_for
+from vaultbrain.clients.connect.settings import edits_for, settings_of
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.records.redaction import redact
 from vaultbrain.records.text import decode, dump_json, load_json
@@ -45,20 +43,25 @@ class Connection:
     """A client's settings for one project, or with no project for the user."""
 
     def __init__(self, client: str, project: Project | None) -> None:
-        self.client = client
-        place = project and (project.name if client == CODEX else project.root)
+        self.client, self.settings = client, settings_of(client)
+        place = project and (project.name if self.settings.USER_FILES_ONLY else project.root)
         self.footprint_path = connections.footprint_path(client, place or None)
         root = project.root if project else None
         self.edits = edits_for(client, Path(root) if root else None)
-        # All of Codex's connections share their files, and a repository's worktrees share some.
+        # Connections through the user's files share them, and a repository's worktrees share some.
         self.sharers = [
             path
             for path in listing(connections.folder(client), ".json")
             if path != self.footprint_path
-            and (client == CODEX or _one_repository(root, _read_footprint([path]).get("root")))
+            and (
+                self.settings.USER_FILES_ONLY
+                or _one_repository(root, _read_footprint([path]).get("root"))
+            )
         ]
         known = _read_footprint([self.footprint_path, *self.sharers])
-        own = {str(path) for edit in self.edits for path in (edit.path, *edit.path.parents)}
+        own = {
+            str(path) for edit in self.edits for path in (edit.key, edit.path, *edit.path.parents)
+        }
         self.footprint: dict[str, Any] = {
             "root": root,
             "created": [path for path in known["created"] if path in own],
@@ -75,7 +78,7 @@ class Connection:
 
     def to_disconnect(self) -> list[Change]:
         in_use = {path for sharer in self.sharers for path in _read_footprint([sharer])["memos"]}
-        return [self._change(e, e.undo) for e in self.edits if str(e.path) not in in_use]
+        return [self._change(e, e.undo) for e in self.edits if e.key not in in_use]
 
     def connect(self, changes: list[Change]) -> None:
         new = {str(p) for c in changes for p in (c.path, *c.path.parents) if not p.exists()}
@@ -96,7 +99,7 @@ class Connection:
         try:
             before = read_if_present(str(edit.path))
             text = decode(before or b"")
-            after = rewrite(text, self.footprint["memos"].setdefault(str(edit.path), {}))
+            after = rewrite(text, self.footprint["memos"].setdefault(edit.key, {}))
         except (InvalidInput, OSError) as error:
             line = f":{error.line}" if isinstance(error, InvalidInput) and error.line else ""
             raise VaultError(
@@ -104,7 +107,8 @@ class Connection:
             ) from None
         if after == text:
             return Change(edit.path, edit.what, before, before)
-        if not after and (str(edit.path) in self.footprint["created"] or not self.exists):
+        is_new = str(edit.path) in self.footprint["created"]
+        if (is_new and after.strip() in ("", "{}")) or not (after or self.exists):
             return Change(edit.path, edit.what, before, None)
         mark = codecs.BOM_UTF8 if before and before.startswith(codecs.BOM_UTF8) else b""
         return Change(edit.path, edit.what, before, mark + after.encode())
@@ -124,21 +128,12 @@ def _read_footprint(paths: list[str]) -> dict[str, Any]:
 
 
 def _write(change: Change) -> None:
-    """Replace the file in one step, through a symbolic link and with its permissions."""
     if change.before == change.after:
         return
-    path = change.path.resolve()
     try:
         if change.after is None:
-            path.unlink()
-            return
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if change.before is None:
-            path.write_bytes(change.after)
-            return
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as scratch:
-            scratch.write(change.after)
-        shutil.copymode(path, scratch.name)
-        os.replace(scratch.name, path)
+            change.path.resolve().unlink()
+        else:
+            write_atomically(str(change.path), change.after, users_own=True)
     except OSError as error:
         raise VaultError(f"cannot write {change.path}: {error.strerror}") from None

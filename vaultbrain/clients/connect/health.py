@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from vaultbrain.clients import CLIENTS, CODEX, status
+from vaultbrain.clients import CLIENTS, status
 from vaultbrain.clients.connect.connection import Connection
+from vaultbrain.clients.connect.settings import settings_of
 from vaultbrain.errors import VaultError
 from vaultbrain.records import clock
 from vaultbrain.store.machine import state_dir
 from vaultbrain.store.projects import Project, identify
-
-TRUST_NEEDED = "Codex skips hooks silently until you trust them: start codex and run /hooks"
 
 _LINGER_SECONDS = 3600
 _FAILED_TO = {
@@ -46,7 +45,8 @@ def client_checks(directory: str | os.PathLike[str]) -> list[ClientCheck]:
 def _check(client: str, project: Project) -> ClientCheck:
     scopes = {"this project": Connection(client, project), "the user": Connection(client, None)}
     connected = {scope: connection for scope, connection in scopes.items() if connection.exists}
-    captured, injected = (_stamp(_when(client, step)) for step in (status.CAPTURE, status.INJECT))
+    steps = (status.CAPTURE, status.INJECT)
+    captured, injected = (_stamp(_when(status.path(client, s, "ok", project.name))) for s in steps)
     if not connected:
         summary = f"not connected here; run `vaultbrain connect {client}`"
         return ClientCheck(client, False, summary, captured, injected)
@@ -56,14 +56,19 @@ def _check(client: str, project: Project) -> ClientCheck:
     )
     if not project.captures:
         summary += "; this project has opted out of capture"
-    problems = [text for scope, each in connected.items() for text in _drift(each, scope)]
-    problems += _troubles(client) + _unwritable_state()
-    if client == CODEX and not _when(client, status.RUN):
-        problems.append(f"no hook has run yet. {TRUST_NEEDED}")
+    problems = [text for scope, each in connected.items() for text in drift(each, scope)]
+    problems += _troubles(client, project.name) + _unwritable_state()
+    settings = settings_of(client)
+    if switch := settings.switched_off(Path(project.root)):
+        problems.append(f"no hook runs, because of {switch}; take that setting out")
+    if os.environ.get("VAULTBRAIN_HOOKS", "").lower() in ("off", "false", "no", "0"):
+        problems.append("no hook acts while VAULTBRAIN_HOOKS is off; unset it")
+    if settings.LAST_STEP and not _when(status.path(client, status.RUN, "ok")):
+        problems.append(f"no hook has run yet. {settings.LAST_STEP}")
     return ClientCheck(client, True, summary, captured, injected, problems)
 
 
-def _drift(connection: Connection, scope: str) -> list[str]:
+def drift(connection: Connection, scope: str) -> list[str]:
     """Settings that no longer hold what connecting would write, as after an upgrade or a move."""
     cure = f"vaultbrain connect {connection.client}{' --user' if scope == 'the user' else ''}"
     try:
@@ -77,15 +82,19 @@ def _drift(connection: Connection, scope: str) -> list[str]:
     ]
 
 
-def _troubles(client: str) -> list[str]:
-    """What went wrong in each step, unless the step has worked since."""
+def _troubles(client: str, project: str) -> list[str]:
+    """What went wrong in each step, here or in no project, unless the step has worked since."""
     found = []
     for step, failure in _FAILED_TO.items():
-        when = _when(client, step, "trouble")
+        trouble, success = (
+            max((status.path(client, step, result, where) for where in (project, "")), key=_when)
+            for result in ("trouble", "ok")
+        )
+        when = _when(trouble)
         # One kind of hook may fail every time while the others, in between, run well.
         lingers = step == status.RUN and time.time() - when < _LINGER_SECONDS
-        if when and (lingers or when >= _when(client, step)):
-            cause = Path(status.path(client, step, "trouble")).read_text("utf-8", "replace")
+        if when and (lingers or when >= _when(success)):
+            cause = Path(trouble).read_text("utf-8", "replace")
             found.append(f"{failure} at {_stamp(when)}: {cause}")
     return found
 
@@ -98,9 +107,9 @@ def _unwritable_state() -> list[str]:
     return [f"hooks cannot keep their notes in {folder}; make {nearest} a writable folder"]
 
 
-def _when(client: str, step: str, result: str = "ok") -> float:
+def _when(path: str) -> float:
     try:
-        return os.path.getmtime(status.path(client, step, result))
+        return os.path.getmtime(path)
     except OSError:
         return 0
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 from vaultbrain import Vault
 from vaultbrain.errors import VaultError
+from vaultbrain.setup.create import is_unmade
 from vaultbrain.store import machine
 from vaultbrain.store.location import open_location
 from vaultbrain.store.projects import Project
+from vaultbrain.team.routes import team_vault_for
 
 
 @dataclass
@@ -25,11 +27,11 @@ class Route:
 
 
 def route_for(project: Project | None, named: str | None) -> Route:
-    """The named vault, else the one already routed, else a solo one in the usual place."""
+    """The named vault, else the project's or its team's, else the default, else a new solo one."""
     name = project.name if project else machine.DEFAULT
     if named := named or os.environ.get("VAULTBRAIN_VAULT"):
         return _route_to(name, os.path.abspath(os.path.expanduser(named)))
-    routed = machine.vault_of(name)
+    routed = machine.routes().get(name) or team_vault_for(name) or machine.vault_of(name)
     if routed is None:
         return _route_to(machine.DEFAULT, machine.default_vault_path())
     try:
@@ -39,5 +41,5 @@ def route_for(project: Project | None, named: str | None) -> Route:
 
 
 def _route_to(project: str, vault: str) -> Route:
-    is_new = not os.path.exists(vault) or (os.path.isdir(vault) and not os.listdir(vault))
+    is_new = is_unmade(vault)
     return Route(project, vault if is_new else open_location(vault).root, is_new)

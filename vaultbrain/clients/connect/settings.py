@@ -1,30 +1,73 @@
-"""What each client needs in its settings.
+"""What a client needs in its settings, and the parts that several clients' settings have.
 
 Commands hold this machine's paths, so a project's settings go where Git does not share them.
 """
 
-import json
 import os
-import shlex
-import subprocess
+import re
+import shutil
 import sys
 from pathlib import Path
+from typing import Any, Protocol
 
-from vaultbrain.clients import CLAUDE_CODE, OPENCODE
-from vaultbrain.clients.connect.edits import Edit, JsonEntries, Lines, McpTable, WholeFile
-from vaultbrain.clients.tool_call import TOOLS
+from vaultbrain.clients import CLIENTS, module_of
+from vaultbrain.clients.connect.edits import Edit, Lines, WholeFile
+from vaultbrain.clients.connect.json_entries import Entry
 from vaultbrain.learning.detection.complaints import COMMAND
 from vaultbrain.records.resources import resource_dir
 from vaultbrain.store.git_config import find_repository
 
 # -P keeps a project's own files from being imported in place of ours.
 VAULTBRAIN = [sys.executable, "-P", "-m", "vaultbrain"]
-_MCP = [*VAULTBRAIN, "mcp"]
-# Codex starts a server with few variables but those that it is told to pass on.
-_MCP_VARIABLES = ["XDG_CONFIG_HOME", "VAULTBRAIN_VAULT", "VAULTBRAIN_PROJECT", "VAULTBRAIN_CAPTURE"]
-_TIMEOUT_SECONDS = 10
-_PLAIN_HOOKS = ("SessionStart", "UserPromptSubmit", "SubagentStart", "SubagentStop", "Stop")
-_DESCRIPTION = "description: List, add, review, promote or prune the rules that vaultbrain keeps"
+MCP = [*VAULTBRAIN, "mcp"]
+TIMEOUT_SECONDS = 10
+LEAVING_SECONDS = 3  # At a session's end the user is waiting to leave.
+DESCRIPTION = "List, add, review, promote or prune the rules that vaultbrain keeps"
+
+# PowerShell reads curly quotes as straight ones.
+_SINGLE_QUOTES = re.compile("(['\u2018-\u201b]+)")
+
+
+class Settings(Protocol):
+    """What each client's module in this package has."""
+
+    PROGRAM: str
+    # Whether even one project is connected in the user's files; hooks then pass others by.
+    USER_FILES_ONLY: bool
+    # What the user must do before any hook runs.
+    LAST_STEP: str | None
+
+    def folder(self) -> Path:
+        """Where the user's settings are."""
+
+    def edits(self, root: Path | None) -> list[Edit]:
+        """`root` is the project's folder, or None to connect all of the user's projects."""
+
+    def switched_off(self, root: Path) -> str | None:
+        """The file and setting that keep our hooks from running in a project, if any do."""
+
+
+def settings_of(client: str) -> Settings:
+    settings: Settings = module_of(client, __package__)
+    return settings
+
+
+def installed() -> list[str]:
+    """The clients that are on the PATH, or have run here, as inside an editor."""
+    every = {client: settings_of(client) for client in CLIENTS}
+    return [name for name, it in every.items() if shutil.which(it.PROGRAM) or it.folder().is_dir()]
+
+
+def edits_for(client: str, root: Path | None) -> list[Edit]:
+    settings = settings_of(client)
+    edits = settings.edits(root)
+    repository = find_repository(str(root)) if root else None
+    if root is None or repository is None or settings.USER_FILES_ONLY:
+        return edits
+    inside = [edit.path for edit in edits if edit.path.parent.parent.is_relative_to(root)]
+    lines = [f"/{path.relative_to(root).as_posix()}" for path in inside]
+    exclude = Path(repository[1], "info", "exclude")
+    return [*edits, Lines(exclude, "the lines that keep these files out of Git", lines)]
 
 
 def hook_command(client: str) -> list[str]:
@@ -33,100 +76,63 @@ def hook_command(client: str) -> list[str]:
 
 
 def shell_line(client: str) -> str:
-    """Python exits with 2 when its script is gone, which a client takes as "block this call"."""
-    return f"{_quoted(hook_command(client))} || exit 0"
+    """It ends well even if Python or the script is gone, or a client would block the call."""
+    return f"{quoted(hook_command(client))} ; exit 0"
 
 
-def edits_for(client: str, root: Path | None) -> list[Edit]:
-    """`root` is the project's folder, or None to connect all of the user's projects."""
-    if client == CLAUDE_CODE:
-        return _unshared(_claude_code(root), root)
-    return _unshared(_opencode(root), root) if client == OPENCODE else _codex(client)
+def quoted(command: list[str]) -> str:
+    """One line that means the same to sh and to PowerShell.
+
+    To PowerShell a word that starts with a quote is a string, not a program. So a path's first
+    character stays outside the quotes, as in C':/Program Files/Python/python.exe'.
+    """
+    if sys.platform == "win32":
+        command = [word.replace("\\", "/") for word in command]
+    return " ".join(map(_quoted_word, command))
 
 
-def _main_checkout(root: Path) -> Path:
-    """Claude Code keeps one entry for all of a repository's worktrees, under this folder."""
+def _quoted_word(word: str) -> str:
+    if re.fullmatch(r"[\w./:-]+", word, re.ASCII):
+        return word
+    parts = filter(None, _SINGLE_QUOTES.split(word[1:]))
+    return word[0] + "".join(f'"{p}"' if _SINGLE_QUOTES.match(p) else f"'{p}'" for p in parts)
+
+
+def hook_entries(client: str, matchers: dict[str, str], per_second: int = 1) -> list[Entry]:
+    """Hooks in Claude Code's shape. Each event has the tools that it is for, or ""."""
+    entries: list[Entry] = []
+    for event, tools in matchers.items():
+        seconds = LEAVING_SECONDS if event == "SessionEnd" else TIMEOUT_SECONDS
+        hook = {"type": "command", "command": shell_line(client), "timeout": seconds * per_second}
+        group: dict[str, Any] = {"matcher": tools} if tools else {}
+        entries.append((("hooks", event), None, group | {"hooks": [hook]}))
+    return entries
+
+
+def command_text(arguments: str = "$ARGUMENTS") -> str:
+    text = resource("instincts-command.md").replace("$ARGUMENTS", arguments)
+    return text.replace("{{vaultbrain}}", quoted(VAULTBRAIN))
+
+
+def command_file(path: Path, *header: str) -> Edit:
+    content = "\n".join(["---", *header, f"description: {DESCRIPTION}", "---", command_text()])
+    return WholeFile(path, f"the /{COMMAND} command", content)
+
+
+def skill_file(folder: Path, sign: str, *header: str) -> Edit:
+    """For a client that has skills in place of commands. `sign` is what calls one up."""
+    text = command_text(f"(what the user wrote after {sign}{COMMAND})")
+    lines = ["---", f"name: {COMMAND}", *header, f"description: {DESCRIPTION}", "---", text]
+    path = folder / "skills" / COMMAND / "SKILL.md"
+    return WholeFile(path, f"the {sign}{COMMAND} skill", "\n".join(lines))
+
+
+def main_checkout(root: Path) -> Path:
+    """Clients keep one entry for all of a repository's worktrees, under this folder."""
     repository = find_repository(str(root))
     common = Path(repository[1]).resolve() if repository else root
     return common.parent if common.name == ".git" else root
 
 
-def _claude_code(root: Path | None) -> list[Edit]:
-    moved = os.environ.get("CLAUDE_CONFIG_DIR")
-    folder = root / ".claude" if root else Path(moved or Path.home() / ".claude")
-    tools = "Agent|Task|Bash|PowerShell|Write|Edit|MultiEdit|NotebookEdit|Read"
-    tools += "|TodoWrite|TaskCreate|ExitPlanMode"
-    matchers = dict.fromkeys(["PreToolUse", "PostToolUse", "PostToolUseFailure"], tools)
-    settings = folder / ("settings.local.json" if root else "settings.json")
-    servers = (
-        ("projects", _main_checkout(root).as_posix(), "mcpServers") if root else ("mcpServers",)
-    )
-    server = {"type": "stdio", "command": _MCP[0], "args": _MCP[1:]}
-    state = Path(moved or Path.home()) / ".claude.json"
-    return [
-        _hooks(settings, CLAUDE_CODE, matchers | {"StopFailure": "*"}),
-        JsonEntries(state, "the MCP server", [(servers, "vaultbrain", server)]),
-        _command(folder / "commands" / f"{COMMAND}.md", "disable-model-invocation: true"),
-    ]
-
-
-def _opencode(root: Path | None) -> list[Edit]:
-    config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    folder = root / ".opencode" if root else config / "opencode"
-    commands = json.dumps({"hook": hook_command(OPENCODE), "mcp": _MCP, "tools": TOOLS})
-    plugin = _resource("opencode-plugin.js").replace("/* commands */ null", commands)
-    return [
-        WholeFile(folder / "plugins" / "vaultbrain.js", "the plugin and MCP server", plugin),
-        _command(folder / "commands" / f"{COMMAND}.md"),
-    ]
-
-
-def _codex(client: str) -> list[Edit]:
-    """Always the user's files: Codex skips a project's own until the project is trusted."""
-    folder = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
-    matchers = dict.fromkeys(
-        ["PreToolUse", "PostToolUse"], "Bash|apply_patch|update_plan|.*spawn_agent"
-    )
-    skill = _command(folder / "skills" / COMMAND / "SKILL.md", f"name: {COMMAND}")
-    skill.what = f"the ${COMMAND} skill"
-    skill.content = skill.content.replace("$ARGUMENTS", f"(what the user wrote after ${COMMAND})")
-    return [
-        _hooks(folder / "hooks.json", client, matchers),
-        McpTable(folder / "config.toml", "the MCP server", _MCP, _MCP_VARIABLES),
-        skill,
-    ]
-
-
-def _hooks(path: Path, client: str, matchers: dict[str, str]) -> Edit:
-    hook = {"type": "command", "command": shell_line(client), "timeout": _TIMEOUT_SECONDS}
-    groups: dict[str, object] = {name: {"hooks": [hook]} for name in _PLAIN_HOOKS}
-    groups["SessionEnd"] = {"hooks": [hook | {"timeout": 3}]}  # The user is waiting to leave.
-    groups |= {name: {"matcher": tools, "hooks": [hook]} for name, tools in matchers.items()}
-    entries = [(("hooks", name), None, group) for name, group in groups.items()]
-    return JsonEntries(path, f"{len(entries)} hooks", [*entries])
-
-
-def _command(path: Path, *header: str) -> WholeFile:
-    body = _resource("instincts-command.md").replace("{{vaultbrain}}", _quoted(VAULTBRAIN))
-    content = "\n".join(["---", *header, _DESCRIPTION, "---", body])
-    return WholeFile(path, f"the /{COMMAND} command", content)
-
-
-def _unshared(edits: list[Edit], root: Path | None) -> list[Edit]:
-    repository = find_repository(str(root)) if root else None
-    if root is None or repository is None:
-        return edits
-    inside = [edit.path for edit in edits if edit.path.parent.parent.is_relative_to(root)]
-    lines = [f"/{path.relative_to(root).as_posix()}" for path in inside]
-    exclude = Path(repository[1], "info", "exclude")
-    return [*edits, Lines(exclude, "the lines that keep these files out of Git", lines)]
-
-
-def _resource(name: str) -> str:
+def resource(name: str) -> str:
     return Path(resource_dir("hooks"), name).read_text(encoding="utf-8")
-
-
-def _quoted(command: list[str]) -> str:
-    if sys.platform == "win32":  # Forward slashes suit both cmd and Git's Bash.
-        return subprocess.list2cmdline(part.replace("\\", "/") for part in command)
-    return shlex.join(command)

@@ -1,0 +1,126 @@
+"""Our entries in a client's JSON settings."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vaultbrain.clients.connect.edits import Edit, Memo, is_ours
+from vaultbrain.errors import InvalidInput
+from vaultbrain.records import json_text
+
+Place = tuple[str, ...]
+Entry = tuple[Place, str | None, Any]
+
+
+@dataclass
+class JsonEntries(Edit):
+    """Each entry is an object's member, or where its key is None an array's item."""
+
+    path: Path
+    what: str
+    entries: list[Entry]
+    takes_comments: bool = False
+    owner: str = ""  # Set where projects that share the file each have entries of their own.
+
+    @property
+    def key(self) -> str:
+        return f"{self.path}#{self.owner}" if self.owner else str(self.path)
+
+    def apply(self, text: str, memo: Memo) -> str:
+        if not text.strip():
+            memo["blank"], text = text, "{}\n"
+        if not self.takes_comments:
+            _parsed(text)
+        for place, key, value in self.entries:
+            held = _value_at(text, place, list if key is None else dict)
+            if key is None and value in held:
+                continue
+            if key in held and key and (held[key] == value or not is_ours(held[key])):
+                continue
+            if is_ours(value):
+                text = _take_ours(text, place, key, memo)
+            else:  # The user could have written the same, so only the memo tells whose it is.
+                memo[json.dumps([place, value])] = "added"
+            text = _add(text, place, key, value, memo)
+        return text
+
+    def undo(self, text: str, memo: Memo) -> str:
+        if not text.strip():
+            return text
+        for place, key, value in self.entries:
+            if is_ours(value):
+                text = _take_ours(text, place, key, memo)
+            elif json.dumps([place, value]) in memo:
+                held = _value_at(text, place, list)
+                text = _take(text, place, held.index(value), memo) if value in held else text
+        return memo.get("blank", text) if text.strip() == "{}" else text
+
+
+def setting(path: Path, *place: str) -> Any:
+    """One value from a settings file, or None if it is not there or cannot be read."""
+    try:
+        return _value_at(path.read_text("utf-8-sig"), place[:-1], dict).get(place[-1])
+    except (OSError, ValueError):
+        return None
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        commented = text[error.pos : error.pos + 2] in ("//", "/*")
+        cause = "this client allows no comments here" if commented else error.msg
+        raise InvalidInput(f"not valid JSON: {cause}", error.lineno) from None
+    except RecursionError:
+        raise InvalidInput("not valid JSON: it is nested too deeply") from None
+
+
+def _value_at(text: str, place: Place, kind: type) -> Any:
+    """The container at a place, which is empty if the place does not exist."""
+    value = _parsed(json_text.without_comments(text))
+    for depth in range(len(place) + 1):
+        wanted: Any = kind if depth == len(place) else dict
+        if not isinstance(value, wanted):
+            name = ".".join(place[:depth]) or "the whole file"
+            raise InvalidInput(f"{name} must be a JSON {'object' if wanted is dict else 'array'}")
+        if depth < len(place):
+            if place[depth] not in value:
+                return kind()
+            value = value[place[depth]]
+    return value
+
+
+def _add(text: str, place: Place, key: str | None, value: Any, memo: Memo) -> str:
+    while place and place[-1] not in _value_at(text, place[:-1], dict):
+        place, key, value = place[:-1], place[-1], {key: value} if key else [value]
+    start, end = json_text.span(text, place)
+    if not text[start + 1 : end - 1].strip():
+        memo[json.dumps(place)] = text[start:end]
+    return json_text.append(text, place, key, value)
+
+
+def _take_ours(text: str, place: Place, key: str | None, memo: Memo) -> str:
+    held = _value_at(text, place, list if key is None else dict)
+    if key is not None:
+        return _take(text, place, key, memo) if is_ours(held.get(key)) else text
+    for index, group in reversed(list(enumerate(held))):
+        if not (isinstance(group, dict) and is_ours(group)):
+            continue
+        # The user may have put hooks of their own beside ours.
+        theirs = [hook for hook in group.get("hooks", []) if not is_ours(hook)]
+        if theirs:
+            text = json_text.append(text, place, None, group | {"hooks": theirs})
+        text = _take(text, place, index, memo)
+    return text
+
+
+def _take(text: str, place: Place, key: str | int, memo: Memo) -> str:
+    """A container that this empties goes too, unless it was there, empty, before."""
+    text = json_text.remove(text, place, key)
+    start, end = json_text.span(text, place)
+    if end - start > 2:
+        return text
+    if before := memo.get(json.dumps(place)):
+        return text[:start] + before + text[end:]
+    return _take(text, place[:-1], place[-1], memo) if place else text

@@ -1,0 +1,150 @@
+"""Copilot CLI's hook payloads. A sub-agent has a session of its own, and calls have no id."""
+
+from __future__ import annotations
+
+import time
+
+from vaultbrain.clients import COPILOT, answers, moments
+from vaultbrain.clients.connections import is_connected
+from vaultbrain.clients.dispatches import COMPLETED, CRASHED, NO_SUCH_TARGET
+from vaultbrain.clients.session_notes import SessionNotes, records_in
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from vaultbrain.clients.session import Session
+
+_EXIT_CODE = " completed with exit code "
+_RECENT_BYTES = 1 << 18
+_TRANSCRIPT_WAIT_SECONDS = 2
+
+
+def accept(payload: dict[str, Any]) -> dict[str, Any] | None:
+    if "hookEventName" in payload or "tool_use_id" in payload:
+        return None  # VS Code reads these hooks too, and wants other answers.
+    if "agentName" in payload:  # The one event that comes in another spelling.
+        payload |= {"hook_event_name": "SubagentStart", "session_id": payload.get("sessionId")}
+    if parent := payload.get("parent_agent_id"):
+        above = [note for note in SessionNotes(COPILOT, parent).read() if note["kind"] == "under"]
+        payload["session_id"] = above[0]["session"] if above else parent
+    return payload
+
+
+def respond(session: Session, payload: dict[str, Any]) -> dict[str, Any]:
+    if not is_connected(COPILOT, session.project.name):
+        return {}
+    hook, child = payload["hook_event_name"], payload.get("agent_id")
+    if hook == "SessionStart":
+        session.started(None, "resume" if payload.get("source") == "resume" else "startup")
+    elif hook == "UserPromptSubmit" and child:
+        _link(session, payload)
+    elif hook == "UserPromptSubmit":
+        moments.make_up_for_compaction(session)
+        if _is_typed(session, payload["prompt"]):
+            session.prompted(payload["prompt"], None)
+    elif payload.get("tool_name") == "Agent":
+        _dispatch(session, payload)
+    elif hook == "PreToolUse":
+        moments.before_tool(session, payload, child)
+    elif hook in ("PostToolUse", "PostToolUseFailure"):
+        _after_tool(session, payload)
+    elif hook == "SubagentStart":
+        session.child_started(payload["agent_id"], payload["agent_type"])
+    elif hook == "SubagentStop":
+        session.finished("stopped", child=child, how=COMPLETED)
+    elif hook == "ErrorOccurred" and child:
+        session.finished("stopped", child=child, how=CRASHED)
+    elif hook == "PreCompact" and not child:
+        moments.compacting(session)
+    elif hook == "Stop" and not child:
+        session.note("ending", since=payload.get("timestamp"), transcript=session.transcript)
+        moments.turn_ends(session, may_continue=not payload.get("stop_hook_active"))
+    elif hook == "SessionEnd" and not child:
+        session.paused(for_good=True)
+    return _answer(session)
+
+
+def _answer(session: Session) -> dict[str, Any]:
+    text = answers.for_model(session)
+    answer: dict[str, Any] = {"additionalContext": text} if text else {}
+    if session.denial:
+        answer = {"permissionDecision": "deny", "permissionDecisionReason": text}
+    elif session.continuation:
+        answer = {"decision": "block", "reason": answers.as_our_prompt(text)}
+    if session.for_user:
+        answer[answers.FIRST] = [{"type": "progress", "message": x} for x in session.for_user]
+    return answer
+
+
+def _is_typed(session: Session, prompt: str) -> bool:
+    """The reason that any tool's Stop hook gives comes back as a prompt."""
+    if answers.is_our_prompt(prompt) or prompt.lstrip().startswith("<system_notification>"):
+        return False
+    turns = [note for note in session.notes.read() if note["kind"] in ("ending", "prompted")]
+    if not turns or not (turns[-1].get("transcript") and turns[-1].get("since")):
+        return True
+    reasons = (end.get("output", {}).get("reason") for end in _stop_hook_ends(turns[-1]))
+    return not any(reason and reason.strip() in prompt for reason in reasons)
+
+
+def _stop_hook_ends(ending: dict[str, Any]) -> list[dict[str, Any]]:
+    """The transcript is written a moment late, which matters only if no person took any time."""
+    deadline = time.monotonic() + _TRANSCRIPT_WAIT_SECONDS
+    while True:
+        events = records_in(ending["transcript"], b'"hook.', last_bytes=_RECENT_BYTES)
+        ends = [
+            event["data"]
+            for event in events
+            if (event["type"], event["data"].get("hookType")) == ("hook.end", "agentStop")
+            and event["timestamp"] >= ending["since"]
+        ]
+        if ends or time.monotonic() > deadline:
+            return ends
+        time.sleep(0.05)
+
+
+def _dispatch(session: Session, payload: dict[str, Any]) -> None:
+    from vaultbrain.clients import unnamed_calls
+
+    hook, given, caller = payload["hook_event_name"], payload["tool_input"], payload.get("agent_id")
+    prompt, target = given.get("prompt") or "", given.get("agent_type") or "general-purpose"
+    if hook == "PreToolUse":
+        if caller:  # Its children will name only it.
+            SessionNotes(COPILOT, caller).add("under", session=session.name)
+        call, task = unnamed_calls.new_id(session, prompt), given.get("description") or ""
+        session.asked(call, payload.get("agent_type"), target, task, caller)
+    elif hook == "PostToolUseFailure":
+        missing = str(payload.get("error")).startswith("Unknown agent_type")
+        for failed in unnamed_calls.unfinished(session, prompt, target)[:1]:
+            if missing or not failed.child:  # One that has started reports its own end.
+                how = NO_SUCH_TARGET if missing else CRASHED
+                session.finished("returned", call=failed.id, how=how)
+
+
+def _link(session: Session, payload: dict[str, Any]) -> None:
+    """A sub-agent's first prompt tells which of the waiting calls it answers."""
+    from vaultbrain.clients import unnamed_calls
+
+    calls = unnamed_calls.unfinished(session, payload["prompt"], payload["agent_type"])
+    for call in [call for call in calls if call.guessed or not call.child][:1]:
+        session.note("linked", call=call.id, child=payload["agent_id"])
+
+
+def _after_tool(session: Session, payload: dict[str, Any]) -> None:
+    child = payload.get("agent_id")
+    if not child:
+        moments.make_up_for_compaction(session)
+    call = moments.call_in(session, payload, child)
+    if call is None:
+        moments.noted_a_rule(session, payload, child)
+        return
+    if payload["hook_event_name"] == "PostToolUseFailure":
+        call.failed, call.output = True, str(payload.get("error") or "")
+    elif call.command:
+        # A failed command is a success too, and ends "<shellId: 0 completed with exit code 2>".
+        text = payload["tool_result"].get("text_result_for_llm") or ""
+        call.output, _, last_line = text.rstrip().rpartition("\n")
+        code = last_line.partition(_EXIT_CODE)[2].removesuffix(">")
+        call.exited(int(code) if code.removeprefix("-").isdecimal() else None)
+    session.after_tool(call)
