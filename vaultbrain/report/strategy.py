@@ -12,6 +12,11 @@ class Advice(NamedTuple):
     reasoning: str
 
 
+def no_advice(policy: Policy) -> Advice:
+    """An empty vault has the figures of a failing one. Readers of the JSON still get a strategy."""
+    return Advice(policy.current_strategy, "No dispatch is recorded yet, so there is no advice.")
+
+
 def advise(hit_rate: float, confidence: float, policy: Policy) -> Advice:
     """Both figures must be strictly past their thresholds to leave `go-balanced`."""
     rate, mean = f"{hit_rate:.1%}", f"{confidence:.3f}"
