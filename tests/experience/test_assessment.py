@@ -9,7 +9,7 @@ from vaultbrain.experience.assessment import assess, reasons
 from vaultbrain.experience.candidates import Lesson, draft_candidate
 from vaultbrain.experience.index import Archive
 from vaultbrain.experience.producers.node import Node, subject_of
-from vaultbrain.experience.producers.pytest import run_test
+from vaultbrain.experience.producers.testing import run_test
 from vaultbrain.experience.record import encode, path_of
 from vaultbrain.experience.scope import exact_scope
 from vaultbrain.records import clock

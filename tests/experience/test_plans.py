@@ -4,9 +4,10 @@ import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.experience.plans import PlanFile, attached
+from vaultbrain.experience.plans import MarkdownPlan, PlanFile, attached
 
 SNAPSHOT = {
     "id": "sn-1",
@@ -83,3 +84,32 @@ def test_json_gains_the_block_and_nothing_else(plan, indent):
 def test_bad_plans_are_refused(text, message):
     with pytest.raises(InvalidInput, match=message):
         attach(text)
+
+
+def attach_to_markdown(text):
+    file = MarkdownPlan(text.encode())
+    return file.holding(attached(file.plan, SNAPSHOT), ["- This worked: ``` # [ ] ```` x"])
+
+
+@pytest.mark.parametrize("text", ["# Plan\n\n- [ ] é\n", "\ufeff1. One\r\n2. Two", "```\nx\n```"])
+def test_markdown_gains_a_last_section_that_holds_no_task(text):
+    result = attach_to_markdown(text)
+    assert result.startswith(text.lstrip("\ufeff"))
+    added = MarkdownIt().parse(result)[len(MarkdownIt().parse(text.lstrip("\ufeff"))) :]
+    assert [token.tag for token in added] == ["h2", "", "h2", "code", "code"]
+    assert yaml.safe_load(added[3].content) == {"advisory_experience": BLOCK}
+    assert result.count("\r\n") in (0, result.count("\n"))
+    assert attach_to_markdown(result) == result
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (" \n", "is empty"),
+        ("# Plan\n~~~\nunfinished", "ends inside a code block"),
+        ("```yaml\nadvisory_experience: {snapshot_id: sn-0}\n```\n", "already holds"),
+    ],
+)
+def test_bad_markdown_plans_are_refused(text, message):
+    with pytest.raises(InvalidInput, match=message):
+        attach_to_markdown(text)

@@ -13,7 +13,7 @@ from tests.support.shop import CART, FAILING, PASSING
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience.adapters import read_test
 from vaultbrain.experience.producers.node import Node
-from vaultbrain.experience.producers.pytest import run_test
+from vaultbrain.experience.producers.testing import run_test
 from vaultbrain.experience.producers.workplace import Workplace
 from vaultbrain.experience.record import encode
 

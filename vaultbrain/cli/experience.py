@@ -1,53 +1,38 @@
-"""`experience`: from a receipt to a proposal."""
+"""`experience`: leads, receipts and candidates."""
 
 from typing import Annotated
 
 import typer
 
+from vaultbrain.cli import experience_certify, experience_reading
 from vaultbrain.cli import experience_options as given
-from vaultbrain.cli import experience_reading
-from vaultbrain.cli.common import JsonOption, ProjectOption, VaultOption, located, warn
-from vaultbrain.cli.experience_output import explain, report, report_receipt
+from vaultbrain.cli.common import JsonOption, ProjectOption, VaultOption, located
+from vaultbrain.cli.experience_output import report, report_leads, report_receipt
+from vaultbrain.experience import leads
 from vaultbrain.experience.assessment import CERTIFIABLE
 from vaultbrain.experience.candidates import Lesson
+from vaultbrain.experience.producers.own_command import OwnCommand
 from vaultbrain.experience.scope import GENERAL, exact_scope
 from vaultbrain.experience.steps import SECONDS, Bench, assess_candidate
-from vaultbrain.experience.views import View
-from vaultbrain.store.location import Location
+from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 
-app = typer.Typer(help="Certify what provably worked.", no_args_is_help=True)
+app = typer.Typer()
 
 
-@app.command()
-def certify(
-    node: given.NodeArgument,
-    subject: given.Subjects,
-    strategy: given.Strategy,
-    situation: given.Situation,
-    problem: given.Problem = None,
-    domain: given.Domain = None,
-    subsystem: given.Subsystem = GENERAL,
-    actor: given.Actor = None,
-    outcome: given.Outcome = None,
-    supersedes: given.Supersedes = None,
-    python: given.Python = None,
-    timeout: given.Timeout = SECONDS,
-    project: ProjectOption = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
+@app.callback(invoke_without_command=True)
+def list_leads(
+    context: typer.Context, vault: VaultOption = None, as_json: JsonOption = False
 ) -> None:
-    """Run a test, and propose what it shows about a strategy."""
-    with Reader(located(vault)) as reader:
-        bench = Bench(reader, project, timeout)
-        scope = exact_scope(domain or bench.place.project, situation, subsystem, actor)
-        lesson = Lesson.given(scope, strategy, problem, outcome and outcome.value, supersedes or ())
-        ran = bench.test(node, subject, python)
-        explain(ran, bench.output)
-        drafted = bench.candidate(lesson, [ran["id"]])
-        assessed = assess_candidate(reader, drafted["id"])
-    steps = {"receipt": ran["id"], "outcome": ran["outcome"], "scope": drafted["scope"]}
-    _propose_and_report(reader.location, steps | _steps(assessed), as_json)
+    """Certify what provably worked.
+
+    Alone, it lists this project's leads: tests that went from red to green in a session.
+    """
+    if context.invoked_subcommand:
+        if vault or as_json:
+            raise typer.BadParameter(f"put --vault and --json after {context.invoked_subcommand}")
+        return
+    report_leads(leads.of_project(identify(".").name), as_json)
 
 
 @app.command()
@@ -55,15 +40,17 @@ def receipt(
     node: given.NodeArgument,
     subject: given.Subjects,
     python: given.Python = None,
+    run: given.RunTests = None,
+    junit: given.Junit = None,
     timeout: given.Timeout = SECONDS,
     project: ProjectOption = None,
     vault: VaultOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Run one pytest node, and write a receipt."""
+    """Run one test, and write a receipt."""
     with Reader(located(vault)) as reader:
         bench = Bench(reader, project, timeout)
-        done = bench.test(node, subject, python)
+        done = bench.test(node, subject, python, OwnCommand.given(run, junit))
         report_receipt(done, bench.output, as_json)
 
 
@@ -147,35 +134,5 @@ def assess(
     raise typer.Exit(assessed["verdict"] != CERTIFIABLE)
 
 
-@app.command()
-def propose(
-    candidate: given.CandidateArgument, vault: VaultOption = None, as_json: JsonOption = False
-) -> None:
-    """Assess a candidate, and if it is certifiable, ask for its review."""
-    with Reader(located(vault)) as reader:
-        assessed = assess_candidate(reader, candidate)
-    _propose_and_report(reader.location, _steps(assessed), as_json)
-
-
+app.add_typer(experience_certify.app)
 app.add_typer(experience_reading.app)
-
-
-def _propose_and_report(location: Location, steps: View, as_json: bool) -> None:
-    from vaultbrain.operations.certify import ask_for_review  # Loads the forges' clients.
-
-    steps["proposal"] = None
-    try:
-        if steps["verdict"] != CERTIFIABLE:
-            raise typer.Exit(1)
-        asked = ask_for_review(location, steps["candidate"])
-        steps |= {"proposal": asked.proposal, "next": asked.next_step}
-        for warning in asked.warnings:
-            warn(warning)
-    finally:
-        # Even if proposing fails, the ids let the user go on without running the test again.
-        report(steps, as_json, *steps)
-
-
-def _steps(assessed: View) -> View:
-    found = {key: assessed[key] for key in ("verdict", "reasons")}
-    return {"candidate": assessed["candidate"], "assessment": assessed["id"], **found}

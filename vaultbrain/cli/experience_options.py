@@ -18,6 +18,7 @@ def _text(name: str, metavar: str, about: str) -> typer.models.OptionInfo:
 
 
 _SITUATION = _text("--situation", "NAME", "The situation class, such as `rounding`.")
+_STRATEGY = _text("--strategy", "TEXT", "What was done.")
 _SUBJECT = _text("--subject", "FILE", "A file that the test is about; repeatable.")
 
 NodeArgument = Annotated[str, typer.Argument(help="Such as tests/test_cart.py::test_total.")]
@@ -25,6 +26,13 @@ CandidateArgument = Annotated[str, typer.Argument(help="The candidate's id.")]
 Subjects = Annotated[list[Path], _SUBJECT]
 OptionalSubjects = Annotated[list[Path] | None, _SUBJECT]
 Python = Annotated[str | None, _text("--python", "PATH", "Default: the project's environment.")]
+RunTests = Annotated[
+    str | None,
+    _text("--run", "COMMAND", "Run the test with this, which writes JUnit XML to {junit}."),
+]
+Junit = Annotated[
+    Path | None, _text("--junit", "PATH", "In place of {junit}: the file or folder it writes to.")
+]
 Timeout = Annotated[float, _text("--timeout", "SECONDS", "The time limit of each command.")]
 
 Run = Annotated[str, _text("--run", "COMMAND", "The command; it runs with no shell.")]
@@ -33,7 +41,8 @@ Check = Annotated[str, _text("--check", "COMMAND", "Another command, which obser
 Executor = Annotated[str | None, _text("--executor", "NAME", "Who acts.")]
 Observer = Annotated[str | None, _text("--observer", "NAME", "Who checks; not the executor.")]
 
-Strategy = Annotated[str, _text("--strategy", "TEXT", "What was done.")]
+Strategy = Annotated[str, _STRATEGY]
+OptionalStrategy = Annotated[str | None, _STRATEGY]
 Problem = Annotated[
     str | None, _text("--problem", "TEXT", "What it was for. Default: the situation.")
 ]

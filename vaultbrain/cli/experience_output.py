@@ -21,6 +21,21 @@ def report(view: View, as_json: bool, *keys: str) -> None:
         print(f"{key}: {one_line('; '.join(value) if isinstance(value, list) else value)}")
 
 
+def report_leads(leads: list[View], as_json: bool) -> None:
+    if as_json:
+        print_json(leads)
+    elif leads:
+        for lead in leads:
+            state = f" (sent to review as {lead['candidate']})" if "candidate" in lead else ""
+            print(f"{lead['id']}  {lead['at'][:10]}  {one_line(lead['test'])}{state}")
+            print(f"  passed after edits to {one_line(', '.join(lead['subjects']))}")
+        if waiting := [lead["id"] for lead in leads if "candidate" not in lead]:
+            print(f"\nCertify one with `vaultbrain experience certify {waiting[0]}`.")
+    else:
+        print("No leads here yet. One is kept when an agent takes a test from red to green.")
+        print("`vaultbrain experience list` shows what is certified, and `--help` all commands.")
+
+
 def report_receipt(receipt: View, output: str, as_json: bool) -> None:
     explain(receipt, output)
     report(receipt, as_json, "id", "outcome", "reason")

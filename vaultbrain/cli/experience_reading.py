@@ -20,7 +20,7 @@ from vaultbrain.cli.common import (
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.experience import reading
 from vaultbrain.experience.plain_lines import snapshot_lines
-from vaultbrain.experience.plans import PlanFile
+from vaultbrain.experience.plans import KEY, MarkdownPlan, PlanFile
 from vaultbrain.experience.scope import GENERAL, describe
 from vaultbrain.records import limits
 from vaultbrain.records.yaml_text import dump_yaml
@@ -44,7 +44,7 @@ def list_assertions(vault: VaultOption = None, as_json: JsonOption = False) -> N
         rows = ([a["id"], a["state"], *map(a["scope"].get, parts), a["strategy"]] for a in found)
         print_table(("id", "state", "domain", "subsystem", "situation", "actor", "strategy"), rows)
     else:
-        print("Nothing is certified yet; start with `vaultbrain experience certify`.")
+        print("Nothing is certified yet; `vaultbrain experience` lists what could be.")
 
 
 @app.command()
@@ -97,7 +97,7 @@ def snapshot(
 
 @app.command()
 def attach(
-    plan: Annotated[Path, typer.Argument(help="A finished plan, in JSON or YAML.")],
+    plan: Annotated[Path, typer.Argument(help="A finished plan, in JSON, YAML or Markdown.")],
     snapshot_id: Annotated[
         str | None, typer.Option("--snapshot", metavar="ID", help="In place of a scope.")
     ] = None,
@@ -128,21 +128,26 @@ def attach(
             limit=limit,
         )
         advised = reading.attach(reader, file.plan, taken)
+        shown = reading.show(reader, taken) if isinstance(taken, str) else taken
+    assert shown
+    text = file.holding(advised, snapshot_lines(shown)) if out or not as_json else ""
     if out:
-        write_atomically(str(out.absolute()), file.holding(advised).encode())
+        write_atomically(str(out.absolute()), text.encode())
     if as_json:
         print_json(advised)
     elif out:
-        print(f"Wrote {out}, with snapshot {advised['advisory_experience']['snapshot_id']}.")
+        print(f"Wrote {out}, with snapshot {advised[KEY]['snapshot_id']}.")
     else:
         # No second translation of the plan's own line ends.
-        sys.stdout.write(file.holding(advised).replace(os.linesep, "\n"))
+        sys.stdout.write(text.replace(os.linesep, "\n"))
 
 
-def _read_plan(path: Path) -> PlanFile:
+def _read_plan(path: Path) -> PlanFile | MarkdownPlan:
     with path.open("rb") as stream:
         content = stream.read(limits.RECORD_BYTES + 1)
     try:
+        if path.suffix.lower() in (".md", ".markdown", ".mdx"):
+            return MarkdownPlan(content)
         return PlanFile(content, is_json=path.suffix.lower() == ".json")
     except InvalidInput as error:
         raise InvalidInput(f"{path}:{error.line or 1}: {error}") from None

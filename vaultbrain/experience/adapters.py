@@ -17,7 +17,8 @@ SELF_OBSERVED = (
     "a producer that observes itself proves nothing; "
     "the check needs a command and a name of its own"
 )
-_NO_SUCH_NODE, _NOTHING_COLLECTED = 4, 5  # pytest's exit statuses
+_TESTS_FAILED, _NOTHING_FOUND = (1,), (4, 5)  # pytest's exit statuses
+_ANY_FAILURE = range(1, 124)  # Higher ones tell of a time limit, a signal or a missing program.
 _MODEL_KINDS = ("model", "llm", "completion", "assistant")
 
 
@@ -65,10 +66,15 @@ def read_test(receipt: Record) -> Evidence:
         return Evidence(receipt, subject, INCONCLUSIVE, doubt)
     counts, status = receipt["counts"], receipt["exit_status"]
     tally = f"{counts['passed']} passed, {counts['failed']} failed, exit status {status}"
-    outcome = {(0, False): SUCCESS, (1, True): FAILURE}.get((status, counts["failed"] > 0))
-    if outcome is None:
-        return Evidence(receipt, subject, INCONCLUSIVE, f"the results disagree: {tally}")
-    return Evidence(receipt, subject, outcome, tally)
+    if status == 0 and not counts["failed"]:
+        return Evidence(receipt, subject, SUCCESS, tally)
+    if status in (_TESTS_FAILED if _is_pytest(receipt) else _ANY_FAILURE) and counts["failed"]:
+        return Evidence(receipt, subject, FAILURE, tally)
+    return Evidence(receipt, subject, INCONCLUSIVE, f"the results disagree: {tally}")
+
+
+def _is_pytest(receipt: Record) -> bool:
+    return bool(receipt["framework"]["name"] == "pytest")
 
 
 def _doubt_about_run(receipt: Record) -> str | None:
@@ -80,7 +86,8 @@ def _doubt_about_run(receipt: Record) -> str | None:
     if any(file["sha256"] is None for file in receipt["files_before"]):
         return "a subject file could not be read"
     if receipt["counts"] is None:
-        return f"no result: pytest wrote no report (exit status {receipt['exit_status']})"
+        runner = receipt["framework"]["name"]
+        return f"no result: {runner} wrote no report (exit status {receipt['exit_status']})"
     return None
 
 
@@ -88,18 +95,22 @@ def _doubt_about_counts(receipt: Record) -> str | None:
     counts, status = receipt["counts"], receipt["exit_status"]
     if counts["errors"] and status == 0:
         return "no result: the run was ended early"
+    if counts["errors"] and not _is_pytest(receipt):
+        return "an error outside the test, such as in loading or building it"
     if counts["errors"] and status != 1:
         return "a collection error or an interruption kept the test from running"
     if counts["errors"]:
         return "an error outside the test's assertions, such as in a fixture"
-    if counts["foreign"]:
+    if counts["foreign"] and _is_pytest(receipt):
         return "tests outside the node ran too; take the paths out of pytest's addopts"
+    if counts["foreign"]:
+        return "the report has results outside the node; run that test alone, by its full name"
     if counts["passed"] or counts["failed"]:
         return None
     if counts["skipped"]:
         return "all tests were skipped"
-    if status in (_NO_SUCH_NODE, _NOTHING_COLLECTED):
-        return "no such node: pytest found no test to run"
+    if status in (_NOTHING_FOUND if _is_pytest(receipt) else (0,)):
+        return f"no such node: {receipt['framework']['name']} found no test to run"
     return f"no result: no test finished (exit status {status})"
 
 

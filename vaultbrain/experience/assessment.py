@@ -83,7 +83,7 @@ def _binding(candidate: Record, evidence: Evidence) -> Iterator[Finding]:
         yield REJECTED, f"{named} is from another project, {evidence.receipt['project']}"
     elif evidence.subject == bound:
         return
-    elif not (evidence.subject.startswith(node.PYTEST_NODE) and bound.startswith(node.PYTEST_NODE)):
+    elif not (evidence.subject.startswith(node.TEST_NODE) and bound.startswith(node.TEST_NODE)):
         yield REJECTED, f"{named} is for another subject than the candidate's"
     elif evidence.subject.split(":")[1] != bound.split(":")[1]:
         yield REJECTED, f"{named} is for another test node"

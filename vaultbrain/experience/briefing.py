@@ -76,7 +76,7 @@ def _tables(frozen: Mapping[str, Any], samples: Mapping[str, Any]) -> list[Table
 
 def _commands(archive: Archive, receipt: Record) -> dict[str, str]:
     if receipt["kind"] == kinds.TEST_RECEIPT.name:
-        return {"node": shown(receipt["text"]["node"])}
+        return {part: shown(receipt["text"][part]) for part in ("node", "command")}
     check = archive.get(kinds.OBSERVATION, receipt["after_state"])["text"]["command"]
     parts = {"subject": receipt["subject"], **receipt["text"], "check": check}
     return {role: shown(text) for role, text in parts.items()}

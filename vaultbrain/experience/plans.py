@@ -3,18 +3,14 @@
 import copy
 import json
 import re
-import textwrap
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import yaml
-
 from vaultbrain.errors import InvalidInput
-from vaultbrain.records import limits
-from vaultbrain.records.digest import canonical
+from vaultbrain.records import limits, yaml_splice
+from vaultbrain.records.line_ends import newline_of
 from vaultbrain.records.text import decode, load_json
-from vaultbrain.records.yaml_text import compose, dump_yaml, load_yaml
+from vaultbrain.records.yaml_text import dump_yaml, load_yaml
 
 KEY = "advisory_experience"
 INJECTION_ORDER = "after_deterministic_task_graph"
@@ -43,47 +39,55 @@ def attached(plan: object, snapshot: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class PlanFile:
-    """A plan as its author wrote it. The block is spliced in, so every other byte stays."""
+    """A JSON or YAML plan. The block is spliced in, so every other byte stays."""
 
     def __init__(self, content: bytes, *, is_json: bool) -> None:
         limits.check_size(len(content), limits.RECORD_BYTES, "a plan")
         self._text = decode(content)
         self._is_json = is_json
-        self.plan = self._load(self._text)
+        self.plan = load_json(self._text.encode()) if is_json else load_yaml(self._text)
 
-    def holding(self, wanted: Mapping[str, Any]) -> str:
+    def holding(self, wanted: Mapping[str, Any], advice: Sequence[str] = ()) -> str:
         """Return the text of `wanted`, which is this plan after `attached`."""
         if KEY in self.plan:
             return self._text
-        newline = "\r\n" if "\r\n" in self._text else "\n"
-        splices: Callable[[str, dict[str, Any]], Iterator[tuple[int, str]]]
-        splices = _json_splices if self._is_json else _yaml_splices
-        for position, addition in splices(self._text, {KEY: wanted[KEY]}):
-            text = self._text[:position] + addition.replace("\n", newline) + self._text[position:]
-            with suppress(InvalidInput):
-                # As text, because NaN is not equal to itself.
-                if canonical(self._load(text)) == canonical(wanted):
-                    return text
+        if self._is_json:
+            end = len(self._text[: self._text.rindex("}")].rstrip())
+            return f"{self._text[:end]}, {json.dumps({KEY: wanted[KEY]})[1:-1]}{self._text[end:]}"
+        if text := yaml_splice.spliced(self._text, self.plan, {KEY: wanted[KEY]}):
+            return text
         raise InvalidInput("the block cannot be added without changing the plan; save it as JSON")
 
-    def _load(self, text: str) -> Any:
-        return load_json(text.encode()) if self._is_json else load_yaml(text)
+
+class MarkdownPlan:
+    """A Markdown plan. It gains a last section, with the block and then the advice in words."""
+
+    def __init__(self, content: bytes) -> None:
+        limits.check_size(len(content), limits.RECORD_BYTES, "a plan")
+        self._text = decode(content)
+        if not self._text.strip():
+            raise InvalidInput("the plan is empty")
+        self.plan: dict[str, Any] = {"markdown": self._text}
+        for block in _fenced(self._text):
+            if block.startswith(f"{KEY}:"):
+                self.plan[KEY] = load_yaml(block)[KEY]
+
+    def holding(self, wanted: Mapping[str, Any], advice: Sequence[str]) -> str:
+        if KEY in self.plan:
+            return self._text
+        # Fenced, so that no word of the advice can become a task, a link or a heading.
+        fence = "`" * max(3, 1 + max(map(len, re.findall("`+", " ".join(advice))), default=0))
+        block, words = dump_yaml({KEY: wanted[KEY]}), "\n".join(advice)
+        gap = "\n" if self._text.endswith("\n") else "\n\n"
+        section = f"{gap}## Advisory experience\n\n{fence}yaml\n{block}{fence}\n\n"
+        section += f"{fence}text\n{words}\n{fence}\n"
+        text = self._text + section.replace("\n", newline_of(self._text))
+        if block not in _fenced(text):
+            raise InvalidInput("the plan ends inside a code block or a comment; close that first")
+        return text
 
 
-def _json_splices(text: str, block: dict[str, Any]) -> Iterator[tuple[int, str]]:
-    indent = re.match(r"\s*\{\s*\n([ \t]+)", text)
-    entry = json.dumps(block, indent=indent[1] if indent else None, ensure_ascii=False)[1:-1]
-    yield len(text[: text.rindex("}")].rstrip()), "," + entry.rstrip()
+def _fenced(text: str) -> list[str]:
+    from markdown_it import MarkdownIt  # Every reader of experience imports this module.
 
-
-def _yaml_splices(text: str, block: dict[str, Any]) -> Iterator[tuple[int, str]]:
-    root = compose(text)
-    assert isinstance(root, yaml.MappingNode)
-    first = root.value[0][0].start_mark
-    if root.flow_style:
-        yield first.index, json.dumps(block, ensure_ascii=False)[1:-1] + ", "
-        return
-    entry = textwrap.indent(dump_yaml(block), " " * first.column)
-    yield len(text), entry if text.endswith("\n") else "\n" + entry
-    # After an end marker or an unfinished block scalar, nothing can be added at the end.
-    yield first.index - first.column, entry
+    return [token.content for token in MarkdownIt().parse(text) if token.type == "fence"]

@@ -1,16 +1,20 @@
 """The steps that a person takes, from running a producer to assessing a candidate."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.experience import kinds, recording, views
+from vaultbrain.experience import kinds, recording, repeats, views
 from vaultbrain.experience.assessment import assess
 from vaultbrain.experience.candidates import Lesson, cited_project, draft_candidate
 from vaultbrain.experience.producers.action import Action, Performed, governed_subject
 from vaultbrain.experience.producers.command_line import Command
 from vaultbrain.experience.producers.node import Node, subject_of
-from vaultbrain.experience.producers.pytest import run_test
+from vaultbrain.experience.producers.own_command import OwnCommand
+from vaultbrain.experience.producers.testing import run_test
 from vaultbrain.experience.producers.workplace import Workplace
 from vaultbrain.experience.record import Record
 from vaultbrain.experience.views import View
@@ -44,8 +48,22 @@ class Bench:
         with recording.opened(reader) as archive:
             return cls(reader, project or cited_project(archive, cited), seconds)
 
-    def test(self, node: str, subjects: Sequence[Path], python: str | None) -> View:
-        receipt, self.output = run_test(self.place, Node.given(self.place, node, subjects), python)
+    def go_to(self, lead: Mapping[str, Any]) -> tuple[str, list[Path]]:
+        """Work where a lead's test ran. Return its node, and those of its files that remain."""
+        root = self.place.root
+        path, _, name = lead["test"].partition("::")
+        if not (root / path).is_file():
+            raise InvalidInput(f"{path} is not in this checkout; go to the one that has the fix")
+        self.place = replace(self.place, directory=root / lead["directory"])
+        files = [root / file for file in lead["subjects"] if (root / file).is_file()]
+        node = f"{os.path.relpath(root / path, self.place.directory)}::{name}"
+        return node, files or [root / path]
+
+    def test(
+        self, node: str, subjects: Sequence[Path], python: str | None, own: OwnCommand | None = None
+    ) -> View:
+        named = Node.given(self.place, node, subjects)
+        receipt, self.output = run_test(self.place, named, python, own)
         return self._keep(receipt)
 
     def act(
@@ -87,6 +105,14 @@ class Bench:
         with recording.opened(self.reader) as archive:
             drafted = draft_candidate(archive, lesson, cited, self.place.provenance(), subject)
         return self._keep(drafted)
+
+    def candidate_once(self, lesson: Lesson, receipt: View) -> View:
+        """Return the candidate that already claims this, if the new receipt bears it out."""
+        with recording.opened(self.reader) as archive:
+            drafted = draft_candidate(archive, lesson, [receipt["id"]], self.place.provenance())
+            agrees = receipt["outcome"] == drafted["claimed_outcome"]
+            twin = repeats.earlier_twin(self.reader, archive, drafted) if agrees else None
+        return self._keep(twin or drafted)
 
     def _command(self, option: str, line: str) -> Command:
         return Command.given(self.place, option, line)

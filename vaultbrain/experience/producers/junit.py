@@ -1,49 +1,92 @@
-"""Count the results in pytest's JUnit report."""
+"""Count the results in JUnit XML reports."""
 
 import re
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from xml.etree import ElementTree
 
+from vaultbrain.experience.producers.launch import Counts
 from vaultbrain.experience.producers.node import Node
+
+IsOurs = Callable[[ElementTree.Element], bool]
 
 # pytest reports a broken fixture of a unittest class as a failure of the test.
 _IN_FIXTURE = re.compile(r"(?m)^\S.*:\d+: in (?:setUp|tearDown|asyncSetUp|asyncTearDown)$")
+# What gotestsum and jest-junit call a package or a file that could not be loaded.
+_NO_TEST = re.compile(r"TestMain$|.*Test suite failed to run")
+_NOT_RUN = ("disabled", "notrun")  # CTest and GoogleTest give these as a status.
+_BETWEEN_NAMES = r"(?:::| > |[./#$])"
 
 
-def counts(report: Path, node: Node) -> dict[str, int] | None:
+def counts(reports: Sequence[Path], is_ours: IsOurs) -> Counts | None:
     """Return None if there is no report. `foreign` counts results of tests outside the node."""
     try:
-        cases = list(ElementTree.parse(report).iter("testcase"))
-    except (OSError, ElementTree.ParseError):
+        cases = [case for report in reports for case in ElementTree.parse(report).iter("testcase")]
+    except (OSError, ValueError, LookupError, ElementTree.ParseError):
         return None
+    return tally(_result(case, is_ours) for case in cases) if reports else None
+
+
+def tally(results: Iterable[str]) -> Counts:
     found = dict.fromkeys(("passed", "failed", "errors", "skipped", "foreign"), 0)
-    ours = _address_pattern(node)
-    for case in cases:
-        result = _result(case)
-        address = f".{case.get('classname')}.{case.get('name')}"
-        found[
-            "foreign" if result in ("passed", "failed") and not ours.search(address) else result
-        ] += 1
+    for result in results:
+        found[result] += 1
     return found
 
 
-def _result(case: ElementTree.Element) -> str:
-    # A test that was interrupted, even by `pytest.exit` with 0, leaves an element with no name.
-    if not case.get("name") or case.find("error") is not None:
-        return "errors"
-    if (failure := case.find("failure")) is not None:
-        if _IN_FIXTURE.search(failure.text or ""):
-            return "errors"
-        # Under strict xfail, a test that passes is reported as a failure.
-        return "errors" if failure.get("message", "").startswith("[XPASS") else "failed"
-    return "passed" if case.find("skipped") is None else "skipped"
-
-
-def _address_pattern(node: Node) -> re.Pattern[str]:
+def pytest_cases(node: Node) -> IsOurs:
     """JUnit names run from pytest's own root directory, so only their end can be compared."""
     if not (node.root / node.path).is_file():
-        return re.compile("")
+        return lambda _: True
     names, bracket, parameters = node.selector.partition("[")
     module = PurePosixPath(node.path).name.removesuffix(".py")
     address = f".{module}{names.replace('::', '.')}{bracket}{parameters}"
-    return re.compile(re.escape(address) + r"(?:$|[.\[@])")
+    pattern = re.compile(re.escape(address) + r"(?:$|[.\[@])")
+    return lambda case: bool(pattern.search(f".{case.get('classname')}.{case.get('name')}"))
+
+
+def named_cases(node: Node) -> IsOurs:
+    """A case of any runner: by its name, and by its file or package where the report gives one."""
+    names = f"(?:{_BETWEEN_NAMES}| )".join(map(re.escape, node.names))
+    # After the name may come its parameters, or the name of a test within it.
+    pattern = re.compile(rf"(?:^|{_BETWEEN_NAMES}){names}(?:$|[(\[]|{_BETWEEN_NAMES})")
+    path = PurePosixPath(node.path)
+    is_inner_package = path.suffix == ".go" and not (node.root / path.parent / "go.mod").exists()
+
+    def is_ours(case: ElementTree.Element) -> bool:
+        place = (case.get("file") or case.get("classname") or "").replace("\\", "/")
+        file, own = f"/{place.removeprefix('./')}", f"/{path}"
+        if file.endswith(path.suffix) and not (file.endswith(own) or own.endswith(file)):
+            return False
+        if is_inner_package and not file.endswith((f"/{path.parent.name}", own)):
+            return False
+        return not names or bool(pattern.search(f"{case.get('classname')}.{_name(case)}"))
+
+    return is_ours
+
+
+def _name(case: ElementTree.Element) -> str:
+    return case.get("name", "").strip()
+
+
+def _result(case: ElementTree.Element, is_ours: IsOurs) -> str:
+    # A test that was interrupted, even by `pytest.exit` with 0, leaves an element with no name.
+    if not _name(case) or case.find("error") is not None:
+        return "errors"
+    failure = case.find("failure")
+    if failure is not None and _is_outside_the_test(case, failure):
+        return "errors"
+    if failure is None and (case.find("skipped") is not None or case.get("status") in _NOT_RUN):
+        return "skipped"
+    return "foreign" if not is_ours(case) else "passed" if failure is None else "failed"
+
+
+def _is_outside_the_test(case: ElementTree.Element, failure: ElementTree.Element) -> bool:
+    # vitest reports a file that could not be loaded as a test with the file's name.
+    is_a_file = _name(case) == case.get("classname") and bool(PurePosixPath(_name(case)).suffix)
+    return (
+        is_a_file
+        or bool(_NO_TEST.match(_name(case)) or _IN_FIXTURE.search(failure.text or ""))
+        # Under strict xfail, a test that passes is reported as a failure.
+        or failure.get("message", "").startswith("[XPASS")
+    )

@@ -1,4 +1,4 @@
-"""One pytest node and the exact files that it is about."""
+"""One test node and the exact files that it is about."""
 
 import hashlib
 import os
@@ -13,7 +13,7 @@ from vaultbrain.records.digest import digest
 from vaultbrain.records.redaction import redact
 
 MOST_FILES = 100
-PYTEST_NODE = "pytest_node"
+TEST_NODE = "pytest_node"  # Stored records call the node of any runner this.
 
 FileHashes = list[dict[str, str | None]]
 
@@ -53,12 +53,21 @@ class Node:
         """Taken before redaction, which could make two parameter sets look alike."""
         return digest(self.id)[:24]
 
+    @property
+    def names(self) -> list[str]:
+        """The test's name after those of its suites, which `::` or ` > ` set apart."""
+        return [name for name in self.selector.replace(" > ", "::").split("::") if name]
+
+    def require_file(self) -> None:
+        if not os.path.isfile(self.root / self.path):
+            raise InvalidInput(f"{self.path} is not a file; name a test as FILE::NAME")
+
     def hashes(self) -> FileHashes:
         return [{"path": redact(file), "sha256": _sha256(self.root / file)} for file in self.files]
 
 
 def subject_of(node_digest: str, files: FileHashes) -> str:
-    return f"{PYTEST_NODE}:{node_digest}:{digest(files)[:24]}"
+    return f"{TEST_NODE}:{node_digest}:{digest(files)[:24]}"
 
 
 def _subject_file(place: Workplace, subject: Path) -> str:

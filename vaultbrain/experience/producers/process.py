@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from vaultbrain.errors import InvalidInput
 
 NOT_STARTED = 127  # as a shell reports it
 _TAIL_BYTES = 2000
+_VERSION_SECONDS = 120
 
 
 class Step(NamedTuple):
@@ -33,10 +35,14 @@ class Step(NamedTuple):
 
 
 def run(
-    command: Sequence[str], directory: Path, seconds: float, env: Mapping[str, str] | None = None
+    command: Sequence[str],
+    directory: Path,
+    seconds: float,
+    env: Mapping[str, str] | None = None,
+    output_file: Path | None = None,
 ) -> Step:
     # A file, not a pipe: a child that outlives the program cannot keep us waiting.
-    with tempfile.TemporaryFile() as output:
+    with output_file.open("w+b") if output_file else tempfile.TemporaryFile() as output:
         try:
             process = subprocess.Popen(
                 command,
@@ -54,6 +60,11 @@ def run(
         output_hash = hashlib.file_digest(output, "sha256").hexdigest()
         output.seek(max(0, output.tell() - _TAIL_BYTES))
         return Step(status, output_hash, output.read(_TAIL_BYTES).decode(errors="replace"))
+
+
+def version_printed_by(command: Sequence[str], directory: Path) -> str:
+    found = re.search(r"\d+\.\d+[\w.-]{0,30}", run(command, directory, _VERSION_SECONDS).tail)
+    return found[0] if found else "unknown"
 
 
 def _wait(process: subprocess.Popen[bytes], seconds: float) -> int | None:

@@ -1,64 +1,47 @@
-"""Run one pytest node in the user's project, and write down what happened."""
+"""Start pytest on one node."""
 
 import glob
 import os
-import shlex
-import tempfile
 from contextlib import suppress
-from pathlib import Path
 
-from vaultbrain.experience import kinds
-from vaultbrain.experience.producers import junit, process
+from vaultbrain.experience.producers import junit
 from vaultbrain.experience.producers.interpreter import Interpreter, find_interpreter
+from vaultbrain.experience.producers.launch import REPORT, REPORT_NAME, SCRATCH, Launch
 from vaultbrain.experience.producers.node import Node
-from vaultbrain.experience.producers.workplace import Workplace, stamp_now
-from vaultbrain.experience.record import Record, build
-from vaultbrain.records.redaction import redact
+from vaultbrain.experience.producers.workplace import Workplace
 
-PRODUCER = "vaultbrain.pytest"
 # The first would add options that the receipt's command does not show; the others switch
 # `assert` off, or move the bytecode that is cleared below.
 _DROPPED_VARIABLES = ("PYTEST_ADDOPTS", "PYTHONOPTIMIZE", "PYTHONPYCACHEPREFIX")
 
 
-def run_test(place: Workplace, node: Node, python: str | None = None) -> tuple[Record, str]:
-    """Return the receipt, and the end of pytest's output, which is not stored."""
+def launch(place: Workplace, node: Node, python: str | None) -> Launch:
     interpreter = find_interpreter(place, python)
     target = os.path.relpath(place.root / node.path, place.directory)
     # With a leading dash or at sign, pytest would read the path as an option.
     target = (f"./{target}" if target.startswith(("-", "@")) else target) + node.selector
-    _clear_bytecode(node)
-    opening, before = place.begin(PRODUCER), node.hashes()
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        command = [interpreter.executable, *_arguments(target, scratch)]
-        step = process.run(command, place.directory, place.seconds, _environment(interpreter))
-        counts = junit.counts(Path(scratch, "junit.xml"), node)
-    fields = {
-        "finished_at": stamp_now(),
-        "framework": {
-            "name": "pytest",
-            "version": redact(interpreter.pytest_version),
-            "environment": interpreter.environment,
-        },
-        **step.facts(),
-        "counts": counts,
-        "node_digest": node.digest,
-        "files_before": before,
-        "files_after": node.hashes(),
-        "text": {
-            "node": redact(node.id),
-            # Without this machine's paths, which would name its user.
-            "command": redact(shlex.join(["python", *_arguments(target, "TMP")])),
-        },
-    }
-    return build(kinds.TEST_RECEIPT, opening | fields), step.tail
+    # An empty cache keeps a project's --last-failed or --stepwise from choosing the tests, and
+    # the report's reader needs tracebacks in the short form.
+    options = [f"--junitxml={REPORT}", "-o", f"cache_dir={SCRATCH}/cache", "--tb=short"]
+    return Launch(
+        framework="pytest",
+        version=interpreter.pytest_version,
+        found_in=interpreter.environment,
+        program=interpreter.executable,
+        arguments=["-m", "pytest", *options, target],
+        directory=place.directory,
+        counts=lambda scratch: junit.counts([scratch / REPORT_NAME], junit.pytest_cases(node)),
+        variables=_environment(interpreter),
+        shown_as="python",
+    )
 
 
-def _arguments(target: str, scratch: str) -> list[str]:
-    # An empty cache keeps a project's --last-failed or --stepwise from choosing the tests.
-    options = [f"--junitxml={scratch}/junit.xml", "-o", f"cache_dir={scratch}/cache"]
-    # The report's reader needs tracebacks in this form, whatever the project prefers.
-    return ["-m", "pytest", *options, "--tb=short", target]
+def clear_bytecode(node: Node) -> None:
+    """Python trusts bytecode by size and second, so a quick edit could run the old version."""
+    for source in (node.root / file for file in node.files if file.endswith(".py")):
+        for cached in source.parent.glob(f"__pycache__/{glob.escape(source.stem)}.*.pyc"):
+            with suppress(OSError):
+                cached.unlink()
 
 
 def _environment(interpreter: Interpreter) -> dict[str, str]:
@@ -67,11 +50,3 @@ def _environment(interpreter: Interpreter) -> dict[str, str]:
     programs = os.path.dirname(interpreter.executable)
     path = os.pathsep.join([programs, variables.get("PATH", os.defpath)])
     return variables | {"PATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
-
-
-def _clear_bytecode(node: Node) -> None:
-    """Python trusts bytecode by size and second, so a quick edit could run the old version."""
-    for source in (node.root / file for file in node.files if file.endswith(".py")):
-        for cached in source.parent.glob(f"__pycache__/{glob.escape(source.stem)}.*.pyc"):
-            with suppress(OSError):
-                cached.unlink()

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 PYTEST, SCRIPT, GO = "pytest", "script", "go test"
 
 _FAMILIES = {"pytest": PYTEST, "vitest": SCRIPT, "jest": SCRIPT, "go test": GO}
-_NAME_FILTERS = ("-k", "-t", "--testNamePattern", "-run", "--run")
+_NAME_FILTERS = ("-k", "-t", "--testNamePattern", "-run")
 _OTHER_FILTERS = ("-m", "--deselect", "--ignore", "--exclude", "-skip", "--changed", "--shard")
 _NO_TESTS = ("Test suite failed to run", "Console")
 _SCRIPT_FILE = r"\S+\.[cm]?[jt]sx?"
@@ -66,7 +66,7 @@ def takes_in(check: Check, test: list[str]) -> bool:
 
 def _option_and_value(word: str) -> list[str]:
     option, _, value = word.partition("=")
-    return [option, value] if option in (*_NAME_FILTERS, *_OTHER_FILTERS) else [word]
+    return [option, value] if value and option in (*_NAME_FILTERS, *_OTHER_FILTERS) else [word]
 
 
 def _names_a_place(word: str) -> bool:
