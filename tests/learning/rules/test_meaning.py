@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from vaultbrain.learning.rules.meaning import CONTRADICTS, REPEATS, Meaning, relation
 
@@ -51,7 +53,7 @@ PAIRS = [
         "Don't run the tests before committing",
         CONTRADICTS,
     ),
-    ("Run lint before tests", "Run tests before lint", None),
+    ("Run lint before tests", "Run tests before lint", CONTRADICTS),
     ("Never commit to main", "Don't commit directly to main", REPEATS),
     ("Never commit to main", "Never commit secrets", None),
     ("Never commit to main", "Always commit to main", CONTRADICTS),
@@ -62,7 +64,7 @@ PAIRS = [
     ("Indent with two spaces", "Use 4 spaces", CONTRADICTS),
     ("Use single quotes, not double quotes", "Use double quotes", CONTRADICTS),
     ("Use single quotes, not double quotes", "Prefer single quotes", REPEATS),
-    ("Use snake_case for columns", "Columns use snake case", REPEATS),
+    ("Use snake_case for columns", "Use snake case for columns", REPEATS),
     ("Use snake_case for columns", "Use camelCase for variables", None),
     ("Use snake_case for columns", "Use camelCase for columns", CONTRADICTS),
     ("Use Kysely, not Knex", "Use Knex instead of Kysely", CONTRADICTS),
@@ -81,3 +83,75 @@ PAIRS = [
 @pytest.mark.parametrize(("old", "new", "expected"), PAIRS)
 def test_a_sentence_repeats_contradicts_or_is_unrelated(old, new, expected):
     assert relation(Meaning(new), Meaning(old)) == expected
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Verwende ruff statt black", "Verwende black statt ruff"),
+        ("Всегда используй ruff вместо black", "Всегда используй black вместо ruff"),
+        ("以后都用 ruff 而不是 black", "以后都用 black 而不是 ruff"),
+        ("用制表符而不是空格", "用空格而不是制表符"),
+        ("npm ではなく pnpm を使う", "pnpm ではなく npm を使う"),
+        ("Käytä ruffia eikä blackia", "Käytä blackia eikä ruffia"),
+        ("Write logs in English and docs in German", "Write logs in German and docs in English"),
+        ("Convert tabs to spaces", "Convert spaces to tabs"),
+        ("Use main, not master", "Use master, not main"),
+        ("Mocks are allowed in unit tests", "Mocks are not allowed in unit tests"),
+        ("Mocks are allowed", "Mocks aren't allowed"),
+        ("Mocks are allowed", "Mocks are forbidden"),
+        ("Run migrations before seeding", "Run migrations after seeding"),
+        ("Commit with --no-verify", "Commit without --no-verify"),
+        ("Never commit with tests", "Never commit without tests"),
+        ("Merge with --ff", "Merge with --no-ff"),
+        ("Deploy if the tests pass", "Deploy unless the tests pass"),
+        ("Stop the server first", "Don't stop the server first"),
+        ("mainに直接pushする", "mainに直接pushしない"),
+        ("npmを使う", "npmを使わないでください"),
+        ("提交前运行测试", "提交前不要运行测试"),
+        ("Committe auf main", "Committe nicht auf main"),
+        ("Utilise npm", "N'utilise pas npm"),
+    ],
+)
+def test_a_negation_or_a_swap_contradicts_in_any_language(one, other):
+    assert relation(Meaning(one), Meaning(other)) == CONTRADICTS
+    assert relation(Meaning(other), Meaning(one)) == CONTRADICTS
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Use git branch -d", "Use git branch -D"),
+        ("Use ruff and black", "Use black and ruff"),
+        ("Use ruff and black", "Use ruff or black"),
+        ("Copy files to the bucket", "Copy files from the bucket"),
+        ("Never run migrations", "Never write migrations"),
+        ("Run migrations", "Never write migrations"),
+        ("Use tabs", "Use tabs in Go"),
+        ("Use ruff", "Use ruff for imports"),
+        ("Use [] for empty lists", "Use () for empty lists"),
+        ("Deploy on Fridays", "Deploy only on Fridays"),
+        ("Use tabs", "Use tabs, never commit secrets"),
+        ("Run tests", "Run tests without coverage"),
+        ("Add type hints to new functions", "Add type hints to all functions"),
+        ("Mock slow external network calls", "Mock external network calls"),
+    ],
+)
+def test_what_is_only_near_is_a_rule_of_its_own(one, other):
+    assert relation(Meaning(one), Meaning(other)) is None
+    assert relation(Meaning(other), Meaning(one)) is None
+    assert Meaning(one).key != Meaning(other).key
+
+
+WORDS = "use run write not never no ruff black tabs in to for over before only -d , the you i 用 を"
+SENTENCES = st.lists(st.sampled_from(WORDS.split()), min_size=1, max_size=7)
+
+
+@given(SENTENCES, st.data())
+def test_another_order_or_an_added_negation_never_repeats(words, data):
+    said = Meaning(" ".join(words))
+    shuffled = Meaning(" ".join(data.draw(st.permutations(words))))
+    assert shuffled.words == said.words or relation(shuffled, said) != REPEATS
+    at = data.draw(st.integers(0, len(words)))
+    if not {"not", "never", "no", "over"} & set(words):
+        assert relation(Meaning(" ".join([*words[:at], "not", *words[at:]])), said) != REPEATS

@@ -42,10 +42,10 @@ def words(text: str) -> list[str]:
     from unicodedata import category, normalize
 
     kept = (c if category(c)[0] in "LMN" else " " for c in normalize("NFKC", text))
-    return "".join(f" {c} " if _is_unspaced(c) else c for c in kept).split()
+    return "".join(f" {c} " if is_unspaced(c) else c for c in kept).split()
 
 
-def _is_unspaced(character: str) -> bool:
+def is_unspaced(character: str) -> bool:
     return any(low <= character <= high for low, high in _UNSPACED)
 
 
