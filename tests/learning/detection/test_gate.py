@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from vaultbrain.learning.detection.detect import detect
 from vaultbrain.learning.detection.gate import may_state_rule
 
 PROMPTS = Path(__file__).parents[4] / "shared/data/prompts/prompts.jsonl"
@@ -20,6 +21,11 @@ def test_the_gate_passes_most_rules_and_few_other_prompts(rows):
     typical = [may_state_rule(row["text"]) for row in rows if row.get("typical")]
     assert sum(rules) / len(rules) >= 0.9
     assert sum(typical) / len(typical) <= 0.15
+
+
+def test_the_word_lists_invent_hardly_any_rule(rows):
+    others = (row["text"] for row in rows if row["label"] in ("none", "complaint"))
+    assert sum(len(detect(text)) for text in others) <= 1
 
 
 @pytest.mark.parametrize(

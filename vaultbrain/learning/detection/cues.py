@@ -19,7 +19,7 @@ _WHOLE_PROJECT = tuple(
 _FOR_GOOD = phrases(
     """from now on, from here on, from here on out, going forward, moving forward, in future
     in the future, for future reference, as a rule, as a general rule, by convention, by default
-    in general, around here, henceforth, next time"""
+    in general, around here, henceforth"""
 )
 _DECLARING = phrases(
     """rule, new rule, house rule, team rule, project rule, convention, policy, remember
@@ -38,9 +38,9 @@ _FILLERS = phrases(
     """please, pls, plz, hey, hi, hmm, oh, ok, okay, so, but, well, sorry, thanks, yes, yeah, just
     look, dude, seriously, make sure to, make sure you, be sure to, remember to, note, note that
     fyi, important, heads up, i want you to, i'd like you to, i need you to
-    i'd prefer you, i'd prefer that you, i'd rather you, i would prefer you, i would rather you"""
+    i'd prefer you, i'd prefer that you, i'd rather you, i would prefer you, i would rather you
+    also, and, btw, by the way, one more thing, ps"""
 )
-_ASIDES = phrases("also, and, btw, by the way, one more thing, ps")
 _COMPLAINTS = phrases(
     """that's not, that is not, that's wrong, this is wrong, wrong, you keep, you used, you're using
     you are using, you did it again, you forgot, you added, why did you, why are you, why do you
@@ -66,9 +66,7 @@ class Statement:
 
     def __init__(self, sentence: str) -> None:
         self.text = sentence.replace("’", "'").strip().rstrip(" .!?。！*")
-        self.corrects = self.declared = self.lasting = self.aside = self.polite = False
-        self.beside_work = False
-        """Whether the prompt also asks for something, to which this may only be background."""
+        self.corrects = self.declared = self.lasting = self.polite = False
         while self._drop_lead_in():
             pass
         self.announced = self.lasting
@@ -76,10 +74,8 @@ class Statement:
         for phrase in (*_WHOLE_PROJECT, *_FOR_GOOD, "ever again", "any more", "anymore", "ever"):
             if f" {phrase} " in said:
                 said, self.lasting = said.replace(f" {phrase} ", " "), True
-                self.announced |= phrase in ("from now on", "going forward", "in future")
+                self.announced |= phrase == "from now on"
         for place in _PLACES:
-            if said.startswith(" this is a") and f" {place} " in said:
-                said = said.replace(" this is ", " we're ", 1)
             for whose in ("this", "our", "the"):
                 if said.startswith(subject := f" {whose} {place} "):
                     said = " we " + said.removeprefix(subject)
@@ -114,7 +110,6 @@ class Statement:
             ("", _FILLERS),
             ("declared", _DECLARING),
             ("corrects", _CORRECTING),
-            ("aside", _ASIDES),
         ):
             for lead in leads if lower.startswith(leads) else ():
                 if lower.startswith(lead) and _stands_alone(lead, lower[len(lead) :]):

@@ -1,39 +1,19 @@
-"""Find the rules in what a user types. A missed rule costs less than an invented one."""
+"""Find plainly stated rules with word lists. A missed rule costs less than an invented one."""
 
+from vaultbrain.learning.detection.gate import may_state_rule
 from vaultbrain.learning.detection.signal import APPROVAL, CORRECTION, Signal
 
-# Every shape of rule holds one of these, so most prompts end here and load nothing more.
-_CUES = (
-    *("use", "using", "always", "never", "not", "n't", "n’t", "dont", "no", "stop", "quit"),
-    *("avoid", "prefer", "favo", "must", "should", "instead", "rather", "stick", "we ", "our "),
-    *("from now", "from here", "forward", "future", "rule", "convention", "remember", "policy"),
-    *("keep", "whenever", "time", "repo", "project", "codebase", "again", "wrong", "actually"),
-    *(
-        "right",
-        "way to go",
-        "in general",
-        "default",
-        "usa",
-        "utilise",
-        "immer",
-        " nie",
-        "ahora",
-        "banned",
-    ),
-)
 _LONGEST_PROMPT = 20_000
 _LONGEST_RULE = 240
 _MOST_RULES = 5
-# Past this a prompt is a specification or a paste, where "never" is about the work in hand.
-_MOST_SENTENCES = 12
+# Past this a prompt is a piece of work, and its sentences lean on one another.
+_MOST_SENTENCES = 4
+_PRAISE = ("great", "perfect", "nice", "good", "exactly", "yes")
 
 
 def detect(prompt: str) -> list[Signal]:
     """Return the corrections, preferences and approvals that a prompt states."""
-    lower = prompt.lower()
-    if len(prompt) > _LONGEST_PROMPT or "<task-notification" in lower:
-        return []
-    if prompt.isascii() and not any(cue in lower for cue in _CUES):
+    if len(prompt) > _LONGEST_PROMPT or not may_state_rule(prompt):
         return []
     from vaultbrain.learning.detection.prose import sentences
 
@@ -45,13 +25,15 @@ def detect(prompt: str) -> list[Signal]:
 
 
 def _approval(said: list[str]) -> str | None:
-    reply = " ".join(said[:3])
-    cues = ("keep ", "right", "correct", "way to go", "how we do", "do that", "do this", "do it")
-    if "?" in reply or not any(cue in reply.lower() for cue in cues):
-        return None
-    from vaultbrain.learning.detection.praise import approved_approach
+    """Such as "Great, keep using early returns". Praise alone names nothing to keep."""
+    from vaultbrain.learning.detection.cues import Statement
 
-    return approved_approach(reply)
+    praise, _, rest = " ".join(said).partition(" ")
+    if praise.lower().rstrip(",.!") not in _PRAISE or len(said) > 2 or "?" in rest:
+        return None
+    kept = Statement(rest)
+    named = kept.opens(("keep using",)) and kept.technical and not kept.is_passing()
+    return kept.text if named and ". " not in kept.text else None
 
 
 def _stated(said: list[str]) -> list[str]:
@@ -61,10 +43,8 @@ def _stated(said: list[str]) -> list[str]:
 
     rules: list[str] = []
     corrects = declared = in_task = after_ban = False
-    read = [(sentence, Statement(sentence)) for sentence in said]
-    beside_work = any(asks(*each) or orders_work(each[1]) for each in read)
-    for sentence, statement in read:
-        statement.beside_work = beside_work
+    for sentence in said:
+        statement = Statement(sentence)
         if quotes_others(statement):
             break
         corrects = statement.corrects = corrects or statement.corrects

@@ -1,126 +1,91 @@
-"""The shapes that a stated rule takes. The weaker a shape, the more else must point to a rule."""
+"""The few shapes of sentence that are a lasting rule nine times in ten. An agent hears the rest."""
 
 from vaultbrain.learning.detection.cues import Statement, phrases
-from vaultbrain.learning.detection.orders import (
-    ABSOLUTE,
-    BELONGS,
-    CEASE,
-    CONTRASTS,
-    FORBID,
-    SPECIFIC,
-    USE,
-    absolute,
-    banned,
-    bare_contrast,
-    choice,
-    forbidding,
-    is_chosen_act,
-    placing,
-)
 from vaultbrain.learning.detection.vocabulary import TECHNICAL, tokens, word_set
 
+_ABSOLUTE = phrases(
+    """always, never, you should always, you should never, you must always, you must never
+    we always, we never, we should always, we should never, we must always, we must never"""
+)
+_USE = phrases(
+    """use, only use, you should use, you must use, stick to, stick with, prefer, we use, we uses
+    we only use, we prefer, we follow"""
+)
+_SHUN = phrases(
+    """don't use, do not use, dont use, stop using, we don't use, we do not use, we dont use
+    we no longer use"""
+)
+_FORBID = phrases("don't, do not, dont, stop, avoid, we don't, we do not, we, you should, you must")
+_CONTRASTS = phrases("not, instead of, rather than, over, never")
 _NARRATIVE = phrases(
     """but, which, is failing, is broken, fails, failed, crashes, broke, since, was, were, about
     can you, could you, and the, and it, and i, and now, seems, why, how, what, already
-    currently, will, i have, i am, i'm, safe to"""
+    currently, will, i have, i am, i'm, safe to, like that"""
 )
-_ERRANDS = word_set("find search list show fix explain look count locate identify summarise")
-_HOMES = word_set("project repo codebase")
-_OUR_WAY = phrases("we always, we never, we only, we don't, we do not, we dont, we no longer")
-_OUR_CHOICE = phrases(
-    """we use, we uses, we prefer, we prefers, we follow, we follows, we're using, we are using
-    we stick to, we standardise on, we standardize on, we've switched to, we switched to"""
-)
-_RECURRING = phrases("whenever you, every time you, each time you, any time you, anytime you")
-_ALWAYS_SO = phrases("should always, must always, should never, must never")
 _OTHER_LANGUAGES = phrases(
-    """以后都, 以后请, 以后不要, 今后, 从现在开始, 永远不要, 始终使用, 一律, 不要用, 不要使用, 别用
-    usa siempre, siempre usa, nunca uses, no uses, a partir de ahora, sempre use, nunca use
-    utilise toujours, n'utilise jamais, verwende immer, benutze immer, verwende nie, benutze nie
-    всегда используй, никогда не используй"""
+    """以后都, 以后请, 以后不要, 从现在开始, 永远不要, 始终使用, usa siempre, siempre usa, nunca uses
+    a partir de ahora, sempre use, nunca use, utilise toujours, n'utilise jamais, verwende immer
+    benutze immer, verwende nie, benutze nie, всегда используй, никогда не используй"""
 )
-_OTHER_PASSING = ("吗", "这次", "暂时", "这个", "esta vez", "por ahora", "cette fois", "diesmal")
+_OTHER_PASSING = ("吗", "这次", "暂时", "这个", "这样", "esta vez", "eso", "cette fois", "diesmal")
+_MANNER = word_set("me answer answers reply replies explanations summaries apologising apologizing")
+# A sentence that leans on one of these says nothing to an agent in another session.
+_POINTING = word_set("it that them so such")
+_NOT_ACTS = _POINTING | word_set(
+    """the a an my your mind again seen been thought heard had got gotten done knew felt saw said
+    made is are same on in at to of for with when if before after more too very good great true
+    false null i we you they there not and or get receive have see need know want like think care
+    understand hit end seem forget fail mean find search list show fix explain look count"""
+)
 
 
 def is_rule(s: Statement, in_task: bool) -> bool:
-    """`in_task`: the prompt orders a piece of work, so a constraint may hold for that alone."""
+    """`in_task`: the prompt asks for more, so a constraint may hold for that work alone."""
     lower = s.text.lower()
     if lower.startswith(_OTHER_LANGUAGES):
         return not in_task and not any(mark in lower for mark in _OTHER_PASSING)
-    if len(s.words) < 2 or s.is_passing():
+    if len(s.words) < 2 or s.is_passing() or s.holds(_NARRATIVE):
         return False
-    if _for_good(s) or _our_way(s) or _recurring(s) or (not in_task and _explained(s)):
+    if not _POINTING.isdisjoint(s.words[:4]):
+        return False
+    if _said_to_last(s):
         return True
-    if absolute(s) or _always_so(s):
-        return not in_task or s.aside or s.corrects or s.technical
-    weak = any(form(s) for form in (choice, forbidding, banned, bare_contrast, placing))
-    return weak and (not in_task or s.corrects or s.here or (s.aside and s.technical))
+    return (_absolute(s) or _chooses_a_tool(s)) and (not in_task or s.corrects or s.here)
 
 
-def _for_good(s: Statement) -> bool:
-    """Any order or convention will do once the user has said that it lasts."""
-    if not (s.lasting or s.declared) or s.holds(_NARRATIVE):
+def is_personal(sentence: str) -> bool:
+    """Whether it is about how one person likes to be spoken to, as "Keep answers short" is."""
+    return not _MANNER.isdisjoint(tokens(sentence))
+
+
+def _said_to_last(s: Statement) -> bool:
+    """Such as "From now on, sign commits" and "Rule: no network calls in unit tests"."""
+    rest = s.opens(_USE) or s.opens(_SHUN)
+    if s.announced or s.declared:
+        ordered = _is_act(s.opens(_ABSOLUTE) or s.opens(_FORBID) or s.words)
+        return bool(rest) or ordered or (s.declared and s.technical)
+    forbids = _is_act(s.opens(_ABSOLUTE) or s.opens(("don't", "do not")))
+    return s.lasting and s.technical and bool(rest or forbids)
+
+
+def _absolute(s: Statement) -> bool:
+    """Such as "Never push to main". With no word of the trade, it is often about a feature."""
+    return _is_act(s.opens(_ABSOLUTE)) and (s.technical or "`" in s.text)
+
+
+def _chooses_a_tool(s: Statement) -> bool:
+    """Such as "Use pnpm, not npm", "No, we use yarn" and "Don't use moment"."""
+    if rest := s.opens(_SHUN):
+        return rest[0] in TECHNICAL
+    if not (rest := s.opens(_USE)) or rest[0] in _NOT_ACTS or TECHNICAL.isdisjoint(rest[:3]):
         return False
-    rest = s.opens(FORBID) or s.opens(ABSOLUTE) or s.opens(("we", "you should", "you must"))
-    if rest is not None:
-        return is_chosen_act(rest) or is_chosen_act(rest[1:]) or bool(s.opens(_OUR_CHOICE))
-    if s.opens(USE) or s.opens(CEASE) or s.opens(("i want", "no")):
-        return s.words[0] not in ("run", "write") or s.announced or s.holds(CONTRASTS)
-    if s.opens(("it's", "it is")):
-        return s.technical and (s.corrects or s.holds(CONTRASTS))
-    # "Find the dead code in this repo" names a place; "In this repo, sign commits" a convention.
-    if not (s.declared or s.announced) or s.words[0] in _ERRANDS:
+    return s.corrects or s.here or s.holds(_CONTRASTS)
+
+
+def _is_act(words: list[str] | None) -> bool:
+    """Whether they are a bare verb and what it acts on, as in an order."""
+    if not words or len(words) < 2:
         return False
-    return is_chosen_act(s.words) or s.holds(BELONGS) or (s.declared and s.technical)
-
-
-def _our_way(s: Statement) -> bool:
-    if s.holds(_NARRATIVE):
-        return False
-    if rest := s.opens(_OUR_WAY):
-        plain = s.words[1] in ("always", "never") or rest[0] in ("use", "do", "allow")
-        return is_chosen_act(rest) and (plain or s.technical or s.corrects or s.here)
-    if (rest := s.opens(_OUR_CHOICE)) and not rest[0][0].isdigit():
-        pointed = s.corrects or s.here or s.holds(CONTRASTS)
-        if rest[0] in SPECIFIC:
-            return pointed and s.technical
-        settled = s.words[1] != "are" and s.words[0] != "we're" and not s.beside_work
-        return pointed or (settled and (s.technical or len(rest) <= 3 or "for" in rest))
-    rest = s.opens(("we",))
-    hints = s.corrects + s.here + s.technical + s.holds(CONTRASTS)
-    return is_chosen_act(rest) and hints >= 2
-
-
-def _explained(s: Statement) -> bool:
-    """A reason, then the rule: "This is a pnpm project, never run npm install"."""
-    reason, _, after = s.text.replace("; ", ", ").partition(", ")
-    order, words = Statement(after), tokens(reason)
-    if len(order.words) < 2 or s.holds(_NARRATIVE) or "if" in words:
-        return False
-    ours = s.words[0] in ("we", "we're", "our") or not _HOMES.isdisjoint(words)
-    weak = order.technical and (forbidding(order) or choice(order))
-    return (order.technical and _our_way(order)) or (ours and (absolute(order) or weak))
-
-
-def _recurring(s: Statement) -> bool:
-    before, _, after = s.text.partition(", ")
-    order = Statement(after)
-    if s.opens(_RECURRING):
-        return is_chosen_act(order.words) or absolute(order)
-    return before.lower().startswith(("when ", "before ", "after ", "for ", "in ")) and (
-        absolute(order) or _our_way(order)
-    )
-
-
-def _always_so(s: Statement) -> bool:
-    """Such as "Timestamps must always be UTC": about a kind of thing, not about one thing."""
-    if s.words[0] in SPECIFIC or s.words[0] in ("i", "we", "you") or s.holds(_NARRATIVE):
-        return False
-    modal = next((at for at, word in enumerate(s.words) if word in ("must", "should")), 0)
-    if not 0 < modal <= 4 or not SPECIFIC.isdisjoint(s.words[:modal]):
-        return False
-    if s.holds(("pass", "finish", "happen", "work", "working", "now", "fine", "ok", "have been")):
-        return False  # A forecast, or the goal of the work in hand.
-    subject = s.words[modal - 1]
-    kind = subject.endswith("s") and not TECHNICAL.isdisjoint(s.words[:modal])
-    return s.holds(_ALWAYS_SO) or kind or (s.words[0] in ("all", "every") and s.technical)
+    verb = words[0]
+    inflected = verb.endswith(("ed", "ing")) or (verb[-1] == "s" and verb[-2:] not in ("ss", "us"))
+    return verb.replace("-", "").isalpha() and verb not in _NOT_ACTS and not inflected

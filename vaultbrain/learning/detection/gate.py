@@ -48,7 +48,7 @@ _CORRECTS = """
     _told_you _i_said_ _i_asked_you _keep_telling _you_keep_ _how_many_times _you_forgot
     _you_ignored _why_did_you _why_are_you _why_do_you _why_would_you _why_didnt_you _why_arent_you
     _why_havent_you |why_is_this_ |why_are_we_ |no_use_ |no_|use_ |no_|we_ |no_we_ |no_|run_
-    |no_|our_
+    |no_|our_ |nope_|use_ |actually_|use_ |wrong_
 """
 _OTHER_LANGUAGES = """
     _immer_ _nie_ _niemals _ab_jetzt _ab_sofort _künftig _in_zukunft _merk_dir _statt_ _regel
