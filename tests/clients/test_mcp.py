@@ -36,7 +36,7 @@ def test_the_command_serves_these_tools_and_none_that_approves(desk):
             return {tool.name for tool in (await client.list_tools()).tools}
 
     reading = {"query", "patterns", "context", "snapshot"}
-    writing = {"record_dispatch", "record_short_circuit", "suggest_rule"}
+    writing = {"record_dispatch", "record_short_circuit", "suggest_rule", "note_rule"}
     assert asyncio.run(names()) == reading | writing
 
 

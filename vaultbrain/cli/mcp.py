@@ -13,8 +13,8 @@ app = typer.Typer()
 def mcp(vault: VaultOption = None) -> None:
     """Serve the current folder's project to an agent over MCP, on standard input and output.
 
-    The tools query, give rules, patterns and certified experience, record dispatches and suggest
-    rules. None can approve or promote.
+    The tools query, give rules, patterns and certified experience, record dispatches, note the
+    rules that you state and suggest others. None can approve or promote.
     """
     from vaultbrain.clients.mcp_server import build_server
 

@@ -12,21 +12,38 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from vaultbrain.clients.session import Session
     from vaultbrain.learning.detection.signal import Signal
+    from vaultbrain.rules.change import Change
     from vaultbrain.store.reader import Reader
 
 
-def learn(session: Session, reader: Reader, signal: Signal) -> None:
+def learn(session: Session, reader: Reader, signal: Signal) -> Change | None:
+    from vaultbrain.learning.detection.forms import is_personal
     from vaultbrain.rules.intake import record
 
-    project = session.project
+    project, change = session.project, None
     if reader.policy.refusal(actions.RULE, project.name):
-        return
+        return None
     with status.Step(session.client, status.CAPTURE):
         change = record(
-            reader, signal, project=project.name, stacks=project.stacks, session=session.name
+            reader,
+            signal,
+            project=project.name,
+            stacks=project.stacks,
+            session=session.name,
+            personal=is_personal(signal.text),
         )
         if change:
-            session.for_user.append(change.line)
+            session.for_user.append(announced(change, reader, project.root))
+    return change
+
+
+def announced(change: Change, reader: Reader, root: str) -> str:
+    """The user's line, which also says where an instruction file repeats or opposes the rule."""
+    from vaultbrain.records.markdown import for_agents
+    from vaultbrain.rules.instruction_lines import notices
+
+    change.remarks = notices(reader, root, change.rule["rule"], change.rule.get("paths"))
+    return for_agents(change.line)  # Some clients show the model what they show the user.
 
 
 def learn_from_command(session: Session, command: str, succeeded: bool) -> None:

@@ -1,5 +1,6 @@
-"""The MCP server. Its tools read, report and suggest; none can approve or promote."""
+"""The MCP server. Its tools read, report and note rules; none can approve or promote."""
 
+import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,11 +11,13 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from vaultbrain import __version__
-from vaultbrain.clients import MAIN_AGENT
+from vaultbrain.clients import MAIN_AGENT, hearing
+from vaultbrain.clients.noting import Note, Noting
 from vaultbrain.errors import VaultError
 from vaultbrain.experience import reading as library
 from vaultbrain.instincts import query as recall
 from vaultbrain.instincts.live import Live
+from vaultbrain.learning.detection.asking import NOTE_RULE
 from vaultbrain.learning.instincts.answer import Answer
 from vaultbrain.records import actions
 from vaultbrain.rules.context import build_context
@@ -41,6 +44,7 @@ class Tools:
         self._project = identify(directory)
         self._session = f"mcp-{uuid.uuid4().hex}"
         self._answers: dict[tuple[str, str], Answer] = {}
+        self._one_note = threading.Lock()  # An agent may send several at once.
 
     def query(self, task: str, agent: str = MAIN_AGENT) -> Result:
         """Ask which sub-agent should do a task, given in a few words.
@@ -142,6 +146,21 @@ class Tools:
             return {"id": None, "message": "The vault knows this rule already."}
         return {"id": change.rule["id"], "message": change.line}
 
+    def note_rule(
+        self,
+        quote: str,
+        rule: str,
+        stated: bool,
+        personal: bool = False,
+        paths: list[str] | None = None,
+        check: dict[str, list[str] | str] | None = None,
+        repeats: str | None = None,
+        replaces: str | None = None,
+    ) -> Result:
+        note = Note(quote, rule, stated, personal, paths or [], check or {}, repeats, replaces)
+        with self._one_note, self._reader(to_write=True) as reader:
+            return Noting(reader, self._project, note).reply()
+
     @contextmanager
     def _reader(self, *, to_write: bool = False) -> Iterator[Reader]:
         """Open the vault afresh for each call, so that the server outlives trouble with it."""
@@ -163,4 +182,8 @@ def build_server(vault: str | None, directory: str) -> MCPServer:
         server.add_tool(reading, annotations=reads)
     for writing in (tools.record_dispatch, tools.record_short_circuit, tools.suggest_rule):
         server.add_tool(writing, annotations=appends)
+    if hearing.asks_agent(identify(directory)):
+        # Claude Code would otherwise leave the tool out until the model searched for it.
+        loaded = {"anthropic/alwaysLoad": True}
+        server.add_tool(tools.note_rule, description=NOTE_RULE, annotations=appends, meta=loaded)
     return server

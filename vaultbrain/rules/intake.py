@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from vaultbrain.learning.detection.signal import CORRECTION, HABIT, SUGGESTION, Signal
+from vaultbrain.learning.detection.signal import CORRECTION, HABIT, INFERRED, SUGGESTION, Signal
 from vaultbrain.learning.rules import matching
 from vaultbrain.learning.rules.fold import session_mark
-from vaultbrain.records import clock
+from vaultbrain.records import actions, clock
 from vaultbrain.records import rule as rule_record
 from vaultbrain.records.redaction import redact
 from vaultbrain.rules import reading, writing
+from vaultbrain.rules.change import Change as Change
+from vaultbrain.store import usage_notes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,26 +22,6 @@ if TYPE_CHECKING:
     from vaultbrain.store.reader import Reader
 
 
-class Change:
-    """`kind` is `added`, `held`, `reinforced` or `contradicted`; `against` is what it weakened."""
-
-    def __init__(self, kind: str, rule: Rule, against: list[Rule]) -> None:
-        self.kind, self.rule, self.against = kind, rule, against
-
-    @property
-    def line(self) -> str:
-        """What the user is told. Detection skips a line that starts so."""
-        rule = self.rule
-        said = f'"{rule["rule"]}" ({rule["confidence"]:g})'
-        if self.kind == "held":
-            confirm = f"vaultbrain rules review --keep {rule['id']}"
-            return f"vaultbrain: an agent suggests {said}. Confirm: {confirm}"
-        older = ", ".join(f'"{r["rule"]}" (now {r["confidence"]:g})' for r in self.against)
-        verb = "reinforced" if self.kind == "reinforced" else "learned"
-        news = f"{verb} {said}, against {older}" if older else f"{verb} {said}"
-        return f"vaultbrain: {news}. Undo: vaultbrain rules undo {rule['id']}"
-
-
 def record(
     reader: Reader,
     signal: Signal,
@@ -47,15 +29,14 @@ def record(
     project: str,
     stacks: Collection[str] = (),
     session: str | None = None,
+    personal: bool = False,
 ) -> Change | None:
-    """Take in what a hook saw. Saying a personal rule again does not publish it."""
-    project = reader.policy.project(project)
+    """Take in what a hook saw."""
     words = words_of(signal.text, stacks)
-    book = reading.personal_book(reader)
-    repeated = matching.match(book, words, project, reader.now)[0]
-    is_personal = repeated is not None and not repeated["archived"]
+    intake = Intake(reader, project, personal, session)
+    intake.follow_personal(words)
     try:
-        return Intake(reader, project, is_personal, session).take(words, signal.source)
+        return intake.take(words, signal.source)
     except writing.Forgotten:
         return None
 
@@ -73,7 +54,11 @@ def suggest(
 
 
 def words_of(text: str, stacks: Collection[str]) -> dict[str, Any]:
-    return {"rule": rule_record.sentence(redact(text)), "stacks": sorted(stacks)}
+    from vaultbrain.learning.checks.wording import guessed
+
+    sentence = rule_record.sentence(redact(text))
+    check = guessed(sentence)
+    return {"rule": sentence, "stacks": sorted(stacks)} | ({"check": check} if check else {})
 
 
 class Intake:
@@ -85,47 +70,94 @@ class Intake:
         self.reader, self.session, self.is_personal = reader, session, is_personal
         self.project = reader.policy.project(project)
         self.shared = reading.shared_book(reader, self.project)
-        self.book: RuleBook = reading.personal_book(reader) if is_personal else self.shared
+        self.personal = reading.personal_book(reader)
+
+    @property
+    def book(self) -> RuleBook:
+        return self.personal if self.is_personal else self.shared
+
+    def given(self, stacks: Collection[str]) -> dict[str, Rule]:
+        """What this machine's agents may be given here, by id."""
+        known = [*self.shared.every(), *self.personal.every()]
+        return {r["id"]: r for r in reading.given_rules(self.reader, self.project, stacks, known)}
+
+    def follow_personal(self, words: Mapping[str, Any]) -> None:
+        """To repeat or reverse a personal rule in passing does not publish anything."""
+        repeated, against = matching.match(self.personal, words, self.project, self.reader.now)
+        self.is_personal |= bool(against) or (repeated is not None and not repeated["archived"])
 
     def take(
         self,
         words: Mapping[str, Any],
         source: str = CORRECTION,
         opposing: str | None = None,
+        repeating: str | None = None,
         **data: Any,
     ) -> Change | None:
-        """None if nothing changed. `opposing` names a rule that a person says it contradicts."""
-        now = self.reader.now
-        repeated, against = matching.match(self.book, words, self.project, now)
-        if data.get("distinct"):
-            repeated, against = None, []
+        """None if nothing changed. `opposing` and `repeating` name rules that matching missed."""
+        in_team = self.reader.policy.mode == "team"
+        given = self.given(words["stacks"]) if in_team else {}
+        repeated, against = (None, []) if data.get("distinct") else self._match(words, given)
         if source != SUGGESTION and matching.outranked(self.book, source, against):
             return None
+        if repeating:
+            repeated = self.book.rules[repeating]
         if opposing:
             repeated = None if repeated and repeated["id"] == opposing else repeated
             against = sorted({*against, opposing})
         if repeated and not self._adds_to(repeated, source, against, bool(data.get("everywhere"))):
             return None
-        if self.is_personal and not data.get("distinct"):
-            against = sorted({*against, *matching.match(self.shared, words, self.project, now)[1]})
-        against = [] if source == SUGGESTION else against
-        data |= {"source": source, "against": against, "session": self.session}
-        if repeated:
-            name = repeated["id"]
-            made = writing.event("reinforce", name, self.project, rule_record.told(words), **data)
-        else:
-            name = self._new_id(words["rule"])
-            made = writing.event("add", name, self.project, words, **data)
-        writing.submit(self.reader, self.book, [made], self.is_personal)
-        rule = self.book.rules[name] | {"personal": self.is_personal}
-        kind = "held" if rule.get("held") else "contradicted" if against else "added"
-        weakened = [self.book.rules[other] for other in against if other in self.book.rules]
-        return Change("reinforced" if repeated else kind, rule, weakened)
+        across = [] if data.get("distinct") else self._opposed_in_other_book(words, source)
+        against = sorted({*against, *across}) if self.is_personal else against
+        data |= {"source": source, "against": [] if source == SUGGESTION else against}
+        name = self._submit(words, repeated, data | {"session": self.session})
+        if across and not self.is_personal:  # Or the personal rule would hide the newer one.
+            removals = [writing.event("remove", other, self.project) for other in across]
+            writing.submit(self.reader, self.personal, removals, True)
+
+        rule, every = self.book.rules[name], self.shared.rules | self.personal.rules
+        weakened = [every[other] for other in sorted({*data["against"], *across})]
+        kind = "held" if rule.get("held") else "contradicted" if weakened else "added"
+        unseen = {r["id"] for r in weakened if in_team and not r.get("personal")} - given.keys()
+        return Change(
+            "reinforced" if repeated else kind,
+            _worded(rule, given.get(name, words) if in_team else rule)
+            | {"personal": self.is_personal},
+            [_worded(older, given.get(older["id"], older)) for older in weakened],
+            unseen,
+        )
 
     def nearest(self, words: Mapping[str, Any]) -> Rule:
         """The rule because of which `take` changed nothing."""
-        repeated, against = matching.match(self.book, words, self.project, self.reader.now)
+        repeated, against = self._match(words, self.given(words["stacks"]))
         return repeated or self.book.rules[against[0]]
+
+    def _match(
+        self, words: Mapping[str, Any], given: Collection[str]
+    ) -> tuple[Rule | None, list[str]]:
+        return matching.match(self.book, words, self.project, self.reader.now, given)
+
+    def _opposed_in_other_book(self, words: Mapping[str, Any], source: str) -> list[str]:
+        if source not in matching.FROM_A_PERSON:
+            return []
+        other = self.shared if self.is_personal else self.personal
+        names = matching.match(other, words, self.project, self.reader.now)[1]
+        return [n for n in names if self.is_personal or other.rules[n]["project"] == self.project]
+
+    def _submit(self, words: Mapping[str, Any], repeated: Rule | None, data: dict[str, Any]) -> str:
+        if repeated is None:
+            name = self._new_id(words["rule"])
+            made = writing.event("add", name, self.project, words, **data)
+        else:
+            # Until a team approves the rule, this clone's agents get the words that were said here.
+            said = rule_record.told(words) if self.reader.policy.mode == "team" else None
+            made = writing.event("reinforce", name := repeated["id"], self.project, said, **data)
+        was_live = repeated is not None and not (repeated["archived"] or repeated.get("held"))
+        writing.submit(self.reader, self.book, [made], self.is_personal)
+        if was_live and data["source"] in (CORRECTION, INFERRED):
+            location = self.reader.location
+            usage_notes.note(location, self.project, self.session, actions.RESTATED, [name])
+        return name
 
     def _adds_to(self, rule: Rule, source: str, against: list[str], everywhere: bool) -> bool:
         # A habit that a rule asks for is only the agent obeying it.
@@ -143,9 +175,15 @@ class Intake:
     def _new_id(self, sentence: str) -> str:
         """Two clones that learn one sentence on one day give it one id."""
         seed = [self.project, sentence.casefold(), self.is_personal]
-        stamp, taken = clock.stamp(self.reader.now), {*self.book.rules, *self.shared.rules}
+        stamp, taken = clock.stamp(self.reader.now), {*self.personal.rules, *self.shared.rules}
         while True:
             name = rule_record.new_id(stamp, seed, taken)
             if name not in self.book and not self.reader.records("rule", name=name):
                 return name
             taken.add(name)
+
+
+def _worded(rule: Rule, words: Mapping[str, Any]) -> Rule:
+    """The rule with these words in place of its own."""
+    rest = {name: value for name, value in rule.items() if name not in rule_record.TOLD}
+    return rule_record.as_rule(rest | rule_record.told(words))

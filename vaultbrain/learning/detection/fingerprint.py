@@ -22,6 +22,10 @@ class Fingerprint:
         # No quote reaches across a paste.
         return cls("------ ".join(map(_hashed, typed.split("\n…\n"))), _hashed(pasted))
 
+    @property
+    def whole(self) -> tuple[int, int]:
+        return 0, len(self.typed) // _WIDTH
+
     def span(self, quote: str) -> tuple[int, int] | None:
         """The number of the quote's first typed word, and of the word after its last."""
         wanted = _hashed(quote)

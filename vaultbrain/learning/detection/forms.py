@@ -28,7 +28,7 @@ _OTHER_LANGUAGES = phrases(
     benutze immer, verwende nie, benutze nie, всегда используй, никогда не используй"""
 )
 _OTHER_PASSING = ("吗", "这次", "暂时", "这个", "这样", "esta vez", "eso", "cette fois", "diesmal")
-_MANNER = word_set("me answer answers reply replies explanations summaries apologising apologizing")
+_MANNER = word_set("me answer answers reply replies explanations summaries apologising")
 # A sentence that leans on one of these says nothing to an agent in another session.
 _POINTING = word_set("it that them so such")
 _NOT_ACTS = _POINTING | word_set(

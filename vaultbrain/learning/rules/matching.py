@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from vaultbrain.learning.detection.signal import APPROVAL, CORRECTION
+from vaultbrain.learning.detection.signal import APPROVAL, CORRECTION, INFERRED
 from vaultbrain.learning.rules.confidence import is_archived
 from vaultbrain.learning.rules.meaning import CONTRADICTS, REPEATS, Meaning, relation
 from vaultbrain.learning.rules.reach import applies
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
+    from collections.abc import Container, Iterator, Mapping
     from datetime import datetime
     from typing import Any
 
@@ -20,25 +20,39 @@ if TYPE_CHECKING:
 
 meaning_of = lru_cache(maxsize=32768)(Meaning)
 
+FROM_A_PERSON = (CORRECTION, INFERRED, APPROVAL)
+
 
 def match(
-    book: RuleBook, words: Mapping[str, Any], project: str, now: datetime
+    book: RuleBook,
+    words: Mapping[str, Any],
+    project: str,
+    now: datetime,
+    known: Container[str] = (),
 ) -> tuple[Rule | None, list[str]]:
-    """Return the best rule that a signal repeats, and the ids of those it contradicts."""
-    repeated, opposed = [], []
+    """Return the best rule that a signal repeats, and the ids of those it contradicts.
+
+    Half of a rule repeats it only for someone whose agents are given it already. `known` names
+    the rules of which that is so although a team has not approved them.
+    """
+    repeated, opposed, meaning = [], [], meaning_of(words["rule"])
     for rule, found in _related(book, words, project):
-        archived = is_archived(rule, now, book.policy)
+        archived, theirs = is_archived(rule, now, book.policy), meaning_of(rule["rule"])
         if found == REPEATS and rule.get("removed") not in ("merged", "forgotten"):
-            exact = rule["rule"].casefold() == words["rule"].casefold()
-            repeated.append(((archived, rule["project"] != project, not exact, rule["id"]), rule))
-        elif found == CONTRADICTS and not archived and not rule.get("trigger"):
+            exact = theirs.words == meaning.words
+            shared = book.policy.mode != "team" or rule.get("approved") or rule.get("personal")
+            familiar = (shared or rule["id"] in known) and not (archived or rule.get("held"))
+            if exact or familiar or theirs.key == meaning.key:
+                order = (archived, rule["project"] != project, not exact, rule["id"])
+                repeated.append((order, rule))
+        elif found == CONTRADICTS and not archived and not _is_conditional(rule):
             opposed.append(rule)
     best = min(repeated, key=lambda each: each[0])[1] if repeated else None
     if best and best["project"] != project and is_archived(best, now, book.policy):
         best = None  # Saying it here must not bring it back everywhere.
     # One project's exception weakens a promoted rule once, however often it is said.
-    known = best.get("overrides", ()) if best else ()
-    opposed = [r for r in opposed if r["project"] == project or r["id"] not in known]
+    beaten = best.get("overrides", ()) if best else ()
+    opposed = [r for r in opposed if r["project"] == project or r["id"] not in beaten]
     return best, sorted(rule["id"] for rule in opposed)
 
 
@@ -47,21 +61,41 @@ def outranked(book: RuleBook, source: str, against: list[str]) -> bool:
     said = any(
         book.rules[name].get("stated") or book.rules[name].get("approved") for name in against
     )
-    return said and source not in (CORRECTION, APPROVAL)
+    return said and source not in FROM_A_PERSON
 
 
-def _related(book: RuleBook, words: Mapping[str, Any], project: str) -> Iterator[tuple[Rule, str]]:
-    meaning, paths = meaning_of(words["rule"]), sorted(words.get("paths") or ())
-    for rule in book.rules.values():
-        if applies(rule, project, words["stacks"]) and sorted(rule.get("paths") or ()) == paths:
-            if rule["rule"].casefold() == words["rule"].casefold():
-                yield rule, REPEATS
-            elif found := relation(meaning, meaning_of(rule["rule"])):
-                yield rule, found
+def personal_first(rules: list[Rule], project: str) -> list[Rule]:
+    """Without the shared rules that a personal one opposes, whichever of them came first."""
+    own = [rule for rule in rules if rule.get("personal") and rule["project"] == project]
+
+    def is_opposed(rule: Rule) -> bool:
+        return any(
+            _paths(mine) == _paths(rule)
+            and relation(meaning_of(mine["rule"]), meaning_of(rule["rule"])) == CONTRADICTS
+            for mine in own
+        )
+
+    return [r for r in rules if r.get("personal") or _is_conditional(r) or not is_opposed(r)]
 
 
 def twin_key(rule: Rule) -> object:
     """Equal for rules that tell an agent the same thing."""
     meaning = meaning_of(rule["rule"])
-    said = meaning.key if meaning.terms else rule["rule"].casefold()
-    return said, rule.get("trigger") or "", tuple(sorted(rule.get("paths") or ()))
+    return meaning.key if meaning.terms else meaning.words, rule.get("trigger") or "", _paths(rule)
+
+
+def _related(book: RuleBook, words: Mapping[str, Any], project: str) -> Iterator[tuple[Rule, str]]:
+    meaning, paths = meaning_of(words["rule"]), _paths(words)
+    for rule in book.rules.values():
+        bears = applies(rule, project, words["stacks"]) and _paths(rule) == paths
+        if bears and (found := relation(meaning, meaning_of(rule["rule"]))):
+            yield rule, found
+
+
+def _is_conditional(rule: Rule) -> bool:
+    """A trigger says when a rule holds, unless it is only a heading in an instruction file."""
+    return bool(rule.get("trigger")) and rule["source"] != "instruction file"
+
+
+def _paths(words: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(sorted(words.get("paths") or ()))

@@ -33,12 +33,16 @@ def spelled(sentence: str) -> Words:
     if text.lower().startswith(("no, ", "no. ", "no! ")):
         text = text[4:]
     if not text.isascii():
-        text = "".join(" " if c in "，。、！；：" else f" {c} " if is_unspaced(c) else c for c in text)
+        text = "".join(
+            " " if c in "，。、！；：" else f" {c} " if is_unspaced(c) else c for c in text
+        )
     words = []
     for chunk in text.split():
         word = chunk.strip("`'\"“”*()[],;:!?.")
         if not any(map(str.isalnum, word)):
-            word = "" if chunk in ("-", "–") else chunk.rstrip(",;.").strip("`")  # Such as ?? or [].
+            word = (
+                "" if chunk in ("-", "–") else chunk.rstrip(",;.").strip("`")
+            )  # Such as ?? or [].
         if word:
             words.append(word if word.startswith("-") else word.casefold())
     return tuple(words)
@@ -61,7 +65,10 @@ def exchanged(one: Words, other: Words) -> bool:
 
 def negated(one: Words, other: Words) -> bool:
     """Whether all that differs is a "not", or one word for its opposite."""
-    (one, one_ends_in_not), (other, other_ends_in_not) = _without_ending(one), _without_ending(other)
+    (one, one_ends_in_not), (other, other_ends_in_not) = (
+        _without_ending(one),
+        _without_ending(other),
+    )
     if one_ends_in_not != other_ends_in_not:
         return one == other
     fewer, more = sorted(_differing(_telling(one), _telling(other)), key=len)

@@ -1,0 +1,102 @@
+"""What Claude Code tells no hook: words typed at a permission prompt, and who wrote a prompt."""
+
+from __future__ import annotations
+
+import os
+
+from vaultbrain.clients import CLAUDE_CODE
+from vaultbrain.clients.session_notes import records_in
+from vaultbrain.records import quick_json
+from vaultbrain.store import files
+from vaultbrain.store.machine import state_dir
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from vaultbrain.clients.session import Session
+    from vaultbrain.learning.detection.fingerprint import Fingerprint
+
+_REFUSAL_CUES = (b'"userFeedback"', b"he user said:")
+_SCHEDULERS = ("CronCreate", "ScheduleWakeup")
+_SCHEDULE_CUES = (b'"scheduled"', b'"promptSource"', b'"isMeta"', *map(str.encode, _SCHEDULERS))
+_FIRST_LOOK_BYTES = 1 << 20
+_KEPT_SECONDS = 24 * 3600
+
+
+def new_refusals(session: Session) -> list[tuple[str, dict[str, Any]]]:
+    """The words of each refusal since the last look, and its line."""
+    transcript = session.transcript
+    if session.client != CLAUDE_CODE or not transcript or not os.path.isfile(transcript):
+        return []
+    path = os.path.join(_folder(), os.path.basename(session.notes.path))
+    start = _bookmark(path).get("read", max(0, os.path.getsize(transcript) - _FIRST_LOOK_BYTES))
+    data = files.read_if_present(transcript, start) or b""
+    mark = {"project": session.project.name, "session": session.name, "transcript": transcript}
+    read = start + data.rfind(b"\n") + 1
+    files.write_atomically(path, quick_json.dumps(mark | {"read": read}).encode())
+    if not any(cue in data for cue in _REFUSAL_CUES):
+        return []
+    from vaultbrain.clients.history.claude_lines import refusal
+
+    found = []
+    for line in data.splitlines():
+        try:
+            record = (
+                quick_json.loads(line.decode()) if any(c in line for c in _REFUSAL_CUES) else {}
+            )
+            if words := refusal(record):
+                found.append((words, record))
+        except (ValueError, KeyError, TypeError, AttributeError):
+            continue  # Not yet whole, or of a shape that we do not know.
+    return found
+
+
+def followed(project: str) -> list[tuple[str, str]]:
+    """The name and transcript of each of the project's sessions that is being read."""
+    marks = map(_bookmark, files.listing(_folder(), ".jsonl"))
+    return [(m["session"], m["transcript"]) for m in marks if m.get("project") == project]
+
+
+def drop_old_bookmarks() -> None:
+    from time import time
+
+    for path in files.listing(_folder(), ""):
+        try:
+            if time() - os.path.getmtime(path) > _KEPT_SECONDS:
+                files.remove(path)
+        except FileNotFoundError:
+            continue  # Another session's hook came first.
+
+
+def was_generated(client: str, transcript: str | None, prompt: Fingerprint) -> bool:
+    """Whether the model scheduled this prompt, or the client made it."""
+    if client != CLAUDE_CODE:
+        return False
+    from vaultbrain.learning.detection.fingerprint import Fingerprint
+
+    texts = (text for line in records_in(transcript, *_SCHEDULE_CUES) for text in _generated(line))
+    return any(Fingerprint.of(text).typed == prompt.typed for text in texts)
+
+
+def _generated(record: dict[str, Any]) -> Iterator[str]:
+    """A scheduled prompt's own line may be written after the hook, but its order is there."""
+    from vaultbrain.clients.history import claude_lines
+
+    try:
+        if record["type"] == "assistant":
+            calls = claude_lines.blocks(record, "tool_use")
+            yield from (str(c["input"]["prompt"]) for c in calls if c["name"] in _SCHEDULERS)
+        elif record["type"] == "user" and claude_lines.typed(record) is None:
+            yield claude_lines.text_of(record["message"])
+    except (KeyError, TypeError, AttributeError):
+        return
+
+
+def _bookmark(path: str) -> dict[str, Any]:
+    return next(iter(records_in(path)), {})
+
+
+def _folder() -> str:
+    return os.path.join(state_dir(), "transcripts")

@@ -1,0 +1,84 @@
+"""Finding a quote in what the person has lately typed, and what was made of it before."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from vaultbrain.clients import CLAUDE_CODE, claude_transcript, hearing, notices
+from vaultbrain.clients.session import Session
+from vaultbrain.learning.detection import grounding
+from vaultbrain.learning.rules.matching import meaning_of
+from vaultbrain.records.digest import digest
+from vaultbrain.records.rule import Rule
+from vaultbrain.rules import quotes, reading
+from vaultbrain.rules.change import Change
+from vaultbrain.store import recent_prompts
+from vaultbrain.store.projects import Project
+from vaultbrain.store.reader import Reader
+
+Use = dict[str, Any]
+
+_RULES_A_QUOTE = 3
+
+
+class Evidence:
+    """`prompt` is the latest typed one that holds the quote, and `origin` its session."""
+
+    def __init__(self, reader: Reader, project: Project, quote: str, sentence: str) -> None:
+        self.reader, self.quote, self.sentence = reader, quote, sentence
+        _hear_refusals(reader, project)
+        recent = list(recent_prompts.of_project(project.name, reader.now))
+        self.prompt = next(filter(self._holds_quote, recent), None)
+        self.uses = self.prompt.uses if self.prompt else []
+        self.span = (self.prompt and self.prompt.fingerprint.span(quote)) or (0, 0)
+        # A call does not say which session made it. With no quote to go by, take the latest.
+        latest = self.prompt or next(iter(recent), None)
+        self.origin = latest.origin if latest else {}
+        self._mark = digest(sentence.casefold())[:8]
+
+    def objection(self, literals: Iterable[str]) -> str | None:
+        if self.prompt is None:
+            return grounding.NOT_TYPED
+        return grounding.objection(self.prompt.fingerprint, self.quote, self.sentence, literals)
+
+    def is_spent(self) -> bool:
+        """Whether the prompt, or this part of it, has grounded as many rules as it may."""
+        live = {use.get("rule"): use for use in self.uses if use.get("kind") != "held"}
+        here = sum(map(bool, map(self._overlap, live.values())))
+        return len(live) >= grounding.RULES_A_PROMPT or here >= _RULES_A_QUOTE
+
+    def same_statement(self) -> tuple[Use, Rule] | None:
+        """What the word lists, or an earlier call, made of these words."""
+        terms = meaning_of(self.sentence).terms
+        uses = (use for use in reversed(self.uses) if self._overlap(use) and "rule" in use)
+        for use in sorted(uses, key=lambda use: use["kind"] == "held"):
+            if found := reading.find(self.reader, use["rule"]):
+                theirs = meaning_of(found[1]["rule"]).terms
+                alike = 2 * len(terms & theirs) > min(len(terms), len(theirs))
+                within = 2 * self._overlap(use) > self.span[1] - self.span[0]
+                if alike or use.get("sentence") == self._mark or (within and use["by"] == "lists"):
+                    return use, found[1]
+        return None
+
+    def used_for(self, change: Change) -> None:
+        if self.prompt:
+            self.prompt.used(span=self.span, by="agent", sentence=self._mark, **change.receipt)
+            quotes.keep(self.reader, change.rule["id"], self.quote)
+
+    def _holds_quote(self, prompt: recent_prompts.Prompt) -> bool:
+        origin, said = prompt.origin, prompt.fingerprint
+        return said.span(self.quote) is not None and not claude_transcript.was_generated(
+            origin["client"], origin["transcript"], said
+        )
+
+    def _overlap(self, use: Use) -> int:
+        start, end = map(int, use["span"])
+        return max(0, min(end, self.span[1]) - max(start, self.span[0]))
+
+
+def _hear_refusals(reader: Reader, project: Project) -> None:
+    """No hook need have run since words were typed at a permission prompt."""
+    for name, transcript in claude_transcript.followed(project.name):
+        session = Session(CLAUDE_CODE, name, project.directory, transcript)
+        hearing.catch_up(session, reader)
+        for line in session.for_user:
+            notices.leave(CLAUDE_CODE, name, line)

@@ -1,0 +1,115 @@
+"""Hearing rules in a session: what the agent is asked to do, and what the word lists find."""
+
+from __future__ import annotations
+
+import os
+
+from vaultbrain.clients import CODEX, claude_transcript, notices, status
+from vaultbrain.learning.detection.signal import END_MARKER, MARKER
+from vaultbrain.records import actions
+from vaultbrain.store.git_config import find_repository, read_config
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from vaultbrain.clients.session import Session
+    from vaultbrain.store.projects import Project
+    from vaultbrain.store.reader import Reader
+
+SWITCH = "VAULTBRAIN_HEARING"
+_OFF = ("false", "no", "off", "0")
+
+
+def asks_agent(project: Project) -> bool:
+    """Whether tokens may be spent here on having the agent note rules."""
+    repository = find_repository(project.directory)
+    config = read_config(repository[1]) if repository else {}
+    settings = (os.environ.get(SWITCH, ""), config.get("vaultbrain.hearing", ""))
+    return project.captures and not any(setting.lower() in _OFF for setting in settings)
+
+
+def started(session: Session, reader: Reader, cause: str) -> None:
+    from vaultbrain.learning.detection.asking import START_NOTE
+    from vaultbrain.store import recent_prompts
+
+    recent_prompts.expire(reader.now)
+    claude_transcript.drop_old_bookmarks()
+    has_it = (session.client, cause) == (CODEX, "resume")  # Codex keeps the earlier copy.
+    if learns(session, reader) and asks_agent(session.project) and not has_it:
+        session.for_model.append(f"{MARKER}\n{START_NOTE}\n{END_MARKER}")
+    catch_up(session, reader)
+
+
+def heard(session: Session, reader: Reader, text: str, line: str | None = None) -> None:
+    """A prompt, or a refusal's words. `line` is the id of the refusal's line in the transcript."""
+    from vaultbrain.learning.detection.gate import may_state_rule
+    from vaultbrain.store import recent_prompts
+
+    recent_prompts.expire(reader.now)
+    if not learns(session, reader):
+        return
+    origin = {"client": session.client, "session": session.name, "transcript": session.transcript}
+    prompt = recent_prompts.keep(session.project.name, text, reader.now, line=line, **origin)
+    if not may_state_rule(text):
+        return
+    from vaultbrain.learning.detection.detect import detect
+
+    signals = detect(text)
+    if signals and not line and not is_typed(session, text):
+        return
+    for signal in signals:
+        from vaultbrain.clients.lessons import learn
+
+        change = learn(session, reader, signal)
+        span = prompt.fingerprint.span(signal.text) or prompt.fingerprint.whole
+        prompt.used(span=span, by="lists", **(change.receipt if change else {}))
+    if asks_agent(session.project) and not line:
+        from vaultbrain.learning.detection.asking import REMINDER
+
+        session.for_model.append(f"{MARKER}\n{REMINDER}\n{END_MARKER}")
+
+
+def refused(session: Session, words: str) -> None:
+    """For a client that tells its hook what was typed at a permission prompt."""
+    with status.Step(session.client, status.READ), session.reader() as reader:
+        heard(session, reader, words)
+
+
+def paused(session: Session) -> None:
+    notices.show(session)
+    if session.project.captures and (refusals := claude_transcript.new_refusals(session)):
+        with status.Step(session.client, status.READ), session.reader() as reader:
+            _hear_refusals(session, reader, refusals)
+
+
+def catch_up(session: Session, reader: Reader) -> None:
+    """Hear what has been typed at permission prompts since the last look."""
+    if session.project.captures:
+        _hear_refusals(session, reader, claude_transcript.new_refusals(session))
+
+
+def is_typed(session: Session, text: str) -> bool:
+    from vaultbrain.learning.detection.fingerprint import Fingerprint
+
+    said = Fingerprint.of(text)
+    return not claude_transcript.was_generated(session.client, session.transcript, said)
+
+
+def learns(session: Session, reader: Reader) -> bool:
+    project = session.project
+    return project.captures and not reader.policy.refusal(actions.RULE, project.name)
+
+
+def _hear_refusals(
+    session: Session, reader: Reader, refusals: list[tuple[str, dict[str, object]]]
+) -> None:
+    from vaultbrain.records import clock
+    from vaultbrain.store import recent_prompts
+
+    for words, record in refusals:
+        # A resumed session's transcript may be a copy of lines that were heard before.
+        line = str(record.get("uuid") or f"{session.name}:{record.get('timestamp')}")
+        earlier = recent_prompts.of_project(session.project.name, reader.now)
+        age = reader.now - clock.parse(record.get("timestamp") or reader.now)
+        is_recent = age.total_seconds() < recent_prompts.KEPT_SECONDS
+        if is_recent and not any(prompt.origin.get("line") == line for prompt in earlier):
+            heard(session, reader, words, line)

@@ -1,0 +1,34 @@
+"""The rules and instruction lines most like a sentence, for an agent to compare it with."""
+
+from vaultbrain.learning.rules.matching import meaning_of
+from vaultbrain.learning.rules.terms import families
+from vaultbrain.records.markdown import for_agents
+from vaultbrain.rules.instruction_lines import lines_in
+from vaultbrain.rules.reading import given_rules
+from vaultbrain.store.projects import Project
+from vaultbrain.store.reader import Reader
+
+_MOST, _LONGEST = 5, 240
+
+
+def to(
+    reader: Reader, project: Project, sentence: str, leaving_out: str | None = None
+) -> list[dict[str, str]]:
+    """Each has its `rule`, and its `id` or the file and line that it is `at`."""
+    given = given_rules(reader, project.name, project.stacks)
+    known = [("id", rule["id"], rule["rule"]) for rule in given if rule["id"] != leaving_out]
+    known += [("at", f"{li.path}:{li.line}", li.text) for li in lines_in(reader, project.root)]
+    ours = _topics(sentence)
+    scores = [len(ours & (theirs := _topics(text))) / len(ours | theirs) for _, _, text in known]
+    ranked = sorted(zip(scores, known, strict=True), key=lambda each: -each[0])
+    return [
+        {key: for_agents(name), "rule": for_agents(text)[:_LONGEST]}
+        for score, (key, name, text) in ranked[:_MOST]
+        if score
+    ]
+
+
+def _topics(sentence: str) -> set[str]:
+    """Rivals, such as npm and yarn, are about the same thing."""
+    meaning = meaning_of(sentence)
+    return meaning.terms | families(meaning.terms) or {sentence}

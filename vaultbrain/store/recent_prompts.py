@@ -1,0 +1,81 @@
+"""The last day's prompts, as fingerprints, so that a quote can be checked against them.
+
+Each is a file, named for its time and project. Later lines say which rules it has grounded.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from zlib import crc32
+
+from vaultbrain.learning.detection.fingerprint import Fingerprint
+from vaultbrain.records import quick_json
+from vaultbrain.store import files
+from vaultbrain.store.machine import state_dir
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from datetime import datetime
+    from typing import Any
+
+KEPT_SECONDS = 24 * 3600
+
+
+class Prompt:
+    """`origin` has its `client`, `session` and `transcript`. `uses` are the notes made on it."""
+
+    def __init__(self, path: str, origin: dict[str, Any], uses: list[dict[str, Any]]) -> None:
+        self.path, self.origin, self.uses = path, origin, uses
+        self.fingerprint = Fingerprint(origin["typed"], origin["pasted"])
+
+    def used(self, **use: object) -> None:
+        self.uses.append(use)
+        files.append_line(self.path, quick_json.dumps(use).encode())
+
+
+def keep(project: str, text: str, now: datetime, **origin: str | None) -> Prompt:
+    said = Fingerprint.of(text)
+    first = {"project": project, "typed": said.typed, "pasted": said.pasted, **origin}
+    name = f"{int(now.timestamp()):012}.{time.time_ns():020}.{_mark(project)}"
+    files.append_line(path := os.path.join(_folder(), name), quick_json.dumps(first).encode())
+    return Prompt(path, first, [])
+
+
+def of_project(project: str, now: datetime) -> Iterator[Prompt]:
+    """Newest first."""
+    expire(now)
+    for path in reversed(files.listing(_folder(), _mark(project))):
+        try:
+            first, *uses = map(quick_json.loads, _lines(path))
+        except ValueError:
+            continue  # Torn, or deleted just now.
+        if first["project"] == project:
+            yield Prompt(path, first, uses)
+
+
+def expire(now: datetime) -> None:
+    for path in files.listing(_folder(), ""):
+        seconds = os.path.basename(path).partition(".")[0]
+        # Either way, since the clock may have been set back.
+        if not seconds.isdecimal() or abs(now.timestamp() - int(seconds)) > KEPT_SECONDS:
+            files.remove(path)
+
+
+def clear() -> None:
+    """For `forget`, which cannot search a fingerprint for a part of a word."""
+    for path in files.listing(_folder(), ""):
+        files.remove(path)
+
+
+def _lines(path: str) -> list[str]:
+    return [line.decode() for line in (files.read_if_present(path) or b"").splitlines() if line]
+
+
+def _folder() -> str:
+    return os.path.join(state_dir(), "prompts")
+
+
+def _mark(project: str) -> str:
+    return f"{crc32(os.fsencode(project)):08x}.jsonl"
