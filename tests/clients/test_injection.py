@@ -31,7 +31,6 @@ def test_injected_text_pasted_back_teaches_nothing(desk, claude):
     later = ClaudeSession(desk, "two")
     later.prompt(told_model(later.hook("SessionStart")))
     later.prompt(line)
-    later.prompt("/instincts add Always use tabs")
     assert len(desk.spooled("vaultbrain.rule")) == 1
 
 

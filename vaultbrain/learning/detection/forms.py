@@ -23,11 +23,13 @@ _NARRATIVE = phrases(
     currently, will, i have, i am, i'm, safe to, like that"""
 )
 _OTHER_LANGUAGES = phrases(
-    """以后都, 以后请, 以后不要, 从现在开始, 永远不要, 始终使用, usa siempre, siempre usa, nunca uses
-    a partir de ahora, sempre use, nunca use, utilise toujours, n'utilise jamais, verwende immer
-    benutze immer, verwende nie, benutze nie, всегда используй, никогда не используй"""
+    """以后都, 以后请, 以后不要, 从现在开始, 永远不要, 始终使用, usa siempre, siempre usa
+    nunca uses, a partir de ahora, sempre use, nunca use, utilise toujours, n'utilise jamais
+    verwende immer, benutze immer, verwende nie, benutze nie
+    всегда используй, никогда не используй"""
 )
 _OTHER_PASSING = ("吗", "这次", "暂时", "这个", "这样", "esta vez", "eso", "cette fois", "diesmal")
+_WAYS_OF_WORKING = word_set("use prefer run deploy install edit touch indent force-push")
 _MANNER = word_set("me answer answers reply replies explanations summaries apologising")
 # A sentence that leans on one of these says nothing to an agent in another session.
 _POINTING = word_set("it that them so such")
@@ -70,7 +72,8 @@ def _said_to_last(s: Statement) -> bool:
 
 def _absolute(s: Statement) -> bool:
     """Such as "Never push to main". With no word of the trade, it is often about a feature."""
-    return _is_act(s.opens(_ABSOLUTE)) and (s.technical or "`" in s.text)
+    rest = s.opens(_ABSOLUTE) or [""]
+    return _is_act(rest) and (s.technical or "`" in s.text or rest[0] in _WAYS_OF_WORKING)
 
 
 def _chooses_a_tool(s: Statement) -> bool:
