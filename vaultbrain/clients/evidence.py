@@ -62,7 +62,7 @@ class Evidence:
     def used_for(self, change: Change) -> None:
         if self.prompt:
             self.prompt.used(span=self.span, by="agent", sentence=self._mark, **change.receipt)
-            quotes.keep(self.reader, change.rule["id"], self.quote)
+            quotes.keep(change.rule["id"], self.quote, self.reader.now)
 
     def _holds_quote(self, prompt: recent_prompts.Prompt) -> bool:
         origin, said = prompt.origin, prompt.fingerprint

@@ -9,14 +9,14 @@ import os
 import time
 from zlib import crc32
 
-from vaultbrain.learning.detection.fingerprint import Fingerprint
+from vaultbrain.learning.detection.fingerprint import Fingerprint, words
 from vaultbrain.records import quick_json
 from vaultbrain.store import files
 from vaultbrain.store.machine import state_dir
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Collection, Iterator
     from datetime import datetime
     from typing import Any
 
@@ -46,13 +46,8 @@ def keep(project: str, text: str, now: datetime, **origin: str | None) -> Prompt
 def of_project(project: str, now: datetime) -> Iterator[Prompt]:
     """Newest first."""
     expire(now)
-    for path in reversed(files.listing(_folder(), _mark(project))):
-        try:
-            first, *uses = map(quick_json.loads, _lines(path))
-        except ValueError:
-            continue  # Torn, or deleted just now.
-        if first["project"] == project:
-            yield Prompt(path, first, uses)
+    prompts = map(_read, reversed(files.listing(_folder(), _mark(project))))
+    return (prompt for prompt in prompts if prompt and prompt.origin["project"] == project)
 
 
 def expire(now: datetime) -> None:
@@ -63,14 +58,20 @@ def expire(now: datetime) -> None:
             files.remove(path)
 
 
-def clear() -> None:
-    """For `forget`, which cannot search a fingerprint for a part of a word."""
-    for path in files.listing(_folder(), ""):
-        files.remove(path)
+def holding(texts: Collection[str]) -> list[str]:
+    """The files of the prompts that held any of these texts, for `forget` to delete."""
+    prompts = filter(None, map(_read, files.listing(_folder(), "")))
+    wanted = [text for text in texts if words(text)]
+    return [prompt.path for prompt in prompts if any(map(prompt.fingerprint.holds, wanted))]
 
 
-def _lines(path: str) -> list[str]:
-    return [line.decode() for line in (files.read_if_present(path) or b"").splitlines() if line]
+def _read(path: str) -> Prompt | None:
+    try:
+        lines = (files.read_if_present(path) or b"").decode().splitlines()
+        first, *uses = map(quick_json.loads, lines)
+    except ValueError:
+        return None  # Torn, or deleted just now.
+    return Prompt(path, first, uses)
 
 
 def _folder() -> str:
@@ -78,4 +79,4 @@ def _folder() -> str:
 
 
 def _mark(project: str) -> str:
-    return f"{crc32(os.fsencode(project)):08x}.jsonl"
+    return f"{crc32(os.fsencode(project)):08x}"
