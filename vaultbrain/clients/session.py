@@ -61,11 +61,12 @@ class Session:
 
     def started(self, agent: str | None, cause: str = "startup") -> None:
         """`cause` is `startup`, `resume`, `compact` or `clear`."""
-        from vaultbrain.clients import delivery, idle
+        from vaultbrain.clients import delivery, hearing, idle
 
         idle.curate_if_due(self)  # First, so that it happens even if reading runs out of time.
         if delivery.at_start(self, agent or MAIN_AGENT, cause):
             with self.reader() as reader:
+                hearing.started(self, reader, cause)
                 idle.tell_news(self, reader)
 
     def child_started(self, child: str, target: str, transcript: str | None = None) -> None:
@@ -123,7 +124,7 @@ class Session:
         """The agent means to end its turn, and `continuation` can send it back to work."""
 
     def after_tool(self, call: ToolCall) -> None:
-        from vaultbrain.clients import delivery, outcomes
+        from vaultbrain.clients import delivery, notices, outcomes
 
         outcomes.after_tool(self, call)
         if call.command is not None and call.exit_code is not None and self.project.captures:
@@ -131,6 +132,8 @@ class Session:
 
             learn_from_command(self, call.command, call.exit_code == 0)
         delivery.after_tool(self, call)
+        if not call.child:
+            notices.show(self)
 
     def finished(self, kind: str, **facts: object) -> None:
         """Note what may be the last news of a dispatch, and record it if so."""
@@ -140,8 +143,9 @@ class Session:
         recording.record_finished(self.notes)
 
     def paused(self, *, for_good: bool) -> None:
-        from vaultbrain.clients import idle, recording
+        from vaultbrain.clients import hearing, idle, recording
 
+        hearing.paused(self)
         moment = recording.SESSION_OVER if for_good else recording.TURN_OVER
         recording.record_finished(self.notes, moment)
         idle.curate_if_due(self)

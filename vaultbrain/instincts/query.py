@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from vaultbrain.instincts.choice import telling
 from vaultbrain.instincts.clearance import Clearance
 from vaultbrain.learning.instincts.decision import Asking, Candidate, advise
 from vaultbrain.learning.instincts.task_kinds import task_kind
@@ -42,7 +43,7 @@ def query(
         lookup.partial(agent, name, task_words) | lookup.full(agent, name, task_words)
     ).items():
         if not (stored := lookup.instinct(path)).archived and (told := clearance.instinct(stored)):
-            hits = clearance.hits(told, hits)
+            hits = telling(reader, stored, clearance.hits(told, hits), for_agent=for_agent)
             candidates.append(Candidate(told, live.tally(stored), hits, asking))
     answer = advise(candidates, asking)
     answer.patterns = patterns(reader, name, agent, task_kind(task_words), clearance)

@@ -83,7 +83,12 @@ def given_rules(
     project = reader.policy.project(project)
     known = all_rules(reader, True, project) if known is None else known
     own = own_words.stances(reader) if reader.policy.mode == "team" else None
-    return reach.given(known, project, stacks or stacks_seen(known, project), own)
+    found = reach.given(known, project, stacks or stacks_seen(known, project), own)
+    if not any(rule.get("personal") for rule in found):
+        return found
+    from vaultbrain.learning.rules.matching import personal_first
+
+    return personal_first(found, project)
 
 
 def stacks_seen(rules: list[Rule], project: str) -> set[str]:
