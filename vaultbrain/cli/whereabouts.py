@@ -15,7 +15,7 @@ def project_here(project: str | None, stacks: list[str] | None = None) -> tuple[
     if project is not None and not project.strip():
         raise VaultError("--project is blank; name one, or leave it out for the current folder's")
     named = [name.strip().lower() for given in stacks or () for name in given.split(",")]
-    here = identify(".")
+    here = identify(".", afresh=True)
     if project is None or normalise_project(project) == here.name:
         return here.name, named or list(here.stacks)
     return project, named

@@ -2,6 +2,8 @@
 
 import os
 
+OFF = ("false", "no", "off", "0")
+
 
 def find_repository(directory: str) -> tuple[str, str] | None:
     """The top of the enclosing work tree and its Git common directory."""

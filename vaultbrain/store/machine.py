@@ -11,7 +11,6 @@ import sys
 
 from vaultbrain.errors import VaultError
 from vaultbrain.records.project_names import normalise_project
-from vaultbrain.store.projects import identify
 
 DEFAULT = "*"
 
@@ -32,6 +31,8 @@ def default_vault_path() -> str:
 
 def connected_vault(directory: str | os.PathLike[str]) -> str | None:
     """The vault of the project at this directory, else the default one."""
+    from vaultbrain.store.projects import identify
+
     return vault_of(identify(directory).name)
 
 
@@ -42,12 +43,12 @@ def vault_of(project: str) -> str | None:
 
 def routes() -> dict[str, str]:
     try:
-        with open(_routes_file(), "rb") as file:
+        with open(routes_file(), "rb") as file:
             text = file.read().decode("utf-8").removeprefix("\ufeff")
     except FileNotFoundError:
         return {}
     except (OSError, UnicodeDecodeError) as error:
-        raise VaultError(f"Cannot read {_routes_file()} as UTF-8 text: {error}") from error
+        raise VaultError(f"Cannot read {routes_file()} as UTF-8 text: {error}") from error
     pairs = (line.partition("=") for line in text.splitlines() if not line.startswith("#"))
     return {
         normalise_project(project): os.path.expanduser(vault.strip())
@@ -71,14 +72,14 @@ def set_project_vault(project: str, vault: str | os.PathLike[str] | None) -> Non
     if "=" in project or len(f"{project} = {target}".splitlines()) > 1:
         raise VaultError(f"Cannot route {project!r}: a name holds no '=' and no line break.")
     os.makedirs(config_dir(), exist_ok=True)
-    path = _routes_file()
+    path = routes_file()
     with FileLock(f"{path}.lock"):
         known = routes() | {project: target}
         lines = (f"{name} = {place}\n" for name, place in known.items() if place)
         write_atomically(path, "".join(lines).encode())
 
 
-def _routes_file() -> str:
+def routes_file() -> str:
     return os.path.join(config_dir(), "routes")
 
 

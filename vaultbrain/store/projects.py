@@ -5,10 +5,21 @@ from __future__ import annotations
 import os
 
 from vaultbrain.records.project_names import normalise_project
-from vaultbrain.store.git_config import find_repository, read_config
+from vaultbrain.store import checkouts
+from vaultbrain.store.checkouts import Checkout
+from vaultbrain.store.git_config import OFF
+from vaultbrain.store.machine import config_dir, state_dir
 
 OPT_OUT_FILE = ".vaultbrain-ignore"
-_OFF = ("false", "no", "off", "0")
+# Outside Git, these and the manifests show where a project begins.
+_SIGNS = (
+    OPT_OUT_FILE,
+    "AGENTS.md",
+    "CLAUDE.md",
+    ".claude/settings.local.json",
+    ".codex",
+    ".opencode",
+)
 
 # A manifest's name, or its extension, and the stack that it shows.
 _MANIFESTS = {
@@ -42,61 +53,59 @@ _MANIFESTS = {
 class Project:
     """A project as seen from one directory inside it."""
 
-    def __init__(self, name: str, root: str, directory: str, captures: bool) -> None:
+    def __init__(
+        self, name: str, root: str, directory: str, captures: bool, checkout: Checkout
+    ) -> None:
         self.name = name
         self.root = root
         self.directory = directory
         self.captures = captures
+        self.checkout = checkout
 
     @property
     def stacks(self) -> list[str]:
         """The stacks whose manifests lie between the directory and the root."""
-        found = _stacks_in(self.root)
-        folder = self.directory
-        while len(folder) > len(self.root):
-            found |= _stacks_in(folder)
-            folder = os.path.dirname(folder)
-        return sorted(found)
+        return sorted(set().union(*map(_stacks_in, _up(self.directory, self.root))))
 
 
-def identify(directory: str | os.PathLike[str]) -> Project:
-    """Name the project by its override, else its remote, else its Git common directory."""
+def identify(directory: str | os.PathLike[str], *, afresh: bool = False) -> Project:
+    """Name the project by its override, else its remote, else its folder.
+
+    A checkout may have gone by other names, or lie within another project. Which of these holds
+    depends on where the vault has rules, and is kept from last time unless asked for `afresh`.
+    """
     directory = os.path.realpath(directory)
-    repository = find_repository(directory)
-    root, common_dir = repository or (directory, directory)
-    config = read_config(common_dir) if repository else {}
-    override = os.environ.get("VAULTBRAIN_PROJECT") or config.get("vaultbrain.project")
-    name = normalise_project(override) if override else _name(common_dir, config)
-    opted_out = (
-        os.environ.get("VAULTBRAIN_CAPTURE", "").lower() in _OFF
-        or config.get("vaultbrain.capture", "").lower() in _OFF
-        or os.path.exists(os.path.join(root, OPT_OUT_FILE))
+    checkout = checkouts.at(directory)
+    override = os.environ.get("VAULTBRAIN_PROJECT")
+    if not checkout.name or (afresh and not (checkout.settled or override)):
+        from vaultbrain.store.project_choice import choose
+
+        # On a machine that has never used vaultbrain, a mere look leaves nothing behind.
+        choose(checkout, afresh or any(map(os.path.isdir, (config_dir(), state_dir()))))
+    if checkout.within:
+        project = identify(checkout.within, afresh=afresh)
+    else:
+        name = normalise_project(override) if override else checkout.name
+        project = Project(name, checkout.root, directory, True, checkout)
+    project.directory = directory
+    top = min(project.root, checkout.top, key=len)
+    project.captures = (
+        project.captures
+        and checkout.captures
+        and os.environ.get("VAULTBRAIN_CAPTURE", "").lower() not in OFF
+        and not any(os.path.exists(os.path.join(f, OPT_OUT_FILE)) for f in _up(directory, top))
     )
-    return Project(name, root, directory, captures=not opted_out)
+    return project
 
 
-def _name(common_dir: str, config: dict[str, str], hops: int = 4) -> str:
-    urls = (
-        url for key, url in config.items() if key.startswith("remote.") and key.endswith(".url")
-    )
-    url = config.get("remote.origin.url") or next(urls, "")
-    path = url.removeprefix("file://")
-    if path and hops and (os.path.isabs(path) or path.startswith(".")):
-        # A clone of a folder is the same project as that folder.
-        source = os.path.realpath(os.path.join(os.path.dirname(common_dir), path))
-        if os.path.isdir(os.path.join(source, ".git")):
-            source = os.path.join(source, ".git")
-        return _name(source, read_config(source), hops - 1)
-    return normalise_project(url) if url else _local_name(common_dir)
+def looks_like_a_project(folder: str) -> bool:
+    signs = (os.path.join(folder, name) for name in _SIGNS)
+    return bool(_stacks_in(folder)) or any(map(os.path.exists, signs))
 
 
-def _local_name(common_dir: str) -> str:
-    """The folder's name, with a checksum in place of a path that would name the user."""
-    from zlib import crc32
-
-    folder = common_dir.removesuffix(".git").rstrip(os.sep)
-    checksum = crc32(os.fsencode(os.path.normcase(folder)))
-    return f"{os.path.basename(folder)}-{checksum:08x}"
+def _up(folder: str, top: str) -> list[str]:
+    """A folder and those above it, as far as `top`."""
+    return [folder, *_up(os.path.dirname(folder), top)] if len(folder) > len(top) else [folder]
 
 
 def _stacks_in(folder: str) -> set[str]:

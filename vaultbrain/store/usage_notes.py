@@ -8,13 +8,12 @@ from __future__ import annotations
 import os
 import time
 
-from vaultbrain.records import actions, quick_json
-from vaultbrain.store import files
+from vaultbrain.records import actions
+from vaultbrain.store import files, json_lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterable, Iterator
-    from typing import Any
 
     from vaultbrain.records.events import Event
     from vaultbrain.records.policy import Policy
@@ -34,9 +33,8 @@ def note(
     if names := list(rules):
         when = os.environ.get("VAULTBRAIN_NOW") or time.time()
         name = "".join(filter(str.isalnum, session or ""))[-60:] or "none"
-        line = quick_json.dumps([when, project, count, names]).encode()
         try:
-            files.append_line(location.local(_FOLDER, name + _OPEN), line)
+            json_lines.append(location.local(_FOLDER, name + _OPEN), [when, project, count, names])
         except OSError:
             return
 
@@ -68,7 +66,9 @@ def unsent(location: Location) -> list[Event]:
     paths = files.listing(location.local(_FOLDER), "")
     personal = _personal_ids(location) if paths else set()
     noted = (e for path in paths for own in (True, False) for e in _summed(path, personal, own))
-    kept = (e for e in _lines(location.local(_PERSONAL)) if isinstance(e, dict) and "id" in e)
+    kept = (
+        e for e in json_lines.read(location.local(_PERSONAL)) if isinstance(e, dict) and "id" in e
+    )
     return [*noted, *kept]  # type: ignore[list-item]
 
 
@@ -80,7 +80,7 @@ def _summed(path: str, personal: Collection[str], own: bool) -> Iterator[Event]:
 
     sums: dict[tuple[str, str], dict[str, dict[str, int]]] = {}
     latest = {}
-    for line in _lines(path):
+    for line in json_lines.read(path):
         try:
             when, project, count, names = line
             at = clock.parse(when) if isinstance(when, str) else datetime.fromtimestamp(when, UTC)
@@ -108,13 +108,7 @@ def _summed(path: str, personal: Collection[str], own: bool) -> Iterator[Event]:
 def _personal_ids(location: Location) -> set[str]:
     from vaultbrain.records.rule import named_by
 
-    events = (line for line in _lines(location.local(PERSONAL_RULES)) if isinstance(line, dict))
+    events = (
+        line for line in json_lines.read(location.local(PERSONAL_RULES)) if isinstance(line, dict)
+    )
     return set(filter(None, map(named_by, events)))
-
-
-def _lines(path: str) -> Iterator[Any]:
-    for line in (files.read_if_present(path) or b"").splitlines():
-        try:
-            yield quick_json.loads(line.decode())
-        except ValueError:
-            continue  # A torn line hides none of the others.

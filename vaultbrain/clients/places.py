@@ -1,0 +1,121 @@
+"""Which project a session is in, as its shell moves and its calls reach into other folders."""
+
+from __future__ import annotations
+
+import os
+
+from vaultbrain.store import checkouts, files, json_lines
+from vaultbrain.store.checkouts import FOLDER, SUBMODULE, is_within
+from vaultbrain.store.git_config import find_repository
+from vaultbrain.store.machine import state_dir
+from vaultbrain.store.projects import identify
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from vaultbrain.clients.session import Session
+    from vaultbrain.clients.tool_call import ToolCall
+
+_MOST_WARNINGS = 3  # After that many sessions, only `doctor` and `project` go on saying it.
+_MOST_REPOSITORIES = 20
+
+
+def start(session: Session, cause: str) -> None:
+    """Settle the project, and tell the user of rules that this session is not given."""
+    if cause == "compact":
+        follow(session)  # It goes on where it was, with the other projects' rules forgotten.
+        visited = [*json_lines.read(_path(session))[:1], [session.project.root, ""]]
+    else:
+        session.project = identify(session.project.directory, afresh=True)
+        visited = [[session.project.root, session.project.checkout.kind]]
+    try:
+        files.remove(_path(session))
+        for place in visited:
+            json_lines.append(_path(session), place)
+    except OSError:
+        pass  # Then each hook goes by its own folder.
+    checkout = session.project.checkout
+    named = checkout.pinned or session.project.name != checkout.name
+    if not (cause == "compact" or checkout.settled or named):
+        _tell_of_other_rules(session)
+
+
+def follow(session: Session, call: ToolCall | None = None) -> None:
+    """Make `session.project` the one that this call, or else this prompt, is about."""
+    here = session.project
+    if here.checkout.kind not in (FOLDER, SUBMODULE):
+        return
+    (first, kind), *later = json_lines.read(_path(session)) or [[here.root, ""]]
+    part = kind != FOLDER if here.checkout.kind == SUBMODULE else not here.checkout.known
+    if (
+        part
+        and first != here.root
+        and is_within(here.root, first)
+        and not checkouts.holds_home(first)
+    ):
+        session.project = identify(first)
+        session.project.directory = here.directory
+        session.project.captures &= here.captures
+    if session.project.checkout.kind != FOLDER:
+        return
+    if call:
+        found = filter(None, map(find_repository, map(os.path.realpath, _touched(call))))
+        roots = [root for root, _ in found if not checkouts.holds_home(root)][:1]
+    else:
+        roots = [] if session.project.checkout.known else [root for root, _ in later]
+    if len(set(roots)) == 1:
+        session.project = identify(roots[0])
+
+
+def has_just_arrived(session: Session) -> bool:
+    """True once for each project that a session enters after its start."""
+    visited = [root for root, _ in json_lines.read(_path(session))]
+    project = session.project
+    if not visited or project.root in visited:
+        return False
+    json_lines.append(_path(session), [project.root, project.checkout.kind])
+    return all(identify(root).name != project.name for root in visited)
+
+
+def _touched(call: ToolCall) -> Iterator[str]:
+    yield from (call.directory, *call.writes, *call.reads)
+    if call.command:
+        from vaultbrain.learning.shell_line import commands
+
+        words = [word for command in commands(call.command) or () for word in command.words[1:]]
+        yield from filter(os.path.exists, map(call.absolute, words[:_MOST_REPOSITORIES]))
+
+
+def _tell_of_other_rules(session: Session) -> None:
+    from vaultbrain.store.holdings import Holdings
+    from vaultbrain.store.project_choice import doubt_line, doubts
+
+    project, checkout = session.project, session.project.checkout
+    with Holdings() as held:
+        found = doubts(project, held) if checkout.warnings < _MOST_WARNINGS else []
+        under_todays_name = project.name == checkout.names[0] and held.has_rules(project.name)
+        below = _repositories_in(project.directory) if checkout.kind == FOLDER else []
+        waiting = [os.path.basename(root) for root in below if held.has_rules(identify(root).name)]
+    session.for_user += [f"vaultbrain: {doubt_line(project.name, other)}" for other in found]
+    if waiting:
+        session.for_user.append(
+            f"vaultbrain: this session starts above {', '.join(waiting)}. "
+            "A project's rules are given when the agent first works in it."
+        )
+    checkout.warnings += bool(found)
+    checkout.settled = under_todays_name and not (found or below)
+    if found or checkout.settled:
+        checkout.save()
+
+
+def _repositories_in(folder: str) -> list[str]:
+    try:
+        inside = files.listing(folder, "")
+    except OSError:
+        return []
+    return [p for p in inside if os.path.exists(os.path.join(p, ".git"))][:_MOST_REPOSITORIES]
+
+
+def _path(session: Session) -> str:
+    return os.path.join(state_dir(), "places", os.path.basename(session.notes.path))

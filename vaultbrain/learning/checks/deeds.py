@@ -1,0 +1,145 @@
+"""What one call of an agent does in a project, and which of a rule's checks that touches."""
+
+from __future__ import annotations
+
+import os
+
+from vaultbrain.learning.checks.command_match import is_run, is_started, named
+from vaultbrain.learning.rules import globs
+from vaultbrain.learning.shell_line import commands
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping
+
+    from vaultbrain.learning.shell_line import Command
+    from vaultbrain.records.rule import Rule
+
+# What these print is the agent's own text. Another program's output may be the very way in which
+# a generated file is meant to change.
+_PRINTERS = ("echo", "printf", "cat")
+
+
+class Breach:
+    """`text` is the check's own, and `subject` the command's words or the path that broke it."""
+
+    def __init__(self, rule: Rule, kind: str, text: str, subject: list[str]) -> None:
+        self.rule, self.kind, self.text, self.subject = rule, kind, text, subject
+
+
+class Deeds:
+    """Paths are absolute going in, and run from the project's root once inside."""
+
+    def __init__(
+        self, root: str, directory: str, line: str | None, writes: Mapping[str, str]
+    ) -> None:
+        self._root = root
+        found = commands(line) if line else []
+        self.unclear = line if found is None and line else ""  # A line that cannot be parsed.
+        self.runs: list[tuple[Command, str | None]] = []  # Each with its folder, where known.
+        self.writes: dict[str, str] = {}  # Each path, with the text that is added to it.
+        for path, text in writes.items():
+            self._write(path, text)
+        folder: str | None = directory
+        piped = ""
+        for command in found or ():
+            self.runs.append((command, folder and self._from_root(folder)))
+            text = _printed(command) or piped
+            for target in _written(command):
+                if whole := _resolved(folder, target):
+                    self._write(whole, text)
+            piped = text if command.operator == "|" else ""
+            if command.words[:1] in (["cd"], ["pushd"], ["popd"]):
+                folder = _resolved(folder, command.words[-1]) if command.words[1:] else None
+
+    def breaches(self, rule: Rule) -> Iterator[Breach]:
+        check, paths = rule["check"], rule.get("paths") or []
+        for text in check.get("never_run", ()):
+            wanted = named(text)
+            for command, folder in self.runs:
+                if wanted and is_run(wanted, command) and _concerns(paths, command, folder):
+                    yield Breach(rule, "never_run", text, command.words)
+        for path, added in self.writes.items():
+            if globs.matches(forbidden := check.get("never_edit", ()), path):
+                text = next(glob for glob in forbidden if globs.matches([glob], path))
+                yield Breach(rule, "never_edit", text, [path])
+            for text in check.get("never_write", ()):
+                if _holds(added, text) and _within(paths, path):
+                    yield Breach(rule, "never_write", text, [path])
+
+    def edits(self, rule: Rule) -> bool:
+        return any(_within(rule.get("paths") or [], path) for path in self.writes)
+
+    def starts(self, text: str) -> bool:
+        """A line that cannot be parsed gets the benefit of the doubt."""
+        if not (wanted := named(text)):
+            return True
+        ran = any(is_started(wanted, command) for command, _ in self.runs)
+        return ran or wanted.words[0] in self.unclear
+
+    def _write(self, path: str, text: str) -> None:
+        if inside := self._from_root(path):
+            self.writes[inside] = "\n".join(filter(None, [self.writes.get(inside), text]))
+
+    def _from_root(self, path: str) -> str | None:
+        top = os.path.join(self._root, "")
+        if not os.path.normcase(os.path.join(path, "")).startswith(os.path.normcase(top)):
+            return None
+        return path[len(top) :].replace(os.sep, "/")
+
+
+def _resolved(folder: str | None, path: str) -> str | None:
+    unknown = "$" in path or "`" in path or path.startswith(("~", "-"))
+    if unknown or not (folder or os.path.isabs(path)):
+        return None
+    return os.path.normpath(os.path.join(folder or "", path))
+
+
+def _printed(command: Command) -> str:
+    words = command.words
+    return " ".join(words[1:]) if words[:1] in (["echo"], ["printf"]) else command.input
+
+
+def _written(command: Command) -> list[str]:
+    program, *rest = command.words or [""]
+    operands = [word for word in rest if word and word[0] != "-"]
+    if program == "tee":
+        return operands
+    if program in ("sed", "perl") and any(w.startswith(("-i", "-pi", "--in-place")) for w in rest):
+        scripts = [rest[at + 1] for at, word in enumerate(rest[:-1]) if word in ("-e", "-f")]
+        return [word for word in operands if word not in (scripts or operands[:1])]
+    return command.outputs if program in _PRINTERS else []
+
+
+def _within(paths: list[str], path: str) -> bool:
+    return not paths or globs.matches(paths, path)
+
+
+def _concerns(paths: list[str], command: Command, folder: str | None) -> bool:
+    """A rule for some folders is about the commands that run in them, or name them."""
+    places = [
+        globs.fixed_folder(g) for path in paths if path[:1] != "!" for g in globs.expanded(path)
+    ]
+    places = [p.rpartition("/")[0] if "." in p.rpartition("/")[2][1:] else p for p in places]
+    if not places or not all(places):
+        return True
+    if folder is None:
+        return False
+    named_here = (f"{folder}/{word.rpartition('=')[2]}" for word in command.words[1:])
+    return any(globs.matches([f"{p}/" for p in places], path) for path in (folder, *named_here))
+
+
+def _holds(added: str, text: str) -> bool:
+    """As whole words: `print(` is not in `pprint(`."""
+    at = added.find(text)
+    while at >= 0:
+        before, after = added[at - 1 : at] if at else "", added[at + len(text) : at + len(text) + 1]
+        if not (_joins(before, text[0]) or _joins(after, text[-1])):
+            return True
+        at = added.find(text, at + 1)
+    return False
+
+
+def _joins(one: str, other: str) -> bool:
+    """Scripts that are written without spaces have no word ends to look for."""
+    return all(char.isascii() and (char.isalnum() or char == "_") for char in (one, other))
