@@ -6,7 +6,7 @@ and the agent waits for it.
 
 from __future__ import annotations
 
-from vaultbrain.clients import MAIN_AGENT
+from vaultbrain.clients import MAIN_AGENT, places
 from vaultbrain.clients.session_notes import SessionNotes
 from vaultbrain.records import actions
 
@@ -63,7 +63,8 @@ class Session:
         """`cause` is `startup`, `resume`, `compact` or `clear`."""
         from vaultbrain.clients import delivery, hearing, idle
 
-        idle.curate_if_due(self)  # First, so that it happens even if reading runs out of time.
+        places.start(self, cause)
+        idle.curate_if_due(self)  # Early, so that it happens even if reading runs out of time.
         if delivery.at_start(self, agent or MAIN_AGENT, cause):
             with self.reader() as reader:
                 hearing.started(self, reader, cause)
@@ -72,13 +73,17 @@ class Session:
     def child_started(self, child: str, target: str, transcript: str | None = None) -> None:
         from vaultbrain.clients import delivery
 
+        places.follow(self)
         self.note("started", child=child, target=target, transcript=transcript)
         delivery.at_start(self, target, child=child)
 
     def prompted(self, prompt: str, agent: str | None) -> None:
-        from vaultbrain.clients import delivery
+        from vaultbrain.clients import checking, delivery
         from vaultbrain.clients.prompts import hear
 
+        places.follow(self)
+        checking.prompted(self, prompt)
+        self._arrive(agent or MAIN_AGENT, None)
         delivery.at_prompt(self, prompt)
         hear(self, prompt, agent or MAIN_AGENT)
 
@@ -95,6 +100,7 @@ class Session:
         from vaultbrain.records import clock
         from vaultbrain.records.redaction import redact
 
+        places.follow(self)
         dispatches = self.dispatches()
         if dispatches.prompt.get("refused"):
             return
@@ -119,13 +125,24 @@ class Session:
 
     def before_tool(self, call: ToolCall) -> None:
         """The call has not run yet, and `denial` can stop it."""
+        from vaultbrain.clients import checking
+
+        places.follow(self, call)
+        checking.before_tool(self, call)
 
     def turn_ending(self) -> None:
         """The agent means to end its turn, and `continuation` can send it back to work."""
+        from vaultbrain.clients import checking
+
+        places.follow(self)
+        checking.turn_ending(self)
 
     def after_tool(self, call: ToolCall) -> None:
-        from vaultbrain.clients import delivery, notices, outcomes
+        from vaultbrain.clients import checking, delivery, notices, outcomes
 
+        places.follow(self, call)
+        checking.after_tool(self, call)
+        self._arrive(MAIN_AGENT, call.child)
         outcomes.after_tool(self, call)
         if call.command is not None and call.exit_code is not None and self.project.captures:
             from vaultbrain.clients.lessons import learn_from_command
@@ -145,10 +162,18 @@ class Session:
     def paused(self, *, for_good: bool) -> None:
         from vaultbrain.clients import hearing, idle, recording
 
+        places.follow(self)
         hearing.paused(self)
         moment = recording.SESSION_OVER if for_good else recording.TURN_OVER
         recording.record_finished(self.notes, moment)
         idle.curate_if_due(self)
+
+    def _arrive(self, agent: str, child: str | None) -> None:
+        """A session that began above a repository is given its rules on entering it."""
+        if places.has_just_arrived(self):
+            from vaultbrain.clients import delivery
+
+            delivery.at_start(self, agent, "moved", child)
 
 
 def _is_about(task: str, phrase: str) -> bool:
