@@ -11,7 +11,7 @@ from vaultbrain.learning.withdrawal import Withdrawals
 from vaultbrain.records import actions, clock, layout
 from vaultbrain.records import rule as record
 from vaultbrain.records.digest import digest
-from vaultbrain.records.redaction import redact
+from vaultbrain.records.redaction import scrub
 from vaultbrain.rules import own_words, personal
 from vaultbrain.store import files
 from vaultbrain.store.capture import capture_events
@@ -60,8 +60,8 @@ def worded(
     op: str, rule_id: str, project: str, words: Mapping[str, Any], **data: Any
 ) -> list[Event]:
     """The events that add or edit a rule. A body may be longer than one event can be."""
-    body = redact(words.get("body", ""))
-    first, *rest = [redact(body[at : at + _PART]) for at in range(0, len(body), _PART)] or [""]
+    body = scrub(words.get("body", ""))
+    first, *rest = [scrub(body[at : at + _PART]) for at in range(0, len(body), _PART)] or [""]
     batch, at = [event(op, rule_id, project, {**words, "body": first}, **data)], len(first)
     for part in rest:
         batch.append(event("extend", rule_id, project, {"body": part}, at=at))
