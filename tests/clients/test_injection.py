@@ -34,11 +34,6 @@ def test_injected_text_pasted_back_teaches_nothing(desk, claude):
     assert len(desk.spooled("vaultbrain.rule")) == 1
 
 
-def test_a_repaired_command_becomes_a_rule(claude):
-    claude.shell("npm install", 1)
-    assert "pnpm" in claude.shell("pnpm install", 0)["systemMessage"]
-
-
 def test_proven_advice_is_given_until_a_failure(desk, claude):
     desk.prove_instinct()
     answer = claude.prompt(ASK)

@@ -12,7 +12,6 @@ from tests.support.real_clients import (
     CodexOldProtocol,
     OpenCode1,
     OpenCode2,
-    write,
 )
 from tests.support.scripted_model import INPUT_TOKENS, OUTPUT_TOKENS
 from vaultbrain.clients.connect.health import client_checks
@@ -107,17 +106,6 @@ def test_proven_advice_reaches_the_model_and_is_gone_after_a_failure(desk, kind)
     (event,) = desk.spooled()
     assert (event["short_circuited"], event["outcome"]) == (True, "failure")
     assert "for tasks about" not in client.run(prompt).sent_to("main")
-
-
-@each_client
-def test_a_repaired_command_becomes_a_rule(desk, kind):
-    for name, code in [("yarn", 1), ("pnpm", 0)]:
-        write(desk.home / "bin" / name, f"#!/bin/sh\nexit {code}\n")
-        (desk.home / "bin" / name).chmod(0o755)
-    client = connected(desk, kind)
-    client.run("go @@main", main=client.shell("yarn install") + client.shell("pnpm install"))
-    (rule,) = json.loads(desk.run("rules", "list", "--json"))
-    assert "pnpm" in rule["rule"]
 
 
 @each_client

@@ -144,10 +144,6 @@ class Session:
         checking.after_tool(self, call)
         self._arrive(MAIN_AGENT, call.child)
         outcomes.after_tool(self, call)
-        if call.command is not None and call.exit_code is not None and self.project.captures:
-            from vaultbrain.clients.lessons import learn_from_command
-
-            learn_from_command(self, call.command, call.exit_code == 0)
         delivery.after_tool(self, call)
         if not call.child:
             notices.show(self)
