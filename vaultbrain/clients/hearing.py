@@ -27,16 +27,19 @@ def asks_agent(project: Project) -> bool:
     return project.captures and not any(setting.lower() in _OFF for setting in settings)
 
 
-def started(session: Session, reader: Reader, cause: str) -> None:
+def started(session: Session, reader: Reader | None, cause: str) -> None:
+    """There is no reader while the vault's cache is still being built."""
     from vaultbrain.learning.detection.asking import START_NOTE
+    from vaultbrain.records import clock
     from vaultbrain.store import recent_prompts
 
-    recent_prompts.expire(reader.now)
+    recent_prompts.expire(clock.current())
     claude_transcript.drop_old_bookmarks()
     has_it = (session.client, cause) == (CODEX, "resume")  # Codex keeps the earlier copy.
-    if learns(session, reader) and asks_agent(session.project) and not has_it:
+    if asks_agent(session.project) and not has_it and (not reader or learns(session, reader)):
         session.for_model.append(f"{MARKER}\n{START_NOTE}\n{END_MARKER}")
-    catch_up(session, reader)
+    if reader:
+        catch_up(session, reader)
 
 
 def heard(session: Session, reader: Reader, text: str, line: str | None = None) -> None:

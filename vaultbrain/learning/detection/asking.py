@@ -8,15 +8,17 @@ START_NOTE = (
     " Most messages state none."
 )
 REMINDER = (
-    "If this message states a lasting rule for future sessions, not a requirement of this task,"
-    " call note_rule with the user's exact words. Most state none."
+    "If any part of this message says how to work here from now on, not what to build now, call"
+    " note_rule with the user's exact words. Most messages do not."
 )
 NOTE_RULE = """\
 Note a lasting rule that the user has just stated: one that they would want followed in future \
-sessions in this project. It may be a clause inside a task, a correction, a fact about how things \
-are done here, or a request to record a rule (note it even if you also write it to a file). Do not \
-note what holds only for the task at hand, how a feature should behave, a bug report, or an idea \
-of your own. One call for each rule. The user is shown it, so you need not mention it.
+sessions in this project. It is about how to work: which tools and patterns to use, what to leave \
+alone, when to test, commit or ask. It is often one clause inside a task, and may be a bare order, \
+a correction, a fact, a reproachful question, or a request to record a rule (note it even if you \
+also write it to a file). If it would fit the next task as well, note it. Do not note what to \
+build, how a feature should behave, a bug report, a one-off choice, or an idea of your own. One \
+call for each rule. The user is shown it, so you need not mention it.
 
 quote: the user's exact words, one unbroken stretch, typos included.
 rule: one short sentence that stands alone. Bring in no URL, command line or path that their \
