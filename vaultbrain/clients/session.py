@@ -69,6 +69,8 @@ class Session:
             with self.reader() as reader:
                 hearing.started(self, reader, cause)
                 idle.tell_news(self, reader)
+        else:
+            hearing.started(self, None, cause)
 
     def child_started(self, child: str, target: str, transcript: str | None = None) -> None:
         from vaultbrain.clients import delivery
