@@ -3,16 +3,20 @@
 import os
 import sys
 import time
+from contextlib import suppress
 
 import filelock
 
 from vaultbrain.clients import idle, recording, session_notes, status
 from vaultbrain.clients.dispatches import Dispatches
+from vaultbrain.clients.history import daily
 from vaultbrain.errors import VaultError
+from vaultbrain.experience import by_file
 from vaultbrain.records import clock
 from vaultbrain.report.stats import stats
 from vaultbrain.store import files
 from vaultbrain.store.location import Location, open_location
+from vaultbrain.store.machine import state_dir
 from vaultbrain.store.reader import Reader
 from vaultbrain.team.curator import NOT_PUSHED, curate_here
 from vaultbrain.team.sync import sync
@@ -29,13 +33,22 @@ def curate(location: Location, client: str) -> None:
         return
     with lock, status.Step(client, status.CURATE):
         _close_silent_sessions()
+        _sweep_notes()
         with Reader(location) as reader:
             idle.update_state(location, pause=reader.policy.idle_minutes * 60)
             try:
                 _keep_up(location)
             finally:
                 reader.refresh()  # Fills the cache, so that the next hook need not.
+                by_file.read(location)
                 idle.update_state(location, strategy=_strategy(reader))
+
+
+def learn(location: Location, client: str) -> None:
+    """Outside the lock: a model may take minutes, and curation need not wait for it."""
+    if daily.is_due(location):
+        with status.Step(client, status.CURATE):
+            daily.run_due(location)
 
 
 def _keep_up(location: Location) -> None:
@@ -69,5 +82,16 @@ def _close_silent_sessions() -> None:
             recording.record_finished(notes)
 
 
+def _sweep_notes() -> None:
+    """What hooks noted of sessions that ended long ago."""
+    for folder in ("checks", "places"):
+        for path in files.listing(os.path.join(state_dir(), folder), ""):
+            with suppress(FileNotFoundError):
+                if time.time() - os.path.getmtime(path) > _KEPT_SECONDS:
+                    os.remove(path)
+
+
 if __name__ == "__main__":
-    curate(open_location(sys.argv[1]), sys.argv[2])
+    vault = open_location(sys.argv[1])
+    curate(vault, sys.argv[2])
+    learn(vault, sys.argv[2])

@@ -65,6 +65,8 @@ def _is_in(project: Project, directory: str | None, remote: str | None) -> bool:
         return normalise_project(remote) == project.name
     if not directory or not os.path.isabs(directory):
         return False
+    if directory == project.root:
+        return True
     try:
         found = identify(directory)
     except (VaultError, OSError):

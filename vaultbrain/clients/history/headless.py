@@ -1,0 +1,129 @@
+"""One question to the user's own client: no tools, no hooks, and no session left behind."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import tomllib
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from vaultbrain.clients import CLAUDE_CODE, CODEX, OPENCODE
+from vaultbrain.clients.history.scan import client_folder
+from vaultbrain.clients.history.stored import MISSHAPEN
+from vaultbrain.errors import VaultError
+from vaultbrain.records.markdown import one_line
+from vaultbrain.records.redaction import redact
+
+_PATIENCE_SECONDS = 300
+_ROLE = "You read messages and answer in JSON. You use no tools."
+_CODEX_FEATURES = "hooks shell_tool unified_exec multi_agent multi_agent_v2 goals view_image apps"
+
+
+class NoAnswer(VaultError):
+    """The client failed, or its reply cannot be read."""
+
+
+@dataclass
+class _Run:
+    """How to start a client that reads its prompt from standard input."""
+
+    arguments: list[str]
+    reply_in: Callable[[str], str] = str
+    variables: dict[str, str] = field(default_factory=dict)
+
+
+def _claude_code(program: str, schema: Path) -> _Run:
+    def reply_in(output: str) -> str:
+        result = json.loads(output)
+        result = result[-1] if isinstance(result, list) else result  # With `verbose` set.
+        answer = result.get("structured_output")
+        return json.dumps(answer) if answer else str(result["result"])
+
+    alone = ["--safe-mode", "--tools", "", "--strict-mcp-config", "--no-session-persistence"]
+    answer = ["--output-format", "json", "--json-schema", schema.read_text("utf-8")]
+    return _Run(["-p", *alone, "--system-prompt", _ROLE, *answer], reply_in)
+
+
+def _codex(program: str, schema: Path) -> _Run:
+    settings = ['web_search="disabled"', "project_doc_max_bytes=0", "notify=[]"]
+    settings += [f"features.{feature}=false" for feature in _CODEX_FEATURES.split()]
+    with suppress(OSError, ValueError):  # Codex itself says best what is wrong with the file.
+        config = (client_folder("CODEX_HOME", ".codex") / "config.toml").read_text("utf-8-sig")
+        servers = tomllib.loads(config).get("mcp_servers", {})
+        settings += [f"mcp_servers.{name}.enabled=false" for name in servers]
+    alone = ["--ephemeral", "--skip-git-repo-check", "-s", "read-only"]
+    overrides = [word for setting in settings for word in ("-c", setting)]
+    return _Run(["exec", *alone, *overrides, "--output-schema", str(schema), "-"])
+
+
+def _opencode(program: str, schema: Path) -> _Run:
+    def reply_in(output: str) -> str:
+        events = (json.loads(line) for line in output.splitlines() if line.startswith("{"))
+        return "".join(event["part"]["text"] for event in events if event["type"] == "text")
+
+    usage = subprocess.run([program, "run", "--help"], capture_output=True, timeout=60)
+    is_second = b"--standalone" in usage.stdout + usage.stderr
+    settings = json.loads(os.environ.get("OPENCODE_CONFIG_CONTENT") or "{}")
+    settings |= {"permission": {"*": "deny"}, "share": "disabled"}
+    variables = {"OPENCODE_DB": ":memory:", "OPENCODE_CONFIG_CONTENT": json.dumps(settings)}
+    alone = ["--standalone"] if is_second else []
+    return _Run(["run", *alone, "--format", "json", "--title", "vaultbrain"], reply_in, variables)
+
+
+_CLIENTS = {
+    CLAUDE_CODE: ("claude", _claude_code),
+    CODEX: ("codex", _codex),
+    OPENCODE: ("opencode", _opencode),
+}
+NAMES = tuple(_CLIENTS)
+
+
+def installed() -> list[str]:
+    return [client for client, (name, _) in _CLIENTS.items() if shutil.which(name)]
+
+
+def program_of(client: str) -> str:
+    name = _CLIENTS[client][0]
+    if (program := shutil.which(name)) is None:
+        raise VaultError(f"`{name}` is not on PATH; install {client}, or name another client")
+    return os.path.abspath(program)
+
+
+def ask(client: str, question: str, schema: dict[str, Any]) -> str:
+    """It runs in an empty folder, so that no project's instructions or plugins are loaded."""
+    program = program_of(client)
+    with tempfile.TemporaryDirectory(prefix="vaultbrain-", ignore_cleanup_errors=True) as folder:
+        schema_file = Path(folder, "schema.json")
+        schema_file.write_text(json.dumps(schema), "utf-8")
+        try:
+            run = _CLIENTS[client][1](program, schema_file)
+            done = subprocess.run(
+                [program, *run.arguments],
+                input=question,
+                cwd=folder,
+                env=_environment(folder) | run.variables,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=_PATIENCE_SECONDS,
+            )
+            reply = run.reply_in(done.stdout) if done.stdout.strip() else ""
+        except subprocess.TimeoutExpired as error:
+            raise NoAnswer(f"{client} gave no answer in {error.timeout:g} seconds") from None
+        except MISSHAPEN:
+            raise NoAnswer(f"{client} answered in an unknown form") from None
+    if done.returncode:
+        said = one_line(redact(reply or done.stderr.strip() or done.stdout))[-300:]
+        raise NoAnswer(f"{client} failed with exit code {done.returncode}: {said}")
+    return reply
+
+
+def _environment(folder: str) -> dict[str, str]:
+    variables = os.environ | {"VAULTBRAIN_HOOKS": "off", "VAULTBRAIN_IDLE": "off", "PWD": folder}
+    variables.pop("CLAUDECODE", None)  # With it, some releases refuse to start inside a session.
+    return variables

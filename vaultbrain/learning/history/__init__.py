@@ -1,0 +1,1 @@
+"""Finding rules in many past sessions at once."""
