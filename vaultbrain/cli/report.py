@@ -32,9 +32,14 @@ def stats(
     if as_json:
         print_json(found if agent is None else chosen)
         return
-    for label, text in summary.headlines(chosen):
+    headlines = summary.headlines(chosen)
+    tables = summary.tables(chosen, found["perGod"] if agent is None else {})
+    if agent is None:
+        headlines.append(summary.usage_line(found))
+        tables.append(summary.usage_table(found))
+    for label, text in headlines:
         print(f"{label:<15}{text}")
-    for table in summary.tables(chosen, found["perGod"] if agent is None else {}):
+    for table in (table for table in tables if table.rows):
         print(f"\n{table.title}")
         print_table(table.columns, table.rows)
     if agent is None:  # The advice quotes the whole vault's figures.

@@ -1,47 +1,33 @@
 """`rules`: list, add and change rules. Each change shows in the next read."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from vaultbrain.cli import common, rules_review
-from vaultbrain.cli.rules_output import report, report_change, report_list
+from vaultbrain.cli import rules_options as options
+from vaultbrain.cli.rules_options import RuleId
+from vaultbrain.cli.rules_output import remark, report, report_change, report_list, report_notices
+from vaultbrain.cli.rules_rehearsal import rehearse
 from vaultbrain.errors import VaultError
+from vaultbrain.learning.checks.wording import after_rewording
 from vaultbrain.learning.rules.reach import approves_itself
 from vaultbrain.records import rule as record
 from vaultbrain.records.rule import Rule
 from vaultbrain.records.spelling import texts
-from vaultbrain.rules import reading
+from vaultbrain.rules import context, reading, usage
 from vaultbrain.rules.editing import NamedRule
 from vaultbrain.rules.intake import Intake, words_of
+from vaultbrain.store import project_choice
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 
-app = typer.Typer(help="Add, review and promote rules.", no_args_is_help=True)
+app = typer.Typer(help="Add, check, review and promote rules.", no_args_is_help=True)
 
-Scope = StrEnum("Scope", record.SCOPES)  # type: ignore[misc]
-Category = StrEnum("Category", record.CATEGORIES)  # type: ignore[misc]
 Source = StrEnum("Source", "correction approval habit note suggestion")
-
-RuleId = Annotated[str, typer.Argument(metavar="ID", help="A rule's id, or its last six digits.")]
-ScopeOption = Annotated[
-    Scope | None, typer.Option(case_sensitive=False, help="What it claims, until promoted.")
-]
-CategoryOption = Annotated[
-    Category | None, typer.Option(case_sensitive=False, help="Default: guessed from the words.")
-]
-TagsOption = Annotated[list[str] | None, typer.Option("--tag", "--tags", help="Repeatable.")]
-PathsOption = Annotated[
-    list[str] | None, typer.Option("--path", "--paths", help="Confine it to a folder or glob.")
-]
-SessionOption = Annotated[
-    str | None, typer.Option(help="An agent session, in which a rule is reinforced only once.")
-]
 
 
 @app.command("list")
@@ -54,23 +40,38 @@ def list_rules(
     vault: common.VaultOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
-    """List rules, strongest first."""
+    """List rules, strongest first, with how often each was given and broken."""
+    name, known_stacks = common.project_here(project, stacks)
     with Reader(common.located(vault)) as reader:
+        # First, since it brings rules that were imported from a file up to date with it.
+        root = context.checkout_of(reader, name)
+        waiting = context.waiting_notice(reader, name, known_stacks, root)
         if project is None:
             rules = reading.all_rules(reader, archived)
         else:
-            rules = reading.rules_of(reader, *common.project_here(project, stacks), archived)
-    report_list(rules, as_json, 'No rules yet. Add one: vaultbrain rules add "Use pnpm, not npm"')
+            rules = reading.rules_of(reader, name, known_stacks, archived)
+        counts = usage.current(reader)
+    if_none = 'No rules yet. Add one: vaultbrain rules add "Use pnpm, not npm"'
+    report_list(rules, as_json, if_none, counts)
+    remark(waiting, as_json)
+    for line in project_choice.advice(identify("."), vault) if root else ():
+        common.warn(line)
 
 
 @app.command()
 def add(
     text: Annotated[str, typer.Argument(help="One sentence.")],
     project: common.ProjectOption = None,
-    scope: ScopeOption = None,
-    category: CategoryOption = None,
-    tags: TagsOption = None,
-    paths: PathsOption = None,
+    scope: options.ScopeOption = None,
+    category: options.CategoryOption = None,
+    tags: options.Tags = None,
+    paths: options.Paths = None,
+    never_run: options.NeverRun = None,
+    never_edit: options.NeverEdit = None,
+    never_write: options.NeverWrite = None,
+    must_run: options.MustRun = None,
+    no_check: options.NoCheck = False,
+    guard: options.Guard = None,
     stacks: common.StacksOption = None,
     source: Annotated[Source, typer.Option(help="How it came up.")] = Source.correction,
     personal: Annotated[bool, typer.Option("--personal", help="Keep it on this machine.")] = False,
@@ -80,17 +81,22 @@ def add(
     distinct: Annotated[
         bool, typer.Option("--distinct", help="Do not look for a rule it repeats or contradicts.")
     ] = False,
-    session: SessionOption = None,
+    session: options.Session = None,
     vault: common.VaultOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
     """State a rule. A repeat reinforces the rule that is there, and an opposite contradicts it."""
     name, known_stacks = common.project_here(project, stacks)
-    words = words_of(text, known_stacks) | _options(scope, category, tags, paths)
+    words = words_of(text, known_stacks) | options.fields(scope, category, tags, paths)
+    check = options.check(never_run, never_edit, never_write, must_run)
+    words |= options.check_changes(
+        words, check or ({} if no_check else words.get("check", {})), guard
+    )
     if scope and scope.value == "domain" and not known_stacks:
         common.warn("a domain is a set of stacks, and none is known here; name them with --stack")
-    if everywhere and source != Source.correction:
-        raise typer.BadParameter("--everywhere is a person's own word; leave out --source")
+    if (everywhere or guard) and source != Source.correction:
+        flag = "--guard" if guard else "--everywhere"
+        raise typer.BadParameter(f"{flag} is a person's own word; leave out --source")
     with Reader(common.located(vault)) as reader:
         if everywhere and not (approves_itself(reader.policy) or personal):
             raise VaultError(
@@ -102,16 +108,20 @@ def add(
         rule = change.rule if change else intake.nearest(words)
         # Read back, since an approval or a wider claim shows only there.
         named = NamedRule(reader, rule["id"])
-        claims = _options(scope, category, tags, None)
+        claims = options.fields(scope, category, tags, None)
+        if check or no_check or guard is not None:
+            kept = {} if no_check else named.rule.get("check") or words.get("check", {})
+            claims |= options.check_changes(named.rule, check or kept, guard)
         if change and any(named.rule.get(field) != value for field, value in claims.items()):
             named.edit(claims)
-    report_change(change, named.rule, as_json)
+        report_change(change, named.rule, as_json)
+        report_notices(reader, named.rule, as_json)
 
 
 @app.command()
 def reinforce(
     rule_id: RuleId,
-    session: SessionOption = None,
+    session: options.Session = None,
     vault: common.VaultOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
@@ -125,36 +135,52 @@ def contradict(
     rule_id: RuleId,
     text: Annotated[str, typer.Argument(help="What holds instead.")],
     project: Annotated[str | None, typer.Option(help="Default: the rule's own project.")] = None,
-    session: SessionOption = None,
+    session: options.Session = None,
     vault: common.VaultOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
     """Weaken a rule, and start its competitor."""
     with _named(vault, rule_id) as named:
         change = named.contradict(text, project and common.project_here(project)[0], session)
-    report_change(change, change.rule, as_json)
+        report_change(change, change.rule, as_json)
+        report_notices(named.reader, change.rule, as_json)
 
 
 @app.command()
 def edit(
     rule_id: RuleId,
     text: Annotated[str | None, typer.Argument(help="The new sentence.")] = None,
-    scope: ScopeOption = None,
-    category: CategoryOption = None,
-    tags: TagsOption = None,
-    paths: PathsOption = None,
+    scope: options.ScopeOption = None,
+    category: options.CategoryOption = None,
+    tags: options.Tags = None,
+    paths: options.Paths = None,
+    never_run: options.NeverRun = None,
+    never_edit: options.NeverEdit = None,
+    never_write: options.NeverWrite = None,
+    must_run: options.MustRun = None,
+    no_check: options.NoCheck = False,
+    guard: options.Guard = None,
     stacks: common.StacksOption = None,
     vault: common.VaultOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Change a rule's words, and keep its numbers."""
-    changes = _options(scope, category, tags, paths)
+    """Change a rule's words or its check, and keep its numbers."""
+    changes = options.fields(scope, category, tags, paths)
     changes |= {"rule": record.sentence(text)} if text is not None else {}
     changes |= {"stacks": texts(",".join(stacks))} if stacks else {}
-    if not changes:
+    check = options.check(never_run, never_edit, never_write, must_run)
+    if not (changes or check or no_check or guard is not None):
         raise typer.BadParameter("give the new sentence, or an option to change")
     with _named(vault, rule_id) as named:
-        report("Edited", named.edit(changes), as_json)
+        rule = named.rule
+        kept = after_rewording(
+            rule.get("check", {}), rule["rule"], changes.get("rule", rule["rule"])
+        )
+        changes |= options.check_changes(rule, ({} if no_check else kept) | check, guard)
+        report(
+            "Edited" if changes else "Unchanged", named.edit(changes) if changes else rule, as_json
+        )
+        report_notices(named.reader, named.rule, as_json)
 
 
 def _add_command(deed: Callable[[NamedRule], Rule], done: str, summary: str) -> None:
@@ -173,29 +199,10 @@ _add_command(NamedRule.restore, "Restored", "Bring a rule back from the archive.
 _add_command(NamedRule.undo, "Undid a signal for", "Take back a rule's latest signal.")
 for command in (rules_review.review, rules_review.promote, rules_review.prune):
     app.command()(command)
+app.command("test")(rehearse)
 
 
 @contextmanager
 def _named(vault: str | None, rule_id: str) -> Iterator[NamedRule]:
     with Reader(common.located(vault)) as reader:
         yield NamedRule(reader, rule_id)
-
-
-def _options(
-    scope: Scope | None, category: Category | None, tags: list[str] | None, paths: list[str] | None
-) -> dict[str, Any]:
-    given = {
-        "scope": scope and scope.value,
-        "category": category and category.value,
-        "tags": tags and texts(",".join(tags)),
-        "paths": paths and [_from_root(path.replace("\\", "/")) for path in paths if path],
-    }
-    return {name: value for name, value in given.items() if value is not None}
-
-
-def _from_root(path: str) -> str:
-    """A rule's paths run from the project's root, but a shell's run from here or from `/`."""
-    if path.split("/")[0] not in (".", "..") and not os.path.isabs(path):
-        return path
-    whole, root = Path(os.path.realpath(path)), identify(".").root
-    return whole.relative_to(root).as_posix() if whole.is_relative_to(root) else path

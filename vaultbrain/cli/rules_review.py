@@ -1,17 +1,21 @@
 """`rules review`, `promote` and `prune`: the commands that go over many rules."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from vaultbrain.cli import common
-from vaultbrain.cli.rules_output import described, report_list
+from vaultbrain.cli.rules_output import described, listed, report, report_list
 from vaultbrain.errors import VaultError
 from vaultbrain.records import rule as record
+from vaultbrain.records.markdown import one_line
 from vaultbrain.records.rule import Rule
-from vaultbrain.rules import reading
-from vaultbrain.rules.editing import NamedRule, needing_review, remove_all
+from vaultbrain.rules import reading, usage
+from vaultbrain.rules.attention import Concern, concerns
+from vaultbrain.rules.editing import NamedRule, remove_all
+from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 
 OnlyProject = Annotated[str | None, typer.Option("--project", help="Default: every project.")]
@@ -19,15 +23,27 @@ Ids = list[str] | None
 
 _QUESTIONS = {
     "conflict": "Keep this one (k), remove it (r), keep both (b), skip (s) or quit (q)?",
-    "suggested": "An agent suggests this. Keep (k), remove (r), skip (s) or quit (q)?",
-    "weak": "This rule is weak. Keep (k), remove (r), skip (s) or quit (q)?",
+    "unguarded": "Guard it (g), keep it as it is (k), remove it (r), skip (s) or quit (q)?",
+    "other": "Keep (k), remove (r), skip (s) or quit (q)?",
 }
 _DONE = {
     "k": "Kept {}, and removed any rivals.",
     "r": "Removed {}.",
     "b": "Kept {} and its rivals.",
 }
-_ANSWERS = {"k": NamedRule.keep, "r": NamedRule.remove, "b": NamedRule.keep_both}
+
+
+def _guard(named: NamedRule) -> Rule:
+    named.edit({"guard": True})
+    return named.keep()
+
+
+_ANSWERS: dict[str, Callable[[NamedRule], Rule]] = {
+    "k": NamedRule.keep,
+    "r": NamedRule.remove,
+    "b": NamedRule.keep_both,
+    "g": _guard,
+}
 
 
 def review(
@@ -45,7 +61,7 @@ def review(
     vault: common.VaultOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Go through conflicts, agents' suggestions and weak rules; then list what is left."""
+    """Go through conflicts, suggestions, and rules that are often broken, stale or weak."""
     given = {"k": keep or [], "r": drop or [], "b": keep_both or []}
     with Reader(common.located(vault)) as reader:
         decisions = [(key, NamedRule(reader, name).id) for key in given for name in given[key]]
@@ -57,11 +73,16 @@ def review(
                 print(_DONE[key].format(name))
         if ask or (ask is None and sys.stdin.isatty() and not (decisions or as_json)):
             _walk(reader, project)
-        left = _waiting(reader, project)
+        left, counts = _waiting(reader, project), usage.current(reader)
     if as_json:
-        common.print_json([record.shown(rule) | {"reason": reason} for reason, rule in left])
+        common.print_json([listed(each.rule, counts) | {"reason": each.reason} for each in left])
+    elif left:
+        rows = [
+            (r["id"], f"{r['confidence']:.2f}", r["project"], why, r["rule"]) for _, why, r in left
+        ]
+        common.print_table(("id", "confidence", "project", "why", "rule"), rows)
     else:
-        report_list([rule for _, rule in left], False, "Nothing waits for review.")
+        print("Nothing waits for review.")
 
 
 def promote(
@@ -97,8 +118,8 @@ def promote(
     for warning in (warning for run in clerk.reports for warning in run.warnings):
         common.warn(warning)
     if as_json:
-        listed = [proposal.to_dict() for proposal in proposals]
-        common.print_json(listed if rule_id is None else listed[0] if listed else {"id": None})
+        shown = [proposal.to_dict() for proposal in proposals]
+        common.print_json(shown if rule_id is None else shown[0] if shown else {"id": None})
         return
     for each in proposals:
         print(f"Proposed {each.claim.subject} at {each.claim.reach} scope, as {each.id}.")
@@ -123,9 +144,11 @@ def prune(
         faded = [r for r in rules if r["archived"] and not r.get("removed") and _unfiled(r)]
         if not dry_run:
             remove_all(reader, weak)
+        counts = usage.current(reader)
     if (weak or faded) and not dry_run:
         curate_here(reader.location, reader.now)
-    report_list([rule | {"archived": True} for rule in faded + weak], as_json, "Nothing to prune.")
+    pruned: list[Rule] = [rule | {"archived": True} for rule in faded + weak]
+    report_list(pruned, as_json, "Nothing to prune.", counts)
 
 
 def _unfiled(rule: Rule) -> bool:
@@ -138,21 +161,27 @@ def _of(reader: Reader, project: str | None, archived: bool = False) -> list[Rul
     return [rule for rule in rules if name in (None, rule["project"])]
 
 
-def _waiting(reader: Reader, project: str | None) -> list[tuple[str, Rule]]:
-    return needing_review(_of(reader, project), reader.policy.rule_start_approved)
+def _waiting(reader: Reader, project: str | None) -> list[Concern]:
+    here = identify(".", afresh=True)
+    return concerns(reader, _of(reader, project), usage.current(reader), here)
 
 
 def _walk(reader: Reader, project: str | None) -> None:
     """An answer may settle other rules too, so look again after each."""
     seen: set[str] = set()
-    while waiting := [each for each in _waiting(reader, project) if each[1]["id"] not in seen]:
-        reason, rule = waiting[0]
-        print(f"\n{described(rule)}")
+    while waiting := [each for each in _waiting(reader, project) if each.rule["id"] not in seen]:
+        reason, detail, rule = waiting[0]
+        print()
+        report("Review", rule, False)
+        if reason != "conflict":
+            print(f"  Why: {one_line(detail)}")
+        can_guard = reason in ("broken", "restated") and rule.get("check") and not rule.get("guard")
+        question = _QUESTIONS.get("unguarded" if can_guard else reason, _QUESTIONS["other"])
         for other in rule["conflicts_with"]:
             print(f"  against {described(NamedRule(reader, other).rule)}")
         answer = "?"
-        while f"({answer})" not in _QUESTIONS[reason]:
-            answer = typer.prompt(_QUESTIONS[reason], "s", prompt_suffix=" ").strip().lower()[:1]
+        while f"({answer})" not in question:
+            answer = typer.prompt(question, "s", prompt_suffix=" ").strip().lower()[:1]
         if answer == "q":
             return
         seen |= {rule["id"], *(rule["conflicts_with"] if answer == "s" else ())}

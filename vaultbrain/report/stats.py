@@ -9,15 +9,20 @@ from vaultbrain import __version__
 from vaultbrain.errors import VaultError
 from vaultbrain.instincts import listing
 from vaultbrain.learning.instincts.metrics import Metrics
-from vaultbrain.records import clock
+from vaultbrain.records import actions, clock
 from vaultbrain.records.policy import Policy
 from vaultbrain.report import counters, strategy
 from vaultbrain.report.counters import Counters
 from vaultbrain.report.figures import Fields, figures
 from vaultbrain.review import cases
 from vaultbrain.review.model import Proposal
+from vaultbrain.rules import usage
+from vaultbrain.rules.reading import shared_book
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.tree import Files
+
+_TROUBLE = (actions.BROKEN, actions.STOPPED, actions.OVERRIDDEN, actions.RESTATED)
+_MOST_BROKEN = 5
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,23 @@ class Facts:
 
 def stats(reader: Reader) -> Fields:
     with reader.tree() as tree:
-        return summarise(gather(reader, tree))
+        found = summarise(gather(reader, tree))
+    return found | {"ruleUsage": _rule_usage(reader)}
+
+
+def _rule_usage(reader: Reader) -> Fields:
+    """The figures may be published, so a personal rule is counted but never named."""
+    counts = usage.current(reader)
+    total = counts.total()
+    rules = shared_book(reader).rules.values() if any(map(total.get, _TROUBLE)) else ()
+    rows: list[Fields] = [
+        {"id": r["id"], "rule": r["rule"], **counts.of(r)} for r in rules if not r["archived"]
+    ]
+    trouble = sorted((-sum(map(row.__getitem__, _TROUBLE)), row["id"], row) for row in rows)
+    return total | {
+        "days": [{"date": day, **each} for day, each in counts.by_day().items()],
+        "mostBroken": [row for times, _, row in trouble[:_MOST_BROKEN] if times],
+    }
 
 
 def scoped(found: Fields, agent: str | None = None) -> Fields:
@@ -64,10 +85,10 @@ def gather(reader: Reader, tree: Files) -> Facts:
 def summarise(facts: Facts) -> Fields:
     overall = figures(facts.counters(), facts.instincts)
     overall["pendingReviews"] = len(facts.proposals)
-    advised = strategy.advise(
-        overall["shortCircuitHitRate"], overall["avgConfidence"], facts.policy
-    )
-    caveat = "" if overall["dispatchCount"] else "No dispatch is recorded yet. "
+    advised = strategy.no_advice(facts.policy)
+    if overall["dispatchCount"]:
+        hit_rate, confidence = overall["shortCircuitHitRate"], overall["avgConfidence"]
+        advised = strategy.advise(hit_rate, confidence, facts.policy)
     sparkline = overall.pop("sparkline")
     totals = {
         "totalDispatches": overall.pop("dispatchCount"),
@@ -81,7 +102,7 @@ def summarise(facts: Facts) -> Fields:
         "sparkline": sparkline,
         "currentStrategy": facts.policy.current_strategy,
         "recommendedStrategy": advised.recommended,
-        "strategyReasoning": caveat + advised.reasoning,
+        "strategyReasoning": advised.reasoning,
         "perGod": _per_agent(facts),
     }
 

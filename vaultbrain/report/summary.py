@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
+from vaultbrain.learning.rules.usage import in_words
+from vaultbrain.records.actions import COUNTS
 from vaultbrain.records.counting import count
 from vaultbrain.records.rule import Rule
 from vaultbrain.report.figures import SPARKLINE_DAYS, Fields
@@ -89,7 +91,21 @@ def in_force(rules: Iterable[Rule]) -> list[Rule]:
     return [rule for rule in rules if not (rule.get("archived") or rule.get("held"))]
 
 
+def usage_line(stats: Fields) -> tuple[str, str]:
+    return "Rules", in_words(stats["ruleUsage"]) or "none given to an agent yet"
+
+
+def usage_table(stats: Fields) -> Table:
+    rows = [
+        (each["id"], *(number(each[name]) for name in COUNTS), each["rule"])
+        for each in stats["ruleUsage"]["mostBroken"]
+    ]
+    return Table("Rules most often broken or restated", ("Id", *COUNTS, "Rule"), rows)
+
+
 def strategy_line(stats: Fields) -> str:
+    if not stats["aggregate"]["totalDispatches"]:
+        return "Strategy advice: none."
     current, advised = stats["currentStrategy"], stats["recommendedStrategy"]
     if current == advised:
         return f"Strategy advice: keep {current}."

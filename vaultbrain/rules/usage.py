@@ -1,19 +1,25 @@
 """The rules' usage: kept in one file a month, and read with what no heartbeat has seen yet."""
 
+from __future__ import annotations
+
 import json
-from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from vaultbrain.learning.rules.usage import Usage
-from vaultbrain.learning.withdrawal import Withdrawals
 from vaultbrain.records import actions, layout
 from vaultbrain.records.counting import did
 from vaultbrain.records.problem import Problem
 from vaultbrain.records.text import dump_json
-from vaultbrain.store import ledger, state, usage_notes
-from vaultbrain.store.history import PastRun
-from vaultbrain.store.reader import Reader
-from vaultbrain.store.run import Run
-from vaultbrain.store.tree import Files
+from vaultbrain.store import memo, usage_notes
+
+if TYPE_CHECKING:  # These start with GitPython, which a listing from the cache does without.
+    from collections.abc import Iterable, Iterator
+
+    from vaultbrain.learning.withdrawal import Withdrawals
+    from vaultbrain.store.history import PastRun
+    from vaultbrain.store.reader import Reader
+    from vaultbrain.store.run import Run
+    from vaultbrain.store.tree import Files
 
 FOLDER = f"{layout.STATE}/usage"
 # In the manifest of a run that left the files up to date. Earlier releases' runs lack it.
@@ -21,14 +27,20 @@ _COUNTED = "usage_counted"
 
 
 def current(reader: Reader) -> Usage:
-    with reader.tree() as tree:
-        usage = committed(tree)
+    if (days := memo.recall(reader.location, "usage", reader.commit)) is None:
+        with reader.tree() as tree:
+            memo.remember(reader.location, "usage", reader.commit, days := committed(tree).days)
+    usage = Usage()
+    for day, by_rule in days.items():
+        usage.add(day, by_rule)
     waiting = [*reader.pending(actions.USAGE), *usage_notes.unsent(reader.location)]
     usage.take({event["id"]: event for event in waiting}.values())
     return usage
 
 
 def committed(tree: Files) -> Usage:
+    from vaultbrain.store import state
+
     if _is_up_to_date(tree):
         return _stored(tree, tree.paths(FOLDER))
     return _from_the_ledger(tree, state.withdrawals(tree))
@@ -72,6 +84,8 @@ class Recount:
 
 
 def _is_up_to_date(tree: Files) -> bool:
+    from vaultbrain.store import state
+
     manifest = tree.read(layout.manifest_path(state.summary(tree).get("run", 0)))
     return manifest is not None and bool(json.loads(manifest)["decisions"].get(_COUNTED))
 
@@ -89,6 +103,8 @@ def _stored(tree: Files, paths: Iterable[str]) -> Usage:
 
 
 def _from_the_ledger(tree: Files, withdrawals: Withdrawals) -> Usage:
+    from vaultbrain.store import ledger
+
     usage = Usage()
     for path in tree.paths(layout.LEDGER):
         if path.endswith(".jsonl") and actions.USAGE.encode() in (data := tree.read(path) or b""):

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from vaultbrain.learning.checks.wording import described
 from vaultbrain.learning.rules.event import RuleEvent, in_order
+from vaultbrain.learning.rules.usage import Counts, in_words
 from vaultbrain.records import actions
 from vaultbrain.records import rule as record
 from vaultbrain.records.rule import Rule
-from vaultbrain.rules import personal, reading
+from vaultbrain.rules import personal, quotes, reading, usage
 from vaultbrain.store import ledger
 from vaultbrain.store.reader import Reader
 
@@ -30,7 +32,14 @@ def story(reader: Reader, name: str) -> dict[str, Any] | None:
     with reader.tree() as tree:
         events = [*ledger.all_events(tree), *reader.pending(actions.RULE), *personal.read(reader)]
     lines = [line for event in in_order(events) if (line := _line(event, names))]
-    return {"record": record.shown(rule), "lines": [*lines, *_standing(rule)]}
+    counts = usage.current(reader).of(rule)
+    lines += [*quotes.lines(names), *_in_use(rule, counts), *_standing(rule)]
+    return {"record": {**record.shown(rule), "usage": counts}, "lines": lines}
+
+
+def _in_use(rule: Rule, counts: Counts) -> list[str]:
+    check, used = described(rule.get("check", {}), rule.get("guard", False)), in_words(counts)
+    return [f"{label}: {text}." for label, text in (("Check", check), ("Usage", used)) if text]
 
 
 def _line(event: RuleEvent, names: set[str]) -> str | None:
