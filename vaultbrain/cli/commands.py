@@ -9,39 +9,53 @@ from typer.core import TyperCommand, TyperGroup
 
 from vaultbrain import __version__
 
-# Name: where it lives under `vaultbrain.cli`, and its line in `--help`.
-COMMANDS = {
-    "init": ("setup", "Make a vault, or adopt an Olympus vault in place."),
-    "join": ("team", "Clone a team's vault and start using it."),
-    "demo": ("demo", "Watch a new vault learn."),
-    "doctor": ("doctor", "Find out why something does not work."),
-    "project": ("project", "Show which project this folder is, and join its names."),
-    "connect": ("connect:connect_app", "Connect an agent client."),
-    "disconnect": ("connect:disconnect_app", "Undo connect."),
-    "capture": ("agent", "Record events, given as JSON lines on standard input."),
-    "query": ("agent", "Ask who should do a task."),
-    "context": ("context", "Print the rules and seeds that an agent is given."),
-    "mcp": ("mcp", "Serve the vault to agents over MCP."),
-    "rules": ("rules", "Add, review and promote rules."),
-    "heartbeat": ("curation", "Turn new events into instincts, a commit per stage."),
-    "compact": ("curation", "Run a heartbeat that also merges twins."),
-    "sync": ("team", "Send this clone's events, and fetch the team's."),
-    "restore": ("withdraw", "Bring an instinct or a rule back from the archive."),
-    "forget": ("withdraw", "Erase an event's or a rule's text."),
-    "retract": ("withdraw", "Withdraw a contributor's events since a date."),
-    "list": ("reading", "List instincts."),
-    "show": ("reading", "Show one record."),
-    "why": ("reading", "Tell a record's story: events, commits, approver."),
-    "validate": ("checks", "Check hand edits."),
-    "audit": ("checks", "Recompute every number, over the whole history."),
-    "review": ("review", "Propose, approve, settle and revoke promotions."),
-    "experience": ("experience", "Certify what provably worked."),
-    "import": ("exchange", "Bring in other tools' instinct files."),
-    "export": ("exchange", "Write rules in other tools' formats."),
-    "check-instincts": ("exchange", "Check a project's .agents/instincts.yaml."),
-    "stats": ("report", "Show whether the agents are getting better."),
-    "dashboard": ("report", "Write or serve the dashboard."),
+# For each heading in `--help`, each command: where it lives under `vaultbrain.cli`, and its line.
+GROUPS = {
+    "Set up": {
+        "connect": ("connect:connect_app", "Connect an agent client."),
+        "disconnect": ("connect:disconnect_app", "Undo connect."),
+        "init": ("setup", "Make a vault, or adopt an Olympus vault in place."),
+        "join": ("team", "Clone a team's vault and start using it."),
+        "project": ("project", "Show which project this folder is, and join its names."),
+        "doctor": ("doctor", "Find out why something does not work."),
+        "demo": ("demo", "Watch a new vault learn."),
+    },
+    "Rules": {
+        "rules": ("rules", "Add, review and promote rules."),
+        "learn": ("learn", "Find rules in the sessions that your clients have stored."),
+        "context": ("context", "Print the rules and seeds that an agent is given."),
+        "review": ("review", "Decide on what waits for approval."),
+        "import": ("exchange", "Bring in AGENTS.md and other tools' rule files."),
+        "export": ("exchange", "Write rules in other tools' formats."),
+    },
+    "See": {
+        "list": ("reading", "List rules and instincts."),
+        "show": ("reading", "Show one record."),
+        "why": ("reading", "Tell a record's story: events, commits, approver."),
+        "stats": ("report", "Show how rules are kept, and how dispatches go."),
+        "dashboard": ("report", "Write or serve the dashboard."),
+    },
+    "Keep the vault": {
+        "sync": ("team", "Send this clone's events, and fetch the team's."),
+        "heartbeat": ("curation", "Turn new events into records, a commit per stage."),
+        "compact": ("curation", "Run a heartbeat that also merges twins."),
+        "restore": ("withdraw", "Bring an instinct or a rule back from the archive."),
+        "forget": ("withdraw", "Erase an event's or a rule's text."),
+        "retract": ("withdraw", "Withdraw a contributor's events since a date."),
+    },
+    "Check": {
+        "validate": ("checks", "Check hand edits."),
+        "audit": ("checks", "Recompute every number, over the whole history."),
+        "check-instincts": ("exchange", "Check a project's .agents/instincts.yaml."),
+    },
+    "Dispatches and experience": {
+        "query": ("agent", "Ask who should do a task."),
+        "capture": ("agent", "Record events, given as JSON lines on standard input."),
+        "experience": ("experience", "Certify what provably worked."),
+        "mcp": ("mcp", "Serve the vault to agents over MCP."),
+    },
 }
+COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
 
 
 def load(name: str) -> Any:
@@ -65,8 +79,10 @@ class _LazyGroup(TyperGroup):
         return load(cmd_name) if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, line) for name, (_, line) in COMMANDS.items()])
+        width = max(map(len, COMMANDS))
+        for heading, group in GROUPS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), line) for name, (_, line) in group.items()])
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         # Typer suggests the nearest name from these.
