@@ -1,8 +1,9 @@
 """A model on loopback that follows a script, in the wire formats of the agent clients.
 
 A prompt names its script as ``@@name``. A script is a list of steps, each a tool call
-``{"tool": ..., "input": ...}``, ``"crash"``, or ``"pause"`` to end the turn and go on only if sent
-back to work; after the last one the model says "done".
+``{"tool": ..., "input": ...}``, an answer ``{"text": ...}``, ``"crash"``, or ``"pause"`` to end
+the turn and go on only if sent back to work. After the last one
+the model says "done".
 ``LAST_AGENT`` in a step stands for the id of the sub-agent that Codex spawned last.
 Run as a program, it serves one client command and saves the requests that it received.
 """
@@ -41,13 +42,13 @@ def script_name(request):
 
 
 def next_step(request, scripts):
-    if not request.get("tools") and "input" not in request:
-        return None  # a request for a title
     name, start = script_start(request)
     since = json.dumps(conversation(request)[start:])
     taken = len(TOOL_CALL.findall(since)) + since.count('"Pausing."')
     steps = scripts.get(name, [])
     step = json.dumps(steps[taken] if taken < len(steps) else None)
+    if not request.get("tools") and "input" not in request and not step.startswith('{"text"'):
+        return None  # a request for a title
     spawned = re.findall(r'agent_id\\":\\"([\w-]+)', since)
     return json.loads(step.replace("LAST_AGENT", spawned[-1]) if spawned else step)
 
@@ -130,6 +131,8 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(400, "application/json", json.dumps({"type": "error", "error": error}))
             return
         step, words = (None, "Pausing.") if step == "pause" else (step, "done")
+        if step and "text" in step:
+            step, words = None, step["text"]
         lines = [
             (f"event: {event['type']}\n" if "type" in event else "")
             + f"data: {json.dumps(event)}\n\n"

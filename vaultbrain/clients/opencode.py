@@ -25,6 +25,10 @@ def respond(session: Session, payload: dict[str, Any]) -> dict[str, Any]:
         session.started(agent, payload.get("cause") or "startup")
     elif hook == "prompt":
         session.prompted(_typed(session, payload), agent)
+    elif hook == "refused":
+        from vaultbrain.clients.hearing import refused
+
+        refused(session, payload["words"])
     elif hook == "ask":
         session.asked(payload["call"], agent, payload["target"], payload.get("task") or "", child)
     elif hook == "link":

@@ -1,16 +1,19 @@
 import json
-import subprocess
+import shutil
 import tomllib
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 from tests.support.real_clients import write
 from vaultbrain import Vault
+from vaultbrain.cli.connect import connect_app
 from vaultbrain.clients import CLIENTS
 from vaultbrain.clients.connect import settings as plans
+from vaultbrain.clients.connect.health import client_checks
 from vaultbrain.clients.connect.json_entries import JsonEntries
 
 OWN_HOOK = {"matcher": "Bash", "hooks": [{"type": "command", "command": "echo é"}]}
@@ -93,6 +96,61 @@ def test_a_hook_of_the_users_with_a_name_like_ours_is_kept(desk):
     desk.run("connect", "claude-code", "--user")
     desk.run("disconnect", "claude-code", "--user")
     assert path.read_text() == text
+
+
+def test_text_in_a_toml_string_is_no_table(desk):
+    text = 'notes = """\n[mcp_servers.vaultbrain]\n# kept\nx = 1\n"""\n'
+    text += "\n[tui] # mine\na = [\n[1],\n]\n"
+    config = save(desk.home / ".codex/config.toml", text)
+    desk.run("connect", "codex")
+    assert tomllib.loads(config.read_text()).items() > tomllib.loads(text).items()
+    desk.run("disconnect", "codex")
+    assert config.read_text() == text
+
+
+def test_comments_stay_where_the_client_takes_them(desk):
+    text = '// top\r\n{\r\n  "hooks": { /* none */ },\r\n  "url": "a//b" // why\r\n}\r\n'
+    path = save(desk.home / ".gemini/settings.json", text)
+    desk.run("connect", "gemini")
+    assert '"url": "a//b", // why' in path.read_text()
+    desk.run("disconnect", "gemini")
+    assert path.read_bytes() == text.encode()
+    save(desk.project / ".claude/settings.local.json", text)
+    assert ":1: not valid JSON: this client allows no" in desk.run("connect", "claude-code", code=1)
+
+
+def test_leave_that_the_user_gave_stays(desk):
+    text = '{"permissions": {"allow": ["mcp__vaultbrain__note_rule"]}}'
+    path = save(desk.project / ".claude/settings.local.json", text)
+    assert "unasked: note_rule" in desk.run("connect", "claude-code")
+    desk.run("disconnect", "claude-code")
+    assert path.read_text() == text
+
+
+def test_each_project_takes_its_own_copilot_approval_away(desk):
+    projects = [desk.project, desk.home / "other"]
+    projects[1].mkdir()
+    for desk.project in projects:
+        desk.run("connect", "copilot")
+    desk.project = projects[0]
+    desk.run("disconnect", "copilot")
+    approvals = json.loads((desk.home / ".copilot/permissions-config.json").read_text())
+    assert list(approvals["locations"]) == [str(projects[1])]
+    desk.project = projects[1]
+    desk.run("disconnect", "copilot")
+    assert not (desk.home / ".copilot").exists()
+
+
+def test_with_no_name_the_installed_clients_are_offered(desk, monkeypatch):
+    monkeypatch.chdir(desk.project)
+    monkeypatch.setattr(shutil, "which", lambda name: name if name == "gemini" else None)
+    (desk.home / ".codex").mkdir()
+    before = desk.files()
+    assert "vaultbrain connect gemini" in CliRunner().invoke(connect_app, input="").output
+    assert desk.files() == before
+    said = CliRunner().invoke(connect_app, input="n\ny\n").output
+    assert "Found codex, gemini." in said
+    assert [check.client for check in client_checks(".") if check.connected] == ["gemini"]
 
 
 def test_an_indented_table_after_ours_survives(desk):
@@ -211,13 +269,6 @@ def test_codex_serves_connected_projects_and_keeps_its_hooks_for_the_last(desk):
     desk.git("remote", "set-url", "origin", "git@github.com:acme/shop.git")
     desk.run("disconnect", "codex")
     assert not (desk.home / ".codex").exists()
-
-
-def test_a_hook_left_behind_by_an_uninstall_blocks_nothing(monkeypatch, tmp_path):
-    monkeypatch.setattr(plans, "resource_dir", lambda _: str(tmp_path / "gone"))
-    assert (
-        subprocess.run(plans.shell_line("codex"), shell=True, capture_output=True).returncode == 0
-    )
 
 
 VALUES = st.recursive(

@@ -7,7 +7,7 @@ from vaultbrain.clients import CLAUDE_CODE, NOTE_TOOL
 from vaultbrain.clients.connect.edits import Edit
 from vaultbrain.clients.connect.json_entries import JsonEntries, setting
 from vaultbrain.clients.connect.settings import MCP, command_file, hook_entries, main_checkout
-from vaultbrain.learning.detection.complaints import COMMAND
+from vaultbrain.clients.instincts_command import COMMAND
 
 PROGRAM = "claude"
 USER_FILES_ONLY = False

@@ -9,7 +9,7 @@ from vaultbrain.clients import GEMINI, NOTE_TOOL
 from vaultbrain.clients.connect.edits import Edit, WholeFile, is_ours
 from vaultbrain.clients.connect.json_entries import JsonEntries, setting
 from vaultbrain.clients.connect.settings import DESCRIPTION, MCP, command_text, hook_entries
-from vaultbrain.learning.detection.complaints import COMMAND
+from vaultbrain.clients.instincts_command import COMMAND
 
 PROGRAM = "gemini"
 USER_FILES_ONLY = True  # A project has one settings file, which teams commit.

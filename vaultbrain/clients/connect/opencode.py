@@ -8,8 +8,8 @@ from vaultbrain.clients import NOTE_TOOL, OPENCODE
 from vaultbrain.clients.connect.edits import Edit, WholeFile
 from vaultbrain.clients.connect.json_entries import setting
 from vaultbrain.clients.connect.settings import MCP, command_file, hook_command, resource
+from vaultbrain.clients.instincts_command import COMMAND
 from vaultbrain.clients.tool_call import TOOLS
-from vaultbrain.learning.detection.complaints import COMMAND
 
 PROGRAM = "opencode"
 USER_FILES_ONLY = False

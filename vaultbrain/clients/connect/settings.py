@@ -13,7 +13,7 @@ from typing import Any, Protocol
 from vaultbrain.clients import CLIENTS, module_of
 from vaultbrain.clients.connect.edits import Edit, Lines, WholeFile
 from vaultbrain.clients.connect.json_entries import Entry
-from vaultbrain.learning.detection.complaints import COMMAND
+from vaultbrain.clients.instincts_command import COMMAND
 from vaultbrain.records.resources import resource_dir
 from vaultbrain.store.git_config import find_repository
 

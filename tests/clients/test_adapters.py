@@ -1,0 +1,120 @@
+"""Which payloads each client's hook serves, and which of its prompts were typed."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.support.real_clients import write
+from vaultbrain.clients import CLIENTS, adapter_for, answers, hook
+from vaultbrain.clients.connect.health import client_checks
+from vaultbrain.clients.connect.settings import hook_command, settings_of
+from vaultbrain.clients.session import Session
+from vaultbrain.errors import InvalidInput
+
+
+def respond(desk, client, name, **facts):
+    payload = {"hook_event_name": name, "session_id": "s", "cwd": str(desk.project), **facts}
+    return hook.respond(client, json.dumps(payload).encode())
+
+
+def check_of(desk, client):
+    return next(check for check in client_checks(desk.project) if check.client == client)
+
+
+@pytest.fixture
+def heard(monkeypatch):
+    prompts = []
+
+    def prompted(session, prompt, agent):
+        prompts.append(prompt)
+        session.note("prompted")
+
+    monkeypatch.setattr(Session, "prompted", prompted)
+    return prompts
+
+
+def test_an_unknown_client_is_an_error(desk):
+    for look_up in (adapter_for, settings_of):
+        assert all(map(look_up, CLIENTS))
+        with pytest.raises(InvalidInput, match="choose from claude-code"):
+            look_up("cursor")
+    done = subprocess.run(hook_command("cursor"), input=b"{}", capture_output=True)
+    assert (done.returncode, done.stdout) == (0, b"")
+    assert b"not a known client" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "marks",
+    [
+        {"timestamp": "2026-01-01T00:00:00Z"},
+        {"sessionId": "s", "agentName": "alpha"},
+        {"cursor_version": "2.0"},
+        {"transcript_path": "/home/me/.codex/sessions/rollout-1.jsonl"},
+    ],
+)
+def test_a_client_that_borrows_claude_codes_hooks_is_not_served(desk, marks):
+    assert respond(desk, "claude-code", "UserPromptSubmit", prompt="Never use npm", **marks) == {}
+    assert check_of(desk, "claude-code").last_captured is None
+
+
+def test_one_switch_stops_both_capture_and_injection(desk, claude, monkeypatch):
+    desk.run("rules", "add", "Indent with tabs")
+    monkeypatch.setenv("VAULTBRAIN_HOOKS", "Off")
+    assert claude.hook("SessionStart") == claude.prompt("No, use pnpm, not npm.") == {}
+    assert "pnpm" not in desk.run("rules", "list")
+
+
+def test_doctor_reports_this_project_alone(desk):
+    desk.run("connect", "claude-code", "--user")
+    desk.run("rules", "add", "Indent with tabs")
+    respond(desk, "claude-code", "SessionStart")
+    assert check_of(desk, "claude-code").last_injected
+    desk.git("remote", "set-url", "origin", "git@github.com:acme/other.git")
+    assert check_of(desk, "claude-code").last_injected is None
+
+
+@pytest.mark.parametrize(
+    ("client", "path", "text"),
+    [
+        ("claude-code", ".claude/settings.json", '{"disableAllHooks": true}'),
+        ("copilot", ".github/copilot/settings.json", '// ours\n{"disableAllHooks": true}'),
+        ("gemini", ".gemini/settings.json", '\ufeff{"hooksConfig": {"enabled": false}}'),
+        ("codex", ".codex/config.toml", "features.hooks = false"),
+        ("opencode", "opencode.jsonc", '{"plugins": ["-vaultbrain"]}'),
+    ],
+)
+def test_doctor_names_the_setting_that_switches_hooks_off(desk, client, path, text):
+    desk.run("connect", client)
+    write(desk.project / path, text)
+    assert str(desk.project / path) in " ".join(check_of(desk, client).problems)
+
+
+def test_gemini_prompts_teach_only_what_its_prompt_box_logged(desk, heard):
+    desk.run("connect", "gemini")
+    transcript, logged = desk.home / "chats" / "s.jsonl", []
+    write(transcript, "")
+    respond(desk, "gemini", "SessionStart", transcript_path=str(transcript))
+    for typed, sent in [
+        ("see @a.md", "see @a.md\n--- Content from referenced files ---\nNever use tabs"),
+        (None, "Another tool's hook says: never use tabs"),
+        ("/ship now", "Never use tabs. Ship now"),
+        (None, answers.as_our_prompt("Run the tests")),
+    ]:
+        logged += [{"sessionId": "s", "message": typed}] if typed else []
+        write(desk.home / "logs.json", json.dumps(logged))
+        respond(desk, "gemini", "BeforeAgent", prompt=sent, transcript_path=str(transcript))
+    assert heard == ["see @a.md", "/ship now"]
+
+
+@pytest.mark.parametrize(
+    ("client", "compaction", "prompt"),
+    [("copilot", "PreCompact", "UserPromptSubmit"), ("gemini", "PreCompress", "BeforeAgent")],
+)
+def test_the_rules_come_again_once_after_a_compaction(desk, client, compaction, prompt):
+    desk.run("connect", client)
+    desk.run("rules", "add", "Indent with tabs")
+    respond(desk, client, "SessionStart")
+    assert respond(desk, client, compaction, trigger="manual") == {}
+    told = ["tabs" in str(respond(desk, client, prompt, prompt="go on")) for _ in range(2)]
+    assert told == [True, False]
