@@ -96,6 +96,8 @@ def _written_elsewhere(vault: str) -> list[Rule]:
 def _print_synced(synced: syncing.Synced, rules: news.News, dry_run: bool) -> None:
     for line in synced.set_aside:
         common.warn(f"set aside {line}")
+    for warning in synced.warnings:
+        common.warn(warning)
     for path in synced.unshared_notes:
         common.warn(f"{path} is not shared; commit it, then push or open a pull request")
     waiting = count(len(synced.events), "event")

@@ -86,7 +86,7 @@ def curate(
 def land(repo: Repo, head: str, report: Report, held: Sequence[Event] = ()) -> None:
     """Move the branch to the run's last commit, and let go of all events but those `held`."""
     if report.commits:
-        landing.advance(repo, head, report.commits[-1].commit)
+        report.warnings += landing.advance(repo, head, report.commits[-1].commit)
     rewrite_outbox(repo.location, list(held))
     landing.tidy(repo)
 

@@ -7,6 +7,7 @@ import os
 import shutil
 
 from vaultbrain.records import layout
+from vaultbrain.records.replay_edits import Clash
 from vaultbrain.store import commits, files, identity, merging
 from vaultbrain.store.repo import Change, Repo
 
@@ -27,6 +28,25 @@ def edited_paths(repo: Repo, folder: str) -> set[str]:
     """Return the paths under a folder with staged, unstaged or untracked changes."""
     status = repo.fields("status", "--porcelain", "-z", "-uall", "--no-renames", "--", folder)
     return {entry[3:] for entry in status}
+
+
+def overridden(repo: Repo, old: str, new: str) -> list[str]:
+    """Say where an uncommitted edit will stand in place of what a move between commits brings."""
+    if not (edited := edited_paths(repo, ".")):
+        return []
+    changes, found = repo.changes(old, new), []
+    arriving = {identity.home(change.path): change.new for change in changes if change.new}
+    for change in (change for change in changes if change.path in edited):
+        mine = files.read_if_present(repo.location.file(change.path))
+        if change.old and mine and (theirs := arriving.get(identity.home(change.path))):
+            try:
+                merging.merged(repo, repo.blob(change.old), mine, repo.blob(theirs))
+            except Clash:
+                found.append(
+                    f"your uncommitted edit of {change.path} stands in place of another change "
+                    "to the same words; `git diff` shows both"
+                )
+    return found
 
 
 def _carry_edits_along(repo: Repo, changes: list[Change]) -> None:

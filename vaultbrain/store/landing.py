@@ -64,11 +64,15 @@ def land(draft: Draft, now: datetime) -> list[str]:
     return made
 
 
-def advance(repo: Repo, old: str, new: str) -> None:
-    """Move the checked-out branch, then the index and files. The caller holds the vault."""
+def advance(repo: Repo, old: str, new: str) -> list[str]:
+    """Move the checked-out branch, then the index and files. The caller holds the vault.
+
+    Return a warning for each uncommitted edit that clashes with what came.
+    """
     if old == new:
-        return
+        return []
     repo.require_settled()
+    warnings = checkout.overridden(repo, old, new) if old else []
     ref = f"refs/heads/{repo.branch()}"
     journal = json.dumps({"old": old, "new": new}).encode()
     files.write_atomically(repo.location.local(JOURNAL), journal, durable=True)
@@ -81,6 +85,7 @@ def advance(repo: Repo, old: str, new: str) -> None:
             raise VaultBusy("the branch moved meanwhile; nothing is lost, so try again") from None
         raise
     _finish(repo, old, new)
+    return warnings
 
 
 def _recover(repo: Repo) -> None:

@@ -71,11 +71,11 @@ def curate_and_push(location: Location, options: runner.Options) -> Report:
                 upstream = remote.head()
                 continue
             remote.clear(feeds)
-            total = _joined(total, report)
             if start != location.head():  # The edits that waited for this run can follow it now.
-                upstream, may_wait = tip, False
+                total, upstream, may_wait = _joined(total, report), tip, False
                 continue
             runner.land(repo, start, report, held)
+            total = _joined(total, report)
             note_upkeep(location, options.now)
             _publish(repo, total, options.now)
             return total
@@ -100,7 +100,7 @@ def _catch_up(
     if uncurated:
         write_parcel(repo.location, uncurated)
     if not later:
-        landing.advance(repo, head, start)
+        report.warnings += landing.advance(repo, head, start)
     return start
 
 

@@ -29,6 +29,7 @@ class Synced:
     set_aside: list[str] = field(default_factory=list)
     unshared_notes: list[str] = field(default_factory=list)
     conflict: str | None = None
+    warnings: list[str] = field(default_factory=list)
     waiting_edits: list[str] = field(default_factory=list)
     """Edited files that the curator has yet to write. Until it has, the branch stays as it is."""
 
@@ -91,7 +92,7 @@ def _catch_up(
     if synced.waiting_edits:
         return
     try:
-        landing.advance(repo, catch_up.head, catch_up.build(now, keep))
+        synced.warnings = landing.advance(repo, catch_up.head, catch_up.build(now, keep))
     except EditConflict as conflict:
         synced.conflict = str(conflict)  # The events travel all the same.
     synced.set_aside += catch_up.set_aside
