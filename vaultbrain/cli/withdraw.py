@@ -7,6 +7,8 @@ import typer
 
 from vaultbrain.cli import common
 from vaultbrain.errors import VaultError
+from vaultbrain.experience import leads
+from vaultbrain.experience.forget import beyond_reach
 from vaultbrain.heartbeat.forgetting import sentences
 from vaultbrain.instincts import listing
 from vaultbrain.instincts.restore import restore as restore_instinct
@@ -17,7 +19,7 @@ from vaultbrain.records.events import Event
 from vaultbrain.records.rule import named_by
 from vaultbrain.rules import personal, reading
 from vaultbrain.rules.editing import NamedRule
-from vaultbrain.store import traces
+from vaultbrain.store import files, traces
 from vaultbrain.store.capture import capture_events
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
@@ -77,23 +79,28 @@ def forget(
         own = [event for event in personal.read(reader) if named_by(event) in private]
         texts = [text] if text else sentences(selected + own)
         rule_ids = sorted({*private, *filter(None, map(named_by, selected))})
-        noted = traces.find(location, texts + rule_ids)
+        lead = leads.holding(name, None)
+        noted = [*map(str, traces.find(location, texts + rule_ids)), *lead]
+        notices = [*map(_keeps_its_words, approved)]
+        if fixed := beyond_reach(reader, name, text):
+            notices.append(fixed)
         if not (selected or private or noted):
-            cures = "\n".join(map(_keeps_its_words, approved))
-            raise VaultError(cures or _nothing_to_forget(location, text))
+            raise VaultError("\n".join(notices) or _nothing_to_forget(location, text))
         if not dry_run:
             personal.erase(reader, private)
             if selected:
                 withdraw.forget(reader, selected, text)
             traces.erase(location, texts + rule_ids)
+            for path in lead:
+                files.remove(path)
     done = not dry_run and (not selected or curate_here(location, reader.now) is not None)
     left = [] if dry_run else withdraw.scrub_local(location, texts)
-    for rule in approved:
-        common.warn(_keeps_its_words(rule))
+    for notice in notices:
+        common.warn(notice)
     if as_json:
         ids = [event["id"] for event in selected]
         told = {"events": ids, "personal": private, "done": done, "still_in": left}
-        common.print_json(told | {"approved": approved, "local_files": list(map(str, noted))})
+        common.print_json(told | {"approved": approved, "local_files": noted})
         return
     if noted:
         verb = "Would erase" if dry_run else "Erased"
@@ -104,7 +111,8 @@ def forget(
     if selected:
         _tell_forgotten(selected, dry_run, done)
     for path in left if done else ():
-        common.warn(f"{path} still holds the text; {_cure_for(path)}")
+        if not (fixed and path.startswith((layout.EXPERIENCE, layout.REVIEWS))):
+            common.warn(f"{path} still holds the text; {_cure_for(path)}")
 
 
 @app.command()
@@ -190,7 +198,8 @@ def _nothing_to_forget(location: Location, text: str | None) -> str:
 
 def _cure_for(path: str) -> str:
     if any(
-        layout.within(path, folder) for folder in (layout.FEED, layout.EPISODES, layout.REVIEWS)
+        layout.within(path, folder)
+        for folder in (layout.FEED, layout.EPISODES, layout.REVIEWS, layout.EXPERIENCE)
     ):
         return "other events hold it too, so search for it with --text"
     return "edit the words that people wrote by hand"

@@ -6,6 +6,7 @@ has been mended, and the next seal reads it again.
 
 import json
 import os
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from vaultbrain.errors import InvalidInput
@@ -63,7 +64,9 @@ def _entry(path: str, data: bytes) -> dict[str, str]:
     except InvalidInput:
         return entry
     if isinstance(written, dict) and "line" in written:
-        entry |= {k: v for k, v in written.items() if k in entry and isinstance(v, str)}
+        entry |= {k: str(written[k]) for k in ("where", "reason") if k in written}
+        with suppress(InvalidInput):
+            entry["ts"] = clock.stamp(clock.parse(written.get("ts")))
         written = written["line"]
     line = written if isinstance(written, str) else json.dumps(written)
     return entry | {"line": line.encode("utf-8", "replace").decode()}

@@ -82,7 +82,10 @@ class CatchUp:
         )
 
     def build(self, now: datetime, keep: Side | None = None, later: Collection[str] = ()) -> str:
-        """Return the branch's new head, without the edits in `later`. Raises `EditConflict`."""
+        """Return the branch's new head, or raise `EditConflict`.
+
+        With `later` it is only a commit to curate on, which lacks those edits and any that clash.
+        """
         results, clashes = {}, []
         for name, edit in ((n, e) for n, e in self._edits.items() if n not in later):
             theirs = replay.counterpart(self._repo, name, self._theirs)
@@ -93,7 +96,9 @@ class CatchUp:
                 clashes.append((edit.after or theirs or File(name, "", "")).path)
             except replay.NoSuchRule:
                 self._keep_aside(edit.after)
-        conflict = EditConflict(self._repo.location.root, clashes) if clashes else None
+        conflict = (
+            EditConflict(self._repo.location.root, clashes) if clashes and not later else None
+        )
         note_conflict(self._repo.location, conflict)
         if conflict:
             raise conflict

@@ -8,8 +8,10 @@ from vaultbrain.records import actions, clock, events, layout, policy_file
 from vaultbrain.records.counting import count
 from vaultbrain.records.events import Event
 from vaultbrain.records.replay_edits import Side
-from vaultbrain.store import checkout, commits, feed, landing, ledger, state
+from vaultbrain.rules import own_words
+from vaultbrain.store import checkout, commits, feed, landing, ledger, state, traces
 from vaultbrain.store.location import Location
+from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo
 from vaultbrain.store.spool import Sealer, rewrite_outbox
 from vaultbrain.store.staleness import note_upkeep, note_waiting
@@ -72,6 +74,7 @@ def sync(
         if not dry_run:
             rewrite_outbox(location, synced.events + held)
             note_conflict(location, None)
+            _forget_here(Tree(repo, head), shared, now)
             if catch_up:
                 _catch_up(repo, catch_up, synced, now, keep)
             _send(remote, synced, now)
@@ -82,6 +85,14 @@ def sync(
         synced.updated = location.head() != head
         synced.unpushed_commits = int(repo.text("rev-list", "--count", f"{upstream}..HEAD"))
         return synced
+
+
+def _forget_here(head: Tree, shared: Tree, now: datetime) -> None:
+    """Erase what this machine keeps of the rules that were forgotten on another."""
+    if names := state.withdrawals(shared).rules - state.withdrawals(head).rules:
+        traces.erase(head.repo.location, names)
+        with Reader(head.repo.location, now) as reader:
+            own_words.erase(reader, names)
 
 
 def _catch_up(

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-MARK = re.compile(r"\b7\d{4}\b")
+MARK = re.compile(r"\b2\d{4}\b")
 
 
 class Slot(NamedTuple):
@@ -23,7 +23,7 @@ class Obligations:
         self.clashes = set()  # The files in which someone was told of a clash.
         self._edits = {}  # For each mark, its slot and the marks that its writer saw there.
         self._by_event = set()
-        self._next = 70000
+        self._next = 20000
 
     def mark(self):
         self._next += 1

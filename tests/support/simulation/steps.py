@@ -28,7 +28,7 @@ def edit(world, clone):
     if rule := _some_rule(world, clone):
         mark, file = world.owed.mark(), f"{rule['id']}.md"
         if world.chance.random() < 0.5:
-            _rule_command(world, clone, "edit", rule["id"], "--text", _sentence(world, mark))
+            _rule_command(world, clone, "edit", rule["id"], _sentence(world, mark))
             world.owed.edited(mark, Slot(file, "rule"), rule["rule"], by_event=True)
         else:
             _rule_command(world, clone, "edit", rule["id"], "--tag", f"t-{mark}")
@@ -158,9 +158,25 @@ def clone_again(world, clone):
 
 
 WEIGHTS = {
-    capture: 8, add: 8, edit: 8, reinforce: 3, undo: 3,
-    hand_edit: 20, commit: 9, amend: 6, squash: 1, pull: 5, rebase: 5, push: 8, stash: 5,
-    offline: 4, sync: 7, heartbeat: 4, curate: 4, get_killed: 3, clone_again: 0.5,
+    capture: 8,
+    add: 8,
+    edit: 8,
+    reinforce: 3,
+    undo: 3,
+    hand_edit: 20,
+    commit: 9,
+    amend: 6,
+    squash: 1,
+    pull: 5,
+    rebase: 5,
+    push: 8,
+    stash: 5,
+    offline: 4,
+    sync: 7,
+    heartbeat: 4,
+    curate: 4,
+    get_killed: 3,
+    clone_again: 0.5,
 }
 
 

@@ -1,0 +1,176 @@
+"""Stalls, work that stops halfway, and input that needs mending."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.teams import Team, assert_audit_passes
+from tests.support.vaults import (
+    START,
+    cli,
+    cli_json,
+    dispatch,
+    files_holding,
+    git,
+    ledger_events,
+    process,
+    write,
+)
+from vaultbrain import Vault
+from vaultbrain.store import machine, set_aside
+from vaultbrain.store.location import Location
+from vaultbrain.team.remote import Remote
+
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-ins are shell scripts")
+
+
+def script(file, body):
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(f"#!/bin/sh\n{body}\n")
+    file.chmod(0o755)
+    return str(file)
+
+
+def test_silence_is_cut_short_and_slowness_is_not(vault, tmp_path, monkeypatch):
+    monkeypatch.setenv("VAULTBRAIN_GIT_TIMEOUT", "1")
+    git(tmp_path, "clone", "--bare", str(vault.path), "remote.git")
+    git(vault.path, "remote", "add", "origin", str(tmp_path / "remote.git"))
+    vault.capture(dispatch())
+    silent = script(tmp_path / "silent", "exec sleep 9")
+    for setting in ("remote.origin.uploadpack", "remote.origin.receivepack"):
+        git(vault.path, "config", setting, silent)
+        assert "no answer for 1 s" in cli("heartbeat", "--push", vault=vault).stderr
+        git(vault.path, "config", "--unset", setting)
+    script(
+        tmp_path / "remote.git/hooks/pre-receive", "for n in 1 2 3 4; do echo $n; sleep .4; done"
+    )
+    monkeypatch.setenv("VAULTBRAIN_GIT_TIMEOUT", "1.2")
+    assert cli_json("heartbeat", "--push", vault=vault)["events"] == 1
+    monkeypatch.setenv("VAULTBRAIN_GIT_TIMEOUT", "soon")
+    assert "number of seconds" in cli("sync", vault=vault).stderr
+
+
+@pytest.mark.parametrize("signer", ["exit 1", "exec sleep 9"])
+def test_a_first_commit_that_cannot_be_signed_leaves_nothing(tmp_path, monkeypatch, signer):
+    monkeypatch.setenv("VAULTBRAIN_GIT_TIMEOUT", "0.3")
+    git(tmp_path, "config", "--global", "commit.gpgsign", "true")
+    git(tmp_path, "config", "--global", "gpg.program", script(tmp_path / "signer", signer))
+    assert "commit.gpgsign" in cli("init", tmp_path / "vault").stderr
+    assert not (tmp_path / "vault").exists()
+
+
+def test_a_join_that_was_killed_can_be_run_again(vault, tmp_path):
+    git(tmp_path, "init", "clone")
+    git(tmp_path / "clone", "remote", "add", "origin", str(vault.path))
+    cli_json("join", vault.path, tmp_path / "clone")
+    assert git(tmp_path / "clone", "status", "-sb") == "## main...origin/main"
+
+
+@pytest.mark.parametrize("kept_as", ["pre-commit", "pre-commit.before-vaultbrain"])
+def test_a_chained_hook_keeps_its_name_its_depth_and_its_neighbours(tmp_path, kept_as):
+    git(tmp_path, "init")
+    hooks = tmp_path / ".git/hooks"
+    script(
+        hooks / "runner", '. "$(dirname "$0")/.lib"; cat "$(dirname "$0")/../../${0##*/}"; exit 1'
+    )
+    (hooks / kept_as).symlink_to("runner")
+    Vault.init(tmp_path).close()
+    (hooks / ".lib").write_text("echo neighbour")
+    (tmp_path / "pre-commit").write_text("by name")
+    assert (
+        git(tmp_path, "commit", "--allow-empty", "-m", "x", check=False).stderr
+        == "neighbour\nby name"
+    )
+
+
+def test_a_curator_that_dies_in_mid_push_keeps_the_outcome_that_it_held(tmp_path, set_clock):
+    set_clock(START)
+    team = Team(tmp_path)
+    team.curator.capture({"action": "dispatch_outcome", "dispatch_id": "d", "outcome": "failure"})
+    team.curator.capture(dispatch())
+    team.curator.close()
+    if not (child := os.fork()):
+        Remote.push = lambda *_: os._exit(9)
+        cli("heartbeat", "--push", vault=team.curator)
+        os._exit(0)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 9
+    cli("capture", vault=team.curator, stdin=json.dumps(dispatch(1, dispatch_id="d")))
+    assert team.curate()["events"] == 3
+
+
+def test_one_dispatch_id_counts_once_and_may_bring_its_outcome_later(vault):
+    for minute, outcome in enumerate(["unknown", "unknown", "failure", "success"]):
+        vault.capture(dispatch(minute, dispatch_id="d", outcome=outcome))
+        if minute % 2:
+            vault.heartbeat()
+    vault.capture(dispatch(5, dispatch_id="d", project="blog"))
+    vault.heartbeat()
+    backend = vault.stats()["perGod"]["backend"]
+    assert (backend["dispatchCount"], backend["successRate"]["allTime"]) == (2, 0.5)
+    assert len(ledger_events(vault)) == 5
+    assert_audit_passes(vault)
+
+
+@pytest.mark.parametrize(
+    ("mend", "taken"),
+    [
+        (lambda text: text.replace("succes", "success"), 1),
+        (lambda text: "\ufeff" + json.dumps(dispatch(), indent=2).replace("\n", "\r\n"), 1),
+        (lambda text: json.dumps(json.loads(text) | {"line": dispatch(), "ts": "?"}), 1),
+        (lambda text: text.replace("succes", "suces"), 0),
+        (lambda text: text[:-9], 0),
+        (lambda text: "[]", 0),
+    ],
+)
+def test_set_aside_input_can_be_mended(vault, mend, taken):
+    write(vault, "06_Activity_Feed/live.jsonl", json.dumps(dispatch(outcome="succes")) + "\n")
+    vault.heartbeat()
+    location = Location(vault.path)
+    (file,) = Path(set_aside.folder(location)).iterdir()
+    file.write_text(mend(file.read_text()), encoding="utf-8")
+    assert "1 line set aside" in cli("doctor", vault=vault).stdout
+    assert vault.heartbeat().events == taken
+    assert (len(set_aside.entries(location)), set_aside.mended(location)) == (1 - taken, [])
+
+
+def test_forget_reaches_any_file_that_hooks_keep(vault, home):
+    state, secret = Path(machine.state_dir()), 'Zébra "7731"'
+    name = cli_json("rules", "add", "Use pnpm, not npm", "--project", "shop", vault=vault)["id"]
+    (state / "deep").mkdir(parents=True)
+    lines = [
+        {"task": f"log in with {secret.upper()}"},
+        {"kept": 1},
+        {"rule": name, "quote": "yarn?"},
+    ]
+    (state / "a.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    (state / "deep/b.json").write_text(json.dumps({"inner": json.dumps([secret])}, indent=2))
+    assert len(cli_json("forget", "--text", secret, "--dry-run", vault=vault)["local_files"]) == 2
+    assert len(files_holding(state, "7731")) == 2
+    cli_json("forget", "--text", secret, vault=vault)
+    cli_json("forget", name, vault=vault)
+    assert files_holding(home, "7731") == []
+    assert (state / "a.jsonl").read_text().split() == ['{"kept":', "1}"]
+
+
+def test_an_old_or_missing_git_is_named(tmp_path):
+    real = shutil.which("git")
+    script(
+        tmp_path / "old/git", f'[ "$1" = version ] && echo git version 2.25.1 || exec {real} "$@"'
+    )
+    for folder, said in (("old", "this is Git 2.25.1, and 2.29"), ("none", "install Git 2.29")):
+        done = process(
+            "init", tmp_path / "vault", env=os.environ | {"PATH": str(tmp_path / folder)}
+        )
+        assert said in done.stderr and "Traceback" not in done.stderr
+
+
+def test_hard_links_are_not_needed_and_an_unmarked_lock_is_cleared(vault, monkeypatch):
+    monkeypatch.delattr(os, "link")
+    monkeypatch.setattr("vaultbrain.store.landing._PATIENCE_SECONDS", 0.1)
+    write(vault, ".git/vaultbrain/journal.json", '{"old": "", "new": "never reached"}')
+    write(vault, ".git/index.lock", "")
+    vault.capture(dispatch())
+    assert vault.heartbeat().events == 1

@@ -1,0 +1,29 @@
+"""The quick form of benchmarks/simulation.py."""
+
+import os
+
+import pytest
+
+from tests.support.simulation.world import simulate
+from vaultbrain.team import own_edits, unpushed
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and SIGKILL"),
+]
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_ordinary_work_in_any_order_loses_nothing(tmp_path, seed):
+    counts = simulate(tmp_path, seed, 150)
+    assert min(counts["events checked"], counts["edits checked"]) > 10
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "nothing", "said"),
+    [(own_edits, "find", {}, "edits lost"), (unpushed.Unpushed, "events", [], "events lost")],
+)
+def test_the_simulation_notices_a_loss(tmp_path, monkeypatch, owner, name, nothing, said):
+    monkeypatch.setattr(owner, name, lambda *_: nothing)
+    with pytest.raises(AssertionError, match=said):
+        simulate(tmp_path, 0, 60)
