@@ -32,7 +32,7 @@ def story(seed: int, length: int) -> Counter[str]:
     try:
         counts: Counter[str] = simulate(folder, seed, length)
     except Exception:
-        traceback.print_exc(limit=-3)
+        traceback.print_exc(limit=-2)
         return Counter({"STORIES THAT FAILED": 1})
     os.chdir(folder.parent)
     shutil.rmtree(folder)

@@ -62,9 +62,8 @@ def test_init_team_routes_its_projects_and_carries(vault, tmp_path):
 def test_join_names_the_waiting_rules_that_were_written_on_another_clone(team):
     name = add(team.curator, "Use pnpm, not npm")
     team.curate()
-    assert cli_json("join", team.remote, clone := team.folder / "new")["written_elsewhere"] == [
-        name
-    ]
+    clone = team.folder / "new"
+    assert cli_json("join", team.remote, clone)["written_elsewhere"] == [name]
     assert "pnpm" not in told(clone)
     cli_json("rules", "review", "--keep", name, vault=clone)
     assert "pnpm" in told(clone)

@@ -9,9 +9,9 @@ from vaultbrain.records import actions, layout, policy_file
 from vaultbrain.records.counting import count
 from vaultbrain.rules import context
 from vaultbrain.setup import git_hook
-from vaultbrain.store import checkout, files, history, landing, set_aside, state
+from vaultbrain.store import checkout, files, history, landing, project_choice, set_aside, state
 from vaultbrain.store.location import CONFLICT, find_vault, open_location
-from vaultbrain.store.projects import identify
+from vaultbrain.store.projects import Project, identify
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.staleness import stale_notice
 from vaultbrain.store.tree import Tree
@@ -28,10 +28,12 @@ class Check(NamedTuple):
 
 def vault_checks(given: str | None) -> Iterator[Check]:
     try:
+        here = identify(os.getcwd(), afresh=True)
+        yield from (Check("project", WARN, line) for line in project_choice.advice(here, given))
         with Reader(open_location(find_vault(given))) as reader, reader.tree() as tree:
             yield Check("vault", OK, f"{reader.location.root} ({reader.policy.mode})")
             yield from _repository(reader, tree)
-            yield from _input(reader)
+            yield from _input(reader, here)
             yield from _curation(reader, tree)
     except (VaultError, OSError) as error:
         yield Check("vault", FAIL, str(error))
@@ -63,12 +65,11 @@ def _repository(reader: Reader, tree: Tree) -> Iterator[Check]:
         yield Check("lock", WARN, str(error))
 
 
-def _input(reader: Reader) -> Iterator[Check]:
+def _input(reader: Reader, here: Project) -> Iterator[Check]:
     location = reader.location
     places = (location.spool, os.path.dirname(location.spool), location.root)
     if not os.access(place := next(filter(os.path.exists, places)), os.W_OK):
         yield Check("capture", FAIL, f"{place} is read-only, so nothing can be captured")
-    here = identify(os.getcwd())
     in_project = not os.path.samefile(here.root, location.root)
     if in_project and (reason := reader.policy.refusal(actions.RULE, here.name)):
         yield Check("project", WARN, f"nothing is captured here: {reason}")

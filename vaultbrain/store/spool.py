@@ -85,7 +85,7 @@ class Sealer:
             raise InvalidInput(reason)
         if "ts" not in event:  # Two such lines, alike, are two events.
             event.setdefault("id", digest([*place, events.content_id(event)])[:24])
-        return events.identified(event, clock.stamp(self.now), author)
+        return events.scanned(events.identified(event, clock.stamp(self.now), author))
 
     def _take_spool(self, sealing: str) -> None:
         spool = self.location.spool

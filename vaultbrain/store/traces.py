@@ -11,7 +11,7 @@ from pathlib import Path
 
 from vaultbrain.learning.withdrawal import comparable
 from vaultbrain.records.events import leaves
-from vaultbrain.store import machine, set_aside
+from vaultbrain.store import machine, recent_prompts, set_aside
 from vaultbrain.store.location import Location
 
 _MOST_QUOTING = 3
@@ -19,13 +19,13 @@ _MOST_QUOTING = 3
 
 def find(location: Location, texts: Collection[str]) -> list[Path]:
     wanted = [comparable(text) for text in texts]
-    found = []
+    found = [Path(path) for path in recent_prompts.holding(texts)]  # Kept as hashes of words.
     for folder in (machine.state_dir(), set_aside.folder(location)) if wanted else ():
         for file in sorted(Path(folder).rglob("*")):
             with suppress(FileNotFoundError):  # A hook is tidying up.
                 if file.is_file() and any(_holds(part, wanted) for part in _parts(file)):
                     found.append(file)
-    return found
+    return list(dict.fromkeys(found))
 
 
 def erase(location: Location, texts: Collection[str]) -> None:

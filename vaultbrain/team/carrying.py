@@ -12,6 +12,7 @@ from vaultbrain.records import rule as record
 from vaultbrain.records.counting import count
 from vaultbrain.records.rule import Rule
 from vaultbrain.rules import reading, writing
+from vaultbrain.store import checkouts
 from vaultbrain.store.reader import Reader
 from vaultbrain.team import routes
 
@@ -30,7 +31,10 @@ def left_behind(reader: Reader) -> list[SoloRule]:
     found: dict[tuple[str, str], SoloRule] = {}
     for name in routes.listed(reader.policy) if reader.policy.mode == "team" else ():
         project = reader.policy.project(name)
-        if not (solo := list(_given_before(reader.location.root, name, project))):
+        # A checkout may have gathered its rules under a name from before it had a remote.
+        names = [name, *(n for c in checkouts.remembered() if name in c.names for n in c.names)]
+        root = reader.location.root
+        if not (solo := [r for n in dict.fromkeys(names) for r in _given_before(root, n, project)]):
             continue
         known = reading.all_rules(reader, True, project)
         # One that was carried and then removed or declined stays so.
@@ -43,7 +47,10 @@ def left_behind(reader: Reader) -> list[SoloRule]:
         said = {comparable(r["rule"]) for r in reading.given_rules(reader, project, (), known)}
         for each in solo:
             if each.rule["id"] not in ids and comparable(each.rule["rule"]) not in said:
-                found.setdefault((each.vault, each.rule["id"]), each)
+                key = each.vault, each.rule["id"]
+                # A rule that reached every project is shared only with the one that it came from.
+                if key not in found or not each.personal:
+                    found[key] = each
     return list(found.values())
 
 

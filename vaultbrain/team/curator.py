@@ -172,7 +172,7 @@ def _checked(line: bytes, policy: Policy) -> Event:
         raise InvalidInput("a synced event needs id, ts and contributor")
     if reason := policy.refusal(event["action"], event.get("project")):
         raise InvalidInput(reason)
-    return event
+    return events.scanned(event)
 
 
 def _publish(repo: Repo, report: Report, now: datetime) -> None:

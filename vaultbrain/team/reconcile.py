@@ -52,6 +52,7 @@ class CatchUp:
         self.set_aside: list[str] = []
         self._edits: dict[str, own_edits.Edit] = {}
         self._theirs: Files = {}
+        self._written = {identity.home(change.path) for step in work.by_runs for change in step}
         if work.base != work.head:
             base = own_edits.listing(repo, work.base)
             self._edits = own_edits.find(repo, work, base)
@@ -62,12 +63,11 @@ class CatchUp:
 
         Such an edit came after those events, so it is made again only once they are curated.
         """
-        written = {identity.home(change.path) for step in self._work.by_runs for change in step}
         inputs = [e for e in uncurated if e["action"] in (actions.RULE, actions.DISPATCH)]
-        if not (written and inputs):
+        if not (self._written and inputs):
             return []
         uncommitted = map(identity.home, checkout.edited_paths(self._repo, "."))
-        edited = written & {*self._edits, *uncommitted}
+        edited = self._written & {*self._edits, *uncommitted}
         if any(layout.within(name, layout.REVIEWS) for name in edited):
             edited |= {name for name in self._edits if layout.within(name, layout.REVIEWS)}
         worded = {event.rule for event in in_order(inputs) if event.words}
@@ -120,7 +120,7 @@ class CatchUp:
                 change, file = touched[name], current[name]
                 if last[name] is entry:
                     current[name] = results[name][1]
-                elif _applies(change, file):
+                elif name not in self._written and _applies(change, file):
                     current[name] = File(change.path, change.mode, change.new or "")
                 stored += _changes(file, current[name])
             subject, _, body = entry.message.partition("\n")

@@ -12,12 +12,12 @@ from vaultbrain.store.reader import Reader
 
 def lead_to(vault: str) -> list[str]:
     """Route the projects that the vault lists to it, and return them."""
-    before = {name: place for name, place in machine.routes().items() if place != vault}
-    teams = _teams()
-    teams[vault] = teams.get(vault, {}) | before
-    files.write_atomically(_teams_file(), json.dumps(teams, indent=2).encode())
     with Reader(vault) as reader:
-        projects = listed(reader.policy)
+        projects, teams = listed(reader.policy), _teams()
+    if reader.policy.mode == "team":
+        before = {name: at for name, at in machine.routes().items() if at not in (vault, *teams)}
+        teams[vault] = teams.get(vault, {}) | before
+        files.write_atomically(_teams_file(), json.dumps(teams, indent=2).encode())
     for project in projects:
         machine.set_project_vault(project, vault)
     if not machine.connected_vault(os.getcwd()):
@@ -35,10 +35,11 @@ def team_vault_for(project: str) -> str | None:
 
 
 def earlier_vault(vault: str, project: str) -> str | None:
-    """Return the vault that the project would use if this one had not been joined."""
-    routes = machine.routes() | _teams().get(vault, {})
+    """Return the vault that the project would use if no team had been joined."""
+    teams = _teams()
+    routes = machine.routes() | teams.get(vault, {})
     places = (routes.get(name) for name in (project, machine.DEFAULT))
-    return next((place for place in places if place and place != vault), None)
+    return next((place for place in places if place and place not in (vault, *teams)), None)
 
 
 def listed(policy: Policy) -> list[str]:
