@@ -10,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from vaultbrain.errors import InvalidInput
 from vaultbrain.instincts.live import Live
 from vaultbrain.instincts.query import query
 from vaultbrain.records import clock
@@ -67,6 +68,55 @@ class Vault:
             self._live = self._live or Live(reader)
             self._live.catch_up()
             return query(self._live, task, agent, project, stacks or (), for_agent=False)
+
+    def context(
+        self,
+        project: str,
+        *,
+        task: str | None = None,
+        stacks: Iterable[str] = (),
+        path: str | None = None,
+        now: datetime | None = None,
+    ) -> dict[str, Any]:
+        """Return what an agent is given in a project, as `vaultbrain context --json` prints it."""
+        from vaultbrain.rules.context import build_context, checkout_of
+
+        with self._reading(now) as reader:
+            root = checkout_of(reader, _named(project))
+            given = build_context(reader, project, _keywords(stacks), task, root=root, path=path)
+            return given.as_json()
+
+    def add_rule(
+        self,
+        text: str,
+        project: str,
+        *,
+        paths: Iterable[str] = (),
+        check: Mapping[str, str | list[str]] | None = None,
+        guard: bool = False,
+        personal: bool = False,
+        now: datetime | None = None,
+    ) -> dict[str, Any]:
+        """State a rule, as `vaultbrain rules add` does, and return it as it then stands."""
+        from vaultbrain.learning.checks.wording import validated
+        from vaultbrain.records.rule import shown
+        from vaultbrain.rules.editing import NamedRule
+        from vaultbrain.rules.intake import Intake, words_of
+
+        asked: dict[str, Any] = {} if check is None else {"check": validated(dict(check))}
+        asked |= {"guard": True} if guard else {}
+        words = words_of(text, ()) | {"paths": _listed(paths)} | asked
+        if guard and not words.get("check"):
+            raise InvalidInput("a guard needs a check, such as {'never_run': 'npm install'}")
+        with self._reading(now) as reader:
+            intake = Intake(reader, _named(project), personal)
+            change = intake.take(words)
+            named = NamedRule(reader, (change.rule if change else intake.nearest(words))["id"])
+            if guard and not named.rule.get("check"):
+                asked["check"] = words["check"]
+            if any((named.rule.get(name) or None) != (new or None) for name, new in asked.items()):
+                named.edit(asked)
+            return {**shown(named.rule), "change": change.kind if change else "none"}
 
     def heartbeat(
         self, now: datetime | None = None, *, dry_run: bool = False, force: bool = False
@@ -136,3 +186,17 @@ class Vault:
             else:
                 self._reader = Reader(self._location.root, now)
             yield self._reader
+
+
+def _named(project: str) -> str:
+    if not project.strip():
+        raise InvalidInput("the project is blank; give its name or its remote's URL")
+    return project
+
+
+def _listed(given: Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _keywords(given: Iterable[str]) -> list[str]:
+    return [name.strip().lower() for name in _listed(given)]
