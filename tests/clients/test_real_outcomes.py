@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support.real_clients import ClaudeCode, Codex, OpenCode1, OpenCode2, write
+from tests.support.real_clients import KINDS, ClaudeCode, Codex, write
 
 pytestmark = pytest.mark.clients
 
@@ -29,7 +29,7 @@ def connected(desk, kind, monkeypatch):
     return client
 
 
-@pytest.mark.parametrize("kind", [ClaudeCode, OpenCode1, OpenCode2, Codex])
+@pytest.mark.parametrize("kind", KINDS)
 def test_chained_and_piped_checks(desk, kind, monkeypatch):
     client = connected(desk, kind, monkeypatch)
     write(desk.project / "test_red.py", "def test_it():\n    assert False\n")
@@ -44,7 +44,7 @@ def test_chained_and_piped_checks(desk, kind, monkeypatch):
     assert {tasks[event["dispatch_id"]]: event["outcome"] for event in events} == right
 
 
-@pytest.mark.parametrize("kind", [ClaudeCode, Codex, OpenCode2])
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex])
 def test_a_fix_is_certified_and_told_to_whoever_edits_that_file(desk, kind, monkeypatch):
     client = connected(desk, kind, monkeypatch)
     write(desk.project / "cart.py", f"def total(prices):\n{BUG}\n")

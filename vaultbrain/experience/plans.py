@@ -1,13 +1,12 @@
 """Add a snapshot to a finished plan, as advice that comes after its tasks."""
 
 import copy
-import json
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.records import limits, yaml_splice
+from vaultbrain.records import json_text, limits, yaml_splice
 from vaultbrain.records.line_ends import newline_of
 from vaultbrain.records.text import decode, load_json
 from vaultbrain.records.yaml_text import dump_yaml, load_yaml
@@ -52,8 +51,7 @@ class PlanFile:
         if KEY in self.plan:
             return self._text
         if self._is_json:
-            end = len(self._text[: self._text.rindex("}")].rstrip())
-            return f"{self._text[:end]}, {json.dumps({KEY: wanted[KEY]})[1:-1]}{self._text[end:]}"
+            return json_text.append(self._text, [], KEY, wanted[KEY])
         if text := yaml_splice.spliced(self._text, self.plan, {KEY: wanted[KEY]}):
             return text
         raise InvalidInput("the block cannot be added without changing the plan; save it as JSON")

@@ -126,11 +126,3 @@ def _is_task(name: str) -> bool:
     if name.startswith("db:"):  # `db:test:prepare` sets up a database.
         return False
     return not _TASKS.isdisjoint(name.replace(":", " ").replace("-", " ").replace("_", " ").split())
-
-
-def verdicts(command: str, exit_code: int | None) -> list[bool | None]:
-    from vaultbrain.learning.detection.verdicts import passed
-    from vaultbrain.learning.shell_line import commands
-
-    line = commands(command) or []
-    return [passed(line, checks, exit_code, "")] if (checks := checks_in(line)) else []
