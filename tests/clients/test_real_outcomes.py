@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
-from tests.support.real_clients import KINDS, ClaudeCode, Codex, write
+from tests.support.real_clients import KINDS, ClaudeCode, Codex, Gemini, step, write
 
 pytestmark = pytest.mark.clients
 
-PYTEST = f"{shlex.quote(sys.executable)} -B -m pytest -q -p no:cacheprovider"
+PYTEST = "pytest -q"
 BUG, FIX = "    return 0", "    return sum(prices)"
 CASES = {
     "red piped": (f"{PYTEST} test_red.py 2>&1 | tail -3", "failure"),
@@ -25,6 +25,9 @@ def connected(desk, kind, monkeypatch):
     monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
     client = kind(desk.home, desk.project)
     client.variables["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    program = desk.home / "bin" / "pytest"
+    write(program, f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -B -m pytest "$@"\n')
+    program.chmod(0o755)
     desk.run("connect", client.name)
     return client
 
@@ -35,9 +38,12 @@ def test_chained_and_piped_checks(desk, kind, monkeypatch):
     write(desk.project / "test_red.py", "def test_it():\n    assert False\n")
     write(desk.project / "test_green.py", "def test_it():\n    assert True\n")
     scripts = {task.replace(" ", ""): client.shell(line) for task, (line, _) in CASES.items()}
+    scripts["edits"] = client.write("cart.py", "x = 1")
+    for steps in scripts.values() if kind is Gemini else ():
+        steps += step("complete_task", result="done")
     main = [s for task in CASES for s in client.dispatch("alpha", task, task.replace(" ", ""))]
     main += client.dispatch("alpha", "only edits", "edits") + client.shell(CASES["green piped"][0])
-    client.run("go @@main", main=main, edits=client.write("cart.py", "x = 1"), **scripts)
+    client.run("go @@main", main=main, **scripts)
     tasks = {event["dispatch_id"]: event["task_signature"] for event in desk.spooled()}
     events = desk.spooled() + desk.spooled("dispatch_outcome")
     right = {task: outcome for task, (_, outcome) in CASES.items()} | {"only edits": "success"}

@@ -65,7 +65,7 @@ def went_green(session: Session, checks: list[Check], directory: str, output: st
     ]
     if len(green) == len(red):
         files.remove(_watch_file(session))
-    else:
+    elif green:
         _watch(session, green=green)
     found = (_lead(session, test, red[test]) for test in green if red[test])
     fresh = [lead for lead in found if lead][:_MOST_LEADS_A_RUN]

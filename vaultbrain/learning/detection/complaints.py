@@ -28,7 +28,7 @@ _FAILED = (
     rf"\bstill (?:\w+ )?(?:{_NOT}|{_BROKEN}|wrong|incorrect|red|happen(?:s|ing)|the same)\b",
     rf"\bstill (?:an?|gets?|getting|got|gives?|see|seeing|shows?|has|have|returns?) {_FEW}"
     rf"(?:{_ERROR}|problem|issue|bug|wrong)\b",
-    rf"\bstill {_ERROR}\b",
+    rf"\bstill (?:{_ERROR}|see|seeing|getting|show(?:s|ing)|appear(?:s|ing)|says|empty)\b",
     rf"\b(?:{_ERROR}|problem|issue|bug)s? (?:(?:is|are) (?:still|back)|persists?|remains)\b",
     rf"(?:{_START}(?:the |exact )*|\b(?:get|got|getting|gives|see|seeing) (?:the |exact )*)"
     rf"same (?:\w+ )?(?:{_ERROR}|problem|issue|bug)\b(?! (?:handl|messag|format|type|code))",
@@ -44,6 +44,7 @@ _FAILED = (
     rf"\b(?:{_BROKEN}|{_NOT} {_WORKS}) now\b|\bno longer {_WORKS}\b|\bstopped working\b",
     rf"\b(?:you|youve|{_THAT}) (?:have |has |just )?broke(?:n the)?\b",
     rf"{_START}{_THAT} (?:is |just )?(?:crashe[sd]|fail(?:s|ed)|broken)\b",
+    rf"\bbut now {_FEW}(?:{_NOT}|{_BROKEN})\b",
     # The person tried it, and met an error.
     rf"(?:^|\b(?:i|im|ive|and|but|now) )(?:am |just |now |keep )?(?:get|got|getting|hit) {_FEW}"
     rf"(?:of )?{_ERROR}\b",
