@@ -49,3 +49,11 @@ def test_the_policy_sets_the_thresholds_and_advice_changes_nothing(vault):
     assert "over 40%" in found["strategyReasoning"]
     assert "you run go-max-quality" in cli("stats", vault=vault).stdout
     assert (vault.path / "vaultbrain.yaml").read_bytes() == policy
+
+
+def test_with_no_dispatch_there_is_no_advice_and_the_field_stays(vault):
+    set_policy(vault, current_strategy="go-budget")
+    found = cli_json("stats", vault=vault)
+    assert found["recommendedStrategy"] == "go-budget"
+    assert "no advice" in found["strategyReasoning"]
+    assert "go-" not in cli("stats", vault=vault).stdout

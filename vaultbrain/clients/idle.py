@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 import time
 
 from vaultbrain.clients import status
+from vaultbrain.records import quick_json
 from vaultbrain.store import files
 
 TYPE_CHECKING = False
@@ -41,12 +41,18 @@ def curate_if_due(session: Session) -> None:
 
 
 def tell_news(session: Session, reader: Reader) -> None:
-    """Tell the user when upkeep is overdue, and when the last job's strategy advice is new."""
+    """Tell the user when upkeep is overdue, and what the last job found that is new."""
     from vaultbrain.store.staleness import stale_notice
 
     if overdue := stale_notice(reader):
         session.for_user.append(f"vaultbrain: {overdue}")
     state = read_state(reader.location)
+    if learned := state.get("learned"):
+        update_state(reader.location, learned=0)
+        session.for_user.append(
+            f"vaultbrain: rules found in past sessions: {learned}. "
+            "Go through them: vaultbrain rules review"
+        )
     strategy, reason = state.get("strategy") or (None, None)
     if strategy and strategy != state.get("told"):
         update_state(reader.location, told=strategy)
@@ -54,15 +60,16 @@ def tell_news(session: Session, reader: Reader) -> None:
 
 
 def read_state(location: Location) -> dict[str, Any]:
+    stored = files.read_if_present(location.local("idle.json")) or b"{}"
     try:
-        return dict(json.loads(files.read_if_present(location.local("idle.json")) or b"{}"))
+        return dict(quick_json.loads(stored.decode()))
     except (ValueError, TypeError):
         return {}
 
 
 def update_state(location: Location, **changes: object) -> None:
     state = read_state(location) | changes
-    files.write_atomically(location.local("idle.json"), json.dumps(state).encode())
+    files.write_atomically(location.local("idle.json"), quick_json.dumps(state).encode())
 
 
 def _is_due(location: Location, last: dict[str, Any]) -> bool:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from vaultbrain.learning.detection.complaints import command_in, rejects_result
+from vaultbrain.learning.detection.complaints import rejects_result
 
 PROMPTS = Path(__file__).parents[4] / "shared/data/prompts/prompts.jsonl"
 
@@ -72,9 +72,3 @@ def test_three_in_ten_labelled_complaints_are_heard_and_nine_in_ten_alarms_are_t
     heard = [each["label"] for each in prompts if rejects_result(each["text"])]
     assert heard.count("complaint") >= 0.3 * sum(each["label"] == "complaint" for each in prompts)
     assert heard.count("complaint") >= 0.9 * len(heard)
-
-
-def test_the_command_is_known_typed_or_expanded():
-    assert command_in("/instincts wrong") == command_in("$instincts wrong") == "wrong"
-    assert command_in("<vaultbrain-context>\n/instincts add Use tabs\n\nMore") == "add Use tabs"
-    assert command_in("what does /instincts do") is None

@@ -6,10 +6,6 @@ it to what was just done ("still", "again", "now", "that", "you", "I get").
 
 import re
 
-from vaultbrain.learning.detection.signal import END_MARKER, MARKER
-
-COMMAND = "instincts"
-
 _OPENING_CHARACTERS, _OPENING_SENTENCES = 400, 3
 
 _NOT = r"(?:not|no|nothing|never|cannot|(?:is|are|was|were|does|do|did|has|have|ca|wo)nt)"
@@ -28,7 +24,7 @@ _FAILED = (
     rf"\bstill (?:\w+ )?(?:{_NOT}|{_BROKEN}|wrong|incorrect|red|happen(?:s|ing)|the same)\b",
     rf"\bstill (?:an?|gets?|getting|got|gives?|see|seeing|shows?|has|have|returns?) {_FEW}"
     rf"(?:{_ERROR}|problem|issue|bug|wrong)\b",
-    rf"\bstill (?:{_ERROR}|see|seeing|getting|show(?:s|ing)|appear(?:s|ing)|says|empty)\b",
+    rf"\bstill {_ERROR}\b",
     rf"\b(?:{_ERROR}|problem|issue|bug)s? (?:(?:is|are) (?:still|back)|persists?|remains)\b",
     rf"(?:{_START}(?:the |exact )*|\b(?:get|got|getting|gives|see|seeing) (?:the |exact )*)"
     rf"same (?:\w+ )?(?:{_ERROR}|problem|issue|bug)\b(?! (?:handl|messag|format|type|code))",
@@ -44,7 +40,6 @@ _FAILED = (
     rf"\b(?:{_BROKEN}|{_NOT} {_WORKS}) now\b|\bno longer {_WORKS}\b|\bstopped working\b",
     rf"\b(?:you|youve|{_THAT}) (?:have |has |just )?broke(?:n the)?\b",
     rf"{_START}{_THAT} (?:is |just )?(?:crashe[sd]|fail(?:s|ed)|broken)\b",
-    rf"\bbut now {_FEW}(?:{_NOT}|{_BROKEN})\b",
     # The person tried it, and met an error.
     rf"(?:^|\b(?:i|im|ive|and|but|now) )(?:am |just |now |keep )?(?:get|got|getting|hit) {_FEW}"
     rf"(?:of )?{_ERROR}\b",
@@ -74,13 +69,6 @@ _TASTE = (
     r"comments?|docstrings?|format\w*|conventions?|prefer\w*|verbose|use|always|never)\b"
 )
 _RELIEF = r"\b(?:thats|which is|this is) (?:fine|ok|okay|expected|good)\b|\bas expected\b"
-
-
-def command_in(prompt: str) -> str | None:
-    """What follows /instincts, if the prompt is that command, typed or already expanded."""
-    typed = prompt.removeprefix(MARKER).removesuffix(END_MARKER).strip()
-    name, _, rest = typed.partition("\n")[0].partition(" ")
-    return rest.strip() if name in (f"/{COMMAND}", f"${COMMAND}") else None
 
 
 def rejects_result(prompt: str, *, states_rule: bool = False) -> bool:
