@@ -6,11 +6,11 @@ from typing import Any
 from vaultbrain.clients import CLAUDE_CODE, claude_transcript, hearing, notices
 from vaultbrain.clients.session import Session
 from vaultbrain.learning.detection import grounding
-from vaultbrain.learning.rules.matching import meaning_of
 from vaultbrain.records.digest import digest
 from vaultbrain.records.rule import Rule
 from vaultbrain.rules import quotes, reading
 from vaultbrain.rules.change import Change
+from vaultbrain.rules.nearest import topics
 from vaultbrain.store import recent_prompts
 from vaultbrain.store.projects import Project
 from vaultbrain.store.reader import Reader
@@ -48,11 +48,11 @@ class Evidence:
 
     def same_statement(self) -> tuple[Use, Rule] | None:
         """What the word lists, or an earlier call, made of these words."""
-        terms = meaning_of(self.sentence).terms
+        terms = topics(self.sentence)
         uses = (use for use in reversed(self.uses) if self._overlap(use) and "rule" in use)
         for use in sorted(uses, key=lambda use: use["kind"] == "held"):
             if found := reading.find(self.reader, use["rule"]):
-                theirs = meaning_of(found[1]["rule"]).terms
+                theirs = topics(found[1]["rule"])
                 alike = 2 * len(terms & theirs) > min(len(terms), len(theirs))
                 within = 2 * self._overlap(use) > self.span[1] - self.span[0]
                 if alike or use.get("sentence") == self._mark or (within and use["by"] == "lists"):

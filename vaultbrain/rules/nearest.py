@@ -1,7 +1,9 @@
 """The rules and instruction lines most like a sentence, for an agent to compare it with."""
 
+from vaultbrain.learning.detection.fingerprint import words
 from vaultbrain.learning.rules.matching import meaning_of
 from vaultbrain.learning.rules.terms import families
+from vaultbrain.learning.stems import stem
 from vaultbrain.records.markdown import for_agents
 from vaultbrain.rules.instruction_lines import lines_in
 from vaultbrain.rules.reading import given_rules
@@ -18,8 +20,8 @@ def to(
     given = given_rules(reader, project.name, project.stacks)
     known = [("id", rule["id"], rule["rule"]) for rule in given if rule["id"] != leaving_out]
     known += [("at", f"{li.path}:{li.line}", li.text) for li in lines_in(reader, project.root)]
-    ours = _topics(sentence)
-    scores = [len(ours & (theirs := _topics(text))) / len(ours | theirs) for _, _, text in known]
+    ours = topics(sentence)
+    scores = [len(ours & (theirs := topics(text))) / len(ours | theirs) for _, _, text in known]
     ranked = sorted(zip(scores, known, strict=True), key=lambda each: -each[0])
     return [
         {key: for_agents(name), "rule": for_agents(text)[:_LONGEST]}
@@ -28,7 +30,8 @@ def to(
     ]
 
 
-def _topics(sentence: str) -> set[str]:
-    """Rivals, such as npm and yarn, are about the same thing."""
-    meaning = meaning_of(sentence)
-    return meaning.terms | families(meaning.terms) or {sentence}
+def topics(sentence: str) -> set[str]:
+    """What a rule is about. Rivals, such as npm and yarn, are about the same thing."""
+    terms = meaning_of(sentence).terms - {"not"}
+    parts = {stem(word) for term in terms for word in words(term)}
+    return parts | families(terms) or {sentence}
