@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import os
-
 from vaultbrain.clients import status
 from vaultbrain.records import actions
-from vaultbrain.store.machine import state_dir
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,12 +41,3 @@ def announced(change: Change, reader: Reader, root: str) -> str:
 
     change.remarks = notices(reader, root, change.rule["rule"], change.rule.get("paths"))
     return for_agents(change.line)  # Some clients show the model what they show the user.
-
-
-def learn_from_command(session: Session, command: str, succeeded: bool) -> None:
-    from vaultbrain.rules.shell_habits import watch_command
-
-    folder = os.path.join(state_dir(), "commands")
-    if signal := watch_command(folder, session.project.name, session.name, command, succeeded):
-        with status.Step(session.client, status.READ), session.reader() as reader:
-            learn(session, reader, signal)
