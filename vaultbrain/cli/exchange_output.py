@@ -79,6 +79,8 @@ def print_export(
         )
         held = f"{count(output.rules, 'rule')} for {one_line(project)}"
         print(f"{output.path}: {_status(output, writes)}, {held}{cure}")
+        if output.note:
+            print(f"  Not needed: {output.note}, and would get each rule twice.")
         for warning in output.warnings:
             warn(warning)
         if show_diff:

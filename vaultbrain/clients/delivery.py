@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _START_SECONDS, _LATER_SECONDS = 1.3, 4
 # How many rules and bytes one occasion may bring. The rest come with the next such occasion.
-_AT_A_PROMPT, _AT_A_COMMAND, _AT_A_PATH = (8, 3000), (8, 3000), (100, 6000)
+AT_A_PROMPT, AT_A_COMMAND, AT_A_PATH = (8, 3000), (8, 3000), (100, 6000)
 _KEEP_THE_START = (CODEX,)  # A resumed session still holds what its first start was told.
 _LOAD_NO_FILES = ("Explore", "Plan")  # Claude Code's sub-agents that get no CLAUDE.md.
 
@@ -59,7 +59,7 @@ def at_prompt(session: Session, prompt: str) -> None:
             if given.owed and _give_start(session, given, index, given.owed, is_current):
                 return  # The two together might be cut short.
             given.note_index(index.path if index.size else "")
-            _give(session, given, relevance.to_prompt(index, prompt), *_AT_A_PROMPT)
+            _give(session, given, relevance.to_prompt(index, prompt), *AT_A_PROMPT)
 
 
 def after_tool(session: Session, call: ToolCall) -> None:
@@ -80,7 +80,7 @@ def after_tool(session: Session, call: ToolCall) -> None:
         with index:
             if not (given.owed and _give_start(session, given, index, given.owed, is_current)):
                 given.note_index(index.path)
-                limits = _AT_A_COMMAND if call.command else _AT_A_PATH
+                limits = AT_A_COMMAND if call.command else AT_A_PATH
                 _give(session, given, _called_for(session, index, call), *limits)
 
 

@@ -15,12 +15,6 @@ _LONGEST_FIELD = 300
 _WORTH_SAYING = 0.5
 
 
-def give_rules(session: Session, reader: Reader, agent: str) -> None:
-    from vaultbrain.clients import delivery
-
-    delivery.at_start(session, agent)
-
-
 def give_advice(session: Session, reader: Reader, prompt: str, agent: str) -> Note | None:
     """Returns what was said, so that the dispatch which follows can be measured against it."""
     from vaultbrain.instincts.live import Live

@@ -24,6 +24,7 @@ class Output:
     new: bytes | None  # None if the file is to go.
     rules: int
     warnings: tuple[str, ...] = ()
+    note: str = ""
 
     @property
     def stale(self) -> bool:

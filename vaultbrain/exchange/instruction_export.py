@@ -1,7 +1,7 @@
 """The exports that clients load by themselves, planned together so that none repeats another."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -38,7 +38,13 @@ class InstructionExport:
         # A client that has files for paths gets those rules there, and not in the block as well.
         rules = [rule for rule in self.rules if not (forms and rule.get("paths"))]
         blocks = [self.block(path, rules) for path in self._block_files(wanted)]
-        return blocks + [output for form in forms for output in self._own(form, blocks, rules)]
+        had = {rule["id"] for rule in rules}
+        outputs = list(blocks)
+        for form in forms:
+            loads = {Path(path).resolve() for path in places.loaded(form.client, str(self.root))}
+            has_block = any(block.path in loads or block.old is None for block in blocks)
+            outputs += self._own(form, had if has_block else set(), forms)
+        return outputs
 
     def block(self, path: Path, rules: list[Rule]) -> Output:
         with existing(path) as (old, text):
@@ -59,10 +65,13 @@ class InstructionExport:
         gone = [path for path in client_rules.written(form, folder) if path.name not in files]
         return outputs + [Output(path, path.read_bytes(), None, 0) for path in gone]
 
-    def _own(self, form: Format, blocks: list[Output], in_block: list[Rule]) -> list[Output]:
-        loads = {Path(path).resolve() for path in places.loaded(form.client, str(self.root))}
-        has_block = any(block.path in loads or block.old is None for block in blocks)
-        had = {rule["id"] for rule in in_block if has_block}
+    def _own(self, form: Format, had: set[str], forms: list[Format]) -> list[Output]:
+        """The rules that a client has neither from the block, nor from any other file."""
+        reads = places.HABITS[form.client].folders
+        if others := [each.folder for each in forms if each is not form and each.folder in reads]:
+            folder, note = self.inside(form.folder), f"{form.client} reads {others[0]} as well"
+            gone = self.in_folder(form, folder, []) or [Output(folder, None, None, 0)]
+            return [replace(output, note=note) for output in gone]
         loaded = overlap.Loaded(form.client, str(self.root), read=self._by_people)
         rules = [r for r in self.rules if r["id"] not in had and not loaded.holds(self._entry(r))]
         outputs = self.in_folder(form, self.inside(form.folder), rules)

@@ -11,6 +11,8 @@ from vaultbrain.records import limits
 _MOST_ALIASED_NODES = 100_000
 _SAFE_TO_BUILD = 200  # With no anchor and so few openers, the parser cannot be harmed.
 _TAG = "tag:yaml.org,2002:"
+_ODD = "\u00a0\u2002-\u200a\u202f\u3000"
+_ODD_SPACES = rf"(?m)^[ {_ODD}]*(?:-(?: |[{_ODD}]+))*(?:[\w-]+:[{_ODD}]+)?"
 _CURES = {
     "nesting depth": f"the limit for nesting is {limits.NESTING}",
     "mapping values are not allowed": "put a value that holds a colon in quotes",
@@ -76,6 +78,7 @@ _Dumper.add_representer(Number, lambda dumper, number: dumper.represent_float(fl
 
 def load_yaml(text: str, first_line: int = 1) -> Any:
     """Parse one document into JSON values. `first_line` is where the text starts in its file."""
+    text = _with_plain_spaces(text)
     try:
         if "&" in text or sum(map(text.count, ("[", "{", "- ", "? "))) > _SAFE_TO_BUILD:
             _check_shape(text)
@@ -99,7 +102,7 @@ def load_yaml(text: str, first_line: int = 1) -> Any:
 
 def compose(text: str) -> yaml.Node | None:
     """Return the nodes, with their positions, of text that `load_yaml` accepts."""
-    node: yaml.Node | None = yaml.compose(text, _Loader)
+    node: yaml.Node | None = yaml.compose(_with_plain_spaces(text), _Loader)
     return node
 
 
@@ -113,6 +116,13 @@ def dump_yaml(value: object, *, inline: bool | None = False) -> str:
         width=1 << 20,
         default_flow_style=inline,
     )
+
+
+def _with_plain_spaces(text: str) -> str:
+    """Text pasted from a web page has no-break spaces where YAML wants a space. No place moves."""
+    if text.isascii() or re.search(r"(?m) [|>][-+0-9]*\r?$", text):
+        return text  # In a block of text they may be meant.
+    return re.sub(_ODD_SPACES, lambda found: re.sub(f"[{_ODD}]", " ", found[0]), text)
 
 
 def _check_shape(text: str) -> None:

@@ -77,17 +77,14 @@ def row_of(rule: Rule, stored: Rule) -> tuple[Any, ...]:
 
 def _filed(rules: list[Rule]) -> dict[str, Any]:
     """Each term with its rules' ranks and weights, and each folder with the globs under it."""
-    by_term: dict[str, list[tuple[int, float]]] = {}
     by_folder: dict[str, dict[tuple[str, ...], list[int]]] = {}
     for rank, rule in enumerate(rules):
-        for term, weight in topic_weights.weights(rule).items():
-            by_term.setdefault(term, []).append((rank, weight))
         paths = tuple(rule.get("paths") or ())
         each = (globs.spelled_out(glob)[0] for path in paths for glob in globs.expanded(path))
         for folder in set(map(globs.fixed_folder, each)):
             by_folder.setdefault(UNDER + folder, {}).setdefault(paths, []).append(rank)
-    filed = {term: topic_weights.shared_by(term, found) for term, found in by_term.items()}
-    return {**filed, **{folder: list(found.items()) for folder, found in by_folder.items()}}
+    confined = {folder: list(found.items()) for folder, found in by_folder.items()}
+    return {**topic_weights.filed(rules), **confined}
 
 
 def _sweep(folder: str) -> None:

@@ -16,9 +16,11 @@ if TYPE_CHECKING:
 RUNS, FILE, UNDER = "$", "@", "/"
 
 _BREAKS = {code: " " for code in range(128) if not chr(code).isalnum() and chr(code) not in "_+#"}
+_ENDINGS = (".md", ".json", ".yaml", ".yml", ".toml", ".txt", ".py", ".js", ".ts", ".tsx", ".go")
 _EMPTY = STOP_WORDS | {
     *("always", "never", "use", "using", "used", "uses", "prefer", "avoid", "instead", "only"),
     *("all", "every", "e", "g", "etc", "rather", "over", "unless", "ever", "proper", "properly"),
+    *("shouldn", "couldn", "wouldn", "haven", "hasn", "dont", "others"),
 }
 _SAME = {
     "db": "database",
@@ -64,7 +66,10 @@ def terms(text: str) -> set[str]:
     """The stems of a text's words and of its identifiers' parts; pairs of Chinese characters."""
     found = set()
     text = text.replace("ull request", "r").replace("ull Request", "r")
-    for token in set(_spaced(text).translate(_BREAKS).split()):
+    words = (word.strip("`'\"(),;:?!.") for word in _spaced(text).split())
+    # What a file's name ends in says little: most of a project's names end alike.
+    bare = (word.rpartition(".")[0] if word.endswith(_ENDINGS) else word for word in words)
+    for token in set(" ".join(bare).translate(_BREAKS).split()):
         token = token.strip("_").lstrip("+#")
         whole = token.isalpha() and (token[1:].islower() or token.isupper())
         for word in (token,) if whole else (token, *_parts(token)):
@@ -97,6 +102,8 @@ def command_terms(commands: Iterable[list[str]]) -> set[str]:
         if program in ("npx", "uvx", "bunx") or {"run", "exec", "-m"}.intersection(rest[:1]):
             inner = (word for word in rest if word[:1] != "-" and word not in ("run", "exec"))
             found.add(RUNS + next(inner, program))
+        elif rest and program in ("cargo", "go", "make", "just", "dotnet"):
+            found.add(RUNS + rest[0])  # Rules speak of `cargo clippy` as clippy.
     return found
 
 

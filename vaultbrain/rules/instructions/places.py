@@ -36,37 +36,38 @@ class Habits:
         self,
         names: tuple[str, ...],
         otherwise: str = "",
-        folder: str = "",
+        folders: tuple[str, ...] = (),
         own: tuple[str, ...] = (),
         *,
         below: bool = True,
         imports: bool = False,
         most_bytes: int = LARGEST,
     ) -> None:
-        self.names, self.otherwise, self.folder, self.own = names, otherwise, folder, own
+        self.names, self.otherwise, self.folders, self.own = names, otherwise, folders, own
         self.below, self.imports, self.most_bytes = below, imports, most_bytes
 
 
 HABITS = {
     "claude-code": Habits(
-        _CLAUDE, "AGENTS.md", CLAUDE_RULES, (".claude/CLAUDE.md", CLAUDE_RULES), imports=True
+        _CLAUDE, "AGENTS.md", (CLAUDE_RULES,), (".claude/CLAUDE.md", CLAUDE_RULES), imports=True
     ),
     "codex": Habits(
         ("AGENTS.override.md",),
         "AGENTS.md",
-        "",
+        (),
         (".codex/AGENTS.md",),
         below=False,
         most_bytes=32768,
     ),
-    "opencode": Habits(("AGENTS.md",), "CLAUDE.md", "", (".config/opencode/AGENTS.md",)),
+    "opencode": Habits(("AGENTS.md",), "CLAUDE.md", (), (".config/opencode/AGENTS.md",)),
     "copilot": Habits(
         ("AGENTS.md", "CLAUDE.md", "GEMINI.md", _COPILOT),
-        folder=COPILOT_RULES,
+        folders=(COPILOT_RULES, CLAUDE_RULES),
+        imports=True,
         own=(".copilot/copilot-instructions.md",),
     ),
     "gemini": Habits(("GEMINI.md",), own=(".gemini/GEMINI.md",), imports=True),
-    "cursor": Habits(("AGENTS.md", ".cursorrules"), folder=CURSOR_RULES),
+    "cursor": Habits(("AGENTS.md", ".cursorrules"), folders=(CURSOR_RULES,)),
 }
 
 
@@ -81,7 +82,7 @@ def loaded(client: str, root: str, folder: str = "") -> list[str]:
         # Codex chooses in each folder; the others choose once.
         replaced = here or (client != "codex" and any(_present(each, wanted) for each in chain))
         found += here if replaced else _present(place, [habits.otherwise])
-        found += _present(place, [habits.folder])
+        found += _present(place, habits.folders)
     found += _present(os.path.expanduser("~"), habits.own)
     return with_imports(found, root) if habits.imports else found
 
