@@ -59,6 +59,8 @@ def import_files(
     project, stacks = project_here(project, stacks)
     with Reader(located(vault)) as reader:
         report = import_path(reader, path, project, stacks, dry_run=dry_run, personal=personal)
+    # Read afresh, as a hook would, so that the hooks find their caches made.
+    with Reader(located(vault)) as reader:
         root = checkout_of(reader, project)
         waiting = "" if dry_run else waiting_notice(reader, project, stacks, root)
     if as_json:

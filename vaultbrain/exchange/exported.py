@@ -34,12 +34,8 @@ class Output:
         """Replace the file in one step, through a link, and keep its permissions."""
         if self.new is None:
             self.path.unlink()
-            return
-        target = self.path.resolve()
-        mode = target.stat().st_mode if self.old is not None else None
-        write_atomically(str(target), self.new)
-        if mode is not None:
-            target.chmod(mode)
+        else:
+            write_atomically(str(self.path.absolute()), self.new, users_own=True)
 
 
 def exported_fields(rule: Rule) -> dict[str, Any]:

@@ -28,8 +28,8 @@ PLAIN = terms(
     logic long longer look lose lost lot low made main maintain major make manage manual manually
     many mark match matter maybe mean mention message middle mind minimal minor minute miss mode
     model modify moment month move much multiple name near necessary need new next nice non none
-    normal normally note nothing notice now number obvious off often ok okay old once one open option
-    order original otherwise out outside own page part particular pass past pattern people per
+    normal normally note nothing notice now number obvious off often ok okay old once one open
+    option order original otherwise out outside own page part particular pass past pattern people per
     perform perhaps pick piece place plain plan plus point possible practice prepare present pretty
     prevent previous print probably problem proceed process produce project provide pull purpose put
     question quick quickly quite random rarely reach read ready real really reason receive recent
