@@ -12,6 +12,7 @@ from vaultbrain.exchange.client_rules import FORMATS
 from vaultbrain.exchange.exported import Output, existing
 from vaultbrain.exchange.instruction_export import InstructionExport
 from vaultbrain.records.foreign import project_file
+from vaultbrain.records.foreign.triggers import needed_trigger
 from vaultbrain.records.line_ends import encoded, newline_of
 from vaultbrain.records.markdown import one_line
 from vaultbrain.records.rule import Rule
@@ -91,7 +92,8 @@ class Export:
         return sorted(rules, key=lambda rule: (rule["created"], rule["id"]))
 
     def _for_clients(self) -> InstructionExport:
-        rules = settled_rules(self.reader, self.project, self.stacks)
+        settled = settled_rules(self.reader, self.project, self.stacks)
+        rules = [rule | {"trigger": needed_trigger(rule)} for rule in settled]
         stored = {rule["id"]: rule for rule in all_rules(self.reader, project=self.project)}
         reviewed_here = self.reader.policy.review_in == "project"
         return InstructionExport(rules, stored, self.root, self._inside, reviewed_here, self.force)

@@ -29,21 +29,21 @@ PLAIN = terms(
     many mark match matter maybe mean mention message middle mind minimal minor minute miss mode
     model modify moment month move much multiple name near necessary need new next nice non none
     normal normally note nothing notice now number obvious off often ok okay old once one open
-    option order original otherwise out outside own page part particular pass past pattern people per
-    perform perhaps pick piece place plain plan plus point possible practice prepare present pretty
-    prevent previous print probably problem proceed process produce project provide pull purpose put
-    question quick quickly quite random rarely reach read ready real really reason receive recent
-    recently regular related relevant remain remember remove repeat replace repo report repository
-    require requirement rest result return review right root rule run running said same save say
-    second section see seem seen select send sense sent separate serve set setting setup several
-    share short show side similar simple simplify simply since single size skip slow small solution
-    solve someone something sometimes soon sort sound source space special specific specify split
-    src standard start state status stay step still stop strategy strict structure stuff success
-    suggest sum summary support suppose sure switch system take talk target task team tell term text
-    thank thing think third though thought three time today together told tool top total touch treat
-    true try turn twice two under understand until unused up update upon usage useful user usual
-    usually value various verify view wait want way week well went whatever whole wide word work
-    worth wrong write written wrote year yes yet
+    option order original otherwise out outside own page part particular pass past pattern people
+    per perform perhaps pick piece place plain plan plus point possible practice prepare present
+    pretty prevent previous print probably problem proceed process produce project provide pull
+    purpose put question quick quickly quite random rarely reach read ready real really reason
+    receive recent recently regular related relevant remain remember remove repeat replace repo
+    report repository require requirement rest result return review right root rule run running said
+    same save say second section see seem seen select send sense sent separate serve set setting
+    setup several share short show side similar simple simplify simply since single size skip slow
+    small solution solve someone something sometimes soon sort sound source space special specific
+    specify split src standard start state status stay step still stop strategy strict structure
+    stuff success suggest sum summary support suppose sure switch system take talk target task team
+    tell term text thank thing think third though thought three time today together told tool top
+    total touch treat true try turn twice two under understand until unused up update upon usage
+    useful user usual usually value various verify view wait want way week well went whatever whole
+    wide word work worth wrong write written wrote year yes yet
     代码 文件 一个 这个 可以 需要 使用 修改 问题 一下 我们 进行 添加 实现 规范 帮我
     実装 説明 方法 コード ファイル"""
 )

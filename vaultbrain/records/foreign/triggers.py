@@ -26,4 +26,4 @@ def needed_trigger(rule: Mapping[str, Any]) -> str:
 
 
 def _roots(text: str) -> set[str]:
-    return {word[:4] for word in re.findall(r"\w+", text.casefold()) if word not in _ASIDES}
+    return {word[:3] for word in re.findall(r"\w+", text.casefold()) if word not in _ASIDES}
