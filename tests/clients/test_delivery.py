@@ -93,7 +93,7 @@ def test_the_start_fits_in_bytes_and_codex_keeps_it_on_a_resume(desk):
 
 def test_a_client_is_not_told_what_it_loads(desk):
     texts = {
-        "AGENTS.md": "## Don't\n- Use tabs\n\n## Tools\n- Use npm, not pnpm\n- Always sign commits.",
+        "AGENTS.md": "## Don't\n- Use tabs\n\n## Git\n- Use npm, not pnpm\n- Always sign commits.",
         "CLAUDE.md": "@docs/style.md",
         "docs/style.md": "Name things well:\n- nouns for types\n- verbs for functions\n",
         "web/AGENTS.md": "- Keep components small\n",

@@ -31,8 +31,10 @@ def test_a_projects_files_come_in_with_their_paths(vault, checkout, run):
     report = run("import")
     assert ("AGENTS.md", 1) in [(each["path"], each["line"]) for each in report["skipped"]]
     assert {text: rule.get("paths") for text, rule in listed(vault).items()} == {
-        "Use tabs": None, "Sign commits": None,
-        "Use hooks": ["web/"], "Name each index": ["*.sql"],
+        "Use tabs": None,
+        "Sign commits": None,
+        "Use hooks": ["web/"],
+        "Name each index": ["*.sql"],
     }
     assert run("import")["unchanged"] == 4
     assert cli("import", "docs/git.md", vault=vault, cwd=checkout).returncode == 0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from vaultbrain.clients import CODEX, status
+from vaultbrain.clients import CODEX, GEMINI, status
 from vaultbrain.clients.given import Given
 from vaultbrain.errors import VaultError
 
@@ -22,6 +22,7 @@ _START_SECONDS, _LATER_SECONDS = 1.3, 4
 # How many rules and bytes one occasion may bring. The rest come with the next such occasion.
 AT_A_PROMPT, AT_A_COMMAND, AT_A_PATH = (8, 3000), (8, 3000), (100, 6000)
 _KEEP_THE_START = (CODEX,)  # A resumed session still holds what its first start was told.
+_DROP_AT_A_RESUME = (GEMINI,)  # These lose what was added to a prompt, too.
 _LOAD_NO_FILES = ("Explore", "Plan")  # Claude Code's sub-agents that get no CLAUDE.md.
 
 
@@ -59,7 +60,11 @@ def at_prompt(session: Session, prompt: str) -> None:
             if given.owed and _give_start(session, given, index, given.owed, is_current):
                 return  # The two together might be cut short.
             given.note_index(index.path if index.size else "")
-            _give(session, given, relevance.to_prompt(index, prompt), *AT_A_PROMPT)
+            entries, lasting = (
+                relevance.to_prompt(index, prompt),
+                session.client not in _DROP_AT_A_RESUME,
+            )
+            _give(session, given, entries, AT_A_PROMPT, lasting)
 
 
 def after_tool(session: Session, call: ToolCall) -> None:
@@ -81,7 +86,7 @@ def after_tool(session: Session, call: ToolCall) -> None:
             if not (given.owed and _give_start(session, given, index, given.owed, is_current)):
                 given.note_index(index.path)
                 limits = AT_A_COMMAND if call.command else AT_A_PATH
-                _give(session, given, _called_for(session, index, call), *limits)
+                _give(session, given, _called_for(session, index, call), limits)
 
 
 def _index(session: Session, seconds: float) -> tuple[Index | None, bool]:
@@ -148,9 +153,16 @@ def _start(session: Session, index: Index, agent: str) -> dict[str, Any]:
     return dict(start)
 
 
-def _give(session: Session, given: Given, entries: Iterable[Entry], most: int, size: int) -> None:
+def _give(
+    session: Session,
+    given: Given,
+    entries: Iterable[Entry],
+    limits: tuple[int, int],
+    lasting: bool = True,
+) -> None:
     from vaultbrain.rules.context_text import Page, heading_for
 
+    most, size = limits
     trial, loaded, chosen, in_files = Page(size=size), None, [], []
     for entry in (entry for entry in entries if entry.key not in given):
         loaded = loaded or _loaded(session)
@@ -164,7 +176,10 @@ def _give(session: Session, given: Given, entries: Iterable[Entry], most: int, s
             break
     if not (chosen or in_files):
         return
-    ours, page = given.claim([*(entry.key for entry, _ in chosen), *in_files]), Page()
+    ours, page = (
+        given.claim([*(entry.key for entry, _ in chosen), *in_files], lasting=lasting),
+        Page(),
+    )
     if chosen := [(entry, line) for entry, line in chosen if entry.key in ours]:
         for entry, line in chosen:
             page.add(heading_for(entry.confidence), line)
