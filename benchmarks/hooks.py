@@ -1,7 +1,8 @@
 """Time each client hook as a whole process, in units of `python -I -S -c pass`.
 
-The vault holds 10,000 instincts, 30 rules and 20 uncurated events. Each figure is the median
-of its ratios to a baseline that ran just before it. Exits with 1 if a hook is over its target.
+The vault holds 10,000 instincts, 20 uncurated events, and 10,000 made-up rules of one project, of
+which 1,000 have a check. A second project has 30 rules and no check. Each figure is the median of
+its ratios to a baseline that ran just before it. Exits with 1 if a hook is over its target.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import compileall
 import json
 import os
 import random
+import shutil
 import statistics
 import subprocess
 import sys
@@ -20,13 +22,18 @@ from pathlib import Path
 import vaultbrain
 from vaultbrain.clients.connect.settings import hook_command
 from vaultbrain.records import clock, layout
+from vaultbrain.records.rule import new_id
+from vaultbrain.rules import writing
+from vaultbrain.store.capture import capture_events
+from vaultbrain.store.reader import Reader
 
-PROJECT = "shop"
+PROJECT, UNCHECKED = "example.test/acme/shop", "example.test/acme/blog"
 CAPTURE, READ = 3, 6
-_ANSWERS = (b"Follow these", b"Proven for", b"Spot check", b"learned")
+COLD_SECONDS = 2
+WARM_UP = 2  # Rounds that only fill the caches.
 
 
-def build_vault(folder, instincts):
+def build_vault(folder, instincts, rules):
     vault = vaultbrain.Vault.init(folder)
     empirical = folder / layout.INSTINCTS / "main" / layout.EMPIRICAL
     empirical.mkdir(parents=True)
@@ -41,13 +48,51 @@ def build_vault(folder, instincts):
         fields |= {"learned": {PROJECT: {phrase: 9}}, "evidence": {PROJECT: counts}}
         header = "".join(f"{key}: {json.dumps(value)}\n" for key, value in fields.items())
         (empirical / f"instinct-{index}.md").write_text(f"---\n{header}---\n")
-    for word in words[:30]:
-        command("rules", "add", f"Always run {word} first", "--project", PROJECT)
+    add_rules(vault, PROJECT, [rule_words(draw, words, number) for number in range(rules)])
+    add_rules(vault, UNCHECKED, [{"rule": f"Always run {word} first"} for word in words[:30]])
+    command("heartbeat")
+    command("rules", "add", "Use pnpm, not npm", "--guard", "--project", PROJECT)
+    command("rules", "add", "Never use yarn", "--project", PROJECT)
+    schema = ("--must-run", "prisma generate", "--path", "db/*.prisma", "--project", PROJECT)
+    command("rules", "add", "Regenerate the client after a schema change", *schema)
     command("heartbeat")
     for arguments in (["add", "-A"], ["commit", "--no-verify", "-qm", "Add instincts"]):
         subprocess.run(["git", *arguments], cwd=folder, check=True)
     assert vault.query("cargo build", "main", PROJECT).target == "target-0"
     return vault
+
+
+def rule_words(draw, words, number):
+    """One in ten has a check, of each kind in turn, and half of those are guarded."""
+    one, two, three = draw.sample(words, 3)
+    rule = {"rule": f"Keep each {one} apart from the {two} of a {three}"}
+    if number % 10:
+        return rule
+    checks = [
+        {"check": {"never_run": [f"{draw.choice(['git', 'npm', one])} {two} --{three}"]}},
+        {"check": {"never_edit": [f"src/{one}/**/*.{two}"]}},
+        {"check": {"never_write": [f"{one}.{two}("]}},
+        {"check": {"must_run": [f"make {one}"]}, "paths": [f"{two}/**"]},
+    ]
+    return rule | checks[number // 10 % 4] | {"guard": number % 80 < 40}
+
+
+def add_rules(vault, project, rules):
+    now, names, events = clock.stamp(clock.current()), set(), []
+    for words in rules:
+        names.add(name := new_id(now, [project, words], names))
+        made = writing.event("add", name, project, words, source="correction", distinct=True)
+        events.append(made)
+    with Reader(vault.path) as reader:
+        capture_events(reader, events)
+
+
+def checkout(scratch, project):
+    folder = Path(scratch, project)
+    (folder / "src").mkdir(parents=True)
+    for arguments in (["init", "-q"], ["remote", "add", "origin", f"https://{project}"]):
+        subprocess.run(["git", *arguments], cwd=folder, check=True)
+    return str(folder)
 
 
 def command(*arguments):
@@ -56,39 +101,57 @@ def command(*arguments):
     )
 
 
-def one_turn():
-    """Each hook of a turn with one dispatch: its name here, its target, and its payload."""
-    given = {
-        "description": "fix the token crate's build",
-        "subagent_type": "target-0",
-        "prompt": "x",
-    }
-    call = {"tool_name": "Agent", "tool_input": given, "tool_use_id": "call"}
+def one_turn(unchecked, number):
+    """Each hook of a turn: its name here, its target, its payload, and what it must answer."""
+    given = {"description": "fix the token crate's build", "subagent_type": "target-0"}
+    call = {"tool_name": "Agent", "tool_input": given | {"prompt": "x"}, "tool_use_id": "call"}
     child = {"agent_id": "child", "agent_type": "target-0"}
-    shell = {"tool_name": "Bash", "tool_response": {"stdout": "ok\n" * 2000}, **child}
     done = {"tool_response": {"status": "completed", "agentId": "child"}, **call}
+    ok = {"tool_response": {"stdout": "ok\n" * 2000}}
+    failed = {"error": "Exit code 1\n" + "no\n" * 200}
+
+    def shell(line, **more):
+        return {"tool_name": "Bash", "tool_input": {"command": line}, **more}
+
+    def edit(path, **more):
+        change = {"file_path": path, "old_string": "a", "new_string": "let b = f(a);\n" * 100}
+        return {"tool_name": "Edit", "tool_input": change, **more}
+
+    def prompt(text):
+        return "UserPromptSubmit", {"prompt": text}
+
+    before, after, line = "PreToolUse", "PostToolUse", "git status -s && npm-check src | tail -5"
+    read = {"tool_name": "Read", "tool_input": {"file_path": "src/a.ts"}, **ok}
     return [
-        ("session start", READ, "SessionStart", {}),
-        ("prompt", READ, "UserPromptSubmit", {"prompt": "Why does the cargo build fail here?"}),
-        ("capture: dispatch begins", CAPTURE, "PreToolUse", call),
-        ("sub-agent start", READ, "SubagentStart", child),
-        ("capture: command", CAPTURE, "PostToolUse", {"tool_input": {"command": "ls"}, **shell}),
+        ("session start", READ, "SessionStart", {}, "Follow these"),
+        ("prompt", READ, *prompt("Why does the cargo build fail here?"), "vaultbrain-context"),
+        ("dispatch begins", CAPTURE, before, call, ""),
+        ("sub-agent start", READ, "SubagentStart", child, "Follow these"),
+        ("before a command", CAPTURE, before, shell(line), ""),
+        ("before a command, no checks", CAPTURE, before, shell(line, **unchecked), ""),
+        ("before a command, stopped", CAPTURE, before, shell("npm install"), "deny"),
+        ("before an edit", CAPTURE, before, edit("src/a.ts"), ""),
+        ("before an edit, no checks", CAPTURE, before, edit("src/a.ts", **unchecked), ""),
+        ("after a command", CAPTURE, after, shell(line, **ok), ""),
+        ("after a failed command", CAPTURE, "PostToolUseFailure", shell("ls a", **failed), ""),
+        ("after a sub-agent's tests", CAPTURE, after, shell("cargo test", **ok, **child), ""),
+        ("after a breach", READ, after, shell("yarn add a", **ok), "That call broke"),
+        ("after a read", CAPTURE, after, read, ""),
+        ("after an edit", CAPTURE, after, edit("src/a.ts", **ok), ""),
+        ("sub-agent ends", CAPTURE, "SubagentStop", child, ""),
+        ("dispatch ends", CAPTURE, after, done, ""),
+        ("turn ends", CAPTURE, "Stop", {}, ""),
+        ("prompt, with cue words", READ, *prompt("Now use it in our cargo build"), "vaultbrain"),
+        ("after an edit that has rules", READ, after, edit("db/a.prisma", **ok), ""),
+        ("turn ends, a command is due", READ, "Stop", {}, "prisma generate"),
+        ("session ends", CAPTURE, "SessionEnd", {}, ""),
         (
-            "capture: check",
-            CAPTURE,
-            "PostToolUse",
-            {"tool_input": {"command": "cargo test"}, **shell},
-        ),
-        ("capture: sub-agent ends", CAPTURE, "SubagentStop", child),
-        ("capture: dispatch ends", CAPTURE, "PostToolUse", done),
-        ("turn ends", CAPTURE, "Stop", {}),
-        (
-            "prompt, with cue words",
+            "start, 30 rules",
             READ,
-            "UserPromptSubmit",
-            {"prompt": "Now use it in our cargo build"},
+            "SessionStart",
+            unchecked | {"session_id": f"b{number}"},
+            "Follow",
         ),
-        ("prompt, teaching a rule", READ, "UserPromptSubmit", {"prompt": "Use pnpm, not npm."}),
     ]
 
 
@@ -98,45 +161,72 @@ def timed(arguments, given=b""):
     return time.perf_counter() - start, done.stdout
 
 
-def measure(vault, rounds):
+def hook(payload):
+    return timed(hook_command("claude-code"), json.dumps(payload).encode())
+
+
+def measure(vault, folders, rounds):
     ratios = defaultdict(list)
     spool = vault.path / layout.SPOOL
-    for session in range(rounds + 1):
+
+    def take(name, target, event, facts, cue):
+        unit, _ = timed([sys.executable, "-I", "-S", "-c", "pass"])
+        took, answer = hook({"hook_event_name": event, **basics, **facts})
+        assert session < WARM_UP or cue.encode() in answer, f"{name} answered {answer}"
+        if session >= WARM_UP:
+            ratios[name, target].append(took / unit)
+
+    for session in range(WARM_UP + rounds):
         spool.write_bytes(b"")
         for number in range(20):
             task = {"task_signature": f"cargo build of crate {number}", "outcome": "success"}
             vault.capture({"god": "main", "ecc_agent": "target-0", "project": PROJECT, **task})
-        for name, target, hook, facts in one_turn():
-            payload = {"hook_event_name": hook, "session_id": str(session), **facts}
-            unit, _ = timed([sys.executable, "-I", "-S", "-c", "pass"])
-            took, answer = timed(hook_command("claude-code"), json.dumps(payload).encode())
-            assert target == CAPTURE or any(cue in answer for cue in _ANSWERS), (
-                f"{name} said nothing"
-            )
-            if session:  # The first round fills the caches.
-                ratios[name, target].append(took / unit)
+        basics = {"session_id": str(session), "cwd": folders[PROJECT]}
+        for step in one_turn({"cwd": folders[UNCHECKED]}, session):
+            take(*step)
         assert '"witness": "check"' in spool.read_text(), "the dispatch was not recorded"
-    return {hook: statistics.median(values) for hook, values in ratios.items()}
+    # Last, since a new rule outdates what the other hooks have kept.
+    for session in range(WARM_UP + rounds):
+        spool.write_bytes(b"")
+        basics = {"session_id": f"t{session}", "cwd": folders[UNCHECKED]}
+        said = {"prompt": "Use pnpm, not npm."}
+        take("prompt, teaching a rule", READ, "UserPromptSubmit", said, "learned")
+    return {step: statistics.median(values) for step, values in ratios.items()}
+
+
+def cold(vault, folder):
+    """The seconds that two hooks take when nothing is cached."""
+    shutil.rmtree(vault.path / ".git/vaultbrain/cache")
+    basics = {"session_id": "cold", "cwd": folder}
+    call = {"tool_name": "Bash", "tool_input": {"command": "npm install"}}
+    start, _ = hook({"hook_event_name": "SessionStart", **basics})
+    before, answer = hook({"hook_event_name": "PreToolUse", **basics, **call})
+    assert b"deny" in answer
+    return start, before
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--instincts", type=int, default=10_000)
+    parser.add_argument("--rules", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=30)
     options = parser.parse_args()
     compileall.compile_dir(Path(vaultbrain.__file__).parent, quiet=1)  # As an install does.
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch, "vault")
         os.environ |= {"XDG_STATE_HOME": scratch, "XDG_CONFIG_HOME": scratch}
-        os.environ |= {"VAULTBRAIN_VAULT": str(folder), "VAULTBRAIN_PROJECT": PROJECT}
-        os.environ |= {"VAULTBRAIN_IDLE": "off"}
+        os.environ |= {"VAULTBRAIN_VAULT": str(folder), "VAULTBRAIN_IDLE": "off"}
         for role in ("AUTHOR", "COMMITTER"):
             os.environ |= {f"GIT_{role}_NAME": "Benchmark", f"GIT_{role}_EMAIL": "b@example.test"}
-        with build_vault(folder, options.instincts) as vault:
-            figures = measure(vault, options.rounds)
+        folders = {project: checkout(scratch, project) for project in (PROJECT, UNCHECKED)}
+        with build_vault(folder, options.instincts, options.rules) as vault:
+            figures = measure(vault, folders, options.rounds)
+            start, before = cold(vault, folders[PROJECT])
     for (name, target), ratio in figures.items():
-        print(f"{name:28} {ratio:5.2f}  (target {target})")
-    return int(any(ratio > target for (_, target), ratio in figures.items()))
+        print(f"{name:32} {ratio:5.2f}  (target {target})")
+    print(f"{'session start, no cache':32} {start:5.2f} s  (target {COLD_SECONDS} s)")
+    print(f"{'the first call after that':32} {before:5.2f} s")
+    return int(start > COLD_SECONDS or any(ratio > most for (_, most), ratio in figures.items()))
 
 
 if __name__ == "__main__":

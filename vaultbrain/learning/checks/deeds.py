@@ -45,7 +45,7 @@ class Deeds:
         for command in found or ():
             self.runs.append((command, folder and self._from_root(folder)))
             text = _printed(command) or piped
-            for target in _written(command):
+            for target in _written(command, text):
                 if whole := _resolved(folder, target):
                     self._write(whole, text)
             piped = text if command.operator == "|" else ""
@@ -100,11 +100,11 @@ def _printed(command: Command) -> str:
     return " ".join(words[1:]) if words[:1] in (["echo"], ["printf"]) else command.input
 
 
-def _written(command: Command) -> list[str]:
+def _written(command: Command, text: str) -> list[str]:
     program, *rest = command.words or [""]
     operands = [word for word in rest if word and word[0] != "-"]
     if program == "tee":
-        return operands
+        return operands if text else []
     if program in ("sed", "perl") and any(w.startswith(("-i", "-pi", "--in-place")) for w in rest):
         scripts = [rest[at + 1] for at, word in enumerate(rest[:-1]) if word in ("-e", "-f")]
         return [word for word in operands if word not in (scripts or operands[:1])]

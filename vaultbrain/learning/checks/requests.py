@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from vaultbrain.learning.checks.deeds import Breach
 
 _LONGEST_PROMPT = 4000
-_SENTENCE_ENDS = (". ", "! ", "? ", "; ", "。", "！", "？", " but ", " then ")
+_SENTENCE_ENDS = (". ", "! ", "? ", "; ", "。", "！", "？", " but ", " then ", " so ")
 # After one of these, the rest of a clause is not wanted.
 _AGAINST = """not no never dont doesnt didnt shouldnt mustnt cant stop quit avoid skip without
     instead rather why ran undo revert nicht nie niemals kein keine pas jamais nunca não non не"""
@@ -23,6 +23,7 @@ _BANS = ("forbid", "banned", "prohibit", "not allowed", "off limits", "you keep"
 _BANS_UNSPACED = ("不要", "不能", "不用", "禁止", "别", "ないで", "하지 마")
 # These start a new order, which an earlier "never" in the sentence does not reach.
 _ORDERS = "use run just please go do edit add change update fix write put try so i you we"
+_TAKING_OUT = "remove delete replace drop strip rid"
 _MEANS = ("use", "using", "with", "via", "through")
 
 
@@ -57,7 +58,8 @@ class Request:
         if breach.kind == "never_edit":
             ways = [words, _words(breach.subject[0].rpartition("/")[2])]
         elif breach.kind == "never_write":
-            ways = [words]
+            adding = [c for c in self.wanted if set(_marks(_TAKING_OUT.split())).isdisjoint(c)]
+            return _said(words, adding)
         elif words[1:]:
             ways = [words[1:] if words[2:] else words]  # "Force push it" leaves out `git`.
         else:

@@ -1,0 +1,135 @@
+"""Checks as the hooks apply them, and the counts that they leave."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.desk import ClaudeSession, denial, told_model
+from tests.support.quick_session import QuickSession
+from tests.support.stored_sessions import claude_session, ran, tool
+from tests.support.vaults import files_holding
+from vaultbrain.store import machine
+
+PNPM = "Use pnpm, not npm"
+
+
+@pytest.fixture
+def agent(desk):
+    return QuickSession(desk.project)
+
+
+def add(desk, text, *options):
+    return json.loads(desk.run("rules", "add", text, *options, "--json"))["id"]
+
+
+def usage(desk, text=PNPM):
+    rules = {rule["rule"]: rule for rule in json.loads(desk.run("rules", "list", "--json"))}
+    return {name: times for name, times in rules[text]["usage"].items() if times}
+
+
+def test_a_breach_is_told_and_a_guard_stops_the_first_attempt(desk, agent):
+    name = add(desk, PNPM)
+    assert PNPM in told_model(agent.start())
+    assert agent.stopped("npm install") == ""
+    assert PNPM in agent.told("cd web && npm install")
+    assert agent.told("pnpm install && echo 'npm install'") == ""
+
+    desk.run("rules", "edit", name[-6:], "--guard")
+    assert PNPM in denial(ClaudeSession(desk).before("Bash", command="npm install"))
+    assert agent.stopped("npm install") == agent.told("npm install") == ""
+    assert PNPM in agent.stopped("npm install left-pad")
+    assert PNPM in QuickSession(desk.project, "two").stopped("npm install")
+    assert agent.stopped("npm install 'unclosed") == ""
+    add(desk, PNPM)
+    counts = {"given": 1, "broken": 1, "stopped": 3, "overridden": 1, "restated": 1}
+    assert usage(desk) == counts
+
+    desk.run("heartbeat")
+    assert usage(desk) == counts
+    assert "given 1, broken 1, stopped 3, overridden 1, restated 1" in desk.run("why", name)
+    assert "given 1, broken 1, stopped 3" in desk.run("stats")
+    assert json.loads(desk.run("stats", "--json"))["ruleUsage"]["mostBroken"][0]["id"] == name
+    assert files_holding(desk.home, "left-pad") == []
+    desk.run("audit")
+
+    desk.run("rules", "remove", name)
+    assert agent.stopped("npm ci") == agent.told("npm ci") == ""
+
+
+def test_writes_are_checked_by_path_and_by_added_text(desk, agent):
+    add(desk, "Leave generated code alone", "--never-edit", "./gen/**", "--guard")
+    add(desk, "Log through the logger", "--never-write", "console.log(", "--path", "{src,lib}")
+    write = {"file_path": str(desk.project / "gen/a.ts"), "content": "one"}
+    assert "generated" in denial(agent.before("Write", **write))
+    assert denial(agent.before("Write", **write)) == ""
+    assert "broke" not in agent.wrote("gen/a.ts", "one")
+    assert "generated" in denial(agent.before("Write", **write | {"content": "two"}))
+    assert "broke" in agent.wrote("lib/a.js", "console.log(1)")
+    assert "broke" not in agent.wrote("test/a.js", "console.log(1)")
+    kept = {"old_string": "console.log(1)\na", "new_string": "console.log(1)\nb"}
+    assert "broke" not in told_model(agent.after("Edit", file_path="src/a.js", **kept))
+
+
+def test_a_required_command_is_raised_once(desk, agent):
+    rule = "Regenerate the client after a schema change"
+    add(desk, rule, "--must-run", "prisma generate", "--path", "db/*.prisma")
+    agent.wrote("src/a.ts")
+    assert agent.sent_back() == ""
+    agent.wrote("db/schema.prisma")
+    agent.told("npx prisma generate")
+    assert agent.sent_back() == ""
+    agent.told("npx prisma generate")
+    agent.wrote("db/schema.prisma")
+    assert "`prisma generate`" in agent.sent_back()
+    assert agent.sent_back() == ""
+    agent.prompt("Add a column, and skip prisma generate")
+    agent.wrote("db/schema.prisma")
+    assert agent.sent_back() == ""
+    assert usage(desk, rule)["broken"] == 1
+
+
+def test_what_the_user_has_just_asked_for_is_no_breach(desk, agent):
+    add(desk, PNPM, "--guard")
+    agent.prompt("Run npm install this once")
+    assert agent.stopped("npm install") == ""
+    assert "broke" not in agent.told("npm install")
+    assert files_holding(Path(machine.state_dir(), "checks"), "install") == []
+    agent.prompt("Now the tests")
+    assert PNPM in agent.stopped("npm install")
+
+
+def test_on_trouble_the_call_goes_through(desk, agent, monkeypatch):
+    add(desk, PNPM, "--guard")
+    assert agent.stopped("npm a")
+    for cache in desk.vault.glob(".git/vaultbrain/cache/checks/*"):
+        cache.write_bytes(cache.read_bytes()[:50])
+    assert agent.stopped("npm b")
+    (desk.home / "file").touch()
+    with monkeypatch.context() as patched:  # A stop that cannot be noted could never be overridden.
+        patched.setenv("XDG_STATE_HOME", str(desk.home / "file"))
+        assert agent.stopped("npm c") == ""
+    desk.vault.rename(desk.home / "away")
+    assert agent.stopped("npm d") == ""
+
+
+def test_a_project_that_opted_out_is_checked_and_not_counted(desk, agent):
+    add(desk, PNPM)
+    desk.git("config", "vaultbrain.capture", "false")
+    assert "broke" in agent.told("npm install")
+    assert usage(desk) == {}
+
+
+def test_rules_test_finds_the_breaches_in_stored_sessions(desk):
+    name = add(desk, PNPM, "--never-run", "npm", "--must-run", "make test", "--path", "*.py")
+    write = tool("Write", {"file_path": str(desk.project / "a.py"), "content": "x"})
+    secret = "ghp_" + "a1B2" * 9
+    first = ("Set up", ran(f"npm install --token={secret}"), ran("echo npm install"), write)
+    claude_session(desk.home, desk.project, *first, "Now use npm", ran("npm ci"))
+    found = json.loads(desk.run("rules", "test", name[-6:], "--json"))
+    assert (found["sessions"], found["calls"]) == (1, 4)
+    assert [each["check"] for each in found["breaches"]] == ["never_run", "must_run"]
+    shown = desk.run("rules", "test", name)
+    assert "2 of 4 calls" in shown
+    assert secret not in shown
+    assert "has no check" in desk.run("rules", "test", add(desk, "Keep it short"), code=1)
