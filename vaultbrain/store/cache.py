@@ -64,6 +64,14 @@ class Cache:
                     raise
                 self._discard()
 
+    def is_at(self, commit: str) -> bool:
+        """Whether `follow` would have nothing to do."""
+        try:
+            self._db = self._db or _connect(self._path)
+            return self._shows(commit)
+        except (sqlite3.DatabaseError, OSError):
+            return False
+
     def close(self) -> None:
         if self._db:
             self._db.close()
