@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import os
 
-from vaultbrain.errors import InvalidInput
 from vaultbrain.records import events
-from vaultbrain.store import feed, files
+from vaultbrain.store import files
+from vaultbrain.store.read_events import read_events
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,23 +47,8 @@ class Pending:
         return True, sealed + earlier + found
 
     def _read(self, path: str, offset: int) -> tuple[list[Event], int]:
-        found = []
-        try:
-            with open(path, "rb") as stream:
-                stream.seek(offset)
-                for line, length in feed.lines(stream):
-                    try:
-                        event = feed.read_event(line)
-                        if "ts" not in event:
-                            event.setdefault("id", f"{os.path.basename(path)}:{offset}")
-                        found.append(self._identify(event))
-                    except InvalidInput:
-                        if not line.endswith(b"\n"):
-                            break  # Still being written, perhaps.
-                    offset += length
-        except FileNotFoundError:
-            pass
-        return found, offset
+        found, offset = read_events(self._location, path, offset)
+        return list(map(self._identify, found)), offset
 
 
 def parcels(location: Location) -> list[str]:
