@@ -2,11 +2,12 @@
 
 import subprocess
 import sys
+from datetime import timedelta
 
 import pytest
 
 from tests.support.teams import assert_audit_passes
-from tests.support.vaults import cli, cli_json, git, set_policy, teach
+from tests.support.vaults import START, cli, cli_json, git, set_policy, teach
 from vaultbrain.store import machine
 
 
@@ -108,6 +109,16 @@ def test_sync_says_what_was_reworded(vault, tmp_path):
     cli_json("rules", "edit", name, "Use bun", vault=vault)
     cli_json("heartbeat", "--push", vault=vault)
     assert "Use bun (was: Use pnpm, not npm)" in cli("sync", vault=tmp_path / "desk").stdout
+
+
+def test_a_rule_that_no_run_had_seen_can_be_restored_after_a_retraction(vault, set_clock):
+    name = add(vault, "Use pnpm, not npm")
+    cli_json("retract", "--since", "2026-01-01", vault=vault)
+    assert "pnpm" not in told(vault)
+    set_clock(START + timedelta(minutes=1))
+    cli_json("restore", name, vault=vault)
+    vault.heartbeat()
+    assert "pnpm" in told(vault)
 
 
 def test_at_a_terminal_retract_asks_first(vault):

@@ -142,6 +142,8 @@ def retract(
             if acts and not yes and sys.stdin.isatty() and sys.stdout.isatty():
                 typer.confirm(f"Retract {events}?", abort=True)
         if acts:
+            if plan.curate_first:
+                curate_here(location, reader.now)
             capture_events(reader, [plan.event])
     done = bool(acts) and curate_here(location, reader.now) is not None
     if as_json:

@@ -18,7 +18,7 @@ from vaultbrain.store.run import Run
 from vaultbrain.store.tree import Draft, Tree
 
 ARCHIVED, STAYS = "archived", "stays approved"
-_NEVER_MADE = "dropped"  # No run has taken its events in, so there is no file to archive.
+_NEVER_MADE = "dropped"  # The team has not taken its events in, so there is no file to archive.
 
 
 @dataclass
@@ -28,6 +28,8 @@ class Retraction:
     """How many of the events that this clone knows of would stop counting."""
     effects: list[dict[str, str]]
     """Each has the `kind`, `id` and `words` of a record, and the `effect` on it."""
+    curate_first: bool = False
+    """Whether a run should first write the files of new records, so that they can be restored."""
 
 
 def rehearse(reader: Reader, contributor: str, since: datetime) -> Retraction:
@@ -44,7 +46,10 @@ def rehearse(reader: Reader, contributor: str, since: datetime) -> Retraction:
             return Retraction(event, 0, [])
         before, after = (_curated(reader, tree, extra) for extra in ([], [event]))
         effects = _on_rules(before, after, approved) + _on_instincts(before, after)
-    return Retraction(event, len(withdrawn), effects)
+    unmade = [e for e in effects if e["effect"] == _NEVER_MADE and reader.policy.mode == "solo"]
+    for each in unmade:
+        each["effect"] = ARCHIVED
+    return Retraction(event, len(withdrawn), effects, curate_first=bool(unmade))
 
 
 def _curated(reader: Reader, tree: Tree, extra: list[Event]) -> Run:

@@ -59,13 +59,10 @@ def carry(reader: Reader, solo: list[SoloRule]) -> list[str]:
     books = {False: reading.shared_book(reader), True: reading.personal_book(reader)}
     refused = []
     for _, project, rule, personal in reversed(solo):
-        words = {name: rule.get(name) for name in record.WORDS if rule.get(name)}
-        source = (
-            signal.CORRECTION if rule.get("stated") or rule.get("approved") else signal.APPROVAL
-        )
+        words = {n: rule.get(n) for n in (*record.WORDS, *record.PROVENANCE) if rule.get(n)}
         everywhere = personal and (rule.get("approved") or {}).get("reach", "project") != "project"
         batch = writing.worded(
-            "add", rule["id"], project, words, source=source, everywhere=everywhere
+            "add", rule["id"], project, words, everywhere=everywhere, **_standing(rule)
         )
         try:
             writing.submit(reader, books[personal], batch, personal)
@@ -85,6 +82,16 @@ def reminders(vault: str) -> list[str]:
         f"Agents in {projects} no longer get {count(len(solo), 'rule')} from your solo vault.",
         f"To carry them over, run: vaultbrain init --carry {shlex.quote(vault)}",
     ]
+
+
+def _standing(rule: Rule) -> dict[str, object]:
+    """How firmly a carried rule starts. What it had gained by being repeated stays behind."""
+    if rule.get("stated") or rule.get("approved"):
+        return {"source": signal.CORRECTION}
+    if fingerprint := rule.get("imported"):
+        confidence = rule["confidence"]
+        return {"source": signal.IMPORT, "fingerprint": fingerprint, "confidence": confidence}
+    return {"source": signal.INFERRED if rule.get("inferred") else signal.APPROVAL}
 
 
 def _given_before(vault: str, name: str, project: str) -> Iterator[SoloRule]:

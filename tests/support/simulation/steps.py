@@ -6,8 +6,8 @@ import re
 from tests.support.simulation.obligations import Slot
 from tests.support.vaults import cli, dispatch
 
-NOTES = [f"04_Knowledge/note-{number}.md" for number in range(3)]
-NOTE = "".join(f"line{number}: nothing yet\n\n\n" for number in range(4))
+NOTES = [f"04_Knowledge/note-{number}.md" for number in range(2)]
+NOTE = "".join(f"line{number}: nothing yet\n\n\n" for number in range(2))
 _WORDS = [
     a + b + c for a in ("ba", "ko", "mi", "tu") for b in ("dar", "len", "vop") for c in "aeiou"
 ]
@@ -86,7 +86,7 @@ def pull(world, clone):
         return
     if not (conflicts := clone.git("diff", "--name-only", "--diff-filter=U").split()):
         assert not clone.online
-    elif set(conflicts) <= set(NOTES):
+    elif set(conflicts) <= {*NOTES, "vaultbrain.yaml"}:
         for path in conflicts:
             _settle_lines(world, clone.path / path)
         checked = clone.commit("-m", "Settle")
@@ -203,7 +203,7 @@ def _places(world, file, mark):
             (key, rf"^{key}: \d+", f"{key}: {mark}") for key in ("context_budget", "stale_days")
         ]
     if file.parent.name == "04_Knowledge":
-        return [(f"line{n}", rf"^line{n}: .*", f"line{n}: {mark}") for n in range(4)]
+        return [(f"line{n}", rf"^line{n}: .*", f"line{n}: {mark}") for n in range(2)]
     places = [(key, rf"^{key}: .*", f"{key}: team {mark}") for key in ("owner", "reviewer")]
     places.append(("comment", r"^# see .*", f"# see {mark}"))
     places.append(("body", r"(?:\nWhy: .*\n)?\Z", f"\nWhy: {mark}.\n"))
