@@ -46,6 +46,7 @@ def team(tmp_path, set_clock):
     for proposal in cli_json("review", "list", vault=team.curator):
         cli_json("review", "approve", proposal["id"], vault=team.curator)
     team.own = add(team.victim, OWN, "--source", "approval")["id"]
+    teach(team.victim, 2, 200, ecc_agent="stylist", task_signature="css grid layout breaks")
     team.curate(team.victim, team.rogue)
     return team
 

@@ -18,6 +18,8 @@ def of_instinct(tree: Files, instinct: Instinct) -> Instinct:
     by = str(instinct.approved.get("by", ""))
     if instinct.is_seed or not (instinct.approved or instinct.scope in SCOPES[1:]):
         return instinct
+    if not by and tree.read(layout.manifest_path(1)) is None:
+        return instinct  # An Olympus vault that is about to be adopted, scopes and all.
     if instinct.retargeted or (
         was_adopted(tree, instinct) if by == ADOPTION else _was_promoted(tree, by, instinct)
     ):
