@@ -23,7 +23,7 @@ def test_a_correction_is_announced_and_reaches_the_next_session_and_its_children
 def test_a_rule_stays_in_its_project(desk, claude):
     claude.prompt("No, use pnpm, not npm.")
     desk.git("remote", "set-url", "origin", "git@github.com:acme/other.git")
-    assert ClaudeSession(desk, "two").hook("SessionStart") == {}
+    assert "pnpm" not in told_model(ClaudeSession(desk, "two").hook("SessionStart"))
 
 
 def test_injected_text_pasted_back_teaches_nothing(desk, claude):

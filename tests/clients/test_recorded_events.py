@@ -17,6 +17,7 @@ def replay(desk, name):
         pytest.skip("the recorded client events are not here")
     client = "codex" if name.startswith("codex") else "claude-code"
     desk.run("connect", client)
+    desk.git("config", "vaultbrain.hearing", "off")
     for line in (RECORDINGS / f"{name}.jsonl").read_text().splitlines():
         payload = json.loads(line)["payload"]
         if payload["hook_event_name"] != "PostToolBatch":
