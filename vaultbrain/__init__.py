@@ -24,8 +24,8 @@ else:
             try:
                 from vaultbrain._version import __version__  # The build writes it.
             except ImportError:
-                return "0+source"
-            return __version__
+                __version__ = "0+source"
+            return globals().setdefault(name, __version__)
         if name not in __all__:
             raise AttributeError(f"module 'vaultbrain' has no attribute {name!r}")
         from importlib import import_module
