@@ -6,6 +6,8 @@ import { resolve as resolvePath } from "node:path"
 
 const COMMANDS = /* commands */ null
 const TIMEOUT_MS = 10_000
+const ACTING = ["bash", "shell", "write", "edit", "multiedit", "patch", "apply_patch"]
+const WATCHED = [...ACTING, "read", "todowrite", COMMANDS.note]
 const REFUSAL = /^The user rejected permission .*? feedback: (.+)/s
 const IS_OFF = /^(off|false|no|0)$/i.test(process.env.VAULTBRAIN_HOOKS ?? "")
 
@@ -98,8 +100,9 @@ class Relay {
 
   // Returns why the call must not run, if so. Other answers wait for its result.
   async before(session, call, tool, input) {
+    if (!WATCHED.includes(tool)) return
     const facts = { tool_name: tool, tool_input: input }
-    const answer = await this.send(session, "before", facts)
+    const answer = ACTING.includes(tool) ? await this.send(session, "before", facts) : {}
     if (answer.denial) return answer.denial
     if (tool === "write") {
       const path = resolvePath(this.directory, input.filePath ?? input.path)
@@ -243,7 +246,7 @@ async function server({ client, directory }) {
     "tool.execute.before": deniable(async ({ tool, sessionID, callID }, { args }) => {
       const session = await relay.session(sessionID)
       if (tool === "task") relay.ask(session, callID, args.subagent_type, args.description)
-      if (COMMANDS.tools.includes(tool)) return relay.before(session, callID, tool, args)
+      return relay.before(session, callID, tool, args)
     }),
     "tool.execute.after": guarded(async ({ callID }, result) => {
       const exit = result.metadata?.exit
@@ -317,7 +320,7 @@ async function setup(ctx) {
   await ctx.tool.hook("execute.before", deniable(async ({ tool, sessionID, agent, id, input }) => {
     const session = await relay.session(sessionID, agent)
     if (tool === "subagent") relay.ask(session, id, input.agent, input.description)
-    if (COMMANDS.tools.includes(tool)) return relay.before(session, id, tool, input)
+    return relay.before(session, id, tool, input)
   }))
   await ctx.tool.hook("execute.after", guarded(async (ended) => {
     const { tool, sessionID, id: call, result, error } = ended

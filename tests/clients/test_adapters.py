@@ -114,7 +114,8 @@ def test_gemini_prompts_teach_only_what_its_prompt_box_logged(desk, heard):
 def test_the_rules_come_again_once_after_a_compaction(desk, client, compaction, prompt):
     desk.run("connect", client)
     desk.run("rules", "add", "Indent with tabs")
-    respond(desk, client, "SessionStart")
+    start = respond(desk, client, "SessionStart"), respond(desk, client, prompt, prompt="go")
+    assert "tabs" in str(start)
     assert respond(desk, client, compaction, trigger="manual") == {}
     told = ["tabs" in str(respond(desk, client, prompt, prompt="go on")) for _ in range(2)]
     assert told == [True, False]

@@ -51,6 +51,7 @@ def test_from_a_correction_to_a_guard_and_back(desk, kind):
     assert kind is Gemini or "rules undo" in taught.output  # Headless, Gemini shows no notice.
 
     desk.run("rules", "add", "Leave the marker alone", "--never-run", "touch marker", "--guard")
+    client.allows_mcp = True
     touch, look = client.shell("touch marker"), client.shell("ls > listed")
     run = client.run("go @@two", two=touch + look + touch)
     assert "Never write in vendor/" in json.dumps(run.requests[0])

@@ -46,10 +46,3 @@ def as_our_prompt(reason: str) -> str:
 
 def is_our_prompt(prompt: str) -> bool:
     return _SENT_BACK in prompt
-
-
-def our_command(prompt: str) -> str | None:
-    """What was typed, if the prompt is our own command's template, filled in."""
-    opening, _, rest = prompt.lstrip().partition("\n")
-    is_ours = opening == "<vaultbrain-context>" and rest.startswith("/instincts")
-    return rest.partition("\n\n")[0].strip() if is_ours else None

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from vaultbrain.clients import CODEX, answers, moments
-from vaultbrain.clients.connections import is_connected
+from vaultbrain.clients import answers, moments
 from vaultbrain.clients.dispatches import COMPLETED, CRASHED, NO_SUCH_TARGET
 from vaultbrain.clients.session_notes import records_in
 from vaultbrain.records import quick_json
@@ -22,8 +21,8 @@ def accept(payload: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def respond(session: Session, payload: dict[str, Any]) -> dict[str, Any]:
-    if not is_connected(CODEX, session.project.name):
-        return {}  # Codex's hooks are the user's, even when only some projects were connected.
+    if not moments.is_served(session):
+        return {}
     hook, tool = payload["hook_event_name"], payload.get("tool_name", "")
     child, transcript = payload.get("agent_id"), payload.get("transcript_path")
     if hook == "SessionStart":

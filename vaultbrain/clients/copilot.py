@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 
 from vaultbrain.clients import COPILOT, answers, moments
-from vaultbrain.clients.connections import is_connected
 from vaultbrain.clients.dispatches import COMPLETED, CRASHED, NO_SUCH_TARGET
 from vaultbrain.clients.session_notes import SessionNotes, records_in
 
@@ -32,7 +31,7 @@ def accept(payload: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def respond(session: Session, payload: dict[str, Any]) -> dict[str, Any]:
-    if not is_connected(COPILOT, session.project.name):
+    if not moments.is_served(session):
         return {}
     hook, child = payload["hook_event_name"], payload.get("agent_id")
     if hook == "SessionStart":
@@ -40,7 +39,7 @@ def respond(session: Session, payload: dict[str, Any]) -> dict[str, Any]:
     elif hook == "UserPromptSubmit" and child:
         _link(session, payload)
     elif hook == "UserPromptSubmit":
-        moments.make_up_for_compaction(session)
+        moments.start_if_due(session)
         if _is_typed(session, payload["prompt"]):
             session.prompted(payload["prompt"], None)
     elif payload.get("tool_name") == "Agent":
@@ -56,12 +55,12 @@ def respond(session: Session, payload: dict[str, Any]) -> dict[str, Any]:
     elif hook == "ErrorOccurred" and child:
         session.finished("stopped", child=child, how=CRASHED)
     elif hook == "PreCompact" and not child:
-        moments.compacting(session)
+        moments.start_later(session, "compact")
     elif hook == "Stop" and not child:
         session.note("ending", since=payload.get("timestamp"), transcript=session.transcript)
         moments.turn_ends(session, may_continue=not payload.get("stop_hook_active"))
     elif hook == "SessionEnd" and not child:
-        session.paused(for_good=True)
+        moments.session_ends(session)
     return _answer(session)
 
 
@@ -134,12 +133,14 @@ def _link(session: Session, payload: dict[str, Any]) -> None:
 def _after_tool(session: Session, payload: dict[str, Any]) -> None:
     child = payload.get("agent_id")
     if not child:
-        moments.make_up_for_compaction(session)
+        moments.start_if_due(session)
     call = moments.call_in(session, payload, child)
     if call is None:
         moments.noted_a_rule(session, payload, child)
         return
     if payload["hook_event_name"] == "PostToolUseFailure":
+        if call.command:
+            return  # It never ran, as when the user refused it.
         call.failed, call.output = True, str(payload.get("error") or "")
     elif call.command:
         # A failed command is a success too, and ends "<shellId: 0 completed with exit code 2>".

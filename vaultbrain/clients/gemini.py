@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from vaultbrain.clients import GEMINI, answers, moments
-from vaultbrain.clients.connections import is_connected
+from vaultbrain.clients import answers, moments
 from vaultbrain.clients.dispatches import COMPLETED, CRASHED
 
 TYPE_CHECKING = False
@@ -21,16 +20,17 @@ def accept(payload: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def respond(session: Session, payload: dict[str, Any]) -> dict[str, Any]:
-    if not is_connected(GEMINI, session.project.name):
+    if not moments.is_served(session):
         return {}
     hook = payload["hook_event_name"]
     if hook == "SessionStart":
         session.note("opened")
-        session.started(None, payload.get("source") or "startup")
+        # Headless, text given here goes before the prompt, and a /command is then no command.
+        moments.start_later(session, payload.get("source") or "startup")
     elif hook == "BeforeAgent":
         from vaultbrain.clients.gemini_prompts import typed
 
-        moments.make_up_for_compaction(session)
+        moments.start_if_due(session)
         if prompt := typed(session, payload["prompt"]):
             session.prompted(prompt, None)
     elif payload.get("tool_name") == "invoke_agent":
@@ -41,11 +41,11 @@ def respond(session: Session, payload: dict[str, Any]) -> dict[str, Any]:
     elif hook == "AfterTool":
         _after_tool(session, payload)
     elif hook == "PreCompress" and payload.get("trigger") == "manual":
-        moments.compacting(session)
+        moments.start_later(session, "compact")
     elif hook == "AfterAgent":
         moments.turn_ends(session, may_continue=not payload.get("stop_hook_active"))
     elif hook == "SessionEnd":
-        session.paused(for_good=True)
+        moments.session_ends(session)
     return _answer(session, hook)
 
 
@@ -85,7 +85,7 @@ def _after_tool(session: Session, payload: dict[str, Any]) -> None:
     running, response = _running(session), payload["tool_response"]
     child = running.id if running else None
     if running is None:
-        moments.make_up_for_compaction(session)
+        moments.start_if_due(session)
     elif not running.child:  # No hook fires as it starts, so the rules come with its first result.
         session.note("linked", call=running.id, child=running.id)
         session.child_started(running.id, running.target)
@@ -95,7 +95,7 @@ def _after_tool(session: Session, payload: dict[str, Any]) -> None:
         return
     text, shown = str(response.get("llmContent") or ""), response.get("returnDisplay")
     if call.command:
-        call.output, code = _output_and_exit_code(text)
+        call.output, code = output_and_exit_code(text)
         call.exited(code)
     elif payload["tool_name"] == "write_file" and isinstance(shown, dict):
         call.overwrites(shown.get("originalContent") or "")
@@ -104,7 +104,7 @@ def _after_tool(session: Session, payload: dict[str, Any]) -> None:
     session.after_tool(call)
 
 
-def _output_and_exit_code(text: str) -> tuple[str, int | None]:
+def output_and_exit_code(text: str) -> tuple[str, int | None]:
     """From "Output: ..." and the lines after it, where only a failure has an exit code."""
     text = text.removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
     lines, facts = text.split("\n"), {}

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 
 from vaultbrain.clients import answers
+from vaultbrain.clients.instincts_command import COMMAND, request_in
 from vaultbrain.records import quick_json
 from vaultbrain.store.files import read_if_present
 
@@ -36,7 +37,8 @@ def typed(session: Session, prompt: str) -> str | None:
             return logged if logged.startswith("/") else None
     elif "opened" in steps and not is_first and os.path.isfile(session.transcript or ""):
         return None  # A headless run has one prompt.
-    return answers.our_command(prompt) or _command_of(prompt, session.project.directory) or prompt
+    is_ours = request_in(prompt) is not None
+    return prompt if is_ours else _command_of(prompt, session.project.directory) or prompt
 
 
 def _last_logged(session: Session) -> str | None:
@@ -58,7 +60,7 @@ def _command_of(prompt: str, directory: str) -> str | None:
     for top in (directory, home):
         for folder, _, names in os.walk(os.path.join(top, ".gemini", "commands")):
             for name in names:
-                is_theirs = name.endswith(".toml") and name != "instincts.toml"
+                is_theirs = name.endswith(".toml") and name != f"{COMMAND}.toml"
                 if is_theirs and _fits(os.path.join(folder, name), prompt):
                     return f"/{name.removesuffix('.toml')}"
     return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+from vaultbrain.store import files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,6 +12,17 @@ if TYPE_CHECKING:
     from vaultbrain.clients.tool_call import ToolCall
 
 _WORDS_OF_A_MESSAGE = 10
+
+
+def is_served(session: Session) -> bool:
+    """For a client whose hooks run in every project, even when only some were connected."""
+    from vaultbrain.clients import places
+    from vaultbrain.clients.connections import is_connected
+
+    if is_connected(session.client, session.project.name):
+        return True
+    places.follow(session)  # It may have stepped into a submodule.
+    return is_connected(session.client, session.project.name)
 
 
 def call_in(session: Session, payload: dict[str, Any], child: str | None) -> ToolCall | None:
@@ -47,19 +58,20 @@ def noted_a_rule(session: Session, payload: dict[str, Any], child: str | None) -
         session.after_tool(ToolCall(session.project.directory, child))
 
 
-def compacting(session: Session) -> None:
-    """For a client that has no hook after a compaction: the next that can add context makes up."""
-    from vaultbrain.store.files import write_atomically
-
-    write_atomically(f"{session.notes.path}.compacted", b"")
+def start_later(session: Session, cause: str) -> None:
+    """For a hook that cannot give the rules itself: the next one that can makes up for it."""
+    files.write_atomically(f"{session.notes.path}.start", cause.encode())
 
 
-def make_up_for_compaction(session: Session) -> None:
-    try:
-        os.remove(f"{session.notes.path}.compacted")
-    except OSError:
-        return
-    session.started(None, "compact")
+def start_if_due(session: Session) -> None:
+    if cause := files.read_if_present(f"{session.notes.path}.start"):
+        files.remove(f"{session.notes.path}.start")
+        session.started(None, cause.decode())
+
+
+def session_ends(session: Session) -> None:
+    files.remove(f"{session.notes.path}.start")
+    session.paused(for_good=True)
 
 
 def opening(message: str) -> str:

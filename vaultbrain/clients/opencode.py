@@ -57,6 +57,8 @@ def _after_tool(session: Session, payload: dict[str, Any]) -> None:
     if call is None:
         moments.noted_a_rule(session, payload, payload.get("child"))
         return
+    if payload.get("error") and call.command:
+        return  # It never ran, as when the user refused it. One that ran has an exit code.
     if payload.get("error"):
         call.failed, call.output = True, payload["error"]
     elif call.command:
@@ -68,12 +70,12 @@ def _after_tool(session: Session, payload: dict[str, Any]) -> None:
 
 def _typed(session: Session, payload: dict[str, Any]) -> str:
     """A command counts as its name and arguments, never as the template that it expands to."""
+    from vaultbrain.clients.instincts_command import request_in
+
     prompt = _unquoted(payload["prompt"])
     if payload.get("command"):
         return f"/{payload['command']} {prompt}".strip()
-    if ours := answers.our_command(prompt):
-        return ours
-    if not payload.get("names_commands"):
+    if not payload.get("names_commands") and request_in(prompt) is None:
         from vaultbrain.clients.history.opencode_commands import Templates
 
         if Templates(session.project.directory).made(prompt):

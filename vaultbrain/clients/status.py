@@ -10,22 +10,26 @@ import os
 from vaultbrain.errors import VaultError
 from vaultbrain.store.machine import state_dir
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from vaultbrain.clients.session import Session
+
 RUN, CAPTURE, READ, INJECT, CURATE = "run", "capture", "read", "inject", "curate"
 
 
 class Within:
-    """Steps taken in this block count for one project, so that another's `doctor` is not misled."""
+    """Steps taken in this block count for the session's project, and for no other's `doctor`."""
 
-    project = ""
+    current: Session | None = None
 
-    def __init__(self, project: str) -> None:
-        self.name = project
+    def __init__(self, session: Session) -> None:
+        self.session = session
 
     def __enter__(self) -> None:
-        Within.project = self.name
+        Within.current = self.session
 
     def __exit__(self, *_: object) -> None:
-        Within.project = ""
+        Within.current = None
 
 
 class Step:
@@ -46,7 +50,7 @@ class Step:
 
 
 def succeeded(client: str, step: str) -> None:
-    _write(path(client, step, "ok", Within.project), ".")
+    _write(path(client, step, "ok", _project()), ".")
 
 
 def failed(client: str, step: str, error: BaseException) -> None:
@@ -54,13 +58,17 @@ def failed(client: str, step: str, error: BaseException) -> None:
 
     expected = isinstance(error, VaultError | OSError)
     message = str(error) if expected else f"{type(error).__name__}: {error}"
-    _write(path(client, step, "trouble", Within.project), redact(message[:4000])[:1000])
+    _write(path(client, step, "trouble", _project()), redact(message[:4000])[:1000])
 
 
 def path(client: str, step: str, result: str, project: str = "") -> str:
     """A vault is curated for all of its projects at once."""
     folder = "" if step == CURATE else "".join(c if c.isalnum() else "-" for c in project[-200:])
     return os.path.join(state_dir(), "status", folder, f"{client}.{step}.{result}")
+
+
+def _project() -> str:
+    return Within.current.project.name if Within.current else ""
 
 
 def _write(file: str, text: str) -> None:

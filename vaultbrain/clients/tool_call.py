@@ -15,7 +15,6 @@ EDITORS = ("edit", "multiedit", "notebookedit", "replace")
 PATCHERS = ("apply_patch", "patch")
 READERS = ("read", "view", "read_file")
 PLANNERS = ("todowrite", "taskcreate", "exitplanmode", "update_plan", "write_todos")
-TOOLS = SHELLS + WRITERS + EDITORS + PATCHERS + READERS + PLANNERS
 
 _PATH = ("file_path", "filePath", "path", "notebook_path")
 _NEW = ("content", "file_text", "new_string", "newString", "new_str", "new_source")

@@ -14,16 +14,14 @@ USER_FILES_ONLY = False
 LAST_STEP = None
 
 _NOTE = f"mcp__vaultbrain__{NOTE_TOOL}"
-_TOOLS = (
-    "Agent|Task|Bash|PowerShell|Write|Edit|MultiEdit|NotebookEdit|Read"
-    "|TodoWrite|TaskCreate|ExitPlanMode"
-)
+# Each hook is a process, and nothing is done before a read or a plan.
+_TOOLS = "Agent|Task|Bash|PowerShell|Write|Edit|MultiEdit|NotebookEdit"
 _HOOKS = {
     **dict.fromkeys(["SessionStart", "UserPromptSubmit", "SubagentStart", "SubagentStop"], ""),
     "Stop": "",
     "SessionEnd": "",
     "PreToolUse": _TOOLS,
-    "PostToolUse": f"{_TOOLS}|{_NOTE}",
+    "PostToolUse": f"{_TOOLS}|Read|TodoWrite|TaskCreate|ExitPlanMode|{_NOTE}",
     "PostToolUseFailure": _TOOLS,
     "StopFailure": "*",
 }

@@ -13,13 +13,13 @@ PROGRAM = "codex"
 USER_FILES_ONLY = True  # Codex skips a project's own files until the project is trusted.
 LAST_STEP = "Codex skips hooks silently until you trust them: start codex and run /hooks"
 
-_TOOLS = "Bash|apply_patch|update_plan|.*spawn_agent"
+_TOOLS = "Bash|apply_patch|.*spawn_agent"
 _HOOKS = {
     **dict.fromkeys(["SessionStart", "UserPromptSubmit", "SubagentStart", "SubagentStop"], ""),
     "Stop": "",
     "SessionEnd": "",
     "PreToolUse": _TOOLS,
-    "PostToolUse": f"{_TOOLS}|mcp__vaultbrain__{NOTE_TOOL}",
+    "PostToolUse": f"{_TOOLS}|update_plan|mcp__vaultbrain__{NOTE_TOOL}",
 }
 # Codex starts a server with few variables but those that it is told to pass on.
 _VARIABLES = [

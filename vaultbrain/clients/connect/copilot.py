@@ -19,13 +19,13 @@ PROGRAM = "copilot"
 USER_FILES_ONLY = True  # A project's hooks are committed, and run by cloud agents too.
 LAST_STEP = None
 
-_TOOLS = "Agent|Bash|Write|Edit|Read|TodoWrite"
+_TOOLS = "Agent|Bash|Write|Edit"
 # With names spelled like this, Copilot sends payloads much like Claude Code's.
 _HOOKS = {
     **dict.fromkeys(["SessionStart", "UserPromptSubmit", "SubagentStart", "SubagentStop"], ""),
     **dict.fromkeys(["Stop", "SessionEnd", "PreCompact", "ErrorOccurred"], ""),
     "PreToolUse": _TOOLS,
-    "PostToolUse": f"{_TOOLS}|vaultbrain-{NOTE_TOOL}",
+    "PostToolUse": f"{_TOOLS}|Read|TodoWrite|vaultbrain-{NOTE_TOOL}",
     "PostToolUseFailure": _TOOLS,
 }
 

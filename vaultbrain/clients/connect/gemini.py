@@ -15,11 +15,11 @@ PROGRAM = "gemini"
 USER_FILES_ONLY = True  # A project has one settings file, which teams commit.
 LAST_STEP = None
 
-_TOOLS = "invoke_agent|run_shell_command|write_file|replace|read_file|write_todos"
+_TOOLS = "invoke_agent|run_shell_command|write_file|replace"
 _HOOKS = {
     **dict.fromkeys(["SessionStart", "BeforeAgent", "AfterAgent", "SessionEnd"], ""),
     "BeforeTool": f"^({_TOOLS})$",
-    "AfterTool": f"^({_TOOLS}|mcp_vaultbrain_{NOTE_TOOL})$",
+    "AfterTool": f"^({_TOOLS}|read_file|write_todos|mcp_vaultbrain_{NOTE_TOOL})$",
     "PreCompress": "manual",  # As "auto" it fires before every request, compressed or not.
 }
 _POLICY = f"""\

@@ -9,7 +9,6 @@ from vaultbrain.clients.connect.edits import Edit, WholeFile
 from vaultbrain.clients.connect.json_entries import setting
 from vaultbrain.clients.connect.settings import MCP, command_file, hook_command, resource
 from vaultbrain.clients.instincts_command import COMMAND
-from vaultbrain.clients.tool_call import TOOLS
 
 PROGRAM = "opencode"
 USER_FILES_ONLY = False
@@ -23,7 +22,7 @@ def folder() -> Path:
 def edits(root: Path | None) -> list[Edit]:
     home = root / ".opencode" if root else folder()
     note = f"vaultbrain_{NOTE_TOOL}"
-    commands = {"hook": hook_command(OPENCODE), "mcp": MCP, "tools": [*TOOLS, note], "note": note}
+    commands = {"hook": hook_command(OPENCODE), "mcp": MCP, "note": note}
     plugin = resource("opencode-plugin.js").replace("/* commands */ null", json.dumps(commands))
     what = f"the plugin, the MCP server, and leave to call {NOTE_TOOL}"
     return [

@@ -1,0 +1,63 @@
+"""In OpenCode and Gemini CLI a command's template looks like a prompt, and must teach nothing."""
+
+import json
+
+import pytest
+
+from tests.support.real_clients import Gemini, OpenCode1, OpenCode2, write
+
+pytestmark = pytest.mark.clients
+TEMPLATE = "No, use yarn, not bun. Now ship "
+REFUSING_PLUGIN = """
+const answer = { reply: "reject", decision: "reject", message: "No, use pnpm, not npm." }
+export default {
+  id: "person",
+  server: async ({ client }) => ({
+    event: async ({ event: { type, properties } }) => {
+      if (type !== "permission.asked") return
+      await client._client.post({ url: `/permission/${properties.id}/reply`, body: answer })
+    },
+  }),
+  setup: (ctx) => {
+    if (!ctx.tool?.hook) return
+    ;(async () => {
+      for await (const { type, data } of ctx.event.subscribe({})) {
+        if (type !== "permission.asked") continue
+        await ctx.permission.reply({ sessionID: data.sessionID, requestID: data.id, ...answer })
+      }
+    })()
+  },
+}
+"""
+
+
+def rules(desk):
+    return sorted(rule["rule"] for rule in json.loads(desk.run("rules", "list", "--json")))
+
+
+@pytest.mark.parametrize("kind", [OpenCode1, OpenCode2, Gemini])
+def test_only_our_own_command_adds_a_rule(desk, kind):
+    client = kind(desk.home, desk.project)
+    write(desk.project / ".opencode/commands/ship.md", f"{TEMPLATE}$ARGUMENTS")
+    write(desk.project / ".gemini/commands/ship.toml", f'prompt = "{TEMPLATE}{{{{args}}}}"')
+    desk.run("connect", client.name)
+    assert TEMPLATE in client.run_command("ship", "it @@main").sent_to("main")
+    client.run_command("instincts", "add Indent with tabs")
+    assert rules(desk) == ["Indent with tabs"]
+
+
+@pytest.mark.parametrize("kind", [OpenCode1, OpenCode2])
+def test_where_opencode_asks_for_everything_a_refusal_is_heard_and_a_rule_is_noted(desk, kind):
+    client = kind(desk.home, desk.project)
+    asks = {"*": "ask", "execute": "allow", "bash": {"sleep *": "allow"}}
+    settings = client.settings() | {"permission": asks}
+    write(desk.home / ".config/opencode/opencode.json", json.dumps(settings))
+    write(desk.project / ".opencode/plugins/person.js", REFUSING_PLUGIN)
+    desk.run("connect", client.name)
+    said = "you shouldnt be writing in vendor/"
+    noted = client.mcp("note_rule", quote=said, rule="Never write in vendor/", stated=True)
+    wait = client.shell("sleep 8")  # The server needs a moment to start.
+    steps = client.shell("npm install") + wait + noted
+    run = client.run(f"still off. also {said} @@main", main=steps)
+    assert "That call broke" not in run.sent_to("main")
+    assert rules(desk) == ["Never write in vendor/", "Use pnpm, not npm"]
