@@ -1,6 +1,7 @@
 """From a test that goes green in one session, to the advice that another session is given."""
 
 import json
+import os
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
@@ -122,7 +123,25 @@ def test_a_lead_is_not_trusted(desk, claude):
 def test_a_project_that_opts_out_has_no_leads(desk, claude):
     desk.set_policy(ignored_projects=[PROJECT])
     fix(claude)
-    assert leads.holding(None, "cart") == []
+    assert not os.path.exists(leads.folder())
+
+
+def test_forget_deletes_leads_and_owns_up_to_the_names_that_it_cannot_blank(desk, claude):
+    for how in (lambda: [desk.run("experience").split()[0]], lambda: ["--text", "src/cart"]):
+        fix(claude)
+        desk.run("forget", *how())
+        assert listed(desk) == []
+    fix(claude)
+    made = json.loads(desk.run("experience", "certify", "--strategy", "Sum it all", "--json"))
+    desk.run("review", "approve", made["proposal"])
+    assert "Sum it all" in write(ClaudeSession(desk, "before"), "src/cart.py")
+    (assertion,) = json.loads(desk.run("experience", "list", "--json"))
+    for asked in (["--text", "src/cart"], ["--text", "TEST_TOTAL"], [assertion["id"]]):
+        said = desk.run("forget", *asked, code=None)
+        assert "cannot blank the scope names and file paths" in said
+        assert "by hand" not in said
+    assert write(ClaudeSession(desk, "after"), "src/cart.py") == ""
+    desk.run("audit")
 
 
 @pytest.mark.slow

@@ -21,7 +21,9 @@ def test_a_member_proposes_without_writing_to_main(user, tmp_path):
     main = git(tmp_path / "shared.git", "rev-parse", "HEAD")
     steps = member.certify()
     assert (steps["proposal"], git(tmp_path / "shared.git", "rev-parse", "HEAD")) == (None, main)
+    assert member.certify()["candidate"] == steps["candidate"]
     user.ok("heartbeat", "--push")
+    assert len(user.json("review", "list")) == 1
     user.ok("review", "approve", steps["candidate"])
     user.ok("heartbeat", "--push")
     member.ok("sync")

@@ -75,29 +75,9 @@ def drop_old() -> None:
             continue  # Another hook was first.
 
 
-def holding(name: str | None, text: str | None) -> list[str]:
-    """Return the files that `forget` must delete: a lead by its id, and all that hold a text."""
-    found = []
-    for path in files.listing(folder(), ""):
-        stored = (files.read_if_present(path) or b"").decode(errors="replace")
-        words = (word for line in stored.splitlines() for word in _words(line))
-        if path == _path(name or "") or (text and any(text.casefold() in w for w in words)):
-            found.append(path)
-    return found
-
-
-def _words(line: str) -> list[str]:
-    """The strings in a line of JSON, whose escapes would hide them from a search."""
-    try:
-        unread, found = [quick_json.loads(line)], []
-    except ValueError:
-        return [line.casefold()]
-    for value in unread:
-        if isinstance(value, dict | list):
-            unread += value.values() if isinstance(value, dict) else value
-        else:
-            found.append(str(value).casefold())
-    return found
+def holding(name: str | None, _: None = None) -> list[str]:
+    """Return the file of the lead with this id, if there is one."""
+    return [path for path in files.listing(folder(), ".json") if path == _path(name or "")]
 
 
 def _read(path: str) -> Lead | None:

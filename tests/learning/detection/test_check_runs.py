@@ -90,6 +90,7 @@ def test_other_commands_are_no_checks(command):
         ("ruff check tests", "ruff", False),
         ("mypy tests", "mypy", False),
         ("go vet ./...", "go build", False),
+        ("cargo nextest run", "cargo", True),
         ("cargo +nightly test", "cargo test", True),
     ],
 )

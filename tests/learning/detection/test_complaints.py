@@ -21,6 +21,7 @@ PROMPTS = Path(__file__).parents[4] / "shared/data/prompts/prompts.jsonl"
         "please revert that",
         "Nope. It still doesn't compile",
         "still a 500",
+        "Still broken. Always run the tests first",
         "same error after a restart",
         "I restarted it. The export is still empty and the job still hangs",
         "ok but now the login page is blank",
@@ -59,11 +60,6 @@ def test_a_complaint_about_the_result_is_heard(prompt):
 )
 def test_other_prompts_are_no_complaint(prompt):
     assert not rejects_result(prompt)
-
-
-def test_a_rule_makes_a_rejection_a_remark_but_excuses_no_fault():
-    assert not rejects_result("That's wrong. Migrations go in db/", states_rule=True)
-    assert rejects_result("Still broken. Always run the tests first", states_rule=True)
 
 
 @pytest.mark.skipif(not PROMPTS.exists(), reason="needs the labelled prompts in ../shared")

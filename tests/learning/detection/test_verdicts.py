@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.checks import verdict
+from vaultbrain.learning.detection.summaries import Summary, may_hold_doubt, plain
 
 RUNS = [
     json.loads(line)
@@ -80,6 +81,13 @@ def test_a_run_that_was_cut_short_is_no_verdict(code):
         assert verdict(run["command"], code, "".join(text for _, text in run["output"])) is None
 
 
+def test_the_quick_look_misses_no_sign_that_the_patterns_see():
+    lines = {line for run in RUNS for _, text in run["output"] for line in plain(text).split("\n")}
+    doubtful = [x for x in lines if (seen := Summary("npm", x)).failures or seen.void]
+    assert len(doubtful) > 40
+    assert [line for line in doubtful if not may_hold_doubt(line)] == []
+
+
 GREEN, RED = "2 passed in 0.01s\n", "1 failed, 1 passed in 0.02s\n"
 
 
@@ -105,6 +113,9 @@ GREEN, RED = "2 passed in 0.01s\n", "1 failed, 1 passed in 0.02s\n"
         ("git stash && pytest | tail -1; git stash pop", 0, RED, None),
         ("timeout 60 pytest | tail -1", 0, GREEN, True),
         ("pytest | tail -1", 0, "", None),
+        ("pytest --cov-fail-under=90 | tail -1", 0, GREEN, None),
+        ("docker compose exec web pytest", 1, 'service "web" is not running', None),
+        ("npm test; echo exit $?", 0, f"{GREEN}exit 0", True),
         ("pytest &", 0, "", None),
         ("echo pipefail; pytest | tail -0", 0, "", None),
         ("pytest | tail -0; set -o pipefail", 0, "", None),

@@ -58,8 +58,9 @@ class Check:
         is_task = runner in _TASK_RUNNERS and runner not in _FORMATTERS
         named = " ".join([runner, *tasks]) if is_task else runner
         self.runs_tests = any(word in named for word in _TEST_WORDS)
-        if runner in ("go", "cargo"):
-            self.runner += " test" if "test" in tasks[:2] else " build"
+        task = next((word for word in tasks if not word.startswith("+")), "")  # Past `+nightly`.
+        if runner in ("go", "cargo") and task in ("test", "build", "check", "clippy", "vet"):
+            self.runner += " test" if task == "test" else " build"
 
 
 def checks_in(line: list[Command]) -> dict[int, Check]:

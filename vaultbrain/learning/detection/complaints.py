@@ -19,41 +19,50 @@ _FEW = r"(?:\w+ ){0,3}"
 _START = r"^(?:(?:no|nope|nah|hm+|um+|ugh|sorry|but|and|so|well|ok|okay|please|actually|,) )*"
 _THAT = r"(?:that|this|it|thats|its|(?:your|the|that|this) (?:fix|changes?|edits?|patch|solution))"
 
-_FAILED = (
+# Each pattern is under the words of which it needs one, since compiling them all would hold up
+# every prompt.
+_FAILED = {
     # The fault outlasted the work.
-    rf"\bstill (?:\w+ )?(?:{_NOT}|{_BROKEN}|wrong|incorrect|red|happen(?:s|ing)|the same)\b",
-    rf"\bstill (?:an?|gets?|getting|got|gives?|see|seeing|shows?|has|have|returns?) {_FEW}"
-    rf"(?:{_ERROR}|problem|issue|bug|wrong)\b",
-    rf"\bstill {_ERROR}\b",
-    rf"\b(?:{_ERROR}|problem|issue|bug)s? (?:(?:is|are) (?:still|back)|persists?|remains)\b",
-    rf"(?:{_START}(?:the |exact )*|\b(?:get|got|getting|gives|see|seeing) (?:the |exact )*)"
-    rf"same (?:\w+ )?(?:{_ERROR}|problem|issue|bug)\b(?! (?:handl|messag|format|type|code))",
-    rf"{_START}same (?:thing|result)(?: again| happen\w+| as before)?(?: ,| $)",
-    rf"\b(?:{_BROKEN}|{_ERROR}) again\b",
+    "still": r"\bstill (?:\w+ )?"
+    rf"(?:{_NOT}|{_BROKEN}|wrong|incorrect|red|happen(?:s|ing)|the same)\b"
+    rf"|\bstill (?:an?|gets?|getting|got|gives?|see|seeing|shows?|has|have|returns?) {_FEW}"
+    rf"(?:{_ERROR}|problem|issue|bug|wrong)\b|\bstill {_ERROR}\b",
+    "still back persist remains": rf"\b(?:{_ERROR}|problem|issue|bug)s? "
+    r"(?:(?:is|are) (?:still|back)|persists?|remains)\b",
+    "same": rf"(?:{_START}(?:the |exact )*|\b(?:get|got|getting|gives|see|seeing) (?:the |exact )*)"
+    rf"same (?:\w+ )?(?:{_ERROR}|problem|issue|bug)\b(?! (?:handl|messag|format|type|code))"
+    rf"|{_START}same (?:thing|result)(?: again| happen\w+| as before)?(?: ,| $)",
+    "again": rf"\b(?:{_BROKEN}|{_ERROR}) again\b",
     # The work did nothing.
-    rf"{_START}(?:{_THAT} )?(?:is )?(?:(?:does|did|is|has)(?:nt| not)|not) (?:seem to )?{_WORKS}\b",
-    r"\b(?:made|has|had) no (?:difference|effect)\b|\bnothing (?:happens|happened|changed)\b",
-    rf"{_START}(?:{_THAT} (?:did|does|changed) (?:\w+ )?nothing|no (?:luck|change|difference) $)",
+    "not doesnt didnt isnt hasnt": rf"{_START}(?:{_THAT} )?(?:is )?"
+    rf"(?:(?:does|did|is|has)(?:nt| not)|not) (?:seem to )?{_WORKS}\b",
+    "difference effect nothing luck change": r"\b(?:made|has|had) no (?:difference|effect)\b"
+    r"|\bnothing (?:happens|happened|changed)\b"
+    rf"|{_START}(?:{_THAT} (?:did|does|changed) (?:\w+ )?nothing|no (?:luck|change|difference) $)",
     # The work broke something.
-    rf"{_START}now (?!(?:please )?(?:fix|add|make|lets|handle|write|we|you|can|could)\b)"
-    rf"(?:it|its|the|this|that|i|im|ive|there|theres|all|nothing|\d+) {_FEW}(?:{_BROKEN})\b",
-    rf"\b(?:{_BROKEN}|{_NOT} {_WORKS}) now\b|\bno longer {_WORKS}\b|\bstopped working\b",
-    rf"\b(?:you|youve|{_THAT}) (?:have |has |just )?broke(?:n the)?\b",
-    rf"{_START}{_THAT} (?:is |just )?(?:crashe[sd]|fail(?:s|ed)|broken)\b",
+    "now": rf"{_START}now (?:it|its|the|this|that|i|im|ive|there|theres|all|nothing|\d+) {_FEW}"
+    rf"{_BROKEN}\b|\b(?:{_BROKEN}|{_NOT} {_WORKS}) now\b",
+    "longer stopped": rf"\bno longer {_WORKS}\b|\bstopped working\b",
+    "broke": rf"\b(?:you|youve|{_THAT}) (?:have |has |just )?broke(?:n the)?\b",
+    "crash fail broken died": rf"{_START}{_THAT} (?:is |just )?(?:crashe[sd]|fail(?:s|ed)|broken)\b"
+    rf"|\bbut {_FEW}(?:fail(?:s|ed)|crashe[sd]|died)\b",
     # The person tried it, and met an error.
-    rf"(?:^|\b(?:i|im|ive|and|but|now) )(?:am |just |now |keep )?(?:get|got|getting|hit) {_FEW}"
-    rf"(?:of )?{_ERROR}\b",
-    r"\b(?:this|an|another|new) error (?:is )?(?:c[ao]mes?|pops?|show(?:s|ing)|appears?)\b",
-    rf"\b(?:gives?|gave|threw) (?:me )?(?:an?|this|these|some|another) {_ERROR}\b",
-    rf"\bbut {_FEW}(?:fail(?:s|ed)|crashe[sd]|died)\b",
-)
+    "get got hit": r"(?:^|\b(?:i|im|ive|and|but|now) )(?:am |just |now |keep )?"
+    rf"(?:get|got|getting|hit) {_FEW}(?:of )?{_ERROR}\b",
+    "error": r"\b(?:this|an|another|new) error "
+    r"(?:is )?(?:c[ao]mes?|pops?|show(?:s|ing)|appears?)\b",
+    "give gave threw": r"\b(?:gives?|gave|threw) (?:me )?"
+    rf"(?:an?|this|these|some|another) {_ERROR}\b",
+}
 # These may be said of taste as well as of a fault.
-_REJECTED = (
-    rf"{_START}(?:{_THAT}|the (?:result|answer|code)) (?:is |was |all |just |\w+ly )*"
+_REJECTED = {
+    "wrong incorrect not isnt": rf"{_START}(?:{_THAT}|the (?:result|answer|code)) "
+    r"(?:is |was |all |just |\w+ly )*"
     r"(?:wrong|incorrect|(?:not|isnt) (?:right|correct|true|what i))\b",
-    rf"{_START}(?:wrong(?: ,| $)|not what i (?:asked|meant|wanted)|(?:revert|undo) (?:that|it) $)",
-    r"\byou (?:\w+ly )?(?:misunderstood|got (?:it|that|this) wrong|didnt fix|did not fix)\b",
-)
+    "wrong what revert undo": rf"{_START}(?:wrong(?: ,| $)|not what i (?:asked|meant|wanted)"
+    r"|(?:revert|undo) (?:that|it) $)",
+    "you": r"\byou (?:\w+ly )?(?:misunderstood|got (?:it|that|this) wrong|didnt fix|did not fix)\b",
+}
 # Before the words of a complaint, these make them a wish, a condition or someone's old news.
 _UNREAL = (
     r"\b(?:if|unless|whether|until|in case|should|shouldnt|must|would|might|may|will|sure|ensure|"
@@ -71,21 +80,24 @@ _TASTE = (
 _RELIEF = r"\b(?:thats|which is|this is) (?:fine|ok|okay|expected|good)\b|\bas expected\b"
 
 
-def rejects_result(prompt: str, *, states_rule: bool = False) -> bool:
+def rejects_result(prompt: str) -> bool:
     """A remark on how things are done here, such as "No, use tabs", is no failure of the work."""
     sentences = _opening(prompt)
     whole = "".join(sentences)
-    if re.search(_RELIEF, whole):
-        return False
-    of_taste = states_rule or re.search(_TASTE, whole)
-    for sentence in sentences:
-        if re.match(_ASKS, sentence) or re.match(_ORDERS, sentence):
-            continue
-        asks = sentence.endswith("? ")
-        for pattern in _FAILED if of_taste or asks else _FAILED + _REJECTED:
-            found = re.search(pattern, sentence.removesuffix("? "))
-            if found and not re.search(_UNREAL, sentence[: found.start()]):
-                return True
+    failed = any(_says(_FAILED, sentence.removesuffix("? ")) for sentence in sentences)
+    if not failed:
+        stated = [each for each in sentences if not each.endswith("? ")]
+        if not any(_says(_REJECTED, each) for each in stated) or re.search(_TASTE, whole):
+            return False
+    return not re.search(_RELIEF, whole)
+
+
+def _says(patterns: dict[str, str], sentence: str) -> bool:
+    for cues, pattern in patterns.items():
+        is_cued = any(f" {cue}" in f" {sentence}" for cue in cues.split())
+        found = re.search(pattern, sentence) if is_cued else None
+        if found and not re.search(_UNREAL, sentence[: found.start()]):
+            return not (re.match(_ASKS, sentence) or re.match(_ORDERS, sentence))
     return False
 
 

@@ -1,8 +1,9 @@
-"""What test runners, compilers and linters print about how a run went."""
+"""What test runners, compilers and linters print about how a run went.
+
+`re` is imported late: it takes longer than starting Python, and a plain pass does not need it.
+"""
 
 from __future__ import annotations
-
-import re
 
 _LAST_CHARACTERS = 60_000
 _LONGEST_LINE = 400  # No summary is longer, and this bounds the time that any pattern takes.
@@ -37,8 +38,8 @@ SIGNS = {
         r"Tests: +\d+ (?:skipped|todo)|No tests found",
     ),
     "go test": Signs(
-        r"ok +\t\S+\t(?!.*\[no tests to run\])",
-        r"FAIL(?:$|\t)|--- FAIL: ",
+        r"ok\s{2,}\S+\s+(?:[\d.]+s|\(cached\))(?!.*\[no tests to run\])",
+        r"FAIL(?:$|\t|  )|--- FAIL: ",
         r".*\[no test(?:s to run| files)\]$",
     ),
     "go build": Signs("", r"(?:vet: )?\S+\.go:\d+:\d+: "),
@@ -78,6 +79,7 @@ _NOT_STARTED = (
     r"\S*python[\d.]*: No module named|.*: (?:command )?not found$|.*: No such file or directory$"
     r"|error: (?:Failed to spawn|could not find `Cargo.toml`|no such command|unexpected argument)"
     r"|npm (?:error|ERR!) (?:could not determine|npx canceled)|Cannot connect to the Docker"
+    r"|Error response from daemon|service \S+ is not running| *× (?:No solution|Failed to download)"
 )
 # Whatever else the output says, the check was cut short or ran in the wrong place.
 _VOID = (
@@ -85,11 +87,27 @@ _VOID = (
     r"|\S+:cd:\d+: |FAIL\t\./.*\[setup failed\]|go: (?:go\.mod file not|cannot find main)"
     r"|warning: No Python files found|signal: (?:killed|interrupt|terminated)|Terminated|Killed"
 )
-_CLOSING = r"\s*(?:Start at|Duration|Snapshots:|Time:|Ran all|Done in|make.*Leaving dir|$)"
+_WORDS_OF_DOUBT = (
+    *("fail", "error", "skip", "deselected", "todo", "no test", "0 passed", "ran 0", "cd:", ".go:"),
+    *("interrupt", "exit", "not found", "no such", "no python", "nothing to", "reformat", "signal"),
+    *("killed", "terminated", "threshold", "missing script", "tsc", "lifecycle", "too many"),
+    *("no module", "no rule"),
+)
+_CLOSING = (
+    r"\s*(?:Start at|Duration|Snapshots:|Time:|Ran all|Done in|make.*Leaving dir|(?i:exit)|$)"
+)
+
+
+def may_hold_doubt(output: str) -> bool:
+    """False if no sign of a failure, or of a run that checked nothing, can be in the output."""
+    text = output[-_LAST_CHARACTERS:].lower().replace("; 0 failed;", "")
+    return any(word in text for word in _WORDS_OF_DOUBT)
 
 
 def plain(output: str) -> str:
     """The end of the output, without colours."""
+    import re
+
     text = re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", output[-_LAST_CHARACTERS:])
     return "\n".join(line[:_LONGEST_LINE].rstrip() for line in text.splitlines())
 
@@ -123,10 +141,14 @@ class Summary:
 
     @property
     def ends_with_pass(self) -> bool:
+        import re
+
         rest = self._text[self.passes[-1] :].split("\n")[1:]
         return all(re.match(_CLOSING, line) for line in rest)
 
     def _ends(self, *patterns: str) -> list[int]:
+        import re
+
         if not (self._text and any(patterns)):
             return []
         either = "|".join(filter(None, patterns))

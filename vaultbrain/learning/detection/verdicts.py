@@ -7,7 +7,7 @@ runner's own summary does, provided that what hid the exit code cannot have hidd
 from __future__ import annotations
 
 from vaultbrain.learning.detection import plumbing
-from vaultbrain.learning.detection.summaries import SIGNS, Summary, plain
+from vaultbrain.learning.detection.summaries import SIGNS, Summary, may_hold_doubt, plain
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ _COMPARERS = ("diff", "cmp", "test", "[", "[[", "false", *plumbing.SIFT)
 _ONE_LINE_SUMMARY = ("pytest", "mypy")
 _SUMMARY_FOR_EACH_PART = ("go test", "cargo test")
 _SILENT_ON_SUCCESS = ("tsc", "eslint", "go build")
+_THRESHOLDS = ("--max-warnings", "--cov-fail-under")  # These fail a run whose summary is clean.
 _PAST_BLANK_LINES = 4
 
 
@@ -32,15 +33,18 @@ def passed(
     """`checks` holds each check under its place in `line`."""
     if exit_code in _CUT_SHORT or _sets_work_aside(line[: max(checks)]):
         return None
-    return _Run(line, checks, exit_code, plain(output).strip("\n")).passed()
+    shell = plumbing.Plumbing(line)
+    if exit_code == 0 and all(map(shell.zero_speaks_for, checks)) and not may_hold_doubt(output):
+        return True
+    return _Run(shell, checks, exit_code, plain(output).strip("\n")).passed()
 
 
 class _Run:
     def __init__(
-        self, line: list[Command], checks: dict[int, Check], exit_code: int | None, text: str
+        self, shell: plumbing.Plumbing, checks: dict[int, Check], exit_code: int | None, text: str
     ) -> None:
-        self.line, self.checks, self.exit_code, self.text = line, checks, exit_code, text
-        self.shell = plumbing.Plumbing(line)
+        self.shell, self.line, self.checks = shell, shell.line, checks
+        self.exit_code, self.text = exit_code, text
         self.summaries = {at: Summary(check.runner, text) for at, check in checks.items()}
 
     def passed(self) -> bool | None:
@@ -102,7 +106,8 @@ class _Run:
             for place, other in self.checks.items()
             if place != at
         )
-        if len(summary.passes) <= alike or "--max-warnings" in " ".join(check.arguments):
+        has_threshold = any(word.startswith(_THRESHOLDS) for word in check.arguments)
+        if len(summary.passes) <= alike or has_threshold:
             return False
         limits = [words for words in self.line[at].wrappers if words[0] == "timeout"]
         # Asked to stop by some signals, a runner sums up what it had finished.
