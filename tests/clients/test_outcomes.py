@@ -94,6 +94,16 @@ def test_the_callers_check_witnesses_only_the_last_to_edit_alone(desk, claude):
     }
 
 
+def test_work_in_another_worktree_is_not_what_the_caller_checked(desk, claude):
+    desk.git("commit", "--allow-empty", "-m", "Start")
+    desk.git("worktree", "add", "aside")
+    call, child = claude.begin("work")
+    act(claude, ["aside/cart.py"], cwd=str(desk.project / "aside"), **child)
+    claude.finish(call, child)
+    act(claude, [FAIL])
+    assert outcomes(desk) == {"work": UNKNOWN}
+
+
 def test_a_remark_on_style_is_no_failure_and_a_fault_is(desk, claude):
     work(claude, "styled", ["cart.py", PASS])
     claude.prompt("No, use single quotes, not double quotes")

@@ -102,7 +102,8 @@ class Dispatches:
         self.children: dict[str, Child] = {}
         self.prompt: Note = {}
         self.turn = 0
-        self._editors: list[str | None] = []  # Who made each edit; None is the main agent.
+        # Who made each edit, where None is the main agent, and in which checkout.
+        self._editors: list[tuple[str | None, str | None]] = []
         for note in notes:
             if fold := getattr(self, f"_{note['kind']}", None):  # Others keep notes here too.
                 fold(note)
@@ -176,7 +177,7 @@ class Dispatches:
         call.child_id, call.child, call.guessed = note["child"], self._child(note), False
 
     def _edited(self, note: Note) -> None:
-        self._editors.append(note["child"])
+        self._editors.append((note["child"], note.get("root")))
         if note["child"]:
             self._child(note).edited(note["what"])
 
@@ -187,7 +188,9 @@ class Dispatches:
             child = call.child
             if not (child and call.end and call.asked["caller"] == note["child"]):
                 continue
-            edited_alone = set(self._editors[call.edits_before :]) == {call.child_id}
+            # A sub-agent may have a worktree of its own, which its caller's check does not see.
+            editors = set(self._editors[call.edits_before :])
+            edited_alone = editors == {(call.child_id, note.get("root"))}
             if edited_alone and child.edits - {"prose"} and child.confirmed is None:
                 child.confirmed = note["passed"]
 

@@ -73,7 +73,8 @@ def _checked(
 
     verdict = passed(line, checks, call.exit_code, call.output)
     if bears_on_a_dispatch:
-        session.finished("checked", child=call.child, passed=verdict, tests=_tests(checks))
+        facts = {"passed": verdict, "tests": _tests(checks), "root": session.project.root}
+        session.finished("checked", child=call.child, **facts)
     if bears_on_a_lead and verdict is not None:
         step = red_to_green.went_green if verdict else red_to_green.went_red
         step(session, list(checks.values()), directory, call.output)
@@ -86,7 +87,7 @@ def _edited(session: Session, call: ToolCall, paths: list[str]) -> None:
     code = [path for path in paths if not path.lower().endswith(_PROSE)]
     if call.child or _has_dispatched(session):
         what = "prose" if not code else "tests" if all(map(_is_test, code)) else "code"
-        session.note("edited", child=call.child, what=what)
+        session.note("edited", child=call.child, what=what, root=session.project.root)
     red_to_green.edited(session, code)
     certified_advice.edited(session, call.child, paths)
 
