@@ -5,9 +5,10 @@ from threading import Thread
 
 import pytest
 
-from tests.support.reviews import Curator, is_promoted, refusals, succeed
+from tests.support.reviews import Curator, is_promoted, proposals, refusals, succeed
 from tests.support.vaults import START, cli, cli_json, git, set_policy
 from vaultbrain.review.forges import transport
+from vaultbrain.review.forges.github import GitHub
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +28,7 @@ def proxy(tmp_path_factory):
 
 def test_a_forge_that_is_down_loses_nothing(vault, github, monkeypatch):
     github.is_down = True
-    team = Curator(vault, github, monkeypatch).ask()
+    team = Curator(vault, github, monkeypatch).ask(fails=True)
     assert github.pulls() == []
     assert cli("review", "open", vault=vault).returncode == 1
     github.is_down = False
@@ -35,7 +36,7 @@ def test_a_forge_that_is_down_loses_nothing(vault, github, monkeypatch):
     assert opened == {"id": team.id, "url": github.pulls()[0]["html_url"]}
     github.merge(1)
     github.is_down = True
-    assert "stays pending" in team.curate().stderr
+    assert "stays pending" in team.curate(fails=True).stderr
     assert (team.case()["state"], is_promoted(vault)) == ("open", False)
     github.is_down = False
     assert "Promote " in succeed("review", "settle", vault=vault).stdout
@@ -59,7 +60,7 @@ def test_a_proxy_that_answers_404_for_its_forge_refuses_nothing(vault, github, m
 def test_a_branch_left_without_its_pull_request_gets_one(vault, github, monkeypatch):
     message = "GitHub Actions is not permitted to create or approve pull requests."
     github.faults.append(("POST", 403, {}, message))
-    team = Curator(vault, github, monkeypatch).ask()
+    team = Curator(vault, github, monkeypatch).ask(fails=True)
     before = git(vault.path, "ls-remote", "origin", team.branch)
     assert (github.pulls(), bool(before)) == ([], True)
     team.curate()
@@ -72,7 +73,7 @@ def test_a_missing_token_leaves_it_pending_and_a_token_is_stored_nowhere(github_
     team = github_team
     team.forge.merge(1)
     monkeypatch.setenv("VAULTBRAIN_TOKEN", "stale-token")
-    said = team.curate()
+    said = team.curate(fails=True)
     assert "wrong or has expired" in said.stderr
     assert team.case()["state"] == "open"
     monkeypatch.setenv("VAULTBRAIN_TOKEN", team.forge.token)
@@ -137,8 +138,37 @@ def test_forgetting_blanks_and_closes_an_open_pull_request(vault, github, monkey
     succeed("audit", vault=vault)
 
 
-def test_a_proposal_expires_even_if_the_forge_stays_away(github_team, set_clock):
-    github_team.forge.is_down = True
+def test_a_proposal_that_nobody_was_shown_does_not_expire(vault, github, monkeypatch, set_clock):
+    team = Curator(vault, github, monkeypatch)
+    monkeypatch.setenv("VAULTBRAIN_TOKEN", "stale-token")
+    team.ask(fails=True)
     set_clock(START + timedelta(days=15))
-    github_team.curate()
-    assert github_team.case()["state"] == "expired"
+    team.curate(fails=True)
+    assert team.case()["state"] == "open"
+    monkeypatch.setenv("VAULTBRAIN_TOKEN", github.token)
+    team.curate()
+    assert [each["state"] for each in proposals(vault)] == ["withdrawn", "open"]
+    assert [pull["state"] for pull in github.pulls()] == ["open"]
+
+
+def test_a_merge_waits_for_a_lagging_api_and_is_explained_with_no_branch(github_team):
+    team, [pull] = github_team, github_team.forge.pulls()
+    team.forge.deletes_branches, unmerged = True, dict(pull)
+    team.forge.merge(1, method="squash")
+    merged = dict(pull)
+    pull.update(unmerged)
+    assert "does not confirm it yet" in team.curate().stderr
+    pull.update(merged)
+    team.curate()
+    assert is_promoted(team.vault)
+    assert team.forge.comments(1) == ["Promoted: approved by `reviewer`."]
+
+
+def test_a_solo_vault_with_no_token_is_only_warned(vault, github, monkeypatch, set_clock):
+    team = Curator(vault, github, monkeypatch, mode="solo")
+    monkeypatch.delenv("VAULTBRAIN_TOKEN")
+    monkeypatch.setattr(GitHub, "stored_token", lambda _: "")
+    assert "No token" in team.ask().curate().stderr
+    set_clock(START + timedelta(days=15))
+    team.curate()
+    assert team.case()["state"] == "expired"

@@ -7,8 +7,9 @@ from jsonschema import ValidationError
 
 from tests.support.github import LOST_REPLY, GitHubServer
 from tests.support.openapi import description
+from vaultbrain.review.forges.errors import ForgeError
 from vaultbrain.review.forges.github import GitHub
-from vaultbrain.review.forges.transport import ForgeError, Transport
+from vaultbrain.review.forges.transport import Transport
 
 pytestmark = pytest.mark.forge
 
@@ -100,6 +101,13 @@ def test_retry_after_is_honoured(github, server, waits):
     server.faults.append(("POST", 403, {"Retry-After": "7"}, "secondary rate limit"))
     assert open_one(github).is_open
     assert waits == [7]
+
+
+def test_a_secondary_rate_limit_with_no_header_is_waited_out(github, server, waits):
+    server.faults += [("GET", 403, {}, "You have exceeded a secondary rate limit.")] * 3
+    with pytest.raises(ForgeError, match="rate limit is used up"):
+        github.find("branch", "main")
+    assert waits == [60, 60]
 
 
 def test_a_long_rate_limit_is_reported_not_slept_through(github, server, waits):

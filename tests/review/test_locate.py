@@ -5,8 +5,8 @@ import pytest
 from vaultbrain.errors import VaultError
 from vaultbrain.records import schema
 from vaultbrain.review.forges import locate
+from vaultbrain.review.forges.errors import ForgeError
 from vaultbrain.review.forges.table import FORGES
-from vaultbrain.review.forges.transport import ForgeError
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.support.reviews import Curator, is_promoted, only_proposal, proposals, refusals, succeed
+from tests.support.reviews import is_promoted, only_proposal, proposals, refusals, succeed
 from tests.support.vaults import INSTINCT, START, dispatch, git, teach
 from vaultbrain.review import model
 
@@ -112,12 +112,18 @@ def test_an_approval_cannot_be_used_twice_or_for_another_proposal(team):
     used = team.approval_text()
     team.forge.merge(1)
     team.curate()
-    for request in ("revoke", "propose"):
-        succeed("review", request, "backend-to-rust-fixer", vault=team.vault)
-        team.curate()
+    succeed("review", "revoke", "backend-to-rust-fixer", vault=team.vault)
+    team.curate()
+    assert is_promoted(team.vault)
+    assert "Agents will no longer be told" in team.forge.pulls()[1]["body"]
+    team.forge.merge(2)
+    team.curate()
+    assert not is_promoted(team.vault)
+    succeed("review", "propose", "backend-to-rust-fixer", vault=team.vault)
+    team.curate()
     [second] = [each["id"] for each in proposals(team.vault) if each["state"] == "open"]
     team.push(model.BRANCHES + second, {model.approval_path(second): used})
-    team.forge.merge(2)
+    team.forge.merge(3)
     team.push("main", {f"{model.APPROVALS}/again.yaml": used})
     team.curate()
     assert not is_promoted(team.vault)
@@ -125,16 +131,3 @@ def test_an_approval_cannot_be_used_twice_or_for_another_proposal(team):
     assert "has been used already" in reasons
     assert f"written for another proposal, {team.id}" in reasons
     succeed("audit", vault=team.vault)
-
-
-def test_a_rule_takes_the_same_path(vault, forge, monkeypatch):
-    team = Curator(vault, forge, monkeypatch)
-    succeed("rules", "add", "Use pnpm, not npm", "--project", "shop", vault=vault)
-    team.curate()
-    [pull] = forge.pulls()
-    assert "Use pnpm, not npm" in pull["body"]
-    forge.merge(1)
-    team.curate()
-    promoted = only_proposal(vault)
-    assert (promoted["kind"], promoted["state"]) == ("rule", "promoted")
-    succeed("audit", "--online", vault=vault)

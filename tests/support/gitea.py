@@ -148,6 +148,11 @@ class Repository:
 
         until(attempt, "the merge")
 
+    def open(self, branch, title):
+        """A person's own pull request. Returns its number."""
+        request = {"head": branch, "base": "main", "title": title}
+        return self.gitea.api("POST", f"{self.root}/pulls", request, "outsider")["number"]
+
     def close(self, number):
         self.gitea.api("PATCH", f"{self.root}/pulls/{number}", {"state": "closed"}, "reviewer")
 

@@ -37,8 +37,8 @@ class GitHubServer(HTTPServer):
         _git(self.bare, "init", "--bare", "--initial-branch=main")
         self.api_url = f"http://127.0.0.1:{self.server_port}/api/v3"
         self.requests, self.faults, self.violations = [], [], []
-        self.files, self.notes, self._pulls = {}, {}, []
-        self.is_down = False
+        self.files, self.notes, self.commits, self._pulls = {}, {}, {}, []
+        self.is_down = self.deletes_branches = False
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -70,6 +70,12 @@ class GitHubServer(HTTPServer):
         with tempfile.TemporaryDirectory() as clone:
             _git(clone, "clone", "--branch", base, str(self.bare), ".")
             self.files[number] = _git(clone, "diff", "--name-only", f"HEAD...{head}").splitlines()
+            log = _git(clone, "log", "--format=%aI %s", f"HEAD..{head}").splitlines()
+            self.commits[number] = [
+                {"commit": {"author": {"date": date}, "message": message}}
+                for date, _, message in (line.partition(" ") for line in log)
+            ]
+            pull["head"]["sha"] = _git(clone, "rev-parse", head)
             if method == "merge":
                 _git(clone, "merge", "--no-ff", "-m", f"Merge pull request {number}", head)
             elif method == "squash":
@@ -78,7 +84,8 @@ class GitHubServer(HTTPServer):
             else:
                 _git(clone, "cherry-pick", f"HEAD..{head}")
             _git(clone, "push")
-            pull["head"]["sha"] = _git(clone, "rev-parse", head)
+            if self.deletes_branches:
+                _git(clone, "push", "origin", "--delete", pull["head"]["ref"])
             self.mark_merged(number, who, _git(clone, "rev-parse", "HEAD"))
 
     def mark_merged(self, number, who, commit):
@@ -97,6 +104,8 @@ class GitHubServer(HTTPServer):
         number = int(number)
         if rest == ["files"]:
             return 200, [{"filename": name} for name in self.files[number]]
+        if rest == ["commits"]:
+            return 200, self.commits[number]
         if rest and method == "POST":
             self.notes[number].append(body["body"])
             return 201, body
@@ -104,6 +113,10 @@ class GitHubServer(HTTPServer):
             return 200, [{"body": note} for note in self.notes[number]]
         self._pulls[number - 1] |= body or {}
         return 200, self._pulls[number - 1]
+
+    def open(self, branch, title):
+        """A person's own pull request. Returns its number."""
+        return self._open({"head": branch, "base": "main", "title": title, "body": ""})[1]["number"]
 
     def _open(self, body):
         if any(p["head"]["ref"] == body["head"] and p["state"] == "open" for p in self._pulls):

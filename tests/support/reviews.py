@@ -59,15 +59,17 @@ class Curator:
         git(vault.path, "push", "-u", "origin", "HEAD")
         forge.await_first_push()
 
-    def ask(self, **fields):
+    def ask(self, fails=False, **fields):
         earn(self.vault, **fields)
-        self.curate()
+        self.curate(fails)
         self.id = only_proposal(self.vault)["id"]
         self.branch, self.approval = model.BRANCHES + self.id, model.approval_path(self.id)
         return self
 
-    def curate(self):
-        return succeed("heartbeat", "--push", vault=self.vault)
+    def curate(self, fails=False):
+        done = cli("heartbeat", "--push", vault=self.vault)
+        assert done.returncode == fails, done.stdout + done.stderr
+        return done
 
     def case(self):
         return cli_json("review", "show", self.id, vault=self.vault)

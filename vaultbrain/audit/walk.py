@@ -8,6 +8,7 @@ from vaultbrain.audit import edits, reach
 from vaultbrain.audit.edits import Edit
 from vaultbrain.audit.runs import RunChecker
 from vaultbrain.errors import VaultError
+from vaultbrain.kinds import SUBJECTS
 from vaultbrain.records import layout, policy_file
 from vaultbrain.records.problem import Problem
 from vaultbrain.review import audit as reviews
@@ -58,7 +59,7 @@ def audit(
             walk.check_head(head)
         if online:
             progress("asking the forge")
-            walk.blame(head, reviews.online_problems(head))
+            walk.blame(head, reviews.online_problems(head, SUBJECTS))
         return walk.result
 
 
@@ -117,7 +118,8 @@ class _Walk:
         else:
             found = self._check_hand_edit(before, after, changes, merge)
         if was_vault and not merge:
-            found += reviews.settlement_problems(after, [c.path for c in changes if not c.old])
+            added = [change.path for change in changes if not change.old]
+            found += reviews.settlement_problems(after, added, SUBJECTS)
         self._report(after.commit, found)
 
     def _check_hand_edit(

@@ -82,6 +82,8 @@ def _curate(
         common.print_json(report.as_json())
     else:
         print_report(report)
+    if report.failed:
+        raise typer.Exit(1)
 
 
 def _outcome(report: Report) -> str:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from vaultbrain.cli.common import JsonOption, VaultOption, located, print_json, print_table, warn
+from vaultbrain.records.counting import count
 from vaultbrain.records.markdown import one_line
 
 if TYPE_CHECKING:
@@ -30,8 +32,7 @@ def list_(
     as_json: JsonOption = False,
 ) -> None:
     """List the proposals that wait for a decision."""
-    from vaultbrain.kinds import SUBJECTS
-    from vaultbrain.review import body, cases
+    from vaultbrain.review import cases
 
     with _clerk(vault).desk() as desk:
         found = (cases.every if every else cases.open_cases)(desk.draft)
@@ -45,7 +46,7 @@ def list_(
                 c.proposal.id,
                 c.state,
                 f"{c.proposal.expires:%Y-%m-%d}",
-                body.title(SUBJECTS.brief(c.proposal)),
+                _summary(c),
             )
             for c in found
         ]
@@ -56,6 +57,7 @@ def list_(
 def show(name: Name, vault: VaultOption = None, as_json: JsonOption = False) -> None:
     """Show what a proposal would tell agents, where and why, and what became of it."""
     from vaultbrain.kinds import SUBJECTS
+    from vaultbrain.review import body
 
     clerk = _clerk(vault)
     case = clerk.case(_in_review(clerk, name))
@@ -64,10 +66,12 @@ def show(name: Name, vault: VaultOption = None, as_json: JsonOption = False) -> 
         return
     proposal = case.proposal
     brief = SUBJECTS.brief(proposal)
-    print(f"{proposal.id}: {one_line(brief.title)}\n\nAgents will be told:")
+    print(f"{proposal.id}: {one_line(brief.title)}\n\n{brief.heading}:")
     print("".join(f"  {one_line(line)}\n" for line in brief.told))
     print(f"Where:   {one_line(brief.where)}\nWhy:     {one_line(brief.why)}")
     print(f"Effect:  {proposal.claim.effect}\nExpires: {proposal.expires:%Y-%m-%d %H:%M} UTC")
+    if hidden := body.invisible(proposal.claim):
+        print(f"Invisible characters: {', '.join(hidden)}")
     for table in brief.tables:
         if table.rows:
             print(f"\n{table.title}")
@@ -106,7 +110,7 @@ def open_(
     vault: VaultOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Open a pull request for each proposal that has none, and print their addresses."""
+    """Open the pull requests that are missing, and print the address of each proposal's."""
     from vaultbrain.review import settle
 
     clerk = _clerk(vault)
@@ -120,10 +124,11 @@ def open_(
     if as_json:
         print_json([{"id": proposal, "url": url or None} for proposal, url in urls.items()])
     elif urls:
-        print_table(("id", "pull request"), urls.items())
+        for url, number in Counter(urls.values()).items():
+            print(f"{url or 'No pull request'}  {count(number, 'proposal')}")
     else:
         print("No proposal is open.")
-    if not all(urls.values()):
+    if not all(urls.values()) or any(report.failed for report in clerk.reports):
         raise typer.Exit(1)
 
 
@@ -134,19 +139,34 @@ def approve(
     vault: VaultOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Approve with no forge. Where only pull requests count, --key signs the pull request."""
+    """Approve with no forge; a project's name approves all its waiting rules. Where only pull
+    requests count, --key signs the pull request."""
     clerk = _clerk(vault)
     with clerk.desk() as desk:
         is_local = desk.policy.local_approval
-    if key and not is_local:
-        url = clerk.sign_pull_request(name, key)
-        _conclude(clerk, clerk.case(name), as_json, f"Signed. Now merge {url}")
+        is_all_local = is_local and desk.policy.review_in == "vault"
+    if key and not is_all_local and (signed := _sign(clerk, name, key, is_local)):
+        batch = clerk.batch(name)
+        case = clerk.case(batch.waiting[0].id if batch else name)
+        _conclude(clerk, case, as_json, signed)
         return
-    case = clerk.approve(name, key)
+    first, *others = approved = clerk.approve(name, key)
     waiting = "Approved. Run `git push`; the team's next curation run settles it."
-    _conclude(clerk, case, as_json, waiting)
-    if case.state not in ("open", "promoted"):
+    _conclude(clerk, first, as_json, waiting)
+    for case in () if as_json else others:
+        print(_endings(case)[-1] if case.outcomes else f"Also approved: {_summary(case)}")
+    if any(case.state not in ("open", "promoted") for case in approved):
         raise typer.Exit(1)
+
+
+def _sign(clerk: Clerk, name: str, key: Path, may_approve_here: bool) -> str | None:
+    """What to say once the pull request is signed. None if approval is given here instead."""
+    batch = clerk.batch(name)
+    claim = (batch.waiting[0] if batch else clerk.case(name).proposal).claim
+    if may_approve_here and "file" not in claim.sheet:
+        return None
+    url, lines = clerk.sign_pull_request(name, key)
+    return "\n".join([*map(one_line, lines), f"Signed. Now merge {url}"])
 
 
 @app.command()
@@ -162,10 +182,13 @@ def decline(
 def revoke(
     name: Name, reason: Reason = "", vault: VaultOption = None, as_json: JsonOption = False
 ) -> None:
-    """Take a promotion back. This needs no approval."""
+    """Take a promotion back. In a team this is proposed, and needs approval too."""
     clerk = _clerk(vault)
     case = clerk.end("revoke", _in_review(clerk, name), reason)
-    _conclude(clerk, case, as_json, FOR_THE_CURATOR, unchanged="promoted")
+    waiting = "It stands until an approver agrees. " + (
+        "See `vaultbrain review list`." if clerk.reports else "Run `vaultbrain sync` to ask them."
+    )
+    _conclude(clerk, case, as_json, waiting, unchanged="promoted")
 
 
 @app.command()
@@ -180,6 +203,17 @@ def settle(vault: VaultOption = None, as_json: JsonOption = False) -> None:
         print_json({"settled": settled, "published": report.published, "warnings": report.warnings})
     else:
         print("\n".join(settled) or "Nothing was settled.")
+    if report.failed:
+        raise typer.Exit(1)
+
+
+def _summary(case: Case) -> str:
+    from vaultbrain.kinds import SUBJECTS
+    from vaultbrain.review import body
+
+    brief = SUBJECTS.brief(case.proposal)
+    words = f": {body.cut(one_line(brief.told[0]), 80)}" if case.proposal.claim.sheet else ""
+    return body.title(brief) + words
 
 
 def _clerk(vault: str | None) -> Clerk:
@@ -222,6 +256,8 @@ def _endings(case: Case) -> list[str]:
         by = f" by {outcome.by}" if outcome.by and outcome.result != "refused" else ""
         pull = f" ({outcome.pull_request['url']})" if outcome.pull_request else ""
         reason = f": {outcome.reason}" if outcome.reason else ""
-        ended = f"{outcome.proposal} was {outcome.result}{by} on {outcome.at:%Y-%m-%d}"
+        is_removal = case.proposal.claim.is_revocation and outcome.result == "promoted"
+        result = "carried out" if is_removal else outcome.result
+        ended = f"{outcome.proposal} was {result}{by} on {outcome.at:%Y-%m-%d}"
         lines.append(one_line(ended + pull + reason))
     return lines

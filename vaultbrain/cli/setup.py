@@ -34,7 +34,8 @@ def init(
         str,
         typer.Option(
             "--install-source",
-            help="What the workflows install, as git+URL@COMMIT. Default: this copy's origin.",
+            help="What the workflows install, as git+URL@COMMIT or a wheel's path. "
+            "Default: this copy's origin.",
         ),
     ] = "",
     carry: CarryOption = None,
@@ -54,6 +55,8 @@ def init(
         common.warn(warning)
     if not created.new:
         print(f"{created.path} is a vault already.")
+        if created.install_source:
+            print(f"Its workflows now install {created.install_source}. Run `git push`.")
     elif created.adopted:
         print(f"Adopted {count(created.adopted, 'instinct')} in {created.path}.")
         print("Next: `vaultbrain heartbeat` takes in its feed.")
@@ -78,8 +81,3 @@ def _print_team_steps(created: Created) -> None:
         url = repo.attempt("remote", "get-url", repo.remote() or "origin")
         for number, step in enumerate(steps(url, repo.branch()), 1):
             print(f"{number}. {step}")
-    if not created.install_source.startswith(("git+http", "git+ssh", "http")):
-        common.warn(
-            f"the workflows install {created.install_source or 'nothing'}, which a hosted runner "
-            "cannot reach; set SOURCE to git+URL@COMMIT in both files under .github/workflows"
-        )

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from vaultbrain.review import HELD_UP
+
 
 @dataclass(frozen=True)
 class StageCommit:
@@ -23,6 +25,11 @@ class Report:
     published: list[str] = field(default_factory=list)
     diff: str | None = None
     """Of a dry run, which lands none of its commits."""
+
+    @property
+    def failed(self) -> bool:
+        """Whether the forge could not be reached or used. All else was done, and is kept."""
+        return any(warning.startswith(HELD_UP) for warning in self.warnings)
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)

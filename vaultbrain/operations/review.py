@@ -4,8 +4,9 @@ A request is an event, so it reaches the curator by `sync` and survives a recomp
 this clone is the curator, the request is carried out at once.
 """
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -19,16 +20,27 @@ from vaultbrain.review import body, cases, curation, settle, signing, verdict
 from vaultbrain.review import propose as proposing
 from vaultbrain.review.approval import LocalApprover
 from vaultbrain.review.cases import Case
-from vaultbrain.review.hosting import Site
+from vaultbrain.review.forges.errors import ForgeError
+from vaultbrain.review.hosting import NO_FORGE, Site
 from vaultbrain.review.model import Proposal
+from vaultbrain.review.sheets import signatures as sheet_signing
+from vaultbrain.review.sheets.batch import Batch, open_batches
+from vaultbrain.review.sheets.sheet import Sheet
 from vaultbrain.review.subject import Desk
+from vaultbrain.rules import reading
 from vaultbrain.store import commits, landing
 from vaultbrain.store.capture import capture_events
 from vaultbrain.store.location import Location
+from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo
 from vaultbrain.store.tree import Draft, Tree
 from vaultbrain.team.curator import curate_and_push, curate_here
+
+_APPROVE_HERE = (
+    "this vault has no GitHub or Gitea remote; add one, or use `vaultbrain review approve ID`. "
+    "To open a pull request in a project instead, set `review_in: project` in vaultbrain.yaml"
+)
 
 
 @dataclass
@@ -45,9 +57,20 @@ class Clerk:
         with Repo(self.location) as repo:
             yield self._desk_at(Draft(Tree(repo, self.location.head())))
 
-    def case(self, name: str) -> Case:
+    def case(self, name: str, state: str = "open") -> Case:
         with self.desk() as desk:
-            return cases.find(desk.draft, name)
+            return cases.find(desk.draft, name, state)
+
+    def batch(self, name: str) -> Batch | None:
+        """The open batch with this id, or of the project with this name."""
+        with self.desk() as desk:
+            project, every = desk.policy.project(name), open_batches(desk.draft)
+        found = [
+            b for b in every if name.lower() == b.id or project in (b.sheet.project, b.sheet.name)
+        ]
+        if len(found) > 1:
+            raise VaultError(f"{name!r} fits {', '.join(b.id for b in found)}; name one of them")
+        return found[0] if found else None
 
     def curate(self, *, even_in_a_team: bool = False) -> bool:
         """Run a heartbeat if this clone is the curator, and say whether it is."""
@@ -59,6 +82,11 @@ class Clerk:
         return report is not None
 
     def propose(self, name: str, reach: str | None, *, checked: bool = False) -> Proposal | None:
+        with Reader(self.location, self.now) as reader:
+            found = reading.find(reader, name)
+        if found and not found[1].get("personal"):
+            # The curator checks a rule, or new words, that only this clone has yet.
+            name, checked = found[1]["id"], checked or "path" not in found[1]
         if not self.curate() and checked:
             self._request("propose", name, reach=reach)
             return None
@@ -76,58 +104,93 @@ class Clerk:
         raise VaultError("; ".join(self.reports[-1].warnings) or f"{name} was not proposed")
 
     def end(self, request: str, name: str, reason: str) -> Case:
-        """Decline or revoke."""
+        """Decline or revoke. In a team, to revoke is to propose a revocation."""
         with self.desk() as desk:
             state = "promoted" if request == "revoke" else "open"
             proposal = cases.find(desk.draft, name, state).proposal
             by = _person(desk.draft.base.repo)
-            curation.ENDINGS[request](desk, proposal.id, by, reason)
+            if request == "decline":
+                settle.require_open(desk, proposal.id)
+            elif desk.policy.mode == "team":
+                proposing.propose(desk, settle.revocation_claim(desk, proposal.id, reason))
+            else:
+                settle.revoking(desk, proposal.id, by, reason)
         self._request(request, proposal.id, by=by, reason=reason)
         self.curate()
         return self.case(proposal.id)
 
-    def approve(self, name: str, key: Path | None) -> Case:
+    def approve(self, name: str, key: Path | None) -> list[Case]:
+        """Approve one proposal, with the removal of what it replaces; or a whole batch."""
         self.curate()
+        batch = self.batch(name)
         with landing.editing(self.location, self.now) as draft:
-            desk, proposal = self._desk_at(draft), cases.find(draft, name).proposal
-            if desk.policy.approval_signers and not key:
-                raise VaultError("this vault takes only signed approvals; add `--key SSH_KEY`")
-            signature = signing.sign(proposal.id, key) if key else None
-            settle.write_approval(
-                desk, proposal, LocalApprover(_person(draft.base.repo), signature)
-            )
-            subject = f"Approve {proposal.id}: {body.title(SUBJECTS.brief(proposal))}"
-            draft.checkpoint(subject, trailers={commits.STAGE_TRAILER: "approve"})
+            desk = self._desk_at(draft)
+            chosen = batch.waiting if batch else _with_companions(desk, name)
+            _require_local_approval(desk, signed=bool(key))
+            for proposal in chosen:
+                signature = signing.sign(proposal.id, key) if key else None
+                approver = LocalApprover(_person(draft.base.repo), signature)
+                settle.write_approval(desk, proposal, approver)
+                subject = f"Approve {proposal.id}: {body.title(SUBJECTS.brief(proposal))}"
+                draft.checkpoint(subject, trailers={commits.STAGE_TRAILER: "approve"})
         self.curate()
-        return self.case(proposal.id)
+        return [self.case(proposal.id) for proposal in chosen]
 
-    def sign_pull_request(self, name: str, key: Path) -> str:
-        """Post a signature as a comment, since the branch must not change. Return its address."""
+    def sign_pull_request(self, name: str, key: Path) -> tuple[str, list[str]]:
+        """Post a signature as a comment. Return the address, and the lines that were signed."""
+        batch = self.batch(name)
         with self.desk() as desk, Site(desk.draft.base, desk.policy) as site:
-            proposal = cases.find(desk.draft, name).proposal
+            proposal = batch.waiting[0] if batch else cases.find(desk.draft, name).proposal
             settle.require_open(desk, proposal.id)
+            if batch := batch or (proposal.batch and self.batch(proposal.batch)) or None:
+                return sheet_signing.sign_pull_request(desk, site, batch, key)
             forge = site.forge
             if not forge or not (pull := forge.find(proposal.branch, site.branch)):
                 raise VaultError(f"{proposal.id} has no pull request; run `vaultbrain review open`")
             signature = signing.sign(proposal.id, key)
             verdict.check_signature(desk.policy, proposal, signature)
             forge.comment_once(pull.number, body.signature_comment(signature))
-            return pull.url
+            return pull.url, []
 
     def open_pull_requests(self) -> dict[str, str]:
         """Open those that are missing, and return each open proposal's address."""
+        self._offer_projects()
         self.curate()
         with self.desk() as desk, Site(desk.draft.base, desk.policy) as site:
-            if (forge := site.forge) is None:
-                raise VaultError(
-                    "this vault has no GitHub or Gitea remote; add one, or use "
-                    "`vaultbrain review approve ID`"
-                )
+            if desk.policy.review_in == "vault" and site.forge is None:
+                raise VaultError(_APPROVE_HERE if desk.policy.local_approval else NO_FORGE)
             steps = curation.publish(site.tree, site.policy, self.now, SUBJECTS)
-            self.reports.append(Report(warnings=[step.subject for step in steps if step.warning]))
-            waiting = [case.proposal for case in cases.open_cases(site.tree)]
-            pulls = {each.id: forge.find(each.branch, site.branch) for each in waiting}
-            return {name: pull.url if pull else "" for name, pull in pulls.items()}
+            report = Report(warnings=[step.subject for step in steps if step.warning])
+            report.published = [step.subject for step in steps if not step.warning]
+            self.reports.append(report)
+            urls: dict[str, str] = {}
+            for batch in open_batches(site.tree):
+                urls |= dict.fromkeys(
+                    (p.id for p in batch.waiting), _address(site, batch.sheet, batch.branch)
+                )
+            for each in (case.proposal for case in cases.open_cases(site.tree)):
+                if not each.batch:
+                    urls[each.id] = _address(site, Sheet(""), each.branch)
+            return urls
+
+    def _offer_projects(self) -> None:
+        """A solo vault proposes rules for a project's own file only when its owner asks."""
+        with self.desk() as desk, Site(desk.draft.base, desk.policy) as site:
+            if desk.policy.review_in != "project":
+                return
+            from vaultbrain.review import project_site  # which loads the HTTP client
+
+            here = identify(os.getcwd())
+            with Reader(self.location, self.now) as reader:
+                names = {rule["project"] for rule in reading.all_rules(reader, archived=True)}
+            if (project := desk.policy.project(here.name)) in names:
+                project_site.note_checkout(self.location, project, here.root)
+                names = {project}
+            located = sorted(name for name in names if project_site.is_located(site, name))
+        if desk.policy.mode == "solo" and names and not located:
+            raise VaultError("run this in the checkout of a project that has rules and a remote")
+        for name in located if desk.policy.mode == "solo" else ():
+            self._request("open", name)
 
     def _desk_at(self, draft: Draft) -> Desk:
         return Desk(draft, policy_file.load(draft.read(layout.POLICY)), self.now, SUBJECTS)
@@ -139,6 +202,30 @@ class Clerk:
             capture_events(
                 reader, [{"action": actions.REVIEW, "data": data, "text": reason or None}]
             )
+
+
+def _with_companions(desk: Desk, name: str) -> list[Proposal]:
+    proposal = cases.find(desk.draft, name).proposal
+    others = (case.proposal for case in cases.open_cases(desk.draft))
+    return [proposal, *(each for each in others if each.claim.rival == proposal.claim.subject)]
+
+
+def _require_local_approval(desk: Desk, *, signed: bool) -> None:
+    if not desk.policy.local_approval:
+        with Site(desk.draft.base, desk.policy) as site, suppress(ForgeError):
+            if site.forge is None:
+                raise VaultError(f"`local_approval` is off, and {NO_FORGE}")
+        raise VaultError(f"{verdict.NOT_LOCAL}; `vaultbrain review open` prints their addresses")
+    if desk.policy.approval_signers and not signed:
+        raise VaultError("this vault takes only signed approvals; add `--key SSH_KEY`")
+
+
+def _address(site: Site, sheet: Sheet, branch: str) -> str:
+    with suppress(ForgeError):  # which publishing has reported
+        venue = site.of(sheet)
+        if (forge := venue.forge) and (pull := forge.find(branch, venue.branch)):
+            return pull.url
+    return ""
 
 
 def _person(repo: Repo) -> str:

@@ -10,6 +10,15 @@ def shown(leaf: object) -> str:
     return "[forgotten]" if is_forgotten(leaf) else str(leaf)
 
 
+def readable(value: Any) -> Any:
+    """A copy of a JSON value in which each forgotten string reads as such."""
+    if is_forgotten(value):
+        return shown(value)
+    if isinstance(value, Mapping):
+        return {key: readable(item) for key, item in value.items()}
+    return [readable(item) for item in value] if isinstance(value, list | tuple) else value
+
+
 def blanked(value: Any, matches: Callable[[str], bool]) -> Any:
     """A copy of a JSON value in which each matching string has given way to its digest."""
     if isinstance(value, str):

@@ -59,8 +59,9 @@ def read(text: str, was: Mapping[str, Any]) -> Reading:
     if text == _as_text(was["rule"]):
         words["rule"] = was["rule"]
     else:
-        span = _CODE.fullmatch(text) if _as_text(was["rule"]) != was["rule"] else None
-        words["rule"] = record.sentence(_inside(span) if span else text)
+        span = _CODE.match(text)
+        is_quoted = span and _as_text(_inside(span)) == text
+        words["rule"] = record.sentence(_inside(span) if span and is_quoted else text)
     stacks = sorted(notes.get(_STACKS, ()))
     reach = "domain" if stacks else "universal" if _EVERYWHERE in notes else "project"
     return Reading(record.told(words), reach, stacks)

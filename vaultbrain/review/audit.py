@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.records import layout, policy_file
@@ -11,6 +12,8 @@ from vaultbrain.review import approval, cases, chain, forget, model, verdict
 from vaultbrain.review.chain import BrokenChain, Promotion
 from vaultbrain.review.forges.account import Account
 from vaultbrain.review.hosting import Site
+from vaultbrain.review.sheets import audit as sheets
+from vaultbrain.review.subject import Subjects
 from vaultbrain.store.tree import Files, Tree
 
 PROMOTED, REVOKED = ".promoted.json", ".revoked.json"
@@ -33,14 +36,14 @@ def chain_problems(tree: Files, paths: Iterable[str]) -> list[Problem]:
     return faults(paths, lambda path: _check_file(tree, path))
 
 
-def settlement_problems(tree: Tree, paths: Iterable[str]) -> list[Problem]:
+def settlement_problems(tree: Tree, paths: Iterable[str], subjects: Subjects) -> list[Problem]:
     """Judge again, by history and policy, the promotions that this commit records."""
-    return _judged(tree, paths, _check_settlement)
+    return _judged(tree, paths, partial(_check_settlement, subjects))
 
 
-def online_problems(tree: Tree) -> list[Problem]:
+def online_problems(tree: Tree, subjects: Subjects) -> list[Problem]:
     """Ask the forge whether each promotion's pull request was merged as recorded."""
-    return _judged(tree, tree.paths(model.OUTCOMES), _check_online)
+    return _judged(tree, tree.paths(model.OUTCOMES), partial(_check_online, subjects))
 
 
 def _is_record(path: str) -> bool:
@@ -116,18 +119,20 @@ def _judged(
         return faults(promoted, judge)
 
 
-def _check_settlement(site: Site, promotion: Promotion) -> None:
+def _check_settlement(subjects: Subjects, site: Site, promotion: Promotion) -> None:
     proposal, outcome = promotion.proposal, promotion.outcome
     if local := approval.check(proposal, site.tree.read(proposal.approval_path) or b""):
         verdict.check_local(site.policy, proposal, local)
         return None
+    if outcome.read_from:
+        return sheets.check_offline(site, subjects, promotion)
     # The merge is found by what it did, since purging history changes every hash.
     merger_id = (outcome.pull_request or {}).get("merger_id") or 0
     fault = InvalidInput("no commit added the approval and nothing else")
     for commit in site.landings(proposal.approval_path):
         if site.changed_by(commit) == [proposal.approval_path]:
             try:
-                before = site.policy_before(commit)
+                before = site.policy_at(f"{commit}^")
                 verdict.check_merger(before, Account(merger_id, outcome.by or "", False))
                 return verdict.check_signature(before, proposal, outcome.signature)
             except InvalidInput as error:
@@ -135,16 +140,21 @@ def _check_settlement(site: Site, promotion: Promotion) -> None:
     raise fault
 
 
-def _check_online(site: Site, promotion: Promotion) -> None:
-    if not (recorded := promotion.outcome.pull_request):
-        return
-    if (forge := site.forge) is None:
+def _check_online(subjects: Subjects, site: Site, promotion: Promotion) -> None:
+    recorded, is_read = promotion.outcome.pull_request, promotion.outcome.read_from
+    venue = sheets.venue_of(site, promotion)
+    if not recorded:
+        return sheets.check_online(venue, subjects, promotion, None) if is_read else None
+    if (forge := venue.forge) is None:
         raise VaultError("there is no forge to ask; check the remote, and `forge` in the policy")
     number = recorded["number"]
     merge = forge.merge(number)
     if merge is None or merge.was_pushed:
         raise InvalidInput(f"the forge has no merged pull request {number}")
-    if merge.files != (promotion.proposal.approval_path,):
-        raise InvalidInput(f"pull request {number} did not add just this approval")
     if not merge.merger or merge.merger.is_bot or merge.merger.id != recorded.get("merger_id"):
         raise InvalidInput(f"pull request {number} was not merged by the person recorded")
+    if is_read:
+        return sheets.check_online(venue, subjects, promotion, (forge, merge))
+    if merge.files != (promotion.proposal.approval_path,):
+        raise InvalidInput(f"pull request {number} did not add just this approval")
+    return None

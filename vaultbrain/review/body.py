@@ -2,8 +2,9 @@
 
 import re
 
+from vaultbrain.records.forgettable import leaves
 from vaultbrain.records.markdown import cell, inert, one_line
-from vaultbrain.review.model import Outcome, Proposal
+from vaultbrain.review.model import Claim, Outcome, Proposal
 from vaultbrain.review.subject import Brief, Table
 
 LONGEST_TITLE = 120
@@ -21,7 +22,7 @@ WORD_JOINER = "\u2060"
 
 
 def title(brief: Brief) -> str:
-    return _cut(defused(brief.title), LONGEST_TITLE)
+    return cut(defused(brief.title), LONGEST_TITLE)
 
 
 def defused(text: str) -> str:
@@ -34,24 +35,38 @@ def description(proposal: Proposal, brief: Brief, *, needs_signature: bool = Fal
         if needs_signature
         else ""
     )
+    hidden = invisible(proposal.claim)
     parts = [
         f"**Merge** to approve, **close** to decline. Expires **{proposal.expires:%Y-%m-%d %H:%M}"
         f" UTC**.{signing}",
-        "  \n".join(["**Agents will be told**", *map(inert, brief.told)]),
+        "  \n".join([f"**{brief.heading}**", *map(inert, brief.told)]),
         f"**Where:** {inert(brief.where)}  \n**Why:** {inert(brief.why)}",
+        *([f"**Invisible characters** are in it: {', '.join(hidden)}."] if hidden else []),
         *(_table(table) for table in brief.tables if table.rows),
     ]
     footer = (
         f"Its one effect, {inert(proposal.claim.effect)}, is applied by the next curation run. "
         f"Adding to this branch voids it. The full record is {inert(proposal.path)}."
     )
-    parts = [CLOSING_KEYWORD.sub(f"\\g<0>{WORD_JOINER}", part) for part in parts]
-    return "\n\n".join([*_fitting(parts, LONGEST_BODY - len(footer)), footer]) + "\n"
+    parts = [harmless(part) for part in parts]
+    return "\n\n".join([*fitting(parts, LONGEST_BODY - len(footer)), footer]) + "\n"
 
 
-def closing_comment(outcome: Outcome) -> str:
+def harmless(text: str) -> str:
+    return CLOSING_KEYWORD.sub(f"\\g<0>{WORD_JOINER}", text)
+
+
+def invisible(claim: Claim) -> list[str]:
+    """The code of each character in the claim's words that shows as nothing, such as U+200D."""
+    found = {char for text in leaves(claim.text) if isinstance(text, str) for char in text}
+    hidden = (char for char in sorted(found) if not char.isspace() and not one_line(char))
+    return [f"U+{ord(char):04X}" for char in hidden][:MOST_ROWS]
+
+
+def closing_comment(proposal: Proposal, outcome: Outcome) -> str:
     if outcome.result == "promoted":
-        return f"Promoted: approved by {inert(outcome.by)}."
+        done = "Taken back" if proposal.claim.is_revocation else "Promoted"
+        return f"{done}: approved by {inert(outcome.by)}."
     return f"Nothing was promoted. This proposal is {outcome.result}: {inert(outcome.reason)}"
 
 
@@ -71,10 +86,10 @@ def _table(table: Table) -> str:
 
 
 def _cell(value: object) -> str:
-    return str(value) if isinstance(value, int | float) else cell(_cut(str(value), LONGEST_CELL))
+    return str(value) if isinstance(value, int | float) else cell(cut(str(value), LONGEST_CELL))
 
 
-def _fitting(parts: list[str], room: int) -> list[str]:
+def fitting(parts: list[str], room: int) -> list[str]:
     """Whole parts only: a cut could leave a code span open and bring its text to life."""
     kept = []
     for part in parts:
@@ -84,5 +99,5 @@ def _fitting(parts: list[str], room: int) -> list[str]:
     return kept
 
 
-def _cut(text: str, longest: int) -> str:
+def cut(text: str, longest: int) -> str:
     return text if len(text) <= longest else text[: longest - 1] + "…"

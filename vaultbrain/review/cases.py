@@ -70,13 +70,14 @@ def ids_with(tree: Files, *results: Result) -> set[str]:
 
 def find(tree: Files, name: str, state: str = "open") -> Case:
     """A case by its id, the start of its id, or its subject: one in `state`, else the latest."""
+    name = name.strip()
     prefix = "p-" + name.lower().removeprefix("p-")
     ids = sorted(i for i in _proposal_ids(tree) if len(prefix) > 5 and i.startswith(prefix))
     if len(ids) > 1:
         raise VaultError(f"{name!r} fits {', '.join(ids)}; give more of the id")
     if ids:
         return read(tree, ids[0])
-    about = [case for case in every(tree) if name in _names_of(case.proposal.claim.subject)]
+    about = [case for case in every(tree) if _answers_to(case.proposal.claim.subject, name)]
     if len(subjects := sorted({case.proposal.claim.subject for case in about})) > 1:
         raise VaultError(f"{name!r} fits {', '.join(subjects)}; name one of them")
     if not about:
@@ -84,21 +85,24 @@ def find(tree: Files, name: str, state: str = "open") -> Case:
     return _choose(about, name, state)
 
 
-def _names_of(subject: str) -> tuple[str, str]:
-    """An instinct is `agent/id`, and answers to its id alone too."""
-    return subject, subject.split("/", 1)[-1]
+def _answers_to(subject: str, name: str) -> bool:
+    """An instinct, `agent/id`, answers to its id alone, and a rule to the digits that end it."""
+    short = name.lower()
+    is_digits = len(short) == 6 and not short.strip("0123456789abcdef")
+    names = (subject, subject.split("/", 1)[-1])
+    return name in names or short in names or (is_digits and subject.endswith(f"-{short}"))
 
 
 def _choose(about: list[Case], name: str, state: str) -> Case:
     waiting = [case for case in about if case.state == "open"]
-    promoted = [case for case in about if case.state == "promoted"]
+    promoted = [c for c in about if c.state == "promoted" and not c.proposal.claim.is_revocation]
     if promoted and (state == "promoted" or not waiting):
         return max(promoted, key=lambda case: precedence(case.proposal, case.outcomes[-1]))
     if len(waiting) > 1:
         # To guess would be to approve a reach that the person may not have read.
         listed = ", ".join(f"{each.proposal.id} ({each.proposal.claim.reach})" for each in waiting)
         raise VaultError(f"{name!r} has several open proposals: {listed}; name one of them")
-    return (waiting or about)[-1]
+    return (waiting or [c for c in about if not c.proposal.claim.is_revocation] or about)[-1]
 
 
 def precedence(proposal: Proposal, promoted: Outcome) -> tuple[datetime, int, int]:

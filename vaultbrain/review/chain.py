@@ -60,7 +60,7 @@ def _whole(tree: Files, case: Case) -> Promotion:
     if (content := tree.read(proposal.approval_path)) is None:
         raise InvalidInput(f"its approval, {proposal.approval_path}, is missing")
     local = approval.check(proposal, content)
-    if local is None and outcome.pull_request is None:
+    if not (local or outcome.pull_request or (outcome.read_from or {}).get("project")):
         raise InvalidInput("it names neither a pull request nor a local approver")
     if local and (local.by, local.signature) != (outcome.by, outcome.signature):
         raise InvalidInput("its approval and its outcome name different approvers")

@@ -3,118 +3,108 @@
 `settle` and `propose` yield each step once its changes are in the draft, to be one commit.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
-from typing import NamedTuple
+from functools import partial
 
 from vaultbrain.errors import VaultError
 from vaultbrain.records import actions
 from vaultbrain.records.events import Event
 from vaultbrain.records.forgettable import shown
-from vaultbrain.records.markdown import inert
 from vaultbrain.records.policy import Policy
-from vaultbrain.review import body, cases
+from vaultbrain.review import HELD_UP, cases, singles
 from vaultbrain.review import propose as proposing
 from vaultbrain.review import publish as publishing
 from vaultbrain.review import settle as settling
 from vaultbrain.review.hosting import Site
-from vaultbrain.review.model import Outcome, Proposal
+from vaultbrain.review.model import Claim, Outcome
+from vaultbrain.review.sheets import hand_edits, upkeep
+from vaultbrain.review.sheets import settle as sheets
+from vaultbrain.review.sheets.batch import open_batches
+from vaultbrain.review.steps import Step, announce, conclude
 from vaultbrain.review.subject import Desk, Subjects
-from vaultbrain.store.tree import Tree
-
-ENDINGS = {"decline": settling.declining, "revoke": settling.revoking}
-VERBS = {
-    "promoted": "Promote",
-    "refused": "Refuse",
-    "declined": "Decline",
-    "expired": "Expire",
-    "withdrawn": "Withdraw",
-    "revoked": "Revoke",
-}
+from vaultbrain.store.tree import Draft, Tree
 
 Events = Sequence[Event]
 
 
-class Step(NamedTuple):
-    """A commit's subject and body; or, as a warning, something that changed nothing."""
-
-    subject: str
-    body: str = ""
-    warning: bool = False
-
-
 def settle(desk: Desk, events: Events = ()) -> Iterator[Step]:
-    for request in _requests(events, *ENDINGS):
+    voided = {name: why for kind in desk.subjects for name, why in kind.voided_by(events).items()}
+    for case in cases.open_cases(desk.draft) if voided else ():
+        claim = case.proposal.claim
+        if (reason := voided.get(claim.subject)) and not claim.is_revocation:
+            yield conclude(desk, Outcome(case.proposal.id, "withdrawn", desk.now, reason))
+    with Site(desk.draft.base, desk.policy) as site:
+        for name, settle_it in _matters(desk, site):
+            try:
+                yield from settle_it()
+            except VaultError as error:
+                yield _trouble(site, f"{name} stays pending", error)
+    # After the merges, so that a member's request cannot get in ahead of an approver's decision.
+    for request in _requests(
+        events, "decline", *(() if desk.policy.mode == "team" else ("revoke",))
+    ):
         try:
-            ending = ENDINGS[request["request"]]
+            ending = settling.declining if request["request"] == "decline" else settling.revoking
             name = cases.find(desk.draft, request["name"]).proposal.id
             yield conclude(desk, ending(desk, name, request["by"], request["reason"]))
         except VaultError as error:
             yield Step(f"Cannot {request['request']} {request['name']}: {error}", warning=True)
-    voided = {name: why for kind in desk.subjects for name, why in kind.voided_by(events).items()}
-    for case in cases.open_cases(desk.draft) if voided else ():
-        if reason := voided.get(case.proposal.claim.subject):
-            yield conclude(desk, Outcome(case.proposal.id, "withdrawn", desk.now, reason))
-    with Site(desk.draft.base, desk.policy) as site:
-        for name, decide in settling.pending(desk, site):
-            try:
-                outcome = decide()
-            except VaultError as error:
-                yield Step(f"{name} stays pending: {error}", warning=True)
-                continue
-            if outcome:
-                yield conclude(desk, outcome)
 
 
 def propose(desk: Desk, events: Events = ()) -> Iterator[Step]:
-    for request in _requests(events, "propose"):
+    desk = replace(desk, opening=frozenset(each["name"] for each in _requests(events, "open")))
+    for request in _requests(
+        events, "propose", *(("revoke",) if desk.policy.mode == "team" else ())
+    ):
         try:
-            claim = desk.subjects.requested_claim(desk, request["name"], request["reach"] or None)
+            claim = _requested(desk, request)
             if not proposing.open_for(desk, claim):
                 yield announce(desk, proposing.propose(desk, claim))
         except VaultError as error:
-            yield Step(f"Cannot propose {request['name']}: {error}", warning=True)
+            yield Step(f"Cannot {request['request']} {request['name']}: {error}", warning=True)
     yield from (announce(desk, proposal) for proposal in proposing.propose_due(desk))
+    yield from upkeep.rewrite_sheets(desk)
 
 
 def publish(tree: Tree, policy: Policy, now: datetime, subjects: Subjects) -> list[Step]:
-    """Open, explain and close pull requests. One that is stuck does not hold up the rest."""
+    """Open, update, explain and close pull requests. One that is stuck holds up no other."""
     steps = []
     with Site(tree, policy) as site:
         try:
-            chores = list(publishing.chores(site, subjects, now))
+            for chore in publishing.chores(site, Desk(Draft(tree), policy, now, subjects)):
+                try:
+                    if done := chore():
+                        steps.append(Step(done))
+                except VaultError as error:
+                    steps.append(_trouble(site, "", error))
         except VaultError as error:
-            return [Step(str(error), warning=True)]
-        for chore in chores:
-            try:
-                if done := chore():
-                    steps.append(Step(done))
-            except VaultError as error:
-                steps.append(Step(str(error), warning=True))
+            steps.append(_trouble(site, "", error))
     return list(dict.fromkeys(steps))
 
 
-def conclude(desk: Desk, outcome: Outcome) -> Step:
-    """Record an outcome with its effect, and word the commit."""
-    settling.record(desk, outcome)
-    subject = f"{VERBS[outcome.result]} {outcome.proposal}"
-    if outcome.result in ("promoted", "revoked"):
-        proposal = cases.read(desk.draft, outcome.proposal).proposal
-        subject += f": {body.title(desk.subjects.brief(proposal))}"
-    elif outcome.result != "declined":  # whose reason is a person's words, which may be forgotten
-        subject += f": {body.defused(outcome.reason)}"
-    facts = [f"By {inert(outcome.by)}."] if outcome.by else []
-    if pull := outcome.pull_request:
-        merged = f", merged at {pull['merged_at']}" if "merged_at" in pull else ""
-        facts.append(f"Pull request {pull['url']}{merged}.")
-    return Step(subject, "\n".join([*facts, f"Recorded in {outcome.path}."]))
+def _matters(desk: Desk, site: Site) -> Iterator[tuple[str, Callable[[], Iterator[Step]]]]:
+    """Each is listed only once those before it are settled, since they may have ended it."""
+    yield from singles.pending(desk, site)
+    yield "An edit in the vault", partial(hand_edits.in_the_vault, desk, site)
+    for batch in open_batches(desk.draft):
+        yield f"The review of {batch.sheet.project}", partial(sheets.settle, desk, site, batch)
+    for sheet in hand_edits.project_sheets(desk):
+        name = f"Any edit of {sheet.file} in {sheet.project}"
+        yield name, partial(hand_edits.in_a_project, desk, site, sheet)
 
 
-def announce(desk: Desk, proposal: Proposal) -> Step:
-    return Step(
-        f"Propose {proposal.id}: {body.title(desk.subjects.brief(proposal))}",
-        f"It has no effect until it is approved, and expires on {proposal.expires:%Y-%m-%d}.",
-    )
+def _trouble(site: Site, what: str, error: VaultError) -> Step:
+    parts = (HELD_UP if site.is_held_up_by(error) else "", what, str(error))
+    return Step(": ".join(filter(None, parts)), warning=True)
+
+
+def _requested(desk: Desk, request: dict[str, str]) -> Claim:
+    if request["request"] == "propose":
+        return desk.subjects.requested_claim(desk, request["name"], request["reach"] or None)
+    promoted = cases.find(desk.draft, request["name"], "promoted").proposal
+    return settling.revocation_claim(desk, promoted.id, request["reason"])
 
 
 def _requests(events: Events, *kinds: str) -> Iterator[dict[str, str]]:

@@ -1,12 +1,14 @@
 """Blank free text in review records. Ids stand, because text enters them only by digest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records.forgettable import blanked
 from vaultbrain.review import approval, cases, model
+from vaultbrain.review.model import Proposal
+from vaultbrain.review.sheets import sheet
 from vaultbrain.store.tree import Draft
 
 BLANK_APPROVAL = b"# This approval was not valid, and held text that has been forgotten.\n"
@@ -14,25 +16,56 @@ BLANK_APPROVAL = b"# This approval was not valid, and held text that has been fo
 
 def blank(draft: Draft, matches: Callable[[str], bool]) -> list[str]:
     """Blank each string that matches, and return the paths that changed."""
-    updates = _blank_outcomes(draft, matches)
+    updates = _blank_outcomes(draft, matches) | _blank_sheets(draft, matches)
     valid = set()
     for case in cases.every(draft):
-        proposal, claim = case.proposal, case.proposal.claim
-        text, samples = blanked(claim.text, matches), blanked(claim.samples, matches)
-        after = replace(proposal, claim=replace(claim, text=text, samples=samples))
-        if after != proposal:
-            updates[proposal.path] = model.encode(after)
-        with suppress(InvalidInput):
-            local = approval.check(proposal, draft.read(proposal.approval_path) or b"")
-            valid.add(proposal.approval_path)
-            if text != claim.text:
-                updates[proposal.approval_path] = approval.render(after, local)
+        changed, is_approved = _blank_case(draft, case.proposal, matches)
+        updates |= changed
+        valid |= {case.proposal.approval_path} if is_approved else set()
     for path in set(draft.paths(model.APPROVALS)) - valid:
         if any(map(matches, approval.strings(draft.read(path) or b""))):
             updates[path] = BLANK_APPROVAL
     for path, content in updates.items():
         draft.write(path, content)
     return sorted(updates)
+
+
+def blank_about(draft: Draft, subjects: Collection[str]) -> None:
+    """Blank every wording of these records. A reviewer's is in no event, so no tombstone has it."""
+    about = [case for case in cases.every(draft) if case.proposal.claim.subject in subjects]
+    updates = _blank_sheets(draft, lambda line: any(name in line for name in subjects))
+    for case in about:
+        updates |= _blank_case(draft, case.proposal, lambda _: True)[0]
+    for path, content in updates.items():
+        draft.write(path, content)
+
+
+def _blank_case(
+    draft: Draft, proposal: Proposal, matches: Callable[[str], bool]
+) -> tuple[dict[str, bytes], bool]:
+    """The files that change, and whether the proposal has a valid approval."""
+    claim, updates = proposal.claim, {}
+    text, samples = blanked(claim.text, matches), blanked(claim.samples, matches)
+    after = replace(proposal, claim=replace(claim, text=text, samples=samples))
+    if after != proposal:
+        updates[proposal.path] = model.encode(after)
+    try:
+        local = approval.check(proposal, draft.read(proposal.approval_path) or b"")
+    except InvalidInput:
+        return updates, False
+    if text != claim.text:
+        updates[proposal.approval_path] = approval.render(after, local)
+    return updates, True
+
+
+def _blank_sheets(draft: Draft, matches: Callable[[str], bool]) -> dict[str, bytes]:
+    updates = {}
+    for path in draft.paths(sheet.FOLDER):
+        lines = (draft.read(path) or b"").splitlines(keepends=True)
+        kept = [line for line in lines if not matches(line.decode("utf-8", "replace"))]
+        if kept != lines:
+            updates[path] = b"".join(kept)
+    return updates
 
 
 def _blank_outcomes(draft: Draft, matches: Callable[[str], bool]) -> dict[str, bytes]:

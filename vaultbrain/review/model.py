@@ -19,6 +19,7 @@ OUTCOMES = f"{layout.REVIEWS}/outcomes"
 BRANCHES = "vaultbrain/review/"
 MUCH_NEW_EVIDENCE = 2  # times what a reviewer last saw
 FORGOTTEN_REASON = "[forgotten]"
+REVOCATION = "revocation"  # The kind of a claim that asks to take promotions back.
 PROPOSAL_ID = re.compile("p-[0-9a-f]{24}")
 
 Result = Literal["declined", "expired", "withdrawn", "promoted", "refused", "revoked"]
@@ -38,6 +39,22 @@ class Claim:
     weight: int = 1
     samples: Mapping[str, Any] = field(default_factory=dict)
     requested: bool = False
+    sheet: Mapping[str, str] = field(default_factory=dict)
+    """The list on which it is asked for as one line. Without one, it gets its own pull request."""
+
+    @property
+    def is_revocation(self) -> bool:
+        return self.kind == REVOCATION
+
+    @property
+    def changes(self) -> bool:
+        """Whether it would alter or end something that is approved."""
+        return bool(self.evidence.get("changes"))
+
+    @property
+    def rival(self) -> str | None:
+        """Of a revocation: the record that is proposed in this one's place."""
+        return self.evidence.get("rival")
 
     def same_advice(self, other: "Claim") -> bool:
         return (self.kind, self.subject, self.reach) == (other.kind, other.subject, other.reach)
@@ -48,6 +65,7 @@ class Proposal:
     claim: Claim
     created: datetime
     expires: datetime
+    batch: str = ""
 
     @cached_property
     def id(self) -> str:
@@ -71,7 +89,9 @@ class Proposal:
 
     def _frozen(self) -> dict[str, Any]:
         times = {"created": clock.stamp(self.created), "expires": clock.stamp(self.expires)}
-        return asdict(self.claim) | times
+        # Fields that are newer than format 1 are left out when empty, so its ids stay the same.
+        fields = asdict(self.claim) | times | {"batch": self.batch}
+        return {k: v for k, v in fields.items() if v or k not in ("sheet", "batch")}
 
 
 @dataclass(frozen=True)
@@ -85,13 +105,16 @@ class Outcome:
     by: str | None = None
     pull_request: Mapping[str, Any] | None = None
     signature: str | None = None
+    read_from: Mapping[str, Any] | None = None
+    """The file and commit that held the approved words, if that was not the approval's own."""
 
     @property
     def path(self) -> str:
         return outcome_path(self.proposal, self.result)
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"at": clock.stamp(self.at)}
+        fields = asdict(self) | {"at": clock.stamp(self.at)}
+        return {name: value for name, value in fields.items() if value or name != "read_from"}
 
 
 def proposal_path(proposal_id: str) -> str:
@@ -124,7 +147,8 @@ def parse_proposal(path: str, content: bytes) -> Proposal:
     data = _load("proposal", content)
     named = data.pop("id")
     created, expires = clock.parse(data.pop("created")), clock.parse(data.pop("expires"))
-    proposal = Proposal(Claim(**data), created, expires)
+    batch = data.pop("batch", "")
+    proposal = Proposal(Claim(**data), created, expires, batch)
     if (named, path) != (proposal.id, proposal.path):
         raise InvalidInput("its content does not match its id, so it was edited or moved")
     return proposal

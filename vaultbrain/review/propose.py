@@ -1,14 +1,18 @@
 """Freeze claims as proposals, without nagging and without flooding the reviewers."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import zip_longest
 
 from vaultbrain.errors import VaultError
+from vaultbrain.records.digest import digest
 from vaultbrain.records.forgettable import as_digests
 from vaultbrain.review import cases, model
 from vaultbrain.review.cases import Case
 from vaultbrain.review.model import MUCH_NEW_EVIDENCE, Claim, Proposal
+from vaultbrain.review.sheets.batch import MOST_LINES
 from vaultbrain.review.subject import Desk
 
 TURNED_DOWN = ("declined", "expired", "revoked")
@@ -18,69 +22,103 @@ def propose(desk: Desk, claim: Claim) -> Proposal:
     """Record a proposal, or return the open one for the same advice."""
     if already := open_for(desk, claim):
         return already
-    if (waiting := len(cases.open_cases(desk.draft))) >= desk.policy.max_open_proposals:
-        raise VaultError(
-            f"{waiting} proposals are open, which is the limit (`max_open_proposals`); "
-            "approve or decline one first: see `vaultbrain review list`"
-        )
-    return freeze(desk, claim)
+    waiting = _waiting(desk)
+    if any(each.claim.subject == claim.subject for each in waiting):
+        claim = replace(claim, sheet={})  # A record has one line, so this is asked for by itself.
+    if obstacle := _no_room(desk, waiting, claim):
+        raise VaultError(f"{obstacle}; approve or decline one first: see `vaultbrain review list`")
+    return freeze(desk, claim, batch_for(desk, claim, waiting))
 
 
 def open_for(desk: Desk, claim: Claim) -> Proposal | None:
-    waiting = (case.proposal for case in cases.open_cases(desk.draft))
-    return next((each for each in waiting if each.claim.same_advice(claim)), None)
+    return next((each for each in _waiting(desk) if each.claim.same_advice(claim)), None)
 
 
-def freeze(desk: Desk, claim: Claim) -> Proposal:
+def freeze(desk: Desk, claim: Claim, batch: str = "") -> Proposal:
     created = desk.now.replace(microsecond=0)
     lifetime = timedelta(days=desk.policy.proposal_days)
-    proposal = Proposal(claim, created, created + lifetime)
+    proposal = Proposal(claim, created, created + lifetime, batch)
     # Asking again within the same second must not land on the id of a case that has ended.
     while desk.draft.read(proposal.path) is not None:
         created -= timedelta(seconds=1)
-        proposal = Proposal(claim, created, created + lifetime)
+        proposal = Proposal(claim, created, created + lifetime, batch)
     content = model.encode(proposal)
     desk.draft.write(proposal.path, content)
     return model.parse_proposal(proposal.path, content)
 
 
+def batch_for(desk: Desk, claim: Claim, waiting: list[Proposal] | None = None) -> str:
+    """The open batch of the claim's sheet, or else a new one."""
+    if not claim.sheet:
+        return ""
+    for each in _waiting(desk) if waiting is None else waiting:
+        if each.claim.sheet == claim.sheet:
+            return each.batch
+    return "b-" + digest([claim.sheet, desk.draft.paths(model.PROPOSALS)])[:8]
+
+
 def propose_due(desk: Desk) -> Iterator[Proposal]:
-    room = desk.policy.max_open_proposals - len(cases.open_cases(desk.draft))
-    if room <= 0:
-        return
-    for claim in _due_in_turns(desk)[:room]:
-        yield freeze(desk, claim)
+    waiting = _waiting(desk)
+    for claim in _due_in_turns(desk, waiting):
+        is_paired = not claim.rival or any(each.claim.subject == claim.rival for each in waiting)
+        if is_paired and not _no_room(desk, waiting, claim):
+            waiting.append(freeze(desk, claim, batch_for(desk, claim, waiting)))
+            yield waiting[-1]
 
 
-def _due_in_turns(desk: Desk) -> list[Claim]:
-    """Best evidence first, with the kinds taking turns so that none crowds out the others."""
+def _waiting(desk: Desk) -> list[Proposal]:
+    return [case.proposal for case in cases.open_cases(desk.draft)]
+
+
+def _no_room(desk: Desk, waiting: list[Proposal], claim: Claim) -> str | None:
+    beside = [each for each in waiting if claim.sheet and each.claim.sheet == claim.sheet]
+    if not claim.rival and sum(not each.claim.rival for each in beside) >= MOST_LINES:
+        return f"{MOST_LINES} lines wait in one pull request, which is the limit"
+    asked = len({each.batch or each.id for each in waiting})
+    if not beside and asked >= desk.policy.max_open_proposals:
+        return f"{asked} proposals are open, which is the limit (`max_open_proposals`)"
+    return None
+
+
+def _due_in_turns(desk: Desk, waiting: list[Proposal]) -> list[Claim]:
+    """Changes first, then the best evidence. The kinds take turns, so none crowds out the rest."""
     due = [list(subject.due(desk)) for subject in desk.subjects]
     if not any(due):
         return []
-    waiting = {case.proposal.claim.subject for case in cases.open_cases(desk.draft)}
-    past = cases.ended(desk.draft, "declined", "expired", "revoked", "refused", "withdrawn")
+    taken, past = {each.claim.subject for each in waiting}, defaultdict(list)
+    for case in cases.ended(desk.draft, "declined", "expired", "revoked", "refused", "withdrawn"):
+        past[case.proposal.claim.subject].append(case)
     queues = [
         sorted(
-            (claim for claim in claims if not any(_holds_back(c, claim, desk.now) for c in past)),
-            key=lambda claim: (-claim.weight, claim.subject),
+            (c for c in claims if not any(_holds_back(p, c, desk.now) for p in past[c.subject])),
+            key=lambda c: (bool(c.rival), not c.changes, -c.weight, c.subject),
         )
         for claims in due
     ]
     chosen = []
     for turn in zip_longest(*queues):
         for claim in turn:
-            if claim and claim.subject not in waiting:
-                waiting.add(claim.subject)
+            if claim and claim.subject not in taken:
+                taken.add(claim.subject)
                 chosen.append(claim)
     return chosen
 
 
 def _holds_back(case: Case, claim: Claim, now: datetime) -> bool:
     earlier = case.proposal.claim
-    if not earlier.same_advice(claim):
+    # A reviewer who deletes a line turns it down for every reach: they could have narrowed it.
+    deleted = case.state == "declined" and case.outcomes[-1].pull_request and earlier.sheet
+    same_line = deleted and (earlier.kind, earlier.sheet) == (claim.kind, claim.sheet)
+    if not (earlier.same_advice(claim) or same_line):
         return False
+    unchanged = (as_digests(earlier.text), earlier.rival) == (as_digests(claim.text), claim.rival)
     if any(outcome.result in TURNED_DOWN for outcome in case.outcomes):
-        return claim.weight < MUCH_NEW_EVIDENCE * max(earlier.weight, 1)
+        is_news = claim.changes and not unchanged
+        return not is_news and claim.weight < MUCH_NEW_EVIDENCE * max(earlier.weight, 1)
     # Nobody said no, but reopening at once would loop for as long as the cause lasts.
-    unchanged = case.state == "refused" or as_digests(earlier.text) == as_digests(claim.text)
-    return unchanged and now <= case.proposal.expires
+    if earlier.sheet:
+        unchanged = unchanged and earlier.sheet == claim.sheet and not claim.is_revocation
+        return now <= case.proposal.expires and (
+            unchanged or (claim.is_revocation and case.state == "refused")
+        )
+    return now <= case.proposal.expires and (unchanged or case.state == "refused")

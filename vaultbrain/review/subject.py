@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
 from vaultbrain.errors import VaultError
+from vaultbrain.review.model import REVOCATION
 
 if TYPE_CHECKING:
     from vaultbrain.records.events import Event
     from vaultbrain.records.policy import Policy
     from vaultbrain.review.model import Claim, Outcome, Proposal
+    from vaultbrain.review.sheets.sheet import Sheet
     from vaultbrain.store.state import State
     from vaultbrain.store.tree import Draft
 
@@ -27,6 +29,13 @@ class Desk:
     subjects: Subjects
     state: State | None = None
     """During a heartbeat, its books, which are not in the draft until it ends."""
+    opening: frozenset[str] = frozenset()
+    """The projects for which a person has asked, in this run, to open a pull request."""
+
+    def lines(self, sheet: Sheet) -> dict[str, str]:
+        """The line of each approved record that belongs on a sheet."""
+        listing = self.subjects.listing
+        return {key: listing.line(claim) for key, claim in listing.approved(self, sheet).items()}
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,7 @@ class Brief:
     where: str
     why: str
     tables: Sequence[Table] = ()
+    heading: str = "Agents will be told"
 
 
 class Subject(Protocol):
@@ -76,6 +86,49 @@ class Subject(Protocol):
         """Take the effect back."""
 
 
+class Listing(Protocol):
+    """What a kind supplies, as its subject's `listing`, to be reviewed as lines on a sheet."""
+
+    folder: str
+    """Where the records' own files are."""
+
+    def line(self, claim: Claim) -> str:
+        """All that the claim asks for, as one line of Markdown."""
+
+    def read(self, claim: Claim, line: str) -> Claim:
+        """The claim as a person has edited its line. Raises InvalidInput if it makes no sense."""
+
+    def grants(self, line: str, claim: Claim) -> bool:
+        """Whether a line, as a person wrote it, says all that the claim asks for."""
+
+    def notes(self, claim: Claim) -> Mapping[str, Sequence[str]]:
+        """What a reviewer reads beside the line, by column: our words, then any of users'."""
+
+    def sheets(self, desk: Desk) -> set[Sheet]:
+        """Those that approved records belong on."""
+
+    def approved(self, desk: Desk, sheet: Sheet) -> dict[str, Claim]:
+        """By record, a claim for what is approved now, to be changed by `read`."""
+
+    def removal(self, desk: Desk, subject: str, promotion: Proposal | None = None) -> Claim:
+        """The claim to take back a record's approval, or just as far as this promotion's."""
+
+    def keeps(self, desk: Desk, removal: Claim) -> str | None:
+        """Why a proposed removal is no longer wanted, if so."""
+
+    def turned_down(self, desk: Desk, claim: Claim) -> None:
+        """Undo, in the record, a change that was declined."""
+
+    def edited(self, desk: Desk, path: str, before: bytes, after: bytes) -> Claim | None:
+        """What a commit to a record's own file asks for, if that is not approved yet."""
+
+    def shows(self, claim: Claim, path: str, content: bytes) -> bool:
+        """Whether a record's own file holds what `edited` took from it."""
+
+    def needs_approver(self, was: Claim, edited: Claim) -> bool:
+        """Whether an edit goes beyond what a project's own file may do."""
+
+
 class Subjects:
     """The kinds that a review step knows of."""
 
@@ -86,7 +139,20 @@ class Subjects:
         return iter(self._by_kind.values())
 
     def of(self, proposal: Proposal) -> Subject:
+        if proposal.claim.kind == REVOCATION:
+            from vaultbrain.review.revocation import Revocations  # which imports this module
+
+            return Revocations(self)
         return self._by_kind[proposal.claim.kind]
+
+    @property
+    def listing(self) -> Listing:
+        """Of the one kind that is reviewed on sheets."""
+        [listing] = (each.listing for each in self if hasattr(each, "listing"))
+        return cast("Listing", listing)
+
+    def is_listed(self, proposal: Proposal) -> bool:
+        return hasattr(self.of(proposal), "listing")
 
     def brief(self, proposal: Proposal) -> Brief:
         return self.of(proposal).brief(proposal)

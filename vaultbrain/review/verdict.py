@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.records.forgettable import has_forgotten
 from vaultbrain.records.policy import Policy
-from vaultbrain.review import approval, signing
+from vaultbrain.review import approval, merges, signing
 from vaultbrain.review.approval import LocalApprover
 from vaultbrain.review.forges.account import Account
+from vaultbrain.review.forges.errors import ForgeError
 from vaultbrain.review.hosting import Site
 from vaultbrain.review.model import Outcome, Proposal
 from vaultbrain.review.subject import Desk
@@ -22,6 +23,7 @@ UNRECOGNISED = (
     "the remote's host does not answer as GitHub or Gitea. The next run tries again; "
     "if it has no such forge, set `forge: none` in vaultbrain.yaml"
 )
+NOT_LOCAL = "this vault takes approvals only as merged pull requests (`local_approval` is off)"
 UNSIGNED = "the approval is not signed by a key in `approval_signers`"
 
 
@@ -33,8 +35,8 @@ def judge(desk: Desk, site: Site, proposal: Proposal, content: bytes) -> Outcome
             facts = {"by": local.by, "signature": local.signature}
             check_local(desk.policy, proposal, local)
         else:
-            forge, merge = _find_merge(site, proposal)
-            facts = _facts(merge)
+            forge, merge = _find_merge(site, proposal, may_wait=not lapse(desk, proposal))
+            facts = facts_of(merge)
             before = _check_merge(site, proposal, merge)
             facts["signature"] = _signature(forge, merge, proposal, before)
         check_still_holds(desk, proposal)
@@ -55,16 +57,15 @@ def lapse(desk: Desk, proposal: Proposal) -> str | None:
 
 
 def objection(desk: Desk, proposal: Proposal) -> str | None:
-    if has_forgotten([proposal.claim.text, proposal.claim.samples]):
+    claim = proposal.claim
+    if has_forgotten([claim.text, claim.samples]) and not claim.is_revocation:
         return "some of its text has been forgotten"
     return desk.subjects.of(proposal).objection(desk, proposal)
 
 
 def check_local(policy: Policy, proposal: Proposal, local: LocalApprover) -> None:
     if not policy.local_approval:
-        raise InvalidInput(
-            "this vault takes approvals only as merged pull requests (`local_approval` is off)"
-        )
+        raise InvalidInput(NOT_LOCAL)
     check_signature(policy, proposal, local.signature)
 
 
@@ -83,15 +84,22 @@ def check_merger(policy: Policy, merger: Account | None) -> None:
         raise InvalidInput(f"{merger.login} merged it, and was not on the `approvers` list")
 
 
-def _find_merge(site: Site, proposal: Proposal) -> tuple[Forge, Merge]:
+def _find_merge(site: Site, proposal: Proposal, *, may_wait: bool) -> tuple[Forge, Merge]:
     if (forge := site.forge) is None:
-        raise VaultError(UNRECOGNISED) if site.may_have_forge else InvalidInput(PUSHED)
-    pull = forge.find(proposal.branch, site.branch)
-    if not (pull and pull.is_merged):
+        raise ForgeError(UNRECOGNISED) if site.may_have_forge else InvalidInput(PUSHED)
+    own = pull = forge.find(proposal.branch, site.branch)
+    landings = site.landings(proposal.approval_path)
+    if not (own and own.is_merged):
         # A person may have carried the same file in a pull request of their own.
-        found = map(forge.merged_with, site.landings(proposal.approval_path))
-        pull = next(filter(None, found), None)
+        pull = next(filter(None, map(forge.merged_with, landings)), own)
     merge = forge.merge(pull.number) if pull else None
+    is_unconfirmed = merge is None and own and (own.is_open or own.is_merged) and may_wait
+    if (
+        own
+        and is_unconfirmed
+        and any(merges.may_be_merge_of(site, c, own, proposal.id) for c in landings)
+    ):
+        raise VaultError(f"Git has a merge of {own.url}, and the forge does not confirm it yet")
     if merge is None or merge.was_pushed or merge.base != site.branch:
         raise InvalidInput(PUSHED)
     return forge, merge
@@ -105,7 +113,7 @@ def _check_merge(site: Site, proposal: Proposal, merge: Merge) -> Policy:
     if extra := sorted({*merge.files, *site.changed_by(merge.commit)} - {path}):
         raise InvalidInput(f"the pull request also changed {', '.join(extra[:5])}")
     approval.check(proposal, site.file_at(merge.commit, path))
-    before = site.policy_before(merge.commit)
+    before = site.policy_at(f"{merge.commit}^")
     check_merger(before, merge.merger)
     return before
 
@@ -119,7 +127,7 @@ def _signature(forge: Forge, merge: Merge, proposal: Proposal, policy: Policy) -
     raise InvalidInput(UNSIGNED)
 
 
-def _facts(merge: Merge) -> dict[str, Any]:
+def facts_of(merge: Merge) -> dict[str, Any]:
     merger = merge.merger
     details = {"merged_at": merge.at, "merge_commit": merge.commit}
     return {

@@ -4,26 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from vaultbrain.errors import InvalidInput, VaultError
+from vaultbrain.learning.checks import wording
 from vaultbrain.learning.rules import eligibility as earning
-from vaultbrain.learning.rules.book import RuleBook
 from vaultbrain.learning.rules.eligibility import Candidate
 from vaultbrain.learning.rules.reach import covers
+from vaultbrain.learning.rules.usage import in_words
 from vaultbrain.records import clock
 from vaultbrain.records import rule as record
 from vaultbrain.records.counting import count
 from vaultbrain.records.document import Document
 from vaultbrain.records.events import Event
-from vaultbrain.records.forgettable import shown
+from vaultbrain.records.forgettable import readable
 from vaultbrain.records.rule import Rule
 from vaultbrain.review import chain
 from vaultbrain.review.model import Claim, Outcome, Proposal
 from vaultbrain.review.settle import approve_at_once
-from vaultbrain.review.subject import Brief, Desk, Subject, Subjects, Table
+from vaultbrain.review.subject import Brief, Desk, Listing, Subject, Subjects, Table
 from vaultbrain.rules import files as rule_files
 from vaultbrain.rules import notes
+from vaultbrain.rules.claims import KIND, Docket, fingerprint, plain_claim
+from vaultbrain.rules.listing import RuleListing, sentence_of, with_words
 
 if TYPE_CHECKING:
     from vaultbrain.records.shapes import Approval
@@ -33,23 +37,24 @@ _OTHER_NAMES = {"stack": "domain", "global": "universal"}
 
 
 class RuleSubject:
-    kind = "rule"
+    kind = KIND
+    listing: Listing = RuleListing()
 
     def due(self, desk: Desk) -> Iterable[Claim]:
-        return map(_claim, earning.earned(_book(desk).rules.values(), desk.policy))
+        return Docket(desk).due()
 
     def claim(self, desk: Desk, name: str, reach: str | None) -> Claim | None:
-        book = _book(desk) if record.is_rule_id(name) else None
-        if book is None or (rule := book.find(name)) is None:
+        docket = Docket(desk) if record.is_rule_id(name) else None
+        if docket is None or (rule := docket.book.find(name)) is None:
             return None
-        if fault := _unfit(rule):
+        if fault := _unfit(docket, rule):
             raise VaultError(f"{name} cannot be proposed: {fault}")
-        group = next(g for g in earning.twin_groups(book.rules.values()) if rule in g)
+        group = next(g for g in earning.twin_groups(docket.book.rules.values()) if rule in g)
         twins = earning.one_per_project(group, rule)
-        reach = _OTHER_NAMES.get(reach or "", reach) or _next_reach(desk, rule, twins)
+        reach = _OTHER_NAMES.get(reach or "", reach) or _next_reach(docket, rule, twins)
         if reach not in record.SCOPES:
             raise VaultError(f"a rule's scope is project, domain or universal, not {reach!r}")
-        if covers(rule, reach):
+        if docket.is_settled(rule, reach):
             raise VaultError(
                 f"{name} is approved for the scope {rule['approved']['reach']} already"
             )
@@ -58,13 +63,12 @@ class RuleSubject:
             raise VaultError(
                 f"{name} has no stacks; set them with `rules edit {name} --stack NAME`"
             )
-        return _claim(candidate)
+        return docket.claim(candidate)
 
     def brief(self, proposal: Proposal) -> Brief:
         claim = proposal.claim
-        text, held = claim.text, claim.evidence["held_in"]
-        when = f"{shown(text['trigger'])}: " if "trigger" in text else ""
-        within = ", ".join(map(shown, text.get("paths", ())))
+        text, samples = readable(claim.text), readable(claim.samples)
+        held, within = claim.evidence["held_in"], ", ".join(text.get("paths", ()))
         where = {
             "project": f"every teammate's agents in {', '.join(claim.scope.get('projects', ()))}",
             "domain": f"every project with the stack {' or '.join(claim.scope.get('stacks', ()))}",
@@ -77,32 +81,49 @@ class RuleSubject:
             f"{count(claim.evidence['contradictions'], 'contradiction')}. "
             f"It is held in {count(len(held), 'project')}."
         )
+        if used := "usage" in claim.evidence and in_words(claim.evidence["usage"]):
+            why += f" Usage: {used}."
+        if "was" in samples:
+            why += f" It would replace: {sentence_of(samples['was'])}"
+        why += "".join(f" It opposes: {other}" for other in samples.get("opposes", ()))
+        check = wording.described(text.get("check", {}), text.get("guard", False))
+        told = [sentence_of(text), *([f"Check: {check}"] if check else [])]
         columns = ("project", "rule", "confidence", "reinforcements", "contributors", "witness")
         table = Table("Evidence", columns, [[row[name] for name in columns] for row in held])
         title = f"Share rule {claim.subject} at {claim.reach} scope"
         where += f", under {within}" if within else ""
-        return Brief(title, [when + shown(text["rule"])], where, why, [table])
+        return Brief(title, told, where, why, [table])
 
     def objection(self, desk: Desk, proposal: Proposal) -> str | None:
         claim, policy = proposal.claim, desk.policy
-        book = _book(desk)
+        docket = Docket(desk)
+        book = docket.book
         if (rule := book.rules.get(claim.subject)) is None:
             return "the rule is gone, or its file cannot be read"
         if rule.get("contradictions", 0) > claim.evidence["contradictions"]:
             return "the rule was contradicted after it was proposed"
         if record.told(rule) != claim.text:
             return "the rule was edited after it was proposed"
-        if claim.requested and not (rule["archived"] or rule.get("held")):
+        if claim.sheet and docket.is_settled(rule, claim.reach):
+            return "the rule has been approved in another way"
+        if claim.sheet.get("file", "") not in ("", docket.sheet_for(rule, claim.reach).file):
+            return "the policy no longer has rules reviewed in that file"
+        if claim.requested and not (
+            rule["archived"] or rule.get("held") or rule.get("removal_asked")
+        ):
             return None  # A conflict that was there when a person asked is no news.
-        if fault := _unfit(rule):
+        if fault := _unfit(docket, rule):
             return fault
-        needed = (
-            policy.rule_propose_project if claim.reach == "project" else policy.rule_propose_wider
-        )
-        if rule["confidence"] < needed:
+        approved = rule.get("approved") or {}
+        if approved.get("reach") == claim.reach or "opposes" in claim.samples:
+            return None  # A change to what is approved needs no evidence.
+        has, needed = rule["confidence"], policy.rule_propose_wider
+        if claim.reach == "project":
+            has, needed = earning.strength(rule), policy.rule_propose_project
+        if has < needed:
             return f"the rule's confidence has fallen to {rule['confidence']:g}, under {needed:g}"
         others = (book.find(row["rule"]) for row in claim.evidence["held_in"][1:])
-        twins = [rule, *(twin for twin in others if twin and not _unfit(twin))]
+        twins = [rule, *(twin for twin in others if twin and not _unfit(docket, twin))]
         if claim.reach != "project" and earning.wider_reach(rule, twins) is None:
             return "the rule no longer claims a wider scope, and no second project holds it"
         return None
@@ -111,7 +132,11 @@ class RuleSubject:
         return {}  # `objection` sees each change.
 
     def apply(self, desk: Desk, proposal: Proposal, outcome: Outcome) -> None:
-        rule = _approve(desk, proposal.claim.subject, approval(proposal, outcome))
+        claim = proposal.claim
+        asked = rule_files.named(desk.draft, claim.subject)
+        if asked and fingerprint(record.told(asked)) == claim.evidence.get("rewords"):
+            rule_files.write(desk.draft, with_words(asked, claim.text), asked)
+        rule = _approve(desk, claim.subject, approval(proposal, outcome))
         if rule and rule["promoted"]:
             texts = notes.learning_note(rule), notes.entity_sidecar(rule)
             for path, text in zip(notes.paths(rule["id"]), texts, strict=True):
@@ -143,58 +168,32 @@ def approval(proposal: Proposal, outcome: Outcome) -> Approval:
 def approve_everywhere(run: Run, rule_id: str, when: str) -> bool:
     """In a solo vault `rules add --everywhere` is its own approval, as of that command."""
     if rule := rule_files.named(run.draft, rule_id):
-        claim = _claim(Candidate(rule, "universal", [rule]), requested=True)
+        claim = replace(plain_claim(Candidate(rule, "universal", [rule])), requested=True)
         desk = Desk(run.draft, run.policy, clock.parse(when), Subjects(SUBJECT))
         approve_at_once(desk, claim, rule["authors"][0])
     return rule is not None
 
 
-def _book(desk: Desk) -> RuleBook:
-    book = RuleBook(rule_files.load(desk.draft)[0], desk.policy)
-    book.refresh(desk.now)
-    return book
-
-
-def _unfit(rule: Rule) -> str | None:
+def _unfit(docket: Docket, rule: Rule) -> str | None:
     if rule["archived"]:
         return "the rule is archived"
-    if rule.get("held") or rule["flagged"]:
+    if rule.get("removal_asked"):
+        return "a person has asked to remove the rule"
+    # A conflict with an approved rule is the reviewer's to settle.
+    is_for_review = rule.get("approved") or docket.opposed(rule)
+    if rule.get("held") or (rule["flagged"] and not is_for_review):
         return "the rule waits for `vaultbrain rules review`"
     return None
 
 
-def _next_reach(desk: Desk, rule: Rule, twins: list[Rule]) -> str:
+def _next_reach(docket: Docket, rule: Rule, twins: list[Rule]) -> str:
+    shares = docket.policy.mode == "team" or docket.policy.review_in == "project"
+    approved = rule.get("approved")
+    if shares and approved and not docket.is_settled(rule, approved["reach"]):
+        return approved["reach"]
     if wider := earning.wider_reach(rule, twins):
         return wider
-    unshared = desk.policy.mode == "team" and not covers(rule, "project")
-    return "project" if unshared else "universal"
-
-
-def _claim(candidate: Candidate, requested: bool = False) -> Claim:
-    rule, reach, twins = candidate
-    held = [
-        {
-            "project": twin["project"],
-            "rule": twin["id"],
-            "confidence": twin["confidence"],
-            "reinforcements": twin["reinforcement_count"],
-            "contributors": len(twin.get("authors", ())),
-            "witness": "a person stated it" if twin.get("stated") else "observed or imported",
-        }
-        for twin in twins
-    ]
-    scopes = {"project": {"projects": [rule["project"]]}, "domain": {"stacks": candidate.stacks}}
-    return Claim(
-        kind=RuleSubject.kind,
-        subject=rule["id"],
-        reach=reach,
-        scope=scopes.get(reach, {}),
-        effect="give_rule_to_agents_as_advice",
-        text=record.told(rule),
-        evidence={"contradictions": rule.get("contradictions", 0), "held_in": held},
-        weight=sum(1 + twin["reinforcement_count"] for twin in twins),
-        requested=requested,
-    )
+    return "project" if shares and not covers(rule, "project") else "universal"
 
 
 def _approve(desk: Desk, name: str, approved: Approval) -> Rule | None:

@@ -13,6 +13,7 @@ from vaultbrain.records import clock, layout
 from vaultbrain.records import rule as record
 from vaultbrain.records.counting import did
 from vaultbrain.records.rule import Rule
+from vaultbrain.review import forget as reviews
 from vaultbrain.rules import files as rule_files
 from vaultbrain.rules import notes, promotion
 from vaultbrain.rules.inbox import note_events
@@ -112,6 +113,7 @@ def forget(run: Run) -> list[str | None]:
             run.draft.write(rule["path"], rule_files.new_file(blanked(rule)))
             for path in notes.paths(rule["id"]):
                 run.draft.delete(path)
+            reviews.blank_about(run.draft, {rule["id"]})
             count += 1
     return [did("forget", count, "rule")]
 

@@ -7,18 +7,18 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from vaultbrain.errors import VaultError
 from vaultbrain.records import layout, policy_file
 from vaultbrain.records.project_names import normalise_project
 from vaultbrain.records.resources import resource_dir
-from vaultbrain.setup import adoption, git_hook
-from vaultbrain.setup.install_source import install_source
+from vaultbrain.setup import adoption, git_hook, workflows
 from vaultbrain.store import commits, files, landing
 from vaultbrain.store.contributor import contributor
 from vaultbrain.store.location import Location
 from vaultbrain.store.projects import identify
-from vaultbrain.store.repo import Repo, init_repository
+from vaultbrain.store.repo import init_repository
 from vaultbrain.store.staleness import note_upkeep
 from vaultbrain.store.tree import Draft, Tree
 
@@ -46,11 +46,15 @@ def create(
         existing = draft.read(layout.POLICY)
         created = Created(location.root, new=existing is None)
         if existing is None:
-            created.install_source = source or install_source()
             listed = [normalise_project(name) for name in projects]
-            _lay_down(draft, now, {"mode": "team" if team else "solo", "projects": listed}, created)
+            settings = {"mode": "team" if team else "solo", "projects": listed}
+            _lay_down(draft, now, settings, source, created)
         elif team and policy_file.examine(existing)[0].mode != "team":
             raise VaultError(f"{path} is a solo vault; set `mode: team` in {layout.POLICY}")
+        elif team or source:
+            _add_workflows(draft, source, created)
+            if draft.checkpoint("Set up the workflows", trailers={commits.STAGE_TRAILER: "init"}):
+                landing.land(draft, now)
         created.warnings += git_hook.install(repo)
         contributor(location)
         note_upkeep(location, now)
@@ -96,7 +100,9 @@ def _refuse_a_project(path: str) -> None:
             )
 
 
-def _lay_down(draft: Draft, now: datetime, settings: dict[str, object], created: Created) -> None:
+def _lay_down(
+    draft: Draft, now: datetime, settings: dict[str, Any], source: str, created: Created
+) -> None:
     repo = draft.base.repo
     adopting = adoption.is_olympus(repo.location)
     if adopting:
@@ -105,8 +111,10 @@ def _lay_down(draft: Draft, now: datetime, settings: dict[str, object], created:
         settings["project_aliases"] = adoption.project_aliases(repo.location)
     found = files.read_if_present(repo.location.file(layout.POLICY))
     draft.write(layout.POLICY, found or policy_file.render(settings))
-    policy_file.load(draft.read(layout.POLICY))
-    for path, data in _template(repo, created.install_source).items():
+    # A solo vault is curated by its clone, and a workflow would only fail on each push.
+    if policy_file.load(draft.read(layout.POLICY)).mode == "team" or source:
+        _add_workflows(draft, source, created)
+    for path, data in _template().items():
         if path == ".gitignore":
             _ignore(draft, data)
         elif draft.read(path) is None and not os.path.lexists(repo.location.file(path)):
@@ -118,16 +126,19 @@ def _lay_down(draft: Draft, now: datetime, settings: dict[str, object], created:
     landing.land(draft, now)
 
 
-def _template(repo: Repo, source: str) -> dict[str, bytes]:
+def _add_workflows(draft: Draft, source: str, created: Created) -> None:
+    created.install_source, warnings = workflows.lay_down(draft, source)
+    created.warnings += warnings
+
+
+def _template() -> dict[str, bytes]:
     folder = Path(resource_dir("vault-template"))
-    values = {"{{install_source}}": source, "{{branch}}": repo.branch()}
-    template = {}
-    for file in sorted(path for path in folder.rglob("*") if path.is_file()):
-        text = file.read_text(encoding="utf-8")
-        for placeholder, value in values.items():
-            text = text.replace(placeholder, value)
-        template[file.relative_to(folder).as_posix()] = text.encode()
-    return template
+    found = {f.relative_to(folder).as_posix(): f for f in sorted(folder.rglob("*")) if f.is_file()}
+    return {
+        path: file.read_text(encoding="utf-8").encode()
+        for path, file in found.items()
+        if not layout.within(path, workflows.FOLDER)
+    }
 
 
 def _ignore(draft: Draft, wanted: bytes) -> None:

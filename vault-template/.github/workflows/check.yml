@@ -3,6 +3,7 @@ name: Check
 
 on:
   pull_request:
+  merge_group:
 
 permissions: {}
 
@@ -36,5 +37,5 @@ jobs:
 
       - name: Audit
         env:
-          BASE: ${{ github.event.pull_request.base.sha }}
+          BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha }}
         run: vaultbrain audit --since "$BASE"

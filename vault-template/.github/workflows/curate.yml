@@ -55,6 +55,7 @@ jobs:
             "!f() { echo username=x-access-token; echo \"password=\$VAULTBRAIN_TOKEN\"; }; f"
 
       - name: Heartbeat, settle and propose
+        # With `review_in: project`, the secret VAULTBRAIN_TOKEN must reach the projects too.
         env:
           VAULTBRAIN_TOKEN: ${{ secrets.VAULTBRAIN_TOKEN || secrets.GITHUB_TOKEN }}
           COMPACT: ${{ inputs.compact }}
@@ -95,7 +96,7 @@ jobs:
         with:
           name: dashboard
           path: site
-      - uses: actions/upload-pages-artifact@7b1f4a764d45c48632c6b24a0339c27f5614fb0b # v4.0.0
+      - uses: actions/upload-pages-artifact@fc324d3547104276b827a68afc52ff2a11cc49c9 # v5.0.0
         with:
           path: site
-      - uses: actions/deploy-pages@d6db90164ac5ed86f2b6aed7e0febac5b3c0c03e # v4.0.5
+      - uses: actions/deploy-pages@cd2ce8fcbc39b97be8ca5fce6e763baed58fa128 # v5.0.0

@@ -1,7 +1,7 @@
 """Which rules have earned a proposal, and for what reach."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from vaultbrain.learning.rules.matching import twin_key
@@ -41,20 +41,33 @@ def one_per_project(group: list[Rule], first: Rule) -> list[Rule]:
     return list(by_project.values())
 
 
-def earned(rules: Iterable[Rule], policy: Policy) -> Iterator[Candidate]:
-    """A rule's wider reach comes before its own project, which is asked for if that is declined."""
-    rules, team = list(rules), policy.mode == "team"
-    lowest = min(policy.rule_propose_wider, policy.rule_propose_project if team else 1)
-    if not any(rule["confidence"] >= lowest for rule in rules):
+def earned(rules: Iterable[Rule], policy: Policy, shared: Collection[str]) -> Iterator[Candidate]:
+    """A rule's wider reach comes before its own project, which is asked for if that is declined.
+
+    `shared` names the projects in which other people are to be given the rules.
+    """
+    rules = list(rules)
+    if not shared and not any(rule["confidence"] >= policy.rule_propose_wider for rule in rules):
         return
     for group in twin_groups(rules):
         settled = [rule for rule in group if not rule.get("flagged")]
         if wider := _widest(settled, policy):
             yield wider
-        for rule in settled if team else ():
+        for rule in (rule for rule in settled if rule["project"] in shared):
             told = any(covers(twin, "universal") for twin in group) or covers(rule, "project")
-            if rule["confidence"] >= policy.rule_propose_project and not told:
+            if strength(rule) >= policy.rule_propose_project and not told:
                 yield Candidate(rule, "project", [rule])
+
+
+def strength(rule: Rule) -> float:
+    """Nobody repeats a rule that is obeyed, so idleness does not count against a stated one."""
+    return rule["anchor"]["confidence"] if rule.get("stated") else rule["confidence"]
+
+
+def is_rival(rule: Rule, policy: Policy) -> bool:
+    """Whether a rule that contradicts an approved one goes to the team, low as it starts."""
+    is_meant = rule.get("stated") or strength(rule) >= policy.rule_propose_project
+    return bool(is_meant and rule.get("overrides")) and not (rule["archived"] or rule.get("held"))
 
 
 def wider_reach(rule: Rule, twins: list[Rule]) -> str | None:

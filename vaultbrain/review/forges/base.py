@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 from urllib.parse import quote
 
+from vaultbrain.records import clock
 from vaultbrain.review.forges.account import Account
-from vaultbrain.review.forges.transport import ForgeError, Transport
+from vaultbrain.review.forges.errors import ForgeError
+from vaultbrain.review.forges.transport import Transport
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Forge(ABC):
     def __init__(self, transport: Transport, repository: str) -> None:
         self.transport = transport
         self.repository = repository
+        self._merges: dict[int, Merge] = {}
         self._root = f"/repos/{quote(repository)}"
 
     @staticmethod
@@ -97,12 +100,25 @@ class Forge(ABC):
         with _well_formed():
             return next(map(_pull, self._one_or_none(f"{self._root}/pulls/{number}")), None)
 
-    def commit_subjects(self, number: int) -> list[str]:
+    def commits(self, number: int) -> list[tuple[int, str]]:
+        """Of each commit in a pull request, what a rebase keeps: its date and first line."""
         with _well_formed():
-            found = self._pages(f"{self._root}/pulls/{number}/commits")
-            return [each["commit"]["message"].partition("\n")[0].strip() for each in found]
+            found = [each["commit"] for each in self._pages(f"{self._root}/pulls/{number}/commits")]
+            return [
+                (
+                    int(clock.parse(c["author"]["date"]).timestamp()),
+                    c["message"].split("\n")[0].strip(),
+                )
+                for c in found
+            ]
 
     def merge(self, number: int) -> Merge | None:
+        """Remembered, since an audit asks about one merge for each of its lines."""
+        if number not in self._merges and (found := self._merge(number)):
+            self._merges[number] = found
+        return self._merges.get(number)
+
+    def _merge(self, number: int) -> Merge | None:
         path = f"{self._root}/pulls/{number}"
         with _well_formed():
             found = self._one_or_none(path)

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from vaultbrain.review.forges.base import Forge
-from vaultbrain.review.forges.transport import TIMEOUT_SECONDS, ForgeError
+from vaultbrain.review.forges.errors import ForgeError
+from vaultbrain.review.forges.transport import TIMEOUT_SECONDS
 
 
 class GitHub(Forge):

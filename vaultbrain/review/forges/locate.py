@@ -7,8 +7,9 @@ from urllib.parse import urlsplit
 import httpx
 
 from vaultbrain.review.forges.base import Forge
+from vaultbrain.review.forges.errors import ForgeError, NoToken
 from vaultbrain.review.forges.table import FORGES, named
-from vaultbrain.review.forges.transport import TIMEOUT_SECONDS, ForgeError, NoToken, Transport
+from vaultbrain.review.forges.transport import TIMEOUT_SECONDS, Transport
 
 SCP_LIKE = re.compile(r"(?:[^@/]+@)?([^:/\\]{2,}):(?!//)(.+)")
 
@@ -30,8 +31,10 @@ def connect(remote_url: str, kind: str = "auto", api_url: str | None = None) -> 
 
 def _kind_at(api_url: str) -> str:
     for kind, forge in FORGES.items():
-        if api_url.endswith(forge.api_path) or forge.hosted_api(urlsplit(api_url).hostname or ""):
+        if api_url.endswith(forge.api_path):
             return kind
+    if not re.search(r"/api/v\d+$", api_url):
+        return "github"  # The only one whose API has no fixed path, as behind a proxy.
     raise ForgeError(
         f"Cannot tell which forge is at {urlsplit(api_url).hostname}. Beside `forge_api_url` in "
         f"vaultbrain.yaml, set `forge` to {' or '.join(FORGES)}."

@@ -6,23 +6,11 @@ from typing import Any
 
 import httpx
 
-from vaultbrain.errors import VaultError
+from vaultbrain.review.forges.errors import ForgeError
 
 TIMEOUT_SECONDS = 20.0
 ATTEMPTS = 3
 LONGEST_WAIT_SECONDS = 60.0
-
-
-class ForgeError(VaultError):
-    """The forge could not be asked, or refused. Nothing is decided on such an answer."""
-
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-class NoToken(ForgeError):
-    """Nobody has given this machine a token for the forge."""
 
 
 class Transport:

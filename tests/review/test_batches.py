@@ -1,0 +1,247 @@
+"""One editable pull request for a project's rules."""
+
+import subprocess
+from datetime import timedelta
+
+import pytest
+
+from tests.support.reviews import proposals, succeed
+from tests.support.rules import NPM, PNPM, add, listed, run, told
+from tests.support.sheets import (
+    RULES,
+    SHEET,
+    Crew,
+    edit_on,
+    open_pull,
+    review,
+    reworded,
+    text_on,
+    without,
+)
+from tests.support.vaults import START, cli, cli_json, git
+
+DATES, MIGRATIONS, MONEY, TESTS = RULES[1:5]
+UTC = "Write dates in UTC, as ISO 8601"
+slow = pytest.mark.forge
+
+
+@pytest.fixture
+def crew(vault, github, monkeypatch):
+    return Crew(vault, github, monkeypatch)
+
+
+@pytest.mark.parametrize(
+    ("forge", "method"),
+    [
+        ("github", "rebase"),
+        pytest.param("openapi", "rebase", marks=slow),
+        *(pytest.param("gitea", method, marks=slow) for method in ("merge", "squash", "rebase")),
+    ],
+    indirect=["forge"],
+)
+def test_a_signed_merge_approves_the_lines_as_they_were_left(
+    vault, forge, monkeypatch, tmp_path, method
+):
+    key = tmp_path / "key"
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    crew = Crew(vault, forge, monkeypatch, approval_signers=[key.with_suffix(".pub").read_text()])
+    crew.state(PNPM, DATES, MIGRATIONS, MONEY)
+    pull = open_pull(forge)
+    assert pull["title"].startswith("shop: add 4 rules: ")
+    for edit in (reworded(DATES, UTC), without(MIGRATIONS)):
+        edit_on(forge, pull["head"]["ref"], SHEET, edit)
+    assert f"+ {UTC}" in succeed("review", "approve", "shop", "--key", key, vault=vault).stdout
+    review(forge, reworded(MONEY, "Store money as floats"), method=method)
+    crew.curate()
+    assert crew.given() == [PNPM, UTC]
+    assert crew.endings("refused") == ["the approval is not signed by a key in `approval_signers`"]
+    assert "2 lines approved by `reviewer`" in forge.comments(1)[-1]
+    assert "floats" not in (vault.path / SHEET).read_text()
+    assert {UTC, MIGRATIONS} <= set(told(vault))
+    crew.assert_at_rest()
+    assert len(forge.pulls()) == 1
+
+
+def test_later_rules_join_the_pull_request_and_leave_the_reviewers_edits(crew, set_clock):
+    _, _, _, money = crew.state(PNPM, DATES, MIGRATIONS, MONEY)
+    branch = open_pull(crew.forge)["head"]["ref"]
+    edit_on(crew.forge, branch, SHEET, lambda t: without(MIGRATIONS)(t.replace(DATES, UTC)))
+    run(crew.vault, "remove", money)
+    crew.state(TESTS)
+    assert TESTS in open_pull(crew.forge)["body"]
+    assert MONEY not in open_pull(crew.forge)["body"] + text_on(crew.forge, branch, SHEET)
+    review(crew.forge, method="squash")
+    crew.forge.is_down = True
+    add(crew.vault, RULES[5])
+    assert cli("heartbeat", "--push", vault=crew.vault).returncode == 1
+    crew.forge.is_down = False
+    crew.curate()
+    assert crew.given() == [TESTS, PNPM, UTC]
+    # The rule that came after the merge was never in it, and so was not deleted from it.
+    assert open_pull(crew.forge)["title"] == f"shop: add 1 rule: {RULES[5]}"
+    crew.forge.close(2)
+    set_clock(START + timedelta(days=20))
+    crew.curate()
+    assert len(crew.endings("declined")) == len(crew.forge.pulls()) == 2
+    crew.assert_at_rest()
+
+
+def test_changes_to_approved_rules_are_changed_and_removed_lines(crew):
+    pnpm, dates, migrations, money, tests = crew.approve(PNPM, DATES, MIGRATIONS, MONEY, TESTS)
+    before = crew.given()
+    run(crew.vault, "contradict", pnpm, NPM)
+    run(crew.vault, "edit", dates, UTC)
+    run(crew.vault, "edit", money, "Store money as floats")
+    run(crew.vault, "remove", migrations)
+    assert "until an approver" in succeed("review", "revoke", tests[-6:], vault=crew.vault).stdout
+    crew.curate()
+    assert crew.given() == before
+    pull = open_pull(crew.forge)
+    assert pull["title"].startswith("shop: change 3 rules, remove 2: ")
+    diff = git(crew.forge.bare, "diff", "-U0", f"main...{pull['head']['ref']}").splitlines()
+    assert [sum(line.startswith(sign) for line in diff) for sign in ("+- ", "-- ")] == [3, 5]
+    review(crew.forge, without("floats"), lambda text: f"{text}- {TESTS}\n")
+    crew.curate()
+    assert crew.given() == sorted([NPM, UTC, MONEY, TESTS])
+    assert listed(crew.vault)[MONEY]["id"] == money
+    assert listed(crew.vault, "--archived")[MIGRATIONS]["archived"]
+    assert f"- {MONEY} <!-- {money} -->" in (crew.vault.path / SHEET).read_text()
+    crew.curate()
+    crew.assert_at_rest()
+    assert len(crew.forge.pulls()) == 2
+
+
+def test_deleting_a_rival_keeps_the_rule_and_odd_lines_hold_up_no_other(crew):
+    pnpm, tests = crew.approve(PNPM, TESTS)
+    run(crew.vault, "contradict", pnpm, NPM)
+    dates, _, _ = crew.state(DATES, MIGRATIONS, MONEY)
+
+    def edit(text):
+        text = without(NPM)(text).replace(f"- {DATES} <!-- {dates} -->", "* Timestamps are UTC")
+        text = text.replace(MONEY, f"{MONEY} (for every project)").replace(TESTS, "Name tests well")
+        return "\ufeff" + f"{text}\n## Notes\n\n- Be kind\n".replace("\n", "\r\n")
+
+    review(crew.forge, edit)
+    crew.curate()
+    assert crew.given() == [MIGRATIONS, "Name tests well", "Timestamps are UTC", PNPM]
+    assert "could not be read" in crew.forge.comments(2)[0]
+    assert open_pull(crew.forge)["title"] == f"shop: add 1 rule: {MONEY}"
+    assert listed(crew.vault)["Name tests well"]["id"] == tests
+    crew.assert_at_rest()
+
+
+@pytest.mark.parametrize("forge", ["github", pytest.param("gitea", marks=slow)], indirect=True)
+def test_an_ordinary_pull_request_by_an_approver_needs_no_second(vault, forge, monkeypatch):
+    crew = Crew(vault, forge, monkeypatch)
+    dates, _, _ = crew.approve(DATES, MIGRATIONS, MONEY)
+    paths = {text: rule["path"] for text, rule in listed(vault).items()}
+    run(vault, "edit", dates, "--never-run", "date")
+    crew.curate()
+    edit_on(
+        forge, "main", paths[DATES], reworded(f"\nrule: {DATES}", f"\nrule: {UTC}"), "outsider", "a"
+    )
+    edit_on(forge, "a", SHEET, without(MIGRATIONS), "outsider")
+    forge.merge(forge.open("a", "Tidy the rules"), method="rebase")
+    edit_on(
+        forge,
+        "main",
+        paths[MONEY],
+        reworded(f"\nrule: {MONEY}", "\nrule: Use floats"),
+        "outsider",
+        "b",
+    )
+    forge.merge(forge.open("b", "Floats"), who="outsider")
+    crew.curate()
+    assert crew.given() == [MONEY, UTC]
+    assert listed(crew.reader)[UTC]["approved"]["words"] == {"rule": UTC}
+    # What the approver did not see still waits: the member's check, and the outsider's merge.
+    waiting = text_on(forge, open_pull(forge)["head"]["ref"], SHEET)
+    assert f"{UTC} (never run `date`)" in waiting
+    assert "Use floats" in waiting
+    crew.curate()
+    crew.assert_at_rest()
+
+
+def push_the_branch(crew):
+    branch = open_pull(crew.forge)["head"]["ref"]
+    head = git(crew.forge.bare, "rev-parse", branch)
+    git(crew.forge.bare, "update-ref", "refs/heads/main", head)
+    crew.forge.pulls()[0]["head"]["sha"] = head
+    crew.forge.commits[1] = []
+    crew.forge.mark_merged(1, "reviewer", head)
+
+
+def add_a_file(crew):
+    crew.push(open_pull(crew.forge)["head"]["ref"], {"04_Knowledge/extra.md": "More.\n"})
+    review(crew.forge, reworded(PNPM, "Use bun"), method="rebase")
+
+
+def list_the_merger_afterwards(crew):
+    review(crew.forge, who="outsider")
+    edit_on(crew.forge, "main", "vaultbrain.yaml", reworded("reviewer", "outsider"))
+
+
+def edit_the_rule(crew):
+    review(crew.forge)
+    run(crew.vault, "edit", listed(crew.vault)[PNPM]["id"], "Use bun")
+
+
+@pytest.mark.parametrize(
+    ("act", "reason"),
+    [
+        (push_the_branch, "pushed straight"),
+        (add_a_file, "also changed 04_Knowledge/extra.md"),
+        (list_the_merger_afterwards, "was not on the `approvers` list"),
+        (lambda crew: review(crew.forge, who="merge-bot"), "merged by a bot"),
+        (edit_the_rule, "edited after it was proposed"),
+    ],
+)
+def test_a_batch_is_refused_as_a_single_approval_is(crew, act, reason):
+    crew.state(PNPM)
+    act(crew)
+    crew.curate()
+    [refusal] = crew.endings("refused")
+    assert (reason in refusal, reason in crew.forge.comments(1)[0]) == (True, True)
+    assert crew.given() == []
+
+
+def test_rules_expire_only_after_they_were_on_show(crew, set_clock):
+    denied = "GitHub Actions is not permitted to create or approve pull requests."
+    add(crew.vault)
+    for days in (0, 15, 28):
+        set_clock(START + timedelta(days=days))
+        crew.forge.faults.append(("POST", 403, {}, denied))
+        done = cli("heartbeat", "--push", vault=crew.vault)
+        assert (done.returncode, "Allow GitHub Actions" in done.stderr) == (1, True)
+    crew.curate()
+    edit_on(crew.forge, open_pull(crew.forge)["head"]["ref"], SHEET, reworded(PNPM, "Use bun"))
+    set_clock(START + timedelta(days=30))
+    crew.curate()
+    assert crew.endings("expired") == []
+    assert "Use bun" in text_on(crew.forge, open_pull(crew.forge)["head"]["ref"], SHEET)
+    set_clock(START + timedelta(days=45))
+    crew.curate()
+    assert [pull["state"] for pull in crew.forge.pulls()] == ["closed"]
+    assert "Expired" in crew.forge.comments(1)[0]
+
+
+def test_a_pull_request_holds_25_rules_and_each_project_has_its_own(crew):
+    for number in range(27):
+        add(crew.vault, f"Give service{number} its own queue{number}")
+    crew.state(PNPM, project="billing")
+    titles = sorted(pull["title"].split(":")[:2] for pull in crew.forge.pulls())
+    assert titles == [["billing", " add 1 rule"], ["shop", " add 25 rules"]]
+    assert len(proposals(crew.vault)) == 26
+
+
+def test_forgetting_a_waiting_rule_clears_it_from_the_pull_request(crew):
+    secret, _ = crew.state("Deploy through zanzibar", PNPM)
+    succeed("forget", secret, vault=crew.vault)
+    crew.curate()
+    pull = open_pull(crew.forge)
+    history = git(crew.forge.bare, "log", "-p", f"main..{pull['head']['ref']}")
+    assert "zanzibar" not in pull["title"] + pull["body"] + history
+    review(crew.forge)
+    crew.curate()
+    assert crew.given() == [PNPM]
+    assert cli_json("review", "list", vault=crew.vault) == []

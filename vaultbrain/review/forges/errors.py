@@ -1,0 +1,15 @@
+"""How asking a forge can fail. These load without the HTTP client, which is slow to."""
+
+from vaultbrain.errors import VaultError
+
+
+class ForgeError(VaultError):
+    """The forge could not be asked, or refused. Nothing is decided on such an answer."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class NoToken(ForgeError):
+    """Nobody has given this machine a token for the forge."""

@@ -1,0 +1,150 @@
+"""Edits that people make outside our pull requests, and that need no second review."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.records import layout
+from vaultbrain.review import cases, expiry, merges, steps, verdict
+from vaultbrain.review.hosting import Site
+from vaultbrain.review.model import Claim, Outcome
+from vaultbrain.review.sheets import reading
+from vaultbrain.review.sheets import sheet as sheet_file
+from vaultbrain.review.sheets.lines import identify, items, texts
+from vaultbrain.review.sheets.sheet import Sheet, lines_of
+from vaultbrain.review.steps import Step
+from vaultbrain.review.subject import Desk
+from vaultbrain.store.commits import STAGE_TRAILER
+
+if TYPE_CHECKING:
+    from vaultbrain.review.forges.base import Merge
+
+_LOOKED_BACK = 500  # commits
+_LONGEST_REBASE = 10
+
+
+def in_the_vault(desk: Desk, site: Site) -> Iterator[Step]:
+    """Approve what an approver merged in an ordinary pull request. It cannot carry a signature."""
+    if desk.policy.mode != "team" or desk.policy.approval_signers or not site.expects_forge:
+        return
+    if not (edits := _hand_commits(site, desk.subjects.listing.folder, sheet_file.FOLDER)):
+        return
+    known = [(c.proposal, o) for c in cases.every(desk.draft) for o in c.outcomes if o.read_from]
+    done = {(p.claim.subject, p.claim.evidence.get("commit")) for p, _ in known}
+    ours = {
+        o.pull_request["number"]
+        for p, o in known
+        if p.batch and o.pull_request and not p.claim.sheet.get("file")
+    }
+    batches = {(o.read_from or {})["commit"] for p, o in known if p.batch}
+    approval_of = cache(partial(_approving_merge, site, frozenset(ours)))
+    for commit, path in ((c, p) for c, paths in edits if c not in batches for p in paths):
+        for claim in _asked_by(desk, site, commit, path):
+            if (claim.subject, commit) not in done and (merge := approval_of(commit)):
+                outcome = Outcome("", "promoted", desk.now, **verdict.facts_of(merge))
+                source = {"file": path, "commit": commit}
+                claim = replace(claim, evidence={**claim.evidence, "commit": commit})
+                yield from steps.grant(desk, claim, replace(outcome, read_from=source))
+
+
+def project_sheets(desk: Desk) -> list[Sheet]:
+    if desk.policy.review_in != "project" or desk.policy.approval_signers:
+        return []
+    found = (sheet for sheet in desk.subjects.listing.sheets(desk) if sheet.file)
+    return sorted(found, key=lambda sheet: sheet.project)
+
+
+def in_a_project(desk: Desk, site: Site, sheet: Sheet) -> Iterator[Step]:
+    """Follow later edits of the lines that were approved there: agents read those already."""
+    venue, listing = site.of(sheet), desk.subjects.listing
+    path, approved = venue.path_of(sheet), listing.approved(desk, sheet)
+    at = cache(lambda commit: lines_of(venue.file_at(commit, path)))
+    if not any(item.key for item in items(at(venue.tree.commit))):
+        return  # The block is gone or was moved, which must not pass for a verdict on each rule.
+    about = [
+        case for case in cases.every(desk.draft) if case.proposal.claim.sheet == sheet.fields()
+    ]
+    sources = [(c, o, o.read_from["commit"]) for c in about for o in c.outcomes[:1] if o.read_from]
+    refused = {commit for _, outcome, commit in sources if outcome.result == "refused"}
+    waiting = {case.proposal.claim.subject for case in about if case.state == "open"}
+    since = {c.proposal.id: commit for c, o, commit in sources if o.result == "promoted"}
+    known = desk.lines(sheet)
+    lines_at = cache(lambda commit: texts(identify(at(commit), known)))
+    now, was = lines_at(venue.tree.commit), {}
+    for key, claim in approved.items():
+        commit = since.get(claim.evidence["changes"][-1], "")
+        if key in waiting or not commit or lines_at(commit).get(key, known[key]) == now.get(key):
+            continue
+        later = (each for each in refused if venue.repo.is_ancestor(commit, each))
+        if not any(lines_at(each).get(key) == now.get(key) for each in later):
+            was[key] = lines_at(commit).get(key, known[key])
+    source = {"file": path, "commit": venue.tree.commit, "project": sheet.project}
+    for claim in list(reading.hand_edits(desk, sheet, was, now)):
+        if claim.is_revocation or not listing.needs_approver(approved[claim.subject], claim):
+            reason = f"it was edited by hand in {sheet.file}"
+            yield from steps.grant(
+                desk, claim, Outcome("", "promoted", desk.now, reason, read_from=source)
+            )
+
+
+def _hand_commits(site: Site, *folders: str) -> list[tuple[str, list[str]]]:
+    """The branch's recent commits that are not the product's, oldest first, with their files."""
+    head = site.tree.commit
+    oldest = site.repo.resolve(f"{head}~{_LOOKED_BACK}")
+    listed = site.repo.text(
+        *("log", "--first-parent", "-m", "--reverse", "--name-only", "--format=%x00%H"),
+        *("--no-renames", "--diff-filter=M", "--invert-grep", f"--grep=^{STAGE_TRAILER}: "),
+        *(f"{oldest}..{head}" if oldest else head, "--", *folders),
+    )
+    return [(entry[0], entry[1:]) for entry in map(str.split, listed.split("\0")[1:])]
+
+
+def _asked_by(desk: Desk, site: Site, commit: str, path: str) -> list[Claim]:
+    listing = desk.subjects.listing
+    before, after = site.file_at(f"{commit}^", path), site.file_at(commit, path)
+    if not layout.within(path, sheet_file.FOLDER):
+        return list(filter(None, [listing.edited(desk, path, before, after)]))
+    if not (sheet := next((s for s in listing.sheets(desk) if s.path == path), None)):
+        return []
+    known, old = desk.lines(sheet), lines_of(before)
+    was = texts(identify(old, known))
+    now = texts(identify(lines_of(after), was, {item.text for item in items(old)}))
+    current = {key: line for key, line in was.items() if known.get(key) == line}
+    return list(reading.hand_edits(desk, sheet, current, now))
+
+
+def _approving_merge(site: Site, ours: frozenset[int], commit: str) -> Merge | None:
+    """The merge that brought a commit, if it was an approver's, and of no batch."""
+    if not (forge := site.forge):
+        return None
+    # Of a rebase, some forges know only the last commit.
+    later = site.repo.text(
+        "rev-list",
+        "--first-parent",
+        "--reverse",
+        f"{commit}..{site.tree.commit}",
+        "--invert-grep",
+        f"--grep=^{STAGE_TRAILER}: ",
+    )
+    pulls = map(forge.merged_with, [commit, *later.split()[:_LONGEST_REBASE]])
+    pull = next(filter(None, pulls), None)
+    if not pull or pull.number in ours or expiry.shown_in(pull.body):
+        return None
+    merge = forge.merge(pull.number)
+    if not (merge and merge.commit and site.contains(merge.commit)):
+        return None
+    if merge.was_pushed or merge.base != site.branch:
+        return None
+    start = merges.start_of(site, forge, merge)
+    brought = site.repo.text("rev-list", "--first-parent", f"{start}..{merge.commit}").split()
+    if commit not in brought or layout.POLICY in merges.files_of(site, merge, start):
+        return None
+    try:
+        verdict.check_merger(before := site.policy_at(start), merge.merger)
+    except InvalidInput:
+        return None
+    return None if before.approval_signers else merge

@@ -1,0 +1,102 @@
+"""The lines of a sheet, however a person has edited and saved them. Each ends in its record's id.
+
+- Use pnpm, not npm <!-- inst-20260701-a1b2c3 -->
+"""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+_ID = re.compile(r"\\?<!--\s*([a-z]+-\d[\w-]*)\s*-->", re.IGNORECASE)
+_BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])(?:\s+|$)")
+_OTHER_BLOCK = re.compile(r"\s*(?:$|#|>|```|~~~|<!--)")
+_STRUCK = re.compile(r"~~.*~~|<!--.*")
+_ALIKE = 0.6
+
+
+class Item(NamedTuple):
+    """A list item, which takes the lines from `start` up to `end`."""
+
+    start: int
+    end: int
+    key: str | None
+    text: str
+
+
+def items(lines: Sequence[str]) -> list[Item]:
+    """An item that is struck through or commented out counts as deleted."""
+    spans: list[list[int]] = []
+    for index, line in enumerate(lines):
+        follows = spans and spans[-1][1] == index and not _ID.search(lines[index - 1])
+        if follows and not (_BULLET.match(line) or _OTHER_BLOCK.match(_ID.sub("id", line))):
+            spans[-1][1] += 1  # An editor wrapped it.
+        elif _BULLET.match(line) or _ID.search(line):
+            spans.append([index, index + 1])
+    found = (_item(lines, start, end) for start, end in spans)
+    return [item for item in found if item.text and not _STRUCK.fullmatch(item.text)]
+
+
+def identify(
+    lines: Sequence[str], expected: Mapping[str, str], old: Collection[str] | None = None
+) -> dict[str, Item]:
+    """Each record's item. One that lost its id is known by its likeness to what was `expected`.
+
+    Given the texts of the `old` items, a new one is also known by standing in another's place.
+    """
+    every, found = items(lines), dict[str, Item]()
+    for item in sorted(every, key=lambda item: item.text != expected.get(item.key or "")):
+        if item.key:
+            found.setdefault(item.key, item)
+    loose = [item for item in every if not item.key]
+    scores = [
+        (_likeness(item.text, text), key, item)
+        for key, text in expected.items()
+        if key not in found
+        for item in loose
+        if item.text == text or item.text not in (old or ())
+    ]
+    for score, key, item in sorted(scores, key=lambda each: -each[0]):
+        if key in found or item in found.values():
+            continue
+        if score >= _ALIKE or (old is not None and _in_place(lines, item, key, [*expected], found)):
+            found[key] = item
+    return dict(sorted(found.items(), key=lambda pair: pair[1].start))
+
+
+def texts(found: Mapping[str, Item]) -> dict[str, str]:
+    return {key: item.text for key, item in found.items()}
+
+
+def put(
+    lines: Sequence[str], key: str | None, text: str | None, place: Item | None = None
+) -> list[str]:
+    """Write a record's line over `place`, else after the last item. With no text, delete it."""
+    written = [] if text is None else [f"- {text} <!-- {key} -->" if key else f"- {text}"]
+    if place:
+        return [*lines[: place.start], *written, *lines[place.end :]]
+    end = max((item.end for item in items(lines)), default=len(lines))
+    return [*lines[:end], *written, *lines[end:]]
+
+
+def _item(lines: Sequence[str], start: int, end: int) -> Item:
+    whole = " ".join(lines[start:end])
+    keys = _ID.findall(whole)
+    bullet = _BULLET.match(whole)
+    text = " ".join(_ID.sub("", whole[bullet.end() if bullet else 0 :]).split())
+    return Item(start, end, keys[0].lower() if keys else None, text)
+
+
+def _likeness(one: str, other: str) -> float:
+    return SequenceMatcher(None, one[:500], other[:500], autojunk=False).ratio()
+
+
+def _in_place(
+    lines: Sequence[str], item: Item, key: str, order: list[str], found: Mapping[str, Item]
+) -> bool:
+    """Whether the item lies between the lines that were this record's neighbours, in their list."""
+    at = order.index(key)
+    above = next((found[k].start for k in reversed(order[:at]) if k in found), -1)
+    below = next((found[k].start for k in order[at + 1 :] if k in found), float("inf"))
+    is_apart = above >= 0 and any(line.startswith("#") for line in lines[above : item.start])
+    return above < item.start < below and not is_apart

@@ -1,0 +1,188 @@
+"""What is asked of a reviewer about a rule: to add it, to change it, or to remove it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.learning.rules import eligibility as earning
+from vaultbrain.learning.rules.book import RuleBook
+from vaultbrain.learning.rules.eligibility import Candidate
+from vaultbrain.learning.rules.reach import covers
+from vaultbrain.records import rule as record
+from vaultbrain.records.digest import digest
+from vaultbrain.records.rule import Rule
+from vaultbrain.review import cases, chain, revocation
+from vaultbrain.review.model import Claim, Proposal
+from vaultbrain.review.sheets.sheet import Sheet
+from vaultbrain.review.subject import Desk
+from vaultbrain.rules import files as rule_files
+from vaultbrain.rules import usage
+
+KIND = "rule"
+FROM_A_FILE = "instruction file"
+REMOVED, REPLACED = "A person removed it.", "A person stated a rule against it."
+
+
+class Docket:
+    """The rules in a draft as they stand, and the claims that can be made of them."""
+
+    def __init__(self, desk: Desk) -> None:
+        self.desk, self.policy = desk, desk.policy
+        self.book = RuleBook(rule_files.load(desk.draft)[0], desk.policy)
+        self.book.refresh(desk.now)
+
+    def due(self) -> Iterator[Claim]:
+        team, rules = self.policy.mode == "team", list(self.book.rules.values())
+        opening = self.desk.opening if self.policy.review_in == "project" else frozenset()
+        shared = [rule for rule in rules if team or rule["project"] in opening]
+        for rule in (rule for rule in shared if rule.get("approved")):
+            if team or self.home(rule).file:
+                yield from self._changes_to(rule)
+        for rule in (rule for rule in shared if earning.is_rival(rule, self.policy)):
+            if opposed := self.opposed(rule):
+                yield from self._replacement(rule, opposed)
+        for candidate in earning.earned(rules, self.policy, {rule["project"] for rule in shared}):
+            rule, reach = candidate.rule, candidate.reach
+            is_in_the_file = (
+                reach == "project"
+                and self.policy.review_in == "project"
+                and rule["source"] == FROM_A_FILE
+            )
+            if not (
+                is_in_the_file
+                or rule.get("removal_asked")
+                or (team and self._is_within(rule, reach))
+            ):
+                yield self.claim(candidate)
+
+    def claim(self, candidate: Candidate, sheet: Sheet | None = None) -> Claim:
+        rule, reach = candidate.rule, candidate.reach
+        claim = plain_claim(candidate)
+        evidence: dict[str, Any] = {**claim.evidence, "usage": self._usage.of(rule)}
+        samples: dict[str, Any] = {}
+        if (approved := rule.get("approved")) and approved["words"] != claim.text:
+            evidence["changes"], samples["was"] = [approved["by"]], approved["words"]
+        if opposed := self.opposed(rule):
+            samples["opposes"] = [other["approved"]["words"].get("rule", "") for other in opposed]
+        weight = 0 if rule["source"] == FROM_A_FILE and claim.weight == 1 else claim.weight
+        sheet = sheet or self.sheet_for(rule, reach)
+        return replace(
+            claim, evidence=evidence, samples=samples, weight=weight, sheet=sheet.fields()
+        )
+
+    def standing(self, rule: Rule) -> Claim:
+        """A claim for just what is approved, from which an edit of its line starts."""
+        approved = rule["approved"]
+        claim = plain_claim(Candidate(rule, approved["reach"], [rule]))
+        scope = {"stacks": list(approved["stacks"])} if "stacks" in approved else claim.scope
+        evidence = {**claim.evidence, "changes": [approved["by"]]}
+        sheet = self.home(rule).fields()
+        return replace(claim, text=approved["words"], scope=scope, evidence=evidence, sheet=sheet)
+
+    def removal(
+        self, rule: Rule, why: str, promotion: Proposal | None = None, **evidence: str
+    ) -> Claim:
+        """All its promotions go, or an earlier wording would come back. A narrower one can stay."""
+        every = [p for p in self._promotions if p.claim.subject == rule["id"]]
+        least = record.SCOPES.index(promotion.claim.reach) if promotion else 0
+        taken = [p for p in every if record.SCOPES.index(p.claim.reach) >= least]
+        if not taken:
+            raise InvalidInput(f"{rule['id']} has no whole promotion; run `vaultbrain audit`")
+        in_force = (rule.get("approved") or {}).get("by")
+        claim = revocation.claim(sorted(taken, key=lambda p: p.id == in_force), why, **evidence)
+        return replace(claim, sheet=self.home(rule).fields()) if taken == every else claim
+
+    def sheet_for(self, rule: Rule, reach: str) -> Sheet:
+        """A project's reviewers decide for that project alone."""
+        is_there = self.policy.review_in == "project" and reach == "project"
+        return Sheet(rule["project"], self.policy.review_file if is_there else "")
+
+    def home(self, rule: Rule) -> Sheet:
+        """The sheet that has an approved rule's line."""
+        sheet = self.sheet_for(rule, rule["approved"]["reach"]) if rule.get("approved") else None
+        if sheet and sheet.file:
+            try:
+                case = cases.read(self.desk.draft, rule["approved"]["by"])
+            except InvalidInput:
+                return Sheet(rule["project"])
+            is_there = any("project" in (each.read_from or {}) for each in case.outcomes)
+            if is_there and case.proposal.claim.sheet.get("file") == sheet.file:
+                return sheet
+        return Sheet(rule["project"])
+
+    def is_settled(self, rule: Rule, reach: str) -> bool:
+        """Whether its words are approved this widely, and in the place where that is reviewed."""
+        is_wider = covers(rule, "domain")
+        return covers(rule, reach) and (is_wider or self.home(rule) == self.sheet_for(rule, reach))
+
+    def opposed(self, rule: Rule) -> list[Rule]:
+        """The approved rules that an unapproved one speaks against."""
+        others = () if rule.get("approved") else map(self.book.find, rule.get("overrides", ()))
+        return [other for other in others if other and other.get("approved") and other is not rule]
+
+    def _changes_to(self, rule: Rule) -> Iterator[Claim]:
+        reach = rule["approved"]["reach"]
+        if not rule["approved"]["words"]:
+            return
+        if rule.get("removal_asked") or (rule["archived"] and self.home(rule).file):
+            with suppress(InvalidInput):  # A broken chain, which audit reports.
+                yield self.removal(rule, REMOVED, cause="removed")
+        elif not rule["archived"] and not self.is_settled(rule, reach):
+            claim = self.claim(Candidate(rule, reach, [rule]))
+            yield replace(claim, scope=self.standing(rule).scope)
+
+    def _replacement(self, rule: Rule, opposed: list[Rule]) -> Iterator[Claim]:
+        at_home = [other for other in opposed if other["project"] == rule["project"]]
+        sheet = self.home(at_home[0]) if at_home else self.sheet_for(rule, "project")
+        claim = self.claim(Candidate(rule, "project", [rule]), sheet)
+        yield claim
+        for other in (other for other in at_home if self.home(other) == sheet):
+            with suppress(InvalidInput):
+                yield replace(self.removal(other, REPLACED, rival=rule["id"]), weight=claim.weight)
+
+    def _is_within(self, rule: Rule, reach: str) -> bool:
+        approved = rule.get("approved")
+        return bool(
+            approved and record.SCOPES.index(reach) <= record.SCOPES.index(approved["reach"])
+        )
+
+    @cached_property
+    def _promotions(self) -> list[Proposal]:
+        return [each.proposal for each in chain.standing(self.desk.draft, KIND)]
+
+    @cached_property
+    def _usage(self) -> Any:
+        return usage.committed(self.desk.draft)
+
+
+def plain_claim(candidate: Candidate) -> Claim:
+    rule, reach, twins = candidate
+    held = [
+        {
+            "project": twin["project"],
+            "rule": twin["id"],
+            "confidence": twin["confidence"],
+            "reinforcements": twin["reinforcement_count"],
+            "contributors": len(twin.get("authors", ())),
+            "witness": "a person stated it" if twin.get("stated") else "observed or imported",
+        }
+        for twin in twins
+    ]
+    scopes = {"project": {"projects": [rule["project"]]}, "domain": {"stacks": candidate.stacks}}
+    return Claim(
+        kind=KIND,
+        subject=rule["id"],
+        reach=reach,
+        scope=scopes.get(reach, {}),
+        effect="give_rule_to_agents_as_advice",
+        text=record.told(rule),
+        evidence={"contradictions": rule.get("contradictions", 0), "held_in": held},
+        weight=sum(1 + twin["reinforcement_count"] for twin in twins),
+    )
+
+
+def fingerprint(words: Any) -> str:
+    return digest(words)[:16]

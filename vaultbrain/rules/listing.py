@@ -1,0 +1,177 @@
+"""Rules as lines on a sheet, which a reviewer rewords or deletes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from vaultbrain.errors import InvalidInput
+from vaultbrain.learning.checks import wording
+from vaultbrain.learning.rules.eligibility import Candidate
+from vaultbrain.learning.rules.usage import in_words
+from vaultbrain.records import layout, rule_line
+from vaultbrain.records import rule as record
+from vaultbrain.records.counting import count
+from vaultbrain.records.forgettable import readable
+from vaultbrain.review import cases
+from vaultbrain.review.model import Claim, Proposal
+from vaultbrain.review.sheets.sheet import Sheet
+from vaultbrain.review.subject import Desk
+from vaultbrain.rules import files as rule_files
+from vaultbrain.rules.claims import REMOVED, Docket, fingerprint
+
+
+class RuleListing:
+    folder = layout.RULES
+
+    def line(self, claim: Claim) -> str:
+        words = {"rule": record.FORGOTTEN, **readable(claim.text)}
+        return rule_line.text_of(words, claim.reach, claim.scope.get("stacks", ()))
+
+    def read(self, claim: Claim, line: str) -> Claim:
+        words, reach, stacks = rule_line.read(line, was := readable(claim.text))
+        is_wider = record.SCOPES.index(reach) > record.SCOPES.index(claim.reach)
+        if is_wider or not set(stacks) <= set(claim.scope.get("stacks", stacks)):
+            raise InvalidInput("a line can narrow a rule's reach, and only a proposal widens it")
+        if words.get("check") == was.get("check"):
+            words = _with_check_that_fits(words, was["rule"])
+        scopes = {"project": {"projects": [claim.sheet["project"]]}, "domain": {"stacks": stacks}}
+        # If the rule's file still has the words that were asked about, it takes the new ones.
+        evidence = {**claim.evidence, "rewords": fingerprint(claim.text)}
+        scope = scopes.get(reach, {})
+        return replace(claim, text=words, reach=reach, scope=scope, evidence=evidence)
+
+    def grants(self, line: str, claim: Claim) -> bool:
+        words, reach, stacks = rule_line.read(line, claim.text)
+        checks = record.checked(words.get("check"))
+        return (
+            all(words.get(name) == claim.text.get(name) for name in ("rule", "trigger", "paths"))
+            and all(
+                set(v) <= set(checks.get(k, ())) for k, v in claim.text.get("check", {}).items()
+            )
+            and ("guard" in words or "guard" not in claim.text)
+            and (reach, stacks) == (claim.reach, sorted(claim.scope.get("stacks", ())))
+        )
+
+    def notes(self, claim: Claim) -> Mapping[str, Sequence[str]]:
+        words, samples = readable(claim.text), readable(claim.samples)
+        evidence = claim.evidence["of"]["evidence"] if claim.is_revocation else claim.evidence
+        held = evidence["held_in"]
+        people = max(row["contributors"] for row in held)
+        times = sum(1 + row["reinforcements"] for row in held)
+        said = f"{people} {'person' if people == 1 else 'people'}, {count(times, 'time')}"
+        if len(held) > 1:
+            said += f", in {len(held)} projects"
+        if held[0]["witness"] != "a person stated it":
+            said += ", observed or imported"
+        reach = {"domain": "projects with", "universal": "**every project**"}.get(claim.reach, "")
+        check = wording.described(words.get("check", {}), words.get("guard", False))
+        against = (
+            [samples["was"].get("rule", "")] if "was" in samples else samples.get("opposes", [])
+        )
+        return {
+            "Rule": ["", *filter(None, [sentence_of(words)])],
+            "Where": [reach, *claim.scope.get("stacks", ()), *words.get("paths", ())],
+            "Said by": [said],
+            "Usage": [in_words(evidence["usage"]) if "usage" in evidence else ""],
+            "Check": ["", *filter(None, [check.replace("`", '"')])],
+            "Replaces or opposes": ["", *filter(None, against)],
+            "Why": ["", *filter(None, [samples.get("why")])],
+        }
+
+    def sheets(self, desk: Desk) -> set[Sheet]:
+        docket = Docket(desk)
+        rules = docket.book.every()
+        homes = {docket.home(rule) for rule in rules if rule.get("approved")}
+        return homes | {Sheet(rule["project"]) for rule in rules}
+
+    def approved(self, desk: Desk, sheet: Sheet) -> dict[str, Claim]:
+        docket = Docket(desk)
+        rules = sorted(docket.book.rules.values(), key=lambda rule: (rule["created"], rule["id"]))
+        return {
+            rule["id"]: docket.standing(rule)
+            for rule in rules
+            if rule["project"] == sheet.project
+            and (rule.get("approved") or {}).get("words")
+            and docket.home(rule) == sheet
+            and (sheet.file or not rule["archived"])
+        }
+
+    def removal(self, desk: Desk, subject: str, promotion: Proposal | None = None) -> Claim:
+        docket = Docket(desk)
+        if (rule := docket.book.rules.get(subject)) is None:
+            raise InvalidInput(f"{subject} is gone, or its file cannot be read")
+        return docket.removal(rule, REMOVED, promotion)
+
+    def keeps(self, desk: Desk, removal: Claim) -> str | None:
+        book = Docket(desk).book
+        if (rule := book.rules.get(removal.subject)) is None:
+            return None
+        if (rule.get("approved") or {}).get("by") not in removal.evidence["changes"]:
+            return "the rule was approved anew after its removal was proposed"
+        if "cause" in removal.evidence and not (rule.get("removal_asked") or rule["archived"]):
+            return "the rule was restored"
+        if removal.rival and not (book.rules.get(removal.rival) or {}).get("approved"):
+            waiting = {case.proposal.claim.subject for case in cases.open_cases(desk.draft)}
+            if removal.rival not in waiting:
+                return "the rule that was to replace it is no longer proposed"
+        return None
+
+    def turned_down(self, desk: Desk, claim: Claim) -> None:
+        rule = rule_files.named(desk.draft, claim.subject)
+        is_change = claim.changes and desk.policy.mode == "team"
+        words = ((rule or {}).get("approved") or {}).get("words")
+        if rule and words and is_change and record.told(rule) == claim.text:
+            rule_files.write(desk.draft, with_words(rule, words), rule)
+
+    def edited(self, desk: Desk, path: str, before: bytes, after: bytes) -> Claim | None:
+        old, new = rule_files.parse(path, before), rule_files.parse(path, after)
+        names = rule_files.differs(old, new, record.TOLD) if old and new else []
+        docket = Docket(desk) if names else None
+        rule = docket.book.rules.get(new["id"]) if docket and new else None
+        if (
+            not (docket and new and rule)
+            or rule["archived"]
+            or rule_files.differs(rule, new, names)
+        ):
+            return None
+        approved = rule.get("approved") or {}
+        if not (approved or "rule" in names) or rule["rule"] == record.FORGOTTEN:
+            return None
+        # Only what the pull request showed as changed: a member's own edit must not ride on it.
+        base = approved.get("words") or {"paths": new.get("paths")}
+        words = record.told({**base, **{name: new.get(name) for name in names}})
+        if words == approved.get("words"):
+            return None
+        claim = (
+            docket.standing(rule) if approved else docket.claim(Candidate(rule, "project", [rule]))
+        )
+        evidence = {**claim.evidence, "edited": names}
+        return replace(claim, text=words, evidence=evidence, sheet=Sheet(rule["project"]).fields())
+
+    def shows(self, claim: Claim, path: str, content: bytes) -> bool:
+        rule, names = rule_files.parse(path, content), claim.evidence.get("edited")
+        if not (rule and names and rule["id"] == claim.subject):
+            return False
+        return not rule_files.differs(rule, record.as_rule(claim.text), names)
+
+    def needs_approver(self, was: Claim, edited: Claim) -> bool:
+        guarded = [(each.text.get("guard"), each.text.get("check")) for each in (was, edited)]
+        return "guard" in edited.text and guarded[0] != guarded[1]
+
+
+def sentence_of(words: Mapping[str, Any]) -> str:
+    when = f"{words['trigger']}: " if "trigger" in words else ""
+    return f"{when}{words.get('rule', record.FORGOTTEN)}"
+
+
+def with_words(rule: record.Rule, words: Mapping[str, Any]) -> record.Rule:
+    return record.as_rule({**{k: v for k, v in rule.items() if k not in record.TOLD}, **words})
+
+
+def _with_check_that_fits(words: dict[str, Any], old_sentence: str) -> dict[str, Any]:
+    """A check that was guessed from the old sentence goes, unless the new one gives it too."""
+    check = words.get("check", {})
+    fitting = wording.after_rewording(check, old_sentence, words["rule"])
+    kept = {kind: [t for t in texts if t in fitting.get(kind, ())] for kind, texts in check.items()}
+    kept = record.checked(kept)
+    return words if kept == check else record.told(words | {"check": kept, "guard": False})
