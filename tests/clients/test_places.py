@@ -14,7 +14,7 @@ from tests.support.quick_session import QuickSession
 from tests.support.teams import Team
 from tests.support.vaults import cli, cli_json, git
 from vaultbrain import Vault
-from vaultbrain.store import machine
+from vaultbrain.store import holdings, machine
 from vaultbrain.store.checkout_survey import local_name
 from vaultbrain.store.projects import identify
 
@@ -83,6 +83,26 @@ def test_a_remote_that_points_elsewhere_is_asked_about(desk, tmp_path):
     assert "knows no project" in desk.run("project", "join", "nothing", code=1)
     assert PNPM in desk.run("context")
     desk.run("audit")
+
+
+def test_a_new_project_in_an_old_place_inherits_nothing(desk, tmp_path):
+    teach(desk.project)
+    desk.git("remote", "remove", "origin")
+    assert start(desk.project) == (True, "")
+    desk.git("remote", "add", "origin", "git@github.com:me/made-from-it.git")
+    assert not start(desk.project)[0]
+
+    teach(folder := repository(tmp_path / "scratch"))
+    shutil.rmtree(folder)
+    assert not start(repository(folder, "git@github.com:me/unrelated.git"))[0]
+
+
+def test_a_hook_does_not_wait_for_a_large_vault_to_name_the_project(desk, monkeypatch):
+    teach(desk.project, "--project", local := local_name(str(desk.project)))
+    monkeypatch.setattr(holdings, "_SMALL_BYTES", 0)
+    assert identify(desk.project, afresh=True, hurried=True).name == PROJECT
+    assert identify(desk.project, afresh=True).name == local
+    assert identify(desk.project, afresh=True, hurried=True).name == local
 
 
 def test_the_question_is_not_asked_for_ever(desk):

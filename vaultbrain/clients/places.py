@@ -27,7 +27,7 @@ def start(session: Session, cause: str) -> None:
         follow(session)  # It goes on where it was, with the other projects' rules forgotten.
         visited = [*json_lines.read(_path(session))[:1], [session.project.root, ""]]
     else:
-        session.project = identify(session.project.directory, afresh=True)
+        session.project = identify(session.project.directory, afresh=True, hurried=True)
         visited = [[session.project.root, session.project.checkout.kind]]
     try:
         files.remove(_path(session))
@@ -92,7 +92,7 @@ def _tell_of_other_rules(session: Session) -> None:
     from vaultbrain.store.project_choice import doubt_line, doubts
 
     project, checkout = session.project, session.project.checkout
-    with Holdings() as held:
+    with Holdings(hurried=True) as held:
         found = doubts(project, held) if checkout.warnings < _MOST_WARNINGS else []
         under_todays_name = project.name == checkout.names[0] and held.has_rules(project.name)
         below = _repositories_in(project.directory) if checkout.kind == FOLDER else []

@@ -142,15 +142,15 @@ def _spellings(command: Command) -> list[str]:
 
 
 def _cues(rule: Rule) -> Iterator[tuple[int, str]]:
-    from vaultbrain.learning.checks.command_match import named
+    from vaultbrain.learning.checks.command_match import launched, named
     from vaultbrain.learning.rules import globs
 
     check = rule["check"]
-    for text in (*check.get("never_run", ()), *check.get("must_run", ())):
-        if wanted := named(text):
-            plain = (word for word in wanted.words[1:] if word.replace("-", "").isalnum())
-            words = [wanted.words[0], *(word for word in plain if word[0] != "-" and word != "run")]
-            yield _COMMAND, max(words, key=len)
+    for kind in ("never_run", "must_run"):
+        for wanted in filter(None, map(named, check.get(kind, ()))):
+            program, *rest = launched(wanted.words) if kind == "must_run" else wanted.words
+            plain = (word for word in rest if word[:1] != "-" and word.replace("-", "").isalnum())
+            yield _COMMAND, max([program, *plain], key=len)
     watched = (rule.get("paths") or ["*"]) if "must_run" in check else []
     for pattern in (*check.get("never_edit", ()), *watched):
         for glob in globs.expanded(pattern) if pattern[:1] != "!" else ():

@@ -21,7 +21,7 @@ def survey(root: str, top: str, common_dir: str, before: Checkout | None) -> Che
     names = _names(common_dir, settings) if common_dir else []
     if root == top and common_dir:
         found.kind = REPOSITORY
-        _place_repository(found, names, settings)
+        _place_repository(found, names, settings, before)
     elif common_dir and settings.git("ls-files"):
         found.kind, found.names, found.above = SUBMODULE, names, top  # It is among the dotfiles.
     else:
@@ -54,7 +54,9 @@ def folder_in(name: str) -> str | None:
     return folder if is_local else None
 
 
-def _place_repository(found: Checkout, names: list[str], settings: GitSettings) -> None:
+def _place_repository(
+    found: Checkout, names: list[str], settings: GitSettings, before: Checkout | None
+) -> None:
     common_dir, own = found.common_dir, local_name(found.common_dir)
     # Git writes `description` once, and a move keeps its time.
     written = checkouts.stamp(os.path.join(common_dir, "description"))[2:3]
@@ -62,6 +64,8 @@ def _place_repository(found: Checkout, names: list[str], settings: GitSettings) 
     others = [_name(url, common_dir, settings) for url in settings.remotes()[1:]]
     if source := _cloned_from(common_dir):
         found.names, found.former = names, [_name(source, common_dir, settings), own, *others]
+    elif before and (own in before.former or (before.kind != FOLDER and before.mark != found.mark)):
+        found.names, found.former = names, [own, *others]  # Another repository was here.
     else:
         found.names, found.former = [*names, own], others  # It had that name until its remote.
     outer = find_repository(os.path.dirname(found.root))
@@ -139,8 +143,10 @@ def _inherit(found: Checkout, earlier: Checkout, settings: GitSettings) -> None:
     same = earlier.root == found.root or (earlier.mark == found.mark and len(found.mark) > 1)
     remotes = [_name(url, found.common_dir, settings) for url in settings.remotes()]
     was, now = earlier.names[0], found.names[0]
-    continues = was in (*found.names, *remotes) or any(map(folder_in, (was, now)))
-    (found.names if same and continues else found.former).extend(earlier.names)
+    continues = was in (*found.names, *remotes) or folder_in(now) is not None
+    for name in earlier.names:
+        sure = same and (continues or (folder_in(name) and folder_in(was)))
+        (found.names if sure else found.former).append(name)
     found.former += earlier.former
 
 

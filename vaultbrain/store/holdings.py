@@ -6,7 +6,9 @@ import os
 
 from vaultbrain.errors import VaultError
 from vaultbrain.records import actions, layout, quick_json
-from vaultbrain.store import json_lines, machine
+from vaultbrain.store import json_lines, machine, pending
+from vaultbrain.store.cache import Cache
+from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.usage_notes import PERSONAL_RULES
 
@@ -14,11 +16,18 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Self
 
+_SMALL_BYTES = 150_000  # Some hundreds of waiting events, or a thousand files in Git's index.
+
 
 class Holdings:
-    """Each name is looked up in `vault`, or else in the vault that it is routed to."""
+    """Each name is looked up in `vault`, or else in the vault that it is routed to.
 
-    def __init__(self, vault: str | None = None) -> None:
+    A hook is `hurried`: it passes over a vault that would take seconds to open, and says so
+    in `incomplete`.
+    """
+
+    def __init__(self, vault: str | None = None, *, hurried: bool = False) -> None:
+        self.incomplete, self._hurried = False, hurried
         self._vault = vault or os.environ.get("VAULTBRAIN_VAULT")
         self._readers: dict[str, Reader | None] = {}
 
@@ -34,7 +43,10 @@ class Holdings:
             return None
         if vault not in self._readers:
             try:
-                self._readers[vault] = Reader(os.path.expanduser(vault))
+                location = Location(os.path.expanduser(vault))
+                slow = self._hurried and _is_slow(location)
+                self.incomplete |= slow
+                self._readers[vault] = None if slow else Reader(location)
             except (VaultError, OSError):
                 self._readers[vault] = None  # Whoever needs that vault will say what is wrong.
         return self._readers[vault]
@@ -74,6 +86,22 @@ class Holdings:
         if reader is None or reader is not self.reader(other):
             return False
         return reader.policy.project(name) == reader.policy.project(other)
+
+
+def _is_slow(location: Location) -> bool:
+    if _size(location.spool, *pending.parcels(location)) > _SMALL_BYTES:
+        return True
+    if _size(os.path.join(location.git_dir, "index")) <= _SMALL_BYTES:
+        return False
+    cache = Cache(location)
+    try:
+        return not cache.is_at(location.head())
+    finally:
+        cache.close()
+
+
+def _size(*paths: str) -> int:
+    return sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
 
 
 def _unfiled(reader: Reader) -> set[str]:

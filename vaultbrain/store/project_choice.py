@@ -13,14 +13,16 @@ from vaultbrain.store.projects import Project, looks_like_a_project
 _MOST_DOUBTS = 3
 
 
-def choose(checkout: Checkout, keep: bool) -> None:
+def choose(checkout: Checkout, *, keep: bool, hurried: bool) -> None:
     """Today's name, unless only an earlier one is known. A part goes with the whole likewise."""
     before = dict(vars(checkout))
     checkout.name, checkout.within = checkout.names[0], ""
     if not checkout.pinned and (checkout.names[1:] or checkout.kind != checkouts.REPOSITORY):
         try:
-            with Holdings() as held:
+            with Holdings(hurried=hurried) as held:
                 _choose(checkout, held)
+            if held.incomplete and before["name"]:
+                vars(checkout).update(before)
         except VaultError:
             return  # The routes cannot be read, so the choice is not one to keep.
     if keep and vars(checkout) != before:

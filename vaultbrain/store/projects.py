@@ -68,11 +68,14 @@ class Project:
         return sorted(set().union(*map(_stacks_in, _up(self.directory, self.root))))
 
 
-def identify(directory: str | os.PathLike[str], *, afresh: bool = False) -> Project:
+def identify(
+    directory: str | os.PathLike[str], *, afresh: bool = False, hurried: bool = False
+) -> Project:
     """Name the project by its override, else its remote, else its folder.
 
     A checkout may have gone by other names, or lie within another project. Which of these holds
     depends on where the vault has rules, and is kept from last time unless asked for `afresh`.
+    A `hurried` caller would rather have that answer than wait for a large vault.
     """
     directory = os.path.realpath(directory)
     checkout = checkouts.at(directory)
@@ -81,9 +84,10 @@ def identify(directory: str | os.PathLike[str], *, afresh: bool = False) -> Proj
         from vaultbrain.store.project_choice import choose
 
         # On a machine that has never used vaultbrain, a mere look leaves nothing behind.
-        choose(checkout, afresh or any(map(os.path.isdir, (config_dir(), state_dir()))))
+        keep = afresh or any(map(os.path.isdir, (config_dir(), state_dir())))
+        choose(checkout, keep=keep, hurried=hurried or not afresh)
     if checkout.within:
-        project = identify(checkout.within, afresh=afresh)
+        project = identify(checkout.within, afresh=afresh, hurried=hurried)
     else:
         name = normalise_project(override) if override else checkout.name
         project = Project(name, checkout.root, directory, True, checkout)

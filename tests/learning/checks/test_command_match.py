@@ -35,6 +35,7 @@ BREAKS = {
     "./gradlew publish": ["./gradlew publish", "gradlew publish"],
     "kubectl delete --context prod": ["kubectl --context=prod delete pod a"],
     "rm -rf data": ["rm -rf build ./data/"],
+    "make deploy": ["make build deploy"],
     "npm": ["npm ci", "npm run build"],
 }
 NEAR_MISSES = {
@@ -105,6 +106,9 @@ def test_no_near_miss_raises_an_alarm():
         ("prisma generate", "cd db && pnpm exec prisma generate", True),
         ("prisma generate", "./node_modules/.bin/prisma generate", True),
         ("pytest", "uv run python -m pytest -q", True),
+        ("pytest", "pytest -v", True),
+        ("python -m mypy", "mypy src", True),
+        ("make test", "make lint test", True),
         ("pnpm run build", "pnpm build", True),
         ("prisma generate", "echo prisma generate", False),
         ("prisma generate", "npx prisma format", False),

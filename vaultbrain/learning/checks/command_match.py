@@ -8,21 +8,27 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from vaultbrain.learning.shell_line import Command
 
-_DOES_NOTHING = frozenset(("--help", "--version", "--dry-run"))
-_ONLY_ASKS = (["-v"], ["-V"], ["-h"], ["help"], ["version"])
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_DOES_NOTHING = _set("--help --version --dry-run")
+_ONLY_ASKS = (["-V"], ["-h"], ["help"], ["version"])
+_V_IS_VERSION = _set("npm npx pnpm yarn bun node docker podman git make tsc eslint")
 # In these `-rf` is `-r -f`. In others, such as `find` and `go`, it would be one option.
-_JOINS_FLAGS = frozenset(
-    """rm cp mv ln ls chmod chown git docker podman tar sed grep curl rsync pip pytest""".split()  # noqa: SIM905
-)
+_JOINS_FLAGS = _set("rm cp mv ln ls chmod chown git docker podman tar sed grep curl rsync pip")
+_NO_SUBCOMMANDS = _set("rm cp mv cat touch mkdir chmod chown kill make gradle gradlew mvn mvnw")
 # Options that may come before a subcommand, with a value that looks like one.
-_TAKES_A_NAME = frozenset(
+_TAKES_A_NAME = _set(
     """-C -c -F -f -n -p -w --prefix --cwd --dir --directory --filter --workspace --namespace
-    --context --profile --project --region --config --file""".split()  # noqa: SIM905
+    --context --profile --project --region --config --file"""
 )
-_RUNNERS = frozenset(
+_RUNNERS = _set(
     """npx pnpx bunx uvx npm pnpm yarn bun uv poetry pipenv pdm hatch bundle python python3 py
-    node docker podman docker-compose dotenv cross-env corepack mise nix bash sh""".split()  # noqa: SIM905
+    node docker podman docker-compose dotenv cross-env corepack mise nix bash sh"""
 )
+_LAUNCHERS = "npx,bunx,uvx,uv run,poetry run,pnpm exec,bundle exec,python -m,python3 -m"
 
 
 def named(text: str) -> Command | None:
@@ -47,7 +53,16 @@ def is_started(wanted: Command, command: Command) -> bool:
     words = command.words
     starts = range(len(words) if words and words[0] in _RUNNERS else len(words[:1]))
     spellings = ([_package(words[at]), *words[at + 1 :]] for at in starts)
-    return any(_has_words(_without_run(wanted.words), _without_run(each)) for each in spellings)
+    core = launched(wanted.words)
+    return any(_has_words(core, _without_run(each), anywhere=True) for each in spellings)
+
+
+def launched(words: list[str]) -> list[str]:
+    """What a required command comes down to, however it is started."""
+    for launcher in map(str.split, _LAUNCHERS.split(",")):
+        if words[: len(launcher)] == launcher and (rest := words[len(launcher) :]):
+            return words if rest[0].startswith("-") else [_package(rest[0]), *rest[1:]]
+    return _without_run(words)
 
 
 def _package(word: str) -> str:
@@ -59,16 +74,17 @@ def _without_run(words: list[str]) -> list[str]:
     return [words[0], *words[2:]] if words[1:2] == ["run"] and words[2:] else words
 
 
-def _has_words(wanted: list[str], words: list[str]) -> bool:
+def _has_words(wanted: list[str], words: list[str], *, anywhere: bool = False) -> bool:
     if wanted[:1] != words[:1]:
         return False
     wanted_flags, wanted_operands = _sorted_out(wanted)
     flags, operands = _sorted_out(words)
-    idle = words[1:] in _ONLY_ASKS or not _DOES_NOTHING.isdisjoint(flags - wanted_flags)
+    asks = words[1:] in _ONLY_ASKS or (words[1:] == ["-v"] and words[0] in _V_IS_VERSION)
+    idle = asks or not _DOES_NOTHING.isdisjoint(flags - wanted_flags)
     if (idle and words != wanted) or not wanted_flags <= flags:
         return False
     # `git push` is not in `git stash push`.
-    first = wanted[1] if wanted[1:] else ""
+    first = "" if anywhere or wanted[0] in _NO_SUBCOMMANDS else "".join(wanted[1:2])
     if first[:1].isalpha() and not _is_value(first) and first not in _subcommands(words):
         return False
     return wanted_operands <= operands

@@ -57,8 +57,12 @@ def validated(value: object) -> Check:
 def guessed(sentence: str) -> Check:
     """The check of a rule that says nothing but that a command is forbidden. Mostly none."""
     plain = " ".join(sentence.replace("’", "'").replace("**", "").split()).rstrip(".!")
-    forms = _FORMS if len(plain) <= LONGEST_TEXT else ()
-    found = next(filter(None, (re.fullmatch(form, plain, re.IGNORECASE) for form in forms)), None)
+    # A prompt's hook comes through here, and compiling a pattern is slow.
+    names = {*_TOOLS.split(), *_PROGRAMS.split()}
+    if len(plain) > LONGEST_TEXT or ("`" not in plain and names.isdisjoint(_bare_words(plain))):
+        return {}
+    forbids_first = not {"never", "do", "don't"}.isdisjoint(plain.lower().split()[:2])
+    found = re.fullmatch(_FORMS[forbids_first], plain, re.IGNORECASE)
     if found is None:
         return {}
     choice = (found["choice"] or "").strip("`")
@@ -85,6 +89,10 @@ def described(check: Check, guard: bool = False) -> str:
         for kind, texts in check.items()
     )
     return "; ".join(parts) + (" (guarded)" if guard and check else "")
+
+
+def _bare_words(text: str) -> list[str]:
+    return [word.strip("\"'(),;:.") for word in text.lower().split()]
 
 
 def _text(kind: str, given: object) -> str:
