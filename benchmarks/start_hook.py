@@ -60,16 +60,17 @@ def settle():
 def measure(case, rounds):
     """Return whether the case meets its targets."""
     seconds, answer = hook("SessionStart", case)
-    given = "at the start" if STATED.encode() in answer else "at the first prompt"
-    if STATED.encode() not in answer:
-        assert STATED.encode() in hook("UserPromptSubmit", case, prompt="hello")[1], "never given"
+    given = "at the start" * (STATED.encode() in answer)
+    for number in range(1, 6):
+        if not given and STATED.encode() in hook("UserPromptSubmit", case, prompt="hello")[1]:
+            given = f"at prompt {number}"
     settle()
     start = in_units(rounds, "SessionStart")
     shell = {"tool_name": "Bash", "tool_input": {"command": "ls -l"}, "tool_response": {}}
     tool = in_units(rounds, "PostToolUse", "warm0", **shell)
     prompt = in_units(rounds, "UserPromptSubmit", "warm0", prompt="Why is the page slow?")
-    print(f"{case:34} {seconds:6.2f} {start:6.2f} {prompt:6.2f} {tool:6.2f}  {given}")
-    return seconds <= COLD_SECONDS and start <= WARM
+    print(f"{case:34} {seconds:6.2f} {start:6.2f} {prompt:6.2f} {tool:6.2f}  {given or 'never'}")
+    return seconds <= COLD_SECONDS and start <= WARM and given in ("at the start", "at prompt 1")
 
 
 def main():

@@ -7,6 +7,8 @@ import typer
 from vaultbrain.cli import common
 from vaultbrain.rules.context import build_context, checkout_of
 from vaultbrain.rules.context_text import waiting_line
+from vaultbrain.store import project_choice
+from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 
 app = typer.Typer()
@@ -35,7 +37,8 @@ def context(
         given = build_context(
             reader, name, known_stacks, task or task_text, agent, root, path, budget
         )
-    for warning in given.warnings:
+    advice = project_choice.advice(identify("."), reader.location.root) if root else []
+    for warning in [*given.warnings, *advice]:
         common.warn(warning)
     if as_json:
         common.print_json(given.as_json())

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from vaultbrain.rules.index import Entry, Index
     from vaultbrain.rules.instructions.overlap import Loaded
 
-_START_SECONDS, _LATER_SECONDS = 1.3, 4
+_START_SECONDS, _LATER_SECONDS = 1.3, 6
 # How many rules and bytes one occasion may bring. The rest come with the next such occasion.
 AT_A_PROMPT, AT_A_COMMAND, AT_A_PATH = (8, 3000), (8, 3000), (100, 6000)
 _KEEP_THE_START = (CODEX,)  # A resumed session still holds what its first start was told.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 from zlib import adler32, crc32
 
 from vaultbrain import __version__
@@ -16,6 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection
     from datetime import datetime
+    from subprocess import Popen
 
     from vaultbrain.rules.index import Index
     from vaultbrain.store.location import Location
@@ -80,21 +82,27 @@ def in_time(subject: Subject, now: datetime, seconds: float) -> tuple[Index | No
     """
     if found := subject.kept(now):
         return found, True
-    if not _is_small(subject) and not run_job(subject, seconds):
-        return index.opened(subject.path), False
+    if not _is_small(subject):
+        job, deadline = start_job(subject), time.monotonic() + seconds
+        seen = version_of(subject.path)
+        while job.poll() is None:  # If it fails, the same work done here says why.
+            if seen != (seen := version_of(subject.path)) and (found := subject.kept(now)):
+                return found, True
+            if time.monotonic() >= deadline:
+                return index.opened(subject.path), False
+            time.sleep(0.01)
     from vaultbrain.store.reader import Reader
 
     with Reader(subject.location, now) as reader:
         return current(reader, subject.project, subject.stacks, subject.root), True
 
 
-def run_job(subject: Subject, seconds: float, *options: str) -> bool:
-    """Start `index_job`, and say whether it ended in time."""
+def start_job(subject: Subject, *options: str) -> Popen[bytes]:
     import subprocess
 
     about = [subject.location.root, subject.project, ",".join(subject.stacks), subject.root or ""]
     detached = ("CREATE_NO_WINDOW", "CREATE_NEW_PROCESS_GROUP")  # Windows alone has these.
-    job = subprocess.Popen(
+    return subprocess.Popen(
         [sys.executable, "-P", "-m", "vaultbrain.rules.index_job", *about, *options],
         cwd=subject.location.root,
         stdin=subprocess.DEVNULL,
@@ -103,11 +111,6 @@ def run_job(subject: Subject, seconds: float, *options: str) -> bool:
         start_new_session=True,
         creationflags=sum(getattr(subprocess, flag, 0) for flag in detached),
     )
-    try:
-        job.wait(seconds)
-    except subprocess.TimeoutExpired:
-        return False
-    return True
 
 
 def size_of(*paths: str) -> int:

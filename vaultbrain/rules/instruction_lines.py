@@ -34,9 +34,13 @@ def lines_in(reader: Reader, root: str | None) -> list[Line]:
     name, version = f"instructions {root}", [[path, memo.version_of(path)] for path in found]
     rows = memo.recall(reader.location, name, version)
     if rows is None and sys.flags.no_site:  # In a hook, which loads no parser.
-        from vaultbrain.rules.indexing import Subject, run_job
+        from contextlib import suppress
+        from subprocess import TimeoutExpired
 
-        run_job(Subject(reader.location, "", (), root), _HOOK_SECONDS, "--lines")
+        from vaultbrain.rules.indexing import Subject, start_job
+
+        with suppress(TimeoutExpired):
+            start_job(Subject(reader.location, "", (), root), "--lines").wait(_HOOK_SECONDS)
         rows = memo.recall(reader.location, name, version) or []
     elif rows is None:
         rows = [row for path, folder in found.items() for row in _rows(path, folder, root)]

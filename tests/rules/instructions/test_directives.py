@@ -41,6 +41,14 @@ CASES = {
     "<rules>\n    - Sign each commit\n</rules>\n<!--\n- Use npm\n-->": ["Sign each commit"],
     "## 规范\n- 提交前必须运行测试\n## 项目结构\n- 使用 React 开发": ["提交前必须运行测试"],
     "## Overview\nA shop.\n- Test files live in tests/\n- `src/` - Build scripts\n- React": [],
+    "Allowed scopes:\n- `api`\n- `web`": ["Allowed scopes: `api`; `web`"],
+    "## Tool rules\nThis file is a guide. Follow it.\n- Apache Kafka Streams": [],
+    "- Test kit: Jest": [],
+    "- Use maps\n- Avoid locks\n- Preallocate large slices": [
+        "Use maps",
+        "Avoid locks",
+        "Preallocate large slices",
+    ],
     "## Examples\n- Use a button here\n\n```\nsrc/\n├── a\n```": [],
 }
 

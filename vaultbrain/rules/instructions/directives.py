@@ -8,6 +8,7 @@ from vaultbrain.records.rule import LONGEST_SENTENCE
 from vaultbrain.rules.instructions import phrasing, wording
 from vaultbrain.rules.instructions.outline import CODE, HEADING, LIST, TABLE, TEXT, Block, blocks_of
 
+_MOSTLY = 0.55
 _ADVICE_COLUMN = re.compile(r"(?i)\W*(?:do|don['’]?t|use|avoid|instead|prefer|never|rule|禁止)\b")
 
 
@@ -27,6 +28,7 @@ class _Setting(NamedTuple):
     headings: tuple[Block, ...] = ()
     leads: tuple[str, ...] = ()
     among_facts: bool = False
+    among_orders: bool = False  # Then a verb that no list holds is taken for one too.
 
     @property
     def heading(self) -> str:
@@ -58,12 +60,14 @@ def _walk(blocks: list[Block], setting: _Setting, listed: bool) -> Iterator[Piec
         following = waiting[-1].kind if waiting else ""
         if block.kind == HEADING:
             above = tuple(each for each in setting.headings if each.level < block.level)
-            setting = setting._replace(headings=(*above, block))
+            setting, listed = setting._replace(headings=(*above, block)), False
             if following in ("", HEADING) and block.level > 1 and wording.is_firm(block.text):
                 yield _directive(block.line, block.text, setting._replace(headings=above))
         elif block.kind == LIST:
+            firsts = [item.children[0].text for item in block.children if item.children]
+            ordering = sum(map(wording.orders, firsts)) > len(firsts) * _MOSTLY
             for item in block.children:
-                yield from _walk(item.children, setting, listed=True)
+                yield from _walk(item.children, setting._replace(among_orders=ordering), True)
         elif block.kind == TABLE:
             yield from _table(block, setting)
         elif block.kind == CODE:
@@ -106,7 +110,7 @@ def _directs(text: str, setting: _Setting, listed: bool) -> bool:
         return True
     if not listed or not phrasing.is_substantial(text) or phrasing.is_entry(text):
         return False
-    prescribed = wording.heads_rules(above) or wording.heads_rules(setting.heading)
+    prescribed = setting.among_orders or any(map(wording.heads_rules, (above, setting.heading)))
     return (
         prescribed
         or phrasing.names_command(text)

@@ -56,8 +56,12 @@ def are_apart(lines: list[str]) -> bool:
 
 def is_entry(text: str) -> bool:
     """Whether an item is an entry of a catalogue: a link, or a name and what it is."""
-    if re.match(r"\W*\[[^\]]*\]\(|(?:`[^`]*`\W*)+$|(?:The|This|It|There) |本", text):
+    if re.match(
+        r"\W*\[[^\]]*\]\(|(?:`[^`]*`[^\w`]*)+(?:$|(?<== ))|(?:The|This|It|There) |本", text
+    ):
         return True
+    if all(word[0].isupper() or word in ("or", "and", "/") for word in text.split()):
+        return text.isascii() and ":" not in text  # Only names, as in a list of frameworks.
     label, value = wording.labelled(text) or ("", "")
     return label.startswith("`") or bool(re.match(r"[A-Z][a-z]+[^s\W]s [a-zA-Z]", value))
 
@@ -74,7 +78,9 @@ def points_ahead(text: str) -> bool:
 
 def needs_its_list(lead: str, english: bool) -> bool:
     """Whether a lead and its fragments make a rule, as `Naming:` does with its cases."""
-    return wording.heads_rules(lead) or (wording.is_condition(lead) and not english)
+    limits = wording.heads_rules(lead) or lead.lower().startswith(("allowed", "required", "valid"))
+    conditional = wording.is_condition(lead) and not english
+    return (limits or conditional) and not wording.is_about_the_file(lead)
 
 
 def portions(text: str, listed: bool) -> list[str]:
@@ -116,6 +122,8 @@ def flattened(blocks: list[Block]) -> str:
             parts += [flattened(item.children) for item in block.children]
         elif block.kind in (TEXT, CODE):
             parts += as_commands(block.lines) if block.kind == CODE else [block.text]
+    if parts and parts[-1].endswith(":"):
+        parts.pop()  # It led in to an example.
     return joined(parts[0], parts[1:]) if parts[1:] else "".join(parts)
 
 

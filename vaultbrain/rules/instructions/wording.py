@@ -32,7 +32,7 @@ _VERBS = """
 """
 _OPENING = re.compile(
     rf"(?:(?:please|then|also|first|finally|just|only|instead|otherwise|\w{{4,}}ly),? )*"
-    rf"(?:no |we (?:use|keep|prefer|follow|write|put)\b|(?:re-|\w+-(?=test))?"
+    rf"(?:no |one \w+ per |we (?:use|keep|prefer|follow|write|put)\b|(?:re-|\w+-(?=test))?"
     rf"(?:{'|'.join(_VERBS.split())})(?: (?!of\b)|$))",
     re.I,
 )
@@ -45,7 +45,7 @@ _NOUN_FIRST = re.compile(
 _FIRM = re.compile(
     r"(?i:\b(?:must|should(?:n['’]t)?|shall|never|forbidden|prohibited|not allowed|make sure"
     r"|be sure|you (?:need|have) to|(?:is|are|not) (?:required|mandatory|preferred|discouraged)"
-    r"|required for|CI requires|please"
+    r"|are (?:named|prefixed|written|expected to)|required for|CI requires|please"
     r"|(?:every|each|all) [^.;]{1,40} (?:needs?|go|goes|requires?|gets?))\b"
     r"|(?:^|[.,;:—(-] ?|\b(?:and|but|so|we|you|please) )"
     r"(?:do not|don['’]?t|always|avoid|prefer|ensure|remember|only use)\b"
@@ -89,6 +89,9 @@ _LEANS_BACK = re.compile(
     r"|for example|similarly|if (?:that|not|so|no)|in (?:particular|that)|see|so|once)\b|这些|否则"
 )
 _ENGLISH = re.compile(r"(?i)\b(?:the|and|use|for|with|to|of|not|always|never|run)\b")
+_FOREIGN = re.compile(
+    r"\b(?:de|la|el|los|les|des|para|que|und|der|die|mit|não|di|che|het|och|nie)\b"
+)
 _SENTENCE = re.compile(r"(?:`[^`]*`|e\.g\.|i\.e\.|etc\.|.)+?(?:[.!?](?= [^a-z])|[。！？]|$)")
 _LABEL = re.compile(r"((?:`[^`]*`|[^`:：]){1,80}?)(?:: |：| [-–—] )(.+)")
 
@@ -102,14 +105,18 @@ def is_english(text: str) -> bool:
     letters = re.findall(r"[^\W\d_]", prose)
     if sum(not letter.isascii() for letter in letters) > len(letters) / 5:
         return False
-    return len(letters) < 400 or len(_ENGLISH.findall(prose)) > len(letters) / 200
+    return len(_ENGLISH.findall(prose)) >= len(_FOREIGN.findall(prose))
 
 
 def orders(text: str) -> bool:
     """Whether any sentence of the text is an order, or says what must or must not be."""
-    if _ABOUT_THE_FILE.match(text) and len(sentences(text)) == 1:
-        return False
+    if is_about_the_file(text):
+        return any(re.search(r"(?i)\b(?:must|never|do not)\b", s) for s in sentences(text)[1:])
     return any(map(_orders, sentences(text)))
+
+
+def is_about_the_file(text: str) -> bool:
+    return bool(_ABOUT_THE_FILE.match(text))
 
 
 def is_firm(text: str) -> bool:
@@ -118,7 +125,7 @@ def is_firm(text: str) -> bool:
 
 def orders_mildly(text: str) -> bool:
     """For Chinese, Japanese and Korean, where the same words may order or describe."""
-    return not _ABOUT_THE_FILE.match(text) and any(map(_MILD.search, sentences(text)))
+    return not is_about_the_file(text) and any(map(_MILD.search, sentences(text)))
 
 
 def forbids(text: str) -> bool:
@@ -161,6 +168,8 @@ def _orders(sentence: str) -> bool:
     plain = re.sub(r"`[^`]*`", "CODE", sentence).lstrip('"“⚠️ ')
     if is_firm(plain) or _TO_THE_READER.match(plain):
         return True
+    if re.fullmatch(r"[\w ]+: [A-Z][\w.]*(?: [A-Z\d][\w.]*)?", sentence):
+        return False  # As in "Test runner: Vitest".
     starts = [plain, *plain.split("; ")[1:]]
     if (pair := labelled(sentence)) and not re.fullmatch(r"`[^` ]+`", pair[0]):
         starts.append(pair[1])
