@@ -34,6 +34,7 @@ def script(file, body):
     return str(file)
 
 
+@pytest.mark.slow
 def test_silence_is_cut_short_and_slowness_is_not(vault, tmp_path, monkeypatch):
     monkeypatch.setenv("VAULTBRAIN_GIT_TIMEOUT", "1")
     git(tmp_path, "clone", "--bare", str(vault.path), "remote.git")
@@ -155,6 +156,7 @@ def test_forget_reaches_any_file_that_hooks_keep(vault, home):
     assert (state / "a.jsonl").read_text().split() == ['{"kept":', "1}"]
 
 
+@pytest.mark.slow
 def test_an_old_or_missing_git_is_named(tmp_path):
     real = shutil.which("git")
     script(

@@ -81,6 +81,19 @@ def test_an_edit_on_top_of_an_unpushed_run(vault, desk, shape):
     assert_audit_passes(vault)
 
 
+@pytest.mark.parametrize("pulled", [False, True])
+def test_an_edit_amended_into_a_run_that_was_pushed_already(vault, desk, pulled):
+    _, path = curated_rule(desk, "Use pnpm, not npm", "--push")
+    git(vault.path, "pull")
+    write(vault, path, edited := read(vault, path) + WHY)
+    amend(vault)
+    if pulled:
+        git(vault.path, "pull", "--no-rebase", "--no-edit", "-X", "ours")
+    cli_json("heartbeat", "--push", vault=vault)
+    assert read(vault, path) == edited
+    assert_audit_passes(vault)
+
+
 def test_a_member_stays_behind_until_the_curator_has_made_the_edited_rule(team):
     one = team.member("one")
     _, path = curated_rule(one)
@@ -94,6 +107,7 @@ def test_a_member_stays_behind_until_the_curator_has_made_the_edited_rule(team):
     assert read(one, path).endswith(WHY)
 
 
+@pytest.mark.slow
 def test_an_edit_follows_its_rule_into_a_twin_or_is_set_aside(team):
     one = team.member("one")
     _, twin = curated_rule(team.curator, "Use pnpm, not npm!", "--push")
@@ -186,6 +200,7 @@ def test_a_run_that_was_rebased_over_a_policy_change_and_pushed_passes_audit(vau
     assert "not run under its" in cli("audit", vault=vault).stdout
 
 
+@pytest.mark.slow
 def test_an_approval_that_was_given_offline_outlives_its_run(vault, desk):
     git(vault.path, "remote", "rename", "origin", "kept")
     git(vault.path, "config", "remote.kept.url", "nowhere")

@@ -71,6 +71,7 @@ def test_join_names_the_waiting_rules_that_were_written_on_another_clone(team):
     assert cli_json("join", team.remote, clone)["written_elsewhere"] == []
 
 
+@pytest.mark.slow
 def test_sync_says_what_came_and_retract_leaves_approved_rules(reviewing):
     one, two = reviewing.member("one"), reviewing.member("two")
     approved = add(one, "Use pnpm, not npm")
@@ -121,6 +122,7 @@ def test_a_rule_that_no_run_had_seen_can_be_restored_after_a_retraction(vault, s
     assert "pnpm" in told(vault)
 
 
+@pytest.mark.slow
 def test_at_a_terminal_retract_asks_first(vault):
     pty = pytest.importorskip("pty")
     add(vault, "Use pnpm, not npm")

@@ -146,6 +146,7 @@ def test_joining_what_is_no_vault_leaves_nothing_behind(tmp_path):
     assert ("holds no vault" in done.stderr, (tmp_path / "clone").exists()) == (True, False)
 
 
+@pytest.mark.slow
 def test_five_clones_syncing_while_two_curators_push(team):
     members = [team.member(f"m{number}") for number in range(5)]
     curators = [team.curator, team.member("rival")]

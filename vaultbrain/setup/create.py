@@ -77,7 +77,8 @@ def repository_at(path: str) -> Iterator[Location]:
     had_folder, had_repository = os.path.isdir(path), os.path.exists(git_dir)
     os.makedirs(path, exist_ok=True)
     try:
-        if not had_repository or (os.path.isdir(git_dir) and is_unmade(path)):  # Cut short, maybe.
+        # `git init` makes this folder last, so without it a first try was cut short.
+        if not (os.path.isfile(git_dir) or os.path.isdir(os.path.join(git_dir, "objects"))):
             init_repository(path)
         yield Location(path)
     except BaseException:

@@ -1,6 +1,7 @@
 """What this clone's branch holds that the remote's does not: runs, and people's commits."""
 
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from vaultbrain.errors import VaultError
 from vaultbrain.records import actions, layout
@@ -49,34 +50,48 @@ def unpushed(repo: Repo, upstream: str, *, keep_runs: bool) -> Unpushed | None:
         _sort_out(repo, upstream, [entry for entry in local if len(entry.parents) == 1], found)
     if base != upstream:
         return found
-    sound = keep_runs and not (found.reshaped or found.merged)
+    sound = not found.reshaped and (not found.by_runs or (keep_runs and not found.merged))
     # A vault's first run may adopt what was there before, and cannot be made again.
-    stays = sound or not found.by_runs or Tree(repo, upstream).read(layout.POLICY) is None
-    return None if stays else found
+    return None if sound or Tree(repo, upstream).read(layout.POLICY) is None else found
 
 
 def _sort_out(repo: Repo, upstream: str, local: list[log.Entry], found: Unpushed) -> None:
     """A run is known by its manifest, which stays the same in a commit of any shape."""
     changes = log.changes(repo, (entry.commit for entry in local))
     manifests = {entry.commit: _manifests(changes[entry.commit]) for entry in local}
-    originals: dict[str, list[log.Entry]] = {}
-    if any(manifests.values()):
-        runs = log.landed(repo, upstream)
-        changes |= log.changes(repo, (e.commit for run in runs for e in run))
-        originals = {name: run for run in runs for name in _manifests(changes[run[-1].commit])}
-    made = {c: [e for m in names for e in originals.get(m, ())] for c, names in manifests.items()}
-    known = {entry.run_key for run in made.values() for entry in run}
+    wanted = {name for names in manifests.values() for name in names}
+    originals = _originals(repo, found.base, upstream, wanted, changes) if wanted else {}
+    known = {entry.run_key for run in originals.values() for entry in run}
     whole = {entry.run_key for entry in local if manifests[entry.commit]}
     for entry in local:
-        own = changes[entry.commit]
+        own, runs = changes[entry.commit], [originals.get(m) for m in manifests[entry.commit]]
         if not entry.run:
             found.by_people.append((entry, own))
-        if run := made[entry.commit]:
-            found.by_runs += [_outside_inbox(changes[step.commit]) for step in run]
-            found.reshaped |= run[-1].commit != entry.commit
-        elif manifests[entry.commit] or (entry.run and entry.run_key not in known):
+        if None in runs or (not runs and entry.run and entry.run_key not in known):
             found.by_runs.append([change for change in own if _runs_write(change.path)])
             found.reshaped |= entry.run_key not in whole
+        elif runs:
+            steps = [step.commit for run in runs for step in run or ()]
+            found.by_runs += [_outside_inbox(changes[step]) for step in steps]
+            found.reshaped |= steps[-1:] != [entry.commit]
+
+
+def _originals(
+    repo: Repo, base: str, upstream: str, wanted: set[str], changes: dict[str, list[Change]]
+) -> dict[str, list[log.Entry]]:
+    """Return the commits past `base` that first held each run, and add theirs to `changes`."""
+
+    def among(runs: list[list[log.Entry]]) -> dict[str, list[log.Entry]]:
+        changes.update(log.changes(repo, (entry.commit for run in runs for entry in run)))
+        named = ((name, run) for run in runs for name in _manifests(changes[run[-1].commit]))
+        return {name: run for name, run in named if name in wanted}
+
+    found = among(log.landed(repo, upstream))
+    if wanted - found.keys():  # The run was pushed, and amended afterwards.
+        pushed = groupby(log.read(repo, f"{base}..{upstream}"), lambda entry: entry.run_key)
+        found |= among([list(run) for (number, _), run in pushed if number])
+        found |= {name: [] for name in wanted.intersection(Tree(repo, base).blobs.values())}
+    return found
 
 
 def _manifests(changes: list[Change]) -> list[str]:

@@ -50,16 +50,7 @@ def hand_edit(world, clone):
     records = sorted([*learned.glob("rules/**/inst-*.md"), *learned.glob("instincts/*/*/*.md")])
     others = [clone.path / name for name in (*NOTES, "vaultbrain.yaml")]
     file = world.chance.choice(records if records and world.chance.random() < 0.6 else others)
-    mark, text = world.owed.mark(), file.read_text(encoding="utf-8")
-    place, pattern, written = world.chance.choice(_places(world, file, mark))
-    found = re.search(pattern, text, re.MULTILINE)
-    if found:
-        text = text[: found.start()] + written + text[found.end() :]
-    else:
-        text = text.replace("\n---\n", f"\n{written}\n---\n", 1)
-    file.write_text(text, encoding="utf-8")
-    world.owed.edited(mark, Slot(file.name, place), found[0] if found else "")
-    clone.uncommitted.append(mark)
+    _edit_file(world, clone, file)
 
 
 def commit(world, clone):
@@ -70,6 +61,10 @@ def amend(world, clone):
     if not clone.git("branch", "-r", "--contains", "HEAD"):
         hand_edit(world, clone)
         clone.commit_edits("--amend", "--no-edit")
+    elif clone.online and "Vaultbrain-Run" in clone.git("log", "-1", "--format=%B"):
+        hand_edit(world, clone)
+        clone.commit_edits("--amend", "--no-edit")
+        clone.run("sync")  # The run had been pushed, so Git alone would now hold it twice.
 
 
 def squash(world, clone):
@@ -94,6 +89,18 @@ def pull(world, clone):
         world.counts["merges settled by hand"] += 1
     else:
         _give_up(world, clone, "merge")
+
+
+def cross(world, clone):
+    """Two people edit one note at once, which chance alone seldom brings about."""
+    note = world.chance.choice(NOTES)
+    clone.run("sync")
+    world.curator.run("sync")
+    for each in (world.curator, clone):
+        _edit_file(world, each, each.path / note)
+        each.commit_edits()
+    world.curator.git("push")
+    pull(world, clone)
 
 
 def rebase(world, clone):
@@ -176,6 +183,7 @@ WEIGHTS = {
     heartbeat: 4,
     curate: 4,
     get_killed: 3,
+    cross: 1.5,
     clone_again: 0.5,
 }
 
@@ -194,6 +202,19 @@ def _rule_command(world, clone, *args, may_refuse=None):
     assert done.returncode == 0 or (may_refuse and may_refuse in done.stderr), done.stderr
     if (spool := clone.path / "06_Activity_Feed/live.jsonl").exists():
         world.owed.events.update(json.loads(line)["id"] for line in spool.read_text().splitlines())
+
+
+def _edit_file(world, clone, file):
+    mark, text = world.owed.mark(), file.read_text(encoding="utf-8")
+    place, pattern, written = world.chance.choice(_places(world, file, mark))
+    found = re.search(pattern, text, re.MULTILINE)
+    if found:
+        text = text[: found.start()] + written + text[found.end() :]
+    else:
+        text = text.replace("\n---\n", f"\n{written}\n---\n", 1)
+    file.write_text(text, encoding="utf-8")
+    world.owed.edited(mark, Slot(file.name, place), found[0] if found else "")
+    clone.uncommitted.append(mark)
 
 
 def _places(world, file, mark):
