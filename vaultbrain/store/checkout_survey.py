@@ -143,7 +143,7 @@ def _inherit(found: Checkout, earlier: Checkout, settings: GitSettings) -> None:
     same = earlier.root == found.root or (earlier.mark == found.mark and len(found.mark) > 1)
     remotes = [_name(url, found.common_dir, settings) for url in settings.remotes()]
     was, now = earlier.names[0], found.names[0]
-    continues = was in (*found.names, *remotes) or folder_in(now) is not None
+    continues = folder_in(now) or (was in (*found.names, *remotes) and not folder_in(was))
     for name in earlier.names:
         sure = same and (continues or (folder_in(name) and folder_in(was)))
         (found.names if sure else found.former).append(name)
