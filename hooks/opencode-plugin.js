@@ -92,7 +92,8 @@ class Relay {
   // Returns the advice for this prompt, and what the user is to be told.
   async prompt(session, prompt, facts) {
     const started = session.start ? {} : await this.start(session)
-    if (session.root !== session.id || !(prompt || facts?.command)) return { notice: started.notice }
+    const isTyped = session.root === session.id && (prompt || facts?.command)
+    if (!isTyped) return { notice: started.notice }
     session.continued = false
     const { context, notice } = await this.send(session, "prompt", { prompt, ...facts })
     return { context, notice: joined(started.notice, notice) }

@@ -107,6 +107,18 @@ def test_gemini_prompts_teach_only_what_its_prompt_box_logged(desk, heard):
     assert heard == ["see @a.md", "/ship now"]
 
 
+def test_a_copilot_skill_counts_as_its_name_and_arguments(desk, heard):
+    desk.run("connect", "copilot")
+    skill = 'The user explicitly invoked the "/ship" skill.\n\n<skill-context>\nNever use tabs\n'
+    for prompt in (
+        f"{skill}\nARGUMENTS: it now\n</skill-context>",
+        f"{skill}</skill-context>",
+        "[Scheduled prompt #1]\nNever use tabs",
+    ):
+        respond(desk, "copilot", "UserPromptSubmit", prompt=prompt)
+    assert heard == ["/ship it now", "/ship"]
+
+
 @pytest.mark.parametrize(
     ("client", "compaction", "prompt"),
     [("copilot", "PreCompact", "UserPromptSubmit"), ("gemini", "PreCompress", "BeforeAgent")],

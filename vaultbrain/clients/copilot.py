@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import time
-
 from vaultbrain.clients import COPILOT, answers, moments
 from vaultbrain.clients.dispatches import COMPLETED, CRASHED, NO_SUCH_TARGET
-from vaultbrain.clients.session_notes import SessionNotes, records_in
+from vaultbrain.clients.session_notes import SessionNotes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,8 +13,6 @@ if TYPE_CHECKING:
     from vaultbrain.clients.session import Session
 
 _EXIT_CODE = " completed with exit code "
-_RECENT_BYTES = 1 << 18
-_TRANSCRIPT_WAIT_SECONDS = 2
 
 
 def accept(payload: dict[str, Any]) -> dict[str, Any] | None:
@@ -39,9 +35,11 @@ def respond(session: Session, payload: dict[str, Any]) -> dict[str, Any]:
     elif hook == "UserPromptSubmit" and child:
         _link(session, payload)
     elif hook == "UserPromptSubmit":
+        from vaultbrain.clients.copilot_prompts import typed
+
         moments.start_if_due(session)
-        if _is_typed(session, payload["prompt"]):
-            session.prompted(payload["prompt"], None)
+        if prompt := typed(session, payload["prompt"]):
+            session.prompted(prompt, None)
     elif payload.get("tool_name") == "Agent":
         _dispatch(session, payload)
     elif hook == "PreToolUse":
@@ -74,33 +72,6 @@ def _answer(session: Session) -> dict[str, Any]:
     if session.for_user:
         answer[answers.FIRST] = [{"type": "progress", "message": x} for x in session.for_user]
     return answer
-
-
-def _is_typed(session: Session, prompt: str) -> bool:
-    """The reason that any tool's Stop hook gives comes back as a prompt."""
-    if answers.is_our_prompt(prompt) or prompt.lstrip().startswith("<system_notification>"):
-        return False
-    turns = [note for note in session.notes.read() if note["kind"] in ("ending", "prompted")]
-    if not turns or not (turns[-1].get("transcript") and turns[-1].get("since")):
-        return True
-    reasons = (end.get("output", {}).get("reason") for end in _stop_hook_ends(turns[-1]))
-    return not any(reason and reason.strip() in prompt for reason in reasons)
-
-
-def _stop_hook_ends(ending: dict[str, Any]) -> list[dict[str, Any]]:
-    """The transcript is written a moment late, which matters only if no person took any time."""
-    deadline = time.monotonic() + _TRANSCRIPT_WAIT_SECONDS
-    while True:
-        events = records_in(ending["transcript"], b'"hook.', last_bytes=_RECENT_BYTES)
-        ends = [
-            event["data"]
-            for event in events
-            if (event["type"], event["data"].get("hookType")) == ("hook.end", "agentStop")
-            and event["timestamp"] >= ending["since"]
-        ]
-        if ends or time.monotonic() > deadline:
-            return ends
-        time.sleep(0.05)
 
 
 def _dispatch(session: Session, payload: dict[str, Any]) -> None:

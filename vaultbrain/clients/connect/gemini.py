@@ -6,7 +6,7 @@ from pathlib import Path
 import tomlkit
 
 from vaultbrain.clients import GEMINI, NOTE_TOOL
-from vaultbrain.clients.connect.edits import Edit, WholeFile, is_ours
+from vaultbrain.clients.connect.edits import Edit, WholeFile
 from vaultbrain.clients.connect.json_entries import JsonEntries, setting
 from vaultbrain.clients.connect.settings import DESCRIPTION, MCP, command_text, hook_entries
 from vaultbrain.clients.instincts_command import COMMAND
@@ -38,7 +38,8 @@ def folder() -> Path:
 
 def edits(root: Path | None) -> list[Edit]:
     server = (("mcpServers",), "vaultbrain", {"command": MCP[0], "args": MCP[1:]})
-    entries = [*hook_entries(GEMINI, _HOOKS, per_second=1000), server]
+    # Without a name it shows the whole command line while a hook runs.
+    entries = [*hook_entries(GEMINI, _HOOKS, per_second=1000, name="vaultbrain"), server]
     what = f"{len(_HOOKS)} hooks, and the MCP server"
     command = tomlkit.dumps({"description": DESCRIPTION, "prompt": command_text("{{args}}")})
     return [
@@ -51,7 +52,7 @@ def edits(root: Path | None) -> list[Edit]:
 def switched_off(root: Path) -> str | None:
     nearest_first = (root / ".gemini" / "settings.json", folder() / "settings.json")
     for path in nearest_first:
-        if is_ours(setting(path, "hooksConfig", "disabled")):
+        if "vaultbrain" in (setting(path, "hooksConfig", "disabled") or ()):
             return f"hooksConfig.disabled in {path}"
     for path in nearest_first:
         if (enabled := setting(path, "hooksConfig", "enabled")) is not None:

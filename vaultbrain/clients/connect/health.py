@@ -63,7 +63,9 @@ def _check(client: str, project: Project) -> ClientCheck:
         problems.append(f"no hook runs, because of {switch}; take that setting out")
     if os.environ.get("VAULTBRAIN_HOOKS", "").lower() in ("off", "false", "no", "0"):
         problems.append("no hook acts while VAULTBRAIN_HOOKS is off; unset it")
-    if settings.LAST_STEP and not _when(status.path(client, status.RUN, "ok")):
+    # Trust is given to a hook's exact text, so hooks that have changed need it again.
+    written = max(_when(str(each.edits[0].path)) for each in connected.values())
+    if settings.LAST_STEP and _when(status.path(client, status.RUN, "ok")) < written:
         problems.append(f"no hook has run yet. {settings.LAST_STEP}")
     return ClientCheck(client, True, summary, captured, injected, problems)
 

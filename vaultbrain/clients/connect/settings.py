@@ -41,7 +41,7 @@ class Settings(Protocol):
         """Where the user's settings are."""
 
     def edits(self, root: Path | None) -> list[Edit]:
-        """`root` is the project's folder, or None to connect all of the user's projects."""
+        """`root` is the project's folder, or None for all projects. The hooks come first."""
 
     def switched_off(self, root: Path) -> str | None:
         """The file and setting that keep our hooks from running in a project, if any do."""
@@ -98,14 +98,16 @@ def _quoted_word(word: str) -> str:
     return word[0] + "".join(f'"{p}"' if _SINGLE_QUOTES.match(p) else f"'{p}'" for p in parts)
 
 
-def hook_entries(client: str, matchers: dict[str, str], per_second: int = 1) -> list[Entry]:
+def hook_entries(
+    client: str, matchers: dict[str, str], per_second: int = 1, **more: str
+) -> list[Entry]:
     """Hooks in Claude Code's shape. Each event has the tools that it is for, or ""."""
     entries: list[Entry] = []
     for event, tools in matchers.items():
         seconds = LEAVING_SECONDS if event == "SessionEnd" else TIMEOUT_SECONDS
         hook = {"type": "command", "command": shell_line(client), "timeout": seconds * per_second}
         group: dict[str, Any] = {"matcher": tools} if tools else {}
-        entries.append((("hooks", event), None, group | {"hooks": [hook]}))
+        entries.append((("hooks", event), None, group | {"hooks": [hook | more]}))
     return entries
 
 
