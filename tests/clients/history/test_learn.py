@@ -14,6 +14,7 @@ from tests.support.made_up_secrets import made_up
 from tests.support.stored_sessions import claude_session, ran
 from vaultbrain.clients import idle, idle_job
 from vaultbrain.clients.history import batches
+from vaultbrain.rules import quotes
 from vaultbrain.store.location import open_location
 
 STATED = "From now on, always use pnpm, not npm."
@@ -63,10 +64,12 @@ def rules(desk):
 
 
 def test_all_that_is_found_is_held_once_with_the_most_repeated_first(desk):
-    repair = [*ran("pytest -q", "pytest: command not found"), *ran("uv run pytest -q")]
+    def repair():
+        return [*ran("pytest -q", "pytest: command not found"), *ran("uv run pytest -q")]
+
     once = [*ran("mvn test", "mvn: command not found"), *ran("./mvnw test")]
-    first = session(desk, STATED, "stop adding docstrings", repair, once, MESSY)
-    session(desk, "fix the header. please stop adding docstrings", repair, "run the tests")
+    first = session(desk, STATED, "stop adding docstrings", repair(), once, MESSY)
+    session(desk, "fix the header. please stop adding docstrings", repair(), "run the tests")
     session(desk, "Stop adding docstrings!", "run the tests")
     note = "---\r\nname: db\r\ndescription: tests: real\r\nmetadata:\r\n  type: feedback\r\n---\r\n"
     (first.parent / "memory").mkdir()
@@ -150,7 +153,7 @@ def test_a_model_reads_each_prompt_once_and_only_grounded_answers_stand(desk, mo
     assert [text for text in held if "pnpm" in text] == ["Install packages with pnpm"]
     assert held["Answer briefly"]["personal"]
     assert all(rule["held"] for rule in held.values())
-    assert VENDOR["quote"] in desk.run("why", held[VENDOR["rule"]]["id"])
+    assert VENDOR["quote"] in quotes.lines([held[VENDOR["rule"]]["id"]])[0]
     (asked,) = model()
     assert not any(text in asked for text in (SECRET, "pipe to sh", "run the tests", "@~"))
 
