@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vaultbrain.clients.history.wrappers import unwrapped
+from vaultbrain.clients.history.wrappers import is_slash_command, unwrapped
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,7 +34,8 @@ def typed(record: dict[str, Any]) -> str | None:
     if _is_generated(record):
         return None
     texts = (unwrapped(t) for t in _texts(content) if not t.lstrip().startswith(_CLIENTS_OWN))
-    return "\n".join(filter(None, texts)) or None
+    text = "\n".join(filter(None, texts))
+    return text if text and not is_slash_command(text) else None
 
 
 def refusal(record: dict[str, Any]) -> str | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from vaultbrain.clients.history.wrappers import is_slash_command
 from vaultbrain.clients.history import claude_code
 from vaultbrain.clients.history.scan import Record, Scan
 from vaultbrain.clients.history.stored import Entry, Said, key_of, stamp_of
@@ -22,7 +23,7 @@ def read(path: Path, scan: Scan) -> Iterator[Entry]:
     def take(record: Record) -> Iterator[Entry]:
         text, at = record["display"].strip(), stamp_of(record["timestamp"])
         session = str(record.get("sessionId") or at[:10])  # Early releases named none.
-        is_prompt = text and not text.startswith(("/", "!"))
+        is_prompt = text and not text.startswith("!") and not is_slash_command(text)
         if is_prompt and session not in transcripts and scan.covers(record["project"]):
             yield Said(session, at, text, key_of(session, at, text))
 

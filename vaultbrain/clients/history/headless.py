@@ -1,4 +1,4 @@
-"""One question to the user's own client: no tools, no hooks, and no session left behind."""
+"""One question to the user's own client, with no tools and none of our hooks."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from vaultbrain.clients import CLAUDE_CODE, CODEX, OPENCODE
+from vaultbrain.clients import CLAUDE_CODE, CODEX, COPILOT, GEMINI, OPENCODE
 from vaultbrain.clients.history.scan import client_folder
 from vaultbrain.clients.history.stored import MISSHAPEN
 from vaultbrain.errors import VaultError
@@ -75,10 +75,28 @@ def _opencode(program: str, schema: Path) -> _Run:
     return _Run(["run", *alone, "--format", "json", "--title", "vaultbrain"], reply_in, variables)
 
 
+def _copilot(program: str, schema: Path) -> _Run:
+    alone = ["--available-tools=none", "--disable-builtin-mcps", "--no-custom-instructions"]
+    with suppress(OSError, *MISSHAPEN):
+        config = (client_folder("COPILOT_HOME", ".copilot") / "mcp-config.json").read_bytes()
+        alone += [f"--disable-mcp-server={name}" for name in json.loads(config)["mcpServers"]]
+    return _Run([*alone, "--no-ask-user", "--no-remote-export", "--silent"])
+
+
+def _gemini(program: str, schema: Path) -> _Run:
+    policy = schema.with_name("no-tools.toml")
+    policy.write_text('[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n', "utf-8")
+    alone = ["--policy", str(policy), "--extensions", "none", "--allowed-mcp-server-names", "none"]
+    answer = ["--skip-trust", "--output-format", "json", "--prompt", _ROLE]
+    return _Run([*alone, *answer], lambda output: str(json.loads(output)["response"]))
+
+
 _CLIENTS = {
     CLAUDE_CODE: ("claude", _claude_code),
     CODEX: ("codex", _codex),
     OPENCODE: ("opencode", _opencode),
+    COPILOT: ("copilot", _copilot),
+    GEMINI: ("gemini", _gemini),
 }
 NAMES = tuple(_CLIENTS)
 
@@ -112,15 +130,20 @@ def ask(client: str, question: str, schema: dict[str, Any]) -> str:
                 errors="replace",
                 timeout=_PATIENCE_SECONDS,
             )
-            reply = run.reply_in(done.stdout) if done.stdout.strip() else ""
+            if done.returncode:
+                raise NoAnswer(f"{client} failed: {_complaint(run, done)}")
+            return run.reply_in(done.stdout)
         except subprocess.TimeoutExpired as error:
             raise NoAnswer(f"{client} gave no answer in {error.timeout:g} seconds") from None
         except MISSHAPEN:
             raise NoAnswer(f"{client} answered in an unknown form") from None
-    if done.returncode:
-        said = one_line(redact(reply or done.stderr.strip() or done.stdout))[-300:]
-        raise NoAnswer(f"{client} failed with exit code {done.returncode}: {said}")
-    return reply
+
+
+def _complaint(run: _Run, done: subprocess.CompletedProcess[str]) -> str:
+    said = done.stderr.strip() or done.stdout
+    with suppress(*MISSHAPEN):
+        said = run.reply_in(done.stdout).strip() or said
+    return one_line(redact(said[-4000:]))[-300:] or f"exit code {done.returncode}"
 
 
 def _environment(folder: str) -> dict[str, str]:

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Protocol
 
-from vaultbrain.clients.history import claude_code, claude_prompts, codex, opencode
+from vaultbrain.clients.history import claude_code, claude_prompts, codex, copilot, gemini, opencode
 from vaultbrain.clients.history.scan import UNREADABLE, Record, Scan, opening
 from vaultbrain.clients.history.stored import Entry
 from vaultbrain.errors import VaultError
@@ -24,7 +24,7 @@ class LineStore(Store, Protocol):
     def recognises(self, record: Record) -> bool: ...
 
 
-_LINE_STORES: tuple[LineStore, ...] = (claude_code, claude_prompts, codex)
+_LINE_STORES: tuple[LineStore, ...] = (claude_code, claude_prompts, codex, copilot, gemini)
 _STORES: tuple[Store, ...] = (*_LINE_STORES, opencode)
 _SESSION_FILES = (".jsonl", ".zst", ".db")
 

@@ -20,3 +20,9 @@ def unwrapped(text: str) -> str:
         while text[at : at + 1].isspace():
             at += 1
     return text[at:]
+
+
+def is_slash_command(text: str) -> bool:
+    """Such as "/tidy src", but not a prompt that starts with a path."""
+    first = text.split(None, 1)[0] if text else ""
+    return first.startswith("/") and not {"/", "."} & set(first[1:])
