@@ -127,7 +127,14 @@ def stacks_of(event: Event) -> list[str]:
 
 
 def _clean(text: str) -> str:
+    return _redacted_short(text) if len(text) <= 80 else _redacted(text)
+
+
+def _redacted(text: str) -> str:
     return redact(text.encode("utf-8", "replace").decode())
+
+
+_redacted_short = lru_cache(maxsize=4096)(_redacted)  # Keys and short values are in every event.
 
 
 def _name(field: str, value: Any) -> str:
