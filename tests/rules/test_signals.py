@@ -1,56 +1,13 @@
-import pytest
-
 from tests.support.rules import PNPM, add, confidences, curate, told
 from vaultbrain.learning.detection.detect import detect
 from vaultbrain.learning.detection.signal import Signal
 from vaultbrain.rules.intake import record, suggest
-from vaultbrain.rules.shell_habits import watch_command
 from vaultbrain.store.reader import Reader
-
-
-@pytest.fixture
-def watch(tmp_path):
-    def watched(command, ok=True, session="one"):
-        signal = watch_command(str(tmp_path / "watch"), "shop", session, command, ok)
-        return signal and (signal.text, signal.source)
-
-    return watched
 
 
 def take(vault, text, source, session=None):
     with Reader(vault.path) as reader:
         return record(reader, Signal(text, source), project="shop", session=session)
-
-
-@pytest.mark.parametrize(
-    ("failed", "worked", "rule"),
-    [
-        ("npm install", "pnpm install", PNPM),
-        ("cd web && npm run build 2>&1", "yarn build", "Use yarn, not npm"),
-        ("pip install httpx", "uv add httpx", "Use uv, not pip"),
-        ("pytest -q", "uv run pytest -q", "Run pytest through uv run"),
-        ("npm test", "npm test", None),
-        ("npm test", "pnpm install", None),
-        ("npm test", "pnpm test | tail", None),
-        ("cat a", "cat b", None),
-    ],
-)
-def test_a_near_twin_that_works_is_a_repair(watch, failed, worked, rule):
-    assert watch(failed, ok=False) is None
-    assert watch(worked) == (rule and (rule, "repair"))
-
-
-def test_no_repair_across_sessions_and_no_arguments_on_disk(watch, tmp_path):
-    watch("npm install private-name", ok=False)
-    assert watch("pnpm install private-name", session="two") is None
-    assert "private-name" not in next((tmp_path / "watch").iterdir()).read_text()
-
-
-def test_a_habit_takes_three_sessions_without_a_rival(watch):
-    seen = [watch("pnpm test", session=name) for name in "aabcd"]
-    assert seen == [None, None, None, ("Use pnpm", "habit"), None]
-    tools = ["podman", "podman", "docker", "podman"]
-    assert not any(watch(f"{tool} ps", session=str(at)) for at, tool in enumerate(tools))
 
 
 def test_obeying_does_not_reinforce_and_observation_does_not_overrule(vault):

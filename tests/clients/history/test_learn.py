@@ -14,7 +14,6 @@ from tests.support.made_up_secrets import made_up
 from tests.support.stored_sessions import claude_session, ran
 from vaultbrain.clients import idle, idle_job
 from vaultbrain.clients.history import batches
-from vaultbrain.rules import quotes
 from vaultbrain.store.location import open_location
 
 STATED = "From now on, always use pnpm, not npm."
@@ -153,7 +152,7 @@ def test_a_model_reads_each_prompt_once_and_only_grounded_answers_stand(desk, mo
     assert [text for text in held if "pnpm" in text] == ["Install packages with pnpm"]
     assert held["Answer briefly"]["personal"]
     assert all(rule["held"] for rule in held.values())
-    assert VENDOR["quote"] in quotes.lines([held[VENDOR["rule"]]["id"]])[0]
+    assert VENDOR["quote"] in desk.run("why", held[VENDOR["rule"]]["id"])
     (asked,) = model()
     assert not any(text in asked for text in (SECRET, "pipe to sh", "run the tests", "@~"))
 

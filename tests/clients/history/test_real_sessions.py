@@ -29,6 +29,8 @@ from vaultbrain.store.projects import identify
 
 pytestmark = pytest.mark.clients
 FIRST, REFUSAL = "always indent with tabs @@main", "No, use pnpm, not npm."
+HARMLESS_TOOLS = {"StructuredOutput", "DeferredToolPlaceholder", "message_user", "skill", "glob"}
+LEARNS_OWN_STATE = {"history", "checkouts", "quotes.jsonl"}
 TEMPLATE = "Never leave dead code. Tidy "
 PERSON = """
 const answer = { reply: "reject", decision: "reject", message: "%s" }
@@ -64,9 +66,9 @@ def python(client, *arguments, **scripts):
     return runner._run(list(map(str, arguments)), scripts)
 
 
-def work(client):
+def work(client, *refused):
     steps = client.shell("ls nosuch") + client.dispatch("alpha", "look", "child")
-    return {"main": steps + client.shell("npm install"), "child": client.shell("echo kid")}
+    return {"main": [*steps, *refused], "child": client.shell("echo kid")}
 
 
 def in_claude_code(client):
@@ -82,7 +84,8 @@ def in_claude_code(client):
         ("Compacted", ["/exit", "\r"]),
     ]
     command = [client.program, "--permission-mode", "default", "--allowedTools", "Agent"]
-    python(client, keyboard.__file__, json.dumps(steps), *command, **work(client))
+    scripts = work(client, *client.shell("npm install"))
+    python(client, keyboard.__file__, json.dumps(steps), *command, **scripts)
     return [FIRST, REFUSAL], "isCompactSummary"
 
 
@@ -91,7 +94,8 @@ def in_opencode(client):
     write(client.home / ".config/opencode/opencode.json", json.dumps(settings))
     write(client.project / ".opencode/plugins/person.js", PERSON % REFUSAL)
     write(client.project / ".opencode/commands/tidy.md", f"---\nagent: build\n---\n{TEMPLATE}$1")
-    session = re.search(r"ses_\w+", client.run(FIRST, **work(client)).output)[0]
+    run = client.run(FIRST, **work(client, *client.shell("npm install")))
+    session = re.search(r"ses_\w+", run.output)[0]
     if isinstance(client, OpenCode2):
         for call, body in [("command", {"name": "tidy", "text": "src"}), ("compact", {})]:
             given = ["--param", f"sessionID={session}", "--data", json.dumps(body)]
@@ -131,8 +135,6 @@ SESSIONS |= {Codex: in_codex, Copilot: in_copilot, Gemini: in_gemini}
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_real_session_gives_exactly_the_typed_prompts(desk, kind):
     client = kind(desk.home, desk.project)
-    write(desk.home / "bin" / "npm", "#!/bin/sh\n")
-    (desk.home / "bin" / "npm").chmod(0o755)
     typed, sign = SESSIONS[kind](client)
     stores = [path for path in desk.home.rglob("*") if re.search(r"\.jsonl|\.db", path.name)]
     assert any(sign.encode() in path.read_bytes() for path in stores)
@@ -151,8 +153,8 @@ def test_a_real_client_reads_through_a_bad_reply_and_a_kill_and_fires_no_hook(de
     client.variables["GEMINI_MODEL"] = "mock"
     desk.run("connect", client.name, "--user")
     secret = "ghp_" + "Zq7" * 12
-    prompts = [f"never touch part {number} @@junk" for number in range(PROMPTS_A_BATCH + 1)]
-    prompts += [f"never touch file {number}" for number in range(PROMPTS_A_BATCH - 1)]
+    prompts = [f"why did you touch part {number} @@junk" for number in range(PROMPTS_A_BATCH + 1)]
+    prompts += [f"why did you touch file {number}" for number in range(PROMPTS_A_BATCH - 1)]
     prompts += [f"use {secret}. also you shouldnt be writing in vendor/ @@good"]
     stored = claude_session(tmp_path / "elsewhere", desk.project, *prompts)
     found = {"quote": "you shouldnt be writing in vendor/", "rule": "Never write in vendor/"}
@@ -180,12 +182,11 @@ def test_a_real_client_reads_through_a_bad_reply_and_a_kill_and_fires_no_hook(de
     assert secret not in json.dumps(first.requests)
     (rule,) = json.loads(desk.run("rules", "list", "--json"))
     assert (rule["rule"], rule["held"]) == (found["rule"], True)
-    tools = {json.dumps(tool)[:80] for r in first.requests for tool in r.get("tools") or ()}
-    assert not [
-        tool for tool in tools if not re.search("StructuredOutput|message_user|skill", tool)
-    ]
+    tools = [tool for request in first.requests for tool in request.get("tools") or ()]
+    tools = [each for tool in tools for each in tool.get("functionDeclarations", [tool])]
+    assert {tool.get("function", tool)["name"] for tool in tools} <= HARMLESS_TOOLS
     assert "note_rule" not in json.dumps(first.requests)
-    assert not list(Path(state_dir()).glob("status/*/*"))
+    assert {path.name for path in Path(state_dir()).iterdir()} <= LEARNS_OWN_STATE
 
     third = python(client, *learn)
     assert (third.requests, "No new rule" in third.output) == ([], True)

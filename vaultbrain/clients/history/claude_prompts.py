@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from vaultbrain.clients.history.wrappers import is_slash_command
 from vaultbrain.clients.history import claude_code
 from vaultbrain.clients.history.scan import Record, Scan
 from vaultbrain.clients.history.stored import Entry, Said, key_of, stamp_of
+from vaultbrain.clients.history.wrappers import is_slash_command
 
 
 def stored(scan: Scan) -> Iterator[Path]:

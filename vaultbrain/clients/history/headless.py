@@ -9,6 +9,7 @@ import tomllib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,11 @@ from vaultbrain.records.redaction import redact
 _PATIENCE_SECONDS = 300
 _ROLE = "You read messages and answer in JSON. You use no tools."
 _CODEX_FEATURES = "hooks shell_tool unified_exec multi_agent multi_agent_v2 goals view_image apps"
+# One tool stays, since an empty list of them may be refused. It sees only the empty folder.
+_GEMINI_POLICY = """rule = [
+  { toolName = "*", decision = "deny", priority = 998 },
+  { toolName = "glob", decision = "allow", priority = 999 },
+]"""
 
 
 class NoAnswer(VaultError):
@@ -66,13 +72,17 @@ def _opencode(program: str, schema: Path) -> _Run:
         events = (json.loads(line) for line in output.splitlines() if line.startswith("{"))
         return "".join(event["part"]["text"] for event in events if event["type"] == "text")
 
-    usage = subprocess.run([program, "run", "--help"], capture_output=True, timeout=60)
-    is_second = b"--standalone" in usage.stdout + usage.stderr
     settings = json.loads(os.environ.get("OPENCODE_CONFIG_CONTENT") or "{}")
     settings |= {"permission": {"*": "deny"}, "share": "disabled"}
     variables = {"OPENCODE_DB": ":memory:", "OPENCODE_CONFIG_CONTENT": json.dumps(settings)}
-    alone = ["--standalone"] if is_second else []
+    alone = ["--standalone"] if _is_opencode_2(program) else []
     return _Run(["run", *alone, "--format", "json", "--title", "vaultbrain"], reply_in, variables)
+
+
+@cache
+def _is_opencode_2(program: str) -> bool:
+    usage = subprocess.run([program, "run", "--help"], capture_output=True, timeout=60)
+    return b"--standalone" in usage.stdout + usage.stderr
 
 
 def _copilot(program: str, schema: Path) -> _Run:
@@ -85,7 +95,7 @@ def _copilot(program: str, schema: Path) -> _Run:
 
 def _gemini(program: str, schema: Path) -> _Run:
     policy = schema.with_name("no-tools.toml")
-    policy.write_text('[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n', "utf-8")
+    policy.write_text(_GEMINI_POLICY, "utf-8")
     alone = ["--policy", str(policy), "--extensions", "none", "--allowed-mcp-server-names", "none"]
     answer = ["--skip-trust", "--output-format", "json", "--prompt", _ROLE]
     return _Run([*alone, *answer], lambda output: str(json.loads(output)["response"]))
