@@ -79,7 +79,7 @@ def any_command(chance, ids):
             ["forget", name],
             ["forget", "--text", chance.choice(["pnpm", "tabs"])],
             ["retract", chance.choice(["c-victim", "c-rogue"]), "--since", "2020-01-01"],
-            ["review", chance.choice(["propose", "decline"]), name],
+            ["review", chance.choice(["revoke", "decline"]), name],
         ]
     )
 
@@ -97,7 +97,7 @@ def any_event(chance, ids, samples):
         *[{"action": "vaultbrain.rule", "data": data, "text": words}] * 4,
         {"action": "vaultbrain.forget", "data": {"rules": ids, "texts": [], "spared": []}},
         {"action": "vaultbrain.retract", "data": {"contributor": "c-victim", "since": "2020"}},
-        {"action": "vaultbrain.review", "data": {"request": "decline", "name": name, "by": MARK}},
+        {"action": "vaultbrain.review", "data": {"request": "revoke", "name": name, "by": MARK}},
         {"action": "vaultbrain.edit", "data": {"agent": "backend", "instinct": "x"}},
         {
             "action": "vaultbrain.instinct",
