@@ -73,13 +73,14 @@ def test_a_member_on_the_earlier_release_still_takes_part(tmp_path, set_clock):
     released_json("join", team.remote, old)
     old_rule(old, TABS)
     released_json("sync", vault=old)
-    add(new, PNPM)
+    add(new, PNPM, "--never-run", "npm install", "--guard")
     team.curate(new)
     for proposal in cli_json("review", "list", vault=team.curator):
         cli_json("review", "approve", proposal["id"], vault=team.curator)
     team.curate(new)
     released_json("sync", vault=old)
     assert set(told(new)) == {PNPM, TABS}
+    assert listed(team.curator)[PNPM]["approved"]["words"]["guard"]
     given = released_json("context", "--project", "shop", vault=old)["rules"]
     assert {rule["rule"] for rule in given} == {PNPM, TABS}
     for command in ("heartbeat", "audit"):

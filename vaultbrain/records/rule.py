@@ -149,6 +149,7 @@ def from_file(path: str, fields: Mapping[str, Any]) -> Rule | None:
         for name in ("tags", "stacks", "paths", *_NAME_LISTS):
             "".join([] + rule.get(name, []))  # noqa: RUF005 - raises unless it is a list of text
         if approved := rule.get("approved"):
+            rule["approved"] = approved = _approval_read(approved)
             sound = sound and approved["reach"] and {**approved["words"]}.keys() <= {*TOLD}
             if datetime.fromisoformat(approved["at"]).tzinfo:
                 rule["promoted_at"] = approved["at"]
@@ -161,6 +162,19 @@ def from_file(path: str, fields: Mapping[str, Any]) -> Rule | None:
     body = rule.pop("verbatim_body", None) or rule.get("body", "")
     rule.update(path=path, body=str(body).replace("\r\n", "\n").strip("\n"), personal=False)
     return as_rule(rule) if sound else None
+
+
+def approval_on_disk(approved: Mapping[str, Any]) -> dict[str, Any]:
+    """A check is kept beside the other words, or a format 1 release would not read the rule."""
+    words = dict(approved.get("words", {}))
+    checks = {name: words.pop(name) for name in ("check", "guard") if name in words}
+    return {**approved, "words": words, "checks": checks} if checks else dict(approved)
+
+
+def _approval_read(stored: dict[str, Any]) -> dict[str, Any]:
+    approved = {**stored}
+    approved["words"] = approved["words"] | approved.pop("checks", {})
+    return approved
 
 
 def sentence(text: str) -> str:

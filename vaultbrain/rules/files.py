@@ -90,12 +90,18 @@ def new_file(rule: Rule) -> bytes:
     written = [n for n in _IN_ORDER if n != "body" and (n in record.PUBLIC_FIELDS or rule.get(n))]
     held, body = _body(rule)
     return bytes(
-        Document.new({name: rule.get(name) for name in written} | held, "").with_body(body)
+        Document.new({name: _on_disk(rule, name) for name in written} | held, "").with_body(body)
     )
 
 
+def _on_disk(rule: Rule, name: str) -> object:
+    if name == "approved" and "approved" in rule:
+        return record.approval_on_disk(rule["approved"])
+    return rule.get(name)
+
+
 def _spelled(rule: Rule, before: Rule, name: str) -> Any:
-    value = rule.get(name)
+    value = _on_disk(rule, name)
     return type(before.get(name))() if value is None else value
 
 
