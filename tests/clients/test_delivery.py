@@ -73,6 +73,8 @@ def test_parallel_calls_a_child_and_a_removal(crowded, claude):
     child = {"agent_id": "a", "agent_type": "alpha"}
     claude.hook("SubagentStart", **child)
     assert len(lines(claude.shell("alembic heads", 0, **child))) == 1
+    write(crowded.project / "apps/web/a.ts", "")
+    assert lines(claude.shell("cat apps/web/a.ts", 0))[0].startswith("Keep components small")
     later = ClaudeSession(crowded, "two")
     later.hook("SessionStart")
     rules = json.loads(crowded.run("rules", "list", "--json"))

@@ -3,6 +3,8 @@ import pytest
 from tests.support.rules import PNPM, add, curate, listed, told
 from tests.support.vaults import cli, cli_json, git
 from vaultbrain.records.yaml_text import load_yaml
+from vaultbrain.rules.instruction_lines import notices
+from vaultbrain.store.reader import Reader
 
 
 @pytest.fixture
@@ -47,9 +49,12 @@ def test_the_rules_follow_their_file(vault, checkout, run):
     write(checkout, **{"AGENTS.md": first})
     run("import", "AGENTS.md")
     before = listed(vault)
+    run("export")
+    assert (checkout / "AGENTS.md").read_text() == first
     run("rules", "remove", before["Use tabs"]["id"])
     write(checkout, **{"AGENTS.md": "- Keep lines under 99 columns\n- Use tabs\n- Pin versions\n"})
     assert sorted(told(vault, cwd=checkout)) == ["Keep lines under 99 columns", "Pin versions"]
+    run("import", ".agents/instincts.yaml")  # It is stale, and undoes nothing.
     reworded = listed(vault)["Keep lines under 99 columns"]
     assert reworded["id"] == before["Keep lines under 80 columns"]["id"]
     curate(vault)
@@ -74,9 +79,6 @@ def test_another_checkout_is_not_given_what_its_own_file_lacks(vault, checkout, 
 
 
 def test_a_repeat_or_an_opposite_is_named_with_its_line(vault, checkout):
-    from vaultbrain.rules.instruction_lines import notices
-    from vaultbrain.store.reader import Reader
-
     write(checkout, **{"web/CLAUDE.md": "# Web\n\n- **Tools:** Use npm, not pnpm. It is pinned.\n"})
     with Reader(vault.path) as reader:
         (opposite,) = notices(reader, str(checkout), PNPM)

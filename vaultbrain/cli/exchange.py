@@ -122,7 +122,7 @@ def export(
         reflect = {"reflect_ran": failures is not None, "failures": failures or []}
         print_json({"project": job.project, "files": files} | reflect)
     else:
-        exchange_output.print_export(outputs, job.project, writes, dry_run, form is Format.REFLECT)
+        exchange_output.print_export(outputs, job.project, writes, dry_run)
         for failure in failures or ():
             warn(failure)
     out_of_date = any(output.stale or output.warnings for output in outputs)

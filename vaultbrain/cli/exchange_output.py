@@ -66,13 +66,9 @@ def file_json(output: "Output", writes: bool) -> dict[str, Any]:
     }
 
 
-def print_export(
-    outputs: "list[Output]", project: str, writes: bool, show_diff: bool, of_promoted: bool
-) -> None:
-    if not outputs and of_promoted:
+def print_export(outputs: "list[Output]", project: str, writes: bool, show_diff: bool) -> None:
+    if not outputs:
         print("Nothing to write: no rule is promoted past its project. See `rules promote`.")
-    elif not outputs:
-        print("Nothing to write: no settled rule is missing from the files that the client loads.")
     for output in outputs:
         cure = (
             "; run `vaultbrain export` with the same options" if output.stale and not writes else ""
@@ -80,7 +76,7 @@ def print_export(
         held = f"{count(output.rules, 'rule')} for {one_line(project)}"
         print(f"{output.path}: {_status(output, writes)}, {held}{cure}")
         if output.note:
-            print(f"  Not needed: {output.note}, and would get each rule twice.")
+            print(f"  Not needed: {output.note}.")
         for warning in output.warnings:
             warn(warning)
         if show_diff:

@@ -104,7 +104,10 @@ def _called_for(session: Session, index: Index, call: ToolCall) -> Iterable[Entr
     if call.command:
         from vaultbrain.learning.shell_line import commands
 
-        return relevance.to_commands(index, (each.words for each in commands(call.command) or ()))
+        lines = [each.words for each in commands(call.command) or ()]
+        named = [os.path.join(call.directory, w) for line in lines for w in line[1:20] if "." in w]
+        files = [_from_root(session, os.path.realpath(p)) for p in named if os.path.isfile(p)]
+        return relevance.to_commands(index, lines, list(filter(None, files)))
     paths = [_from_root(session, os.path.realpath(path)) for path in (*call.writes, *call.reads)]
     return relevance.to_paths(index, list(filter(None, paths)), " ".join(call.writes.values()))
 

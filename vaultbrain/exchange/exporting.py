@@ -46,7 +46,9 @@ class Export:
             )
         export = self._for_clients()
         if out and form in FORMATS:
-            return export.in_folder(FORMATS[form], out, export.rules)
+            return export.in_folder(FORMATS[form], out, export.rules) or [
+                Output(out, None, None, 0)
+            ]
         if out:
             return [export.block(out, export.rules)]
         if form == "block" and export.reviewed_here:

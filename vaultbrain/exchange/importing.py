@@ -16,6 +16,7 @@ from vaultbrain.records.events import Event
 from vaultbrain.records.foreign.fields import CHECKSUM
 from vaultbrain.records.redaction import redact
 from vaultbrain.rules.importing import import_rules
+from vaultbrain.rules.instructions import SOURCE
 from vaultbrain.rules.reading import shared_book
 from vaultbrain.store import feed, ledger
 from vaultbrain.store.capture import capture_events
@@ -106,7 +107,8 @@ def _skip_outdated(reader: Reader, found: Found, project: str) -> None:
     for place, record in found.rules:
         rule = rules.get(record.get("id", ""))
         outdated = rule and rule["project"] == project and checksum.is_outdated(record, rule)
-        if rule and outdated and (not rule.get("imported") or rule["id"] in edited()):
+        follows_this = rule and rule.get("imported") and rule["source"] != SOURCE
+        if rule and outdated and (not follows_this or rule["id"] in edited()):
             found.skipped.append(Skipped(place, _OUTDATED, fault=False))
         else:
             current.append((place, record))

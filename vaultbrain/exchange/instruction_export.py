@@ -38,6 +38,10 @@ class InstructionExport:
         # A client that has files for paths gets those rules there, and not in the block as well.
         rules = [rule for rule in self.rules if not (forms and rule.get("paths"))]
         blocks = [self.block(path, rules) for path in self._block_files(wanted)]
+        if self.rules and not wanted:  # A new block would only say that it is empty.
+            blocks = [
+                each for each in blocks if each.rules or marked_block.has_block(each.old or b"")
+            ]
         had = {rule["id"] for rule in rules}
         outputs = list(blocks)
         for form in forms:
@@ -69,15 +73,17 @@ class InstructionExport:
         """The rules that a client has neither from the block, nor from any other file."""
         reads = places.HABITS[form.client].folders
         if others := [each.folder for each in forms if each is not form and each.folder in reads]:
-            folder, note = self.inside(form.folder), f"{form.client} reads {others[0]} as well"
+            folder, note = self.inside(form.folder), f"{form.client} reads {others[0]} too"
             gone = self.in_folder(form, folder, []) or [Output(folder, None, None, 0)]
             return [replace(output, note=note) for output in gone]
         loaded = overlap.Loaded(form.client, str(self.root), read=self._by_people)
         rules = [r for r in self.rules if r["id"] not in had and not loaded.holds(self._entry(r))]
         outputs = self.in_folder(form, self.inside(form.folder), rules)
         for output in outputs:
+            # It refuses a file that is a link to somewhere else.
             self.inside(form.folder + output.path.name)
-        return outputs
+        note = f"there is no settled rule that {form.client} does not load from another file"
+        return outputs or [Output(self.inside(form.folder), None, None, 0, note=note)]
 
     def _block_files(self, wanted: str | None) -> list[Path]:
         """Those that have the markers; else the first that exists; else AGENTS.md."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from vaultbrain.errors import InvalidInput
+from vaultbrain.rules.instructions import SOURCE
 from vaultbrain.store import memo
 
 TYPE_CHECKING = False
@@ -47,7 +48,7 @@ def _parse(path: str) -> dict[str, Any]:
             "category": given.get("category", "convention"),
             "tags": given.get("tags", []),
             "paths": given.get("paths", []),
-            "source": "project file",
+            "source": SOURCE if given.get("source") == SOURCE else "project file",
         }
         for given in records
     ]

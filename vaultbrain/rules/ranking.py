@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from vaultbrain.errors import InvalidInput
+from vaultbrain.learning.rules.common_words import PLAIN, TRADE
 from vaultbrain.learning.rules.topics import terms
 from vaultbrain.records import clock
 from vaultbrain.records.foreign.ratings import rating
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from vaultbrain.records.rule import Rule
 
 _MOST_RECENT = 10
+_COMMON = PLAIN | TRADE
 _FIRM = 0.5
 _EMPHATIC = (
     "never",
@@ -47,8 +49,13 @@ def _strength(rule: Rule, stored: Rule) -> tuple[object, ...]:
     text = rule["rule"].lower()
     return (
         *(-rule["confidence"], -rule.get("reinforcement_count", 0), not rule.get("stated"), -rated),
+        _has_a_topic(text),  # If not, nothing would bring it later.
         *(not any(word in text for word in _EMPHATIC), rule.get("revision", 0), rule["id"]),
     )
+
+
+def _has_a_topic(text: str) -> bool:
+    return any(not terms(word) <= _COMMON for word in sorted(text.split(), key=len, reverse=True))
 
 
 def _just_stated(rules: list[Rule], known: Mapping[str, Rule], room: int) -> set[str]:

@@ -6,7 +6,7 @@ from vaultbrain.learning.rules import globs, topics
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterator, Sequence
 
     from vaultbrain.rules.index import Entry, Index
 
@@ -27,8 +27,14 @@ def to_prompt(index: Index, prompt: str) -> Iterator[Entry]:
     return _best(index, scores, least)
 
 
-def to_commands(index: Index, commands: Iterable[list[str]]) -> Iterator[Entry]:
-    return _best(index, index.scores(topics.command_terms(commands)), 1)
+def to_commands(
+    index: Index, commands: list[list[str]], paths: Sequence[str] = ()
+) -> Iterator[Entry]:
+    """`paths` are the files that they name: some clients read and edit through the shell."""
+    scores = dict.fromkeys(_confined_to(index, paths), 1.0)
+    for rank, score in index.scores(topics.command_terms(commands)).items():
+        scores[rank] = scores.get(rank, 0) + score * 2
+    return _best(index, scores, 1)
 
 
 def to_paths(index: Index, paths: list[str], added: str = "") -> Iterator[Entry]:
@@ -42,7 +48,7 @@ def to_paths(index: Index, paths: list[str], added: str = "") -> Iterator[Entry]
     return _best(index, scores, 0)
 
 
-def _confined_to(index: Index, paths: list[str]) -> set[int]:
+def _confined_to(index: Index, paths: Sequence[str]) -> set[int]:
     found: set[int] = set()
     for path in paths[:_MOST_PATHS]:
         names = path.removeprefix("./").split("/")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from zlib import crc32
 
 from vaultbrain.records import actions
 from vaultbrain.rules.personal import FILE as PERSONAL
@@ -15,18 +16,27 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from vaultbrain.store.location import Location
 
+_USUALLY_WITHIN = 200_000  # Bytes of the spool's end.
+
 
 def stamp(location: Location) -> list[object]:
     """Changes whenever `reading.given_rules` may, but for the clock. Take it before reading."""
-    spool = files.read_if_present(location.spool) or b""
-    # The spool only grows, so its last word on rules stands for all before it.
-    last = max(spool.rfind(f'"{action}"'.encode()) for action in (actions.RULE, actions.FORGET))
-    line = spool[spool.rfind(b"\n", 0, last) + 1 : spool.find(b"\n", last)] if last >= 0 else b""
     local = [version_of(location.local(name)) for name in (PERSONAL, OWN_WORDS)]
     sealed = [os.path.basename(path) for path in sealed_files(location)]
-    return [location.head(), last, int.from_bytes(line) % (2**61 - 1), sealed, *local]
+    return [location.head(), _last_word(location.spool), sealed, *local]
 
 
 def sealed_files(location: Location) -> list[str]:
     folders = (location.local(name) for name in (SEALING, OUTBOX))
     return [path for folder in folders for path in files.listing(folder, ".jsonl")]
+
+
+def _last_word(spool: str) -> list[int]:
+    """The place and checksum of the last event on rules. The spool only grows, so that will do."""
+    size = os.path.getsize(spool) if os.path.exists(spool) else 0
+    for start in dict.fromkeys([max(0, size - _USUALLY_WITHIN), 0]):
+        data = files.read_if_present(spool, start) or b""
+        at = max(data.rfind(f'"{action}"'.encode()) for action in (actions.RULE, actions.FORGET))
+        if at >= 0:
+            return [start + at, crc32(data[at : data.find(b"\n", at)])]
+    return []

@@ -13,7 +13,7 @@ from vaultbrain.records.redaction import redact
 from vaultbrain.records.rule import Rule
 from vaultbrain.rules import reading, writing
 from vaultbrain.rules.importing import Imported
-from vaultbrain.rules.instructions import SOURCE, files, followed
+from vaultbrain.rules.instructions import SOURCE, files, followed, places
 from vaultbrain.rules.instructions.directives import Piece
 from vaultbrain.store import feed
 from vaultbrain.store.reader import Reader
@@ -98,6 +98,8 @@ def catch_up(reader: Reader, stacks: Collection[str], root: str) -> list[str]:
     for path, about in followed.changed(reader.location, root).items():
         seen = followed.version(path)
         try:
+            if not places.is_inside(path, root):
+                raise InvalidInput("it links to outside the project; `vaultbrain import` reads it")
             read = files.read(path, about["folder"])
             follower = Follower(reader, about["project"], stacks, about["personal"])
             follower.take(about["origin"], read)
