@@ -100,12 +100,22 @@ def test_a_hook_of_the_users_with_a_name_like_ours_is_kept(desk):
 
 def test_text_in_a_toml_string_is_no_table(desk):
     text = 'notes = """\n[mcp_servers.vaultbrain]\n# kept\nx = 1\n"""\n'
-    text += "\n[tui] # mine\na = [\n[1],\n]\n"
+    text += "\n[tui] # mine\na = [\n[1],\n]\n[[p]]\n[q]\nb = nan\n[[p]]\n"
     config = save(desk.home / ".codex/config.toml", text)
     desk.run("connect", "codex")
     assert tomllib.loads(config.read_text()).items() > tomllib.loads(text).items()
     desk.run("disconnect", "codex")
     assert config.read_text() == text
+
+
+def test_our_server_in_dotted_keys_is_updated_and_removed(desk):
+    theirs = '[mcp_servers]\nother.command = "x"\n'
+    ours = 'vaultbrain.command = "/old"\nvaultbrain.args = ["-m", "vaultbrain", "mcp"]\n'
+    config = save(desk.home / ".codex/config.toml", theirs + ours)
+    desk.run("connect", "codex")
+    assert "note_rule" in tomllib.loads(config.read_text())["mcp_servers"]["vaultbrain"]["tools"]
+    desk.run("disconnect", "codex")
+    assert config.read_text() == theirs
 
 
 def test_comments_stay_where_the_client_takes_them(desk):

@@ -52,7 +52,8 @@ def edits(root: Path | None) -> list[Edit]:
 def switched_off(root: Path) -> str | None:
     nearest_first = (root / ".gemini" / "settings.json", folder() / "settings.json")
     for path in nearest_first:
-        if "vaultbrain" in (setting(path, "hooksConfig", "disabled") or ()):
+        disabled = setting(path, "hooksConfig", "disabled")
+        if isinstance(disabled, list) and "vaultbrain" in disabled:
             return f"hooksConfig.disabled in {path}"
     for path in nearest_first:
         if (enabled := setting(path, "hooksConfig", "enabled")) is not None:

@@ -24,30 +24,38 @@ class McpTable(Edit):
 
     def apply(self, text: str, memo: Memo) -> str:
         held = _server(text)
+        if held is not None and not is_ours(held):
+            return text
+        wanted = self._wanted(held or {})
         if held is None:
-            # At the end, so that no line of the user's moves.
-            table = tomlkit.dumps({_SERVERS: {_NAME: self._wanted({})}})
-            text = appended(text, list(filter(None, table.split("\n"))), memo)
-        elif is_ours(held):
+            after = appended(text, _lines(wanted), memo)  # So that no line of the user's moves.
+        else:
             document: Any = tomlkit.parse(text)
-            changes = {k: v for k, v in self._wanted(held).items() if held.get(k) != v}
+            changes = tomlkit.inline_table()
+            changes.update({key: value for key, value in wanted.items() if held.get(key) != value})
             document[_SERVERS][_NAME].update(changes)
-            text = document.as_string() if changes else text
-        _server(text)  # An inline table of servers cannot be added to.
-        return text
+            after = document.as_string() if changes else text
+        return _checked(text, after, (held or {}) | wanted)
 
     def undo(self, text: str, memo: Memo) -> str:
         """Sub-tables that Codex added go too: it does not start if they have no command."""
-        if not is_ours(_server(text)):
+        if not is_ours(held := _server(text)):
             return text
-        document: Any = tomlkit.parse(text)
-        del document[_SERVERS][_NAME]
-        return with_old_ending(_with_comments_of(text, document.as_string()), memo)
+        # While the table is as it was written, cutting it out keeps every other byte.
+        newline = "\r\n" if "\r\n" in text else "\n"
+        after = text.replace("".join(line + newline for line in _lines(held)), "")
+        if after == text:
+            document: Any = tomlkit.parse(text)
+            del document[_SERVERS][_NAME]
+            after = _with_comments_of(text, document.as_string())
+        return with_old_ending(_checked(text, after, None), memo)
 
     def _wanted(self, held: dict[str, Any]) -> dict[str, Any]:
         """What the user has set for our server stands."""
-        variables = list(held.get("env_vars", []))
-        variables += [name for name in self.variables if name not in variables]
+        variables = held.get("env_vars", [])
+        if not isinstance(variables, list):
+            raise InvalidInput(f"{_SERVERS}.{_NAME}.env_vars must be an array")
+        variables = variables + [name for name in self.variables if name not in variables]
         tools = held.get("tools", {NOTE_TOOL: {"approval_mode": "approve"}})
         program, *arguments = self.command
         return {"command": program, "args": arguments, "env_vars": variables, "tools": tools}
@@ -64,12 +72,29 @@ def toml_setting(path: Path, *place: str) -> Any:
     return value
 
 
+def _lines(server: dict[str, Any]) -> list[str]:
+    return list(filter(None, tomlkit.dumps({_SERVERS: {_NAME: server}}).split("\n")))
+
+
 def _server(text: str) -> Any:
+    return _split(text)[0]
+
+
+def _split(text: str) -> tuple[Any, dict[str, Any]]:
+    """Our server's settings, and all the others."""
     try:
-        servers = tomllib.loads(text).get(_SERVERS, {})
+        settings = tomllib.loads(text, parse_float=str)  # NaN would not equal itself.
     except tomllib.TOMLDecodeError as error:
         raise InvalidInput(f"cannot hold [{_SERVERS}.{_NAME}] as TOML: {error}") from None
-    return servers.get(_NAME) if isinstance(servers, dict) else None
+    servers = settings.setdefault(_SERVERS, {})
+    return servers.pop(_NAME, None) if isinstance(servers, dict) else None, settings
+
+
+def _checked(before: str, after: str, server: dict[str, Any] | None) -> str:
+    """tomlkit can misplace a key among dotted ones, so the result is read back."""
+    if _split(after) != (server, _split(before)[1]):
+        raise InvalidInput(f"cannot change {_SERVERS}.{_NAME} safely; take it out by hand")
+    return after
 
 
 def _with_comments_of(before: str, after: str) -> str:
