@@ -89,6 +89,9 @@ class Reader:
         parsed = json.loads(f"[{','.join(fields for _, fields in rows)}]")
         return [(path, fields) for (path, _), fields in zip(rows, parsed, strict=True)]
 
+    def has(self, kind: str) -> bool:
+        return bool(self.cache.rows("SELECT 1 FROM records WHERE kind = ? LIMIT 1", (kind,)))
+
     def unreadable(self) -> list[Problem]:
         from vaultbrain.records.problem import Problem
 
