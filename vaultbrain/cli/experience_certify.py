@@ -31,7 +31,7 @@ def certify(
     node: Annotated[
         str | None,
         typer.Argument(
-            metavar="[LEAD | NODE]",
+            metavar="LEAD | NODE",
             help="A lead's id, or a test such as tests/test_cart.py::test_total. "
             "Default: the one lead that waits.",
         ),

@@ -88,7 +88,18 @@ _VOID = (
     r"|warning: No Python files found|signal: (?:killed|interrupt|terminated)|Terminated|Killed"
 )
 _WORDS_OF_DOUBT = (
-    *("fail", "error", "skip", "deselected", "todo", "no test", "0 passed", "ran 0", "cd:", ".go:"),
+    *(
+        "fail",
+        "error",
+        "skip",
+        "deselected",
+        "todo",
+        "no test",
+        " 0 passed",
+        "ran 0",
+        "cd:",
+        ".go:",
+    ),
     *("interrupt", "exit", "not found", "no such", "no python", "nothing to", "reformat", "signal"),
     *("killed", "terminated", "threshold", "missing script", "tsc", "lifecycle", "too many"),
     *("no module", "no rule"),
