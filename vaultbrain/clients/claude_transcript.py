@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _REFUSAL_CUES = (b'"userFeedback"', b"he user said:")
 _SCHEDULERS = ("CronCreate", "ScheduleWakeup")
-_SCHEDULE_CUES = (b'"scheduled"', b'"promptSource"', b'"isMeta"', *map(str.encode, _SCHEDULERS))
+_SCHEDULE_CUES = (b'"scheduled', b'"promptSource"', b'"isMeta"', *map(str.encode, _SCHEDULERS))
 _FIRST_LOOK_BYTES = 1 << 20
 _KEPT_SECONDS = 24 * 3600
 
@@ -28,14 +28,16 @@ _KEPT_SECONDS = 24 * 3600
 def new_refusals(session: Session) -> list[tuple[str, dict[str, Any]]]:
     """The words of each refusal since the last look, and its line."""
     transcript = session.transcript
-    if session.client != CLAUDE_CODE or not transcript or not os.path.isfile(transcript):
+    if session.client != CLAUDE_CODE or not transcript:
         return []
     path = os.path.join(_folder(), os.path.basename(session.notes.path))
-    start = _bookmark(path).get("read", max(0, os.path.getsize(transcript) - _FIRST_LOOK_BYTES))
-    data = files.read_if_present(transcript, start) or b""
+    size = os.path.getsize(transcript) if os.path.isfile(transcript) else 0  # None at first.
+    before = _bookmark(path)
+    start = before.get("read", max(0, size - _FIRST_LOOK_BYTES))
+    data = (size and files.read_if_present(transcript, start)) or b""
     mark = {"project": session.project.name, "session": session.name, "transcript": transcript}
-    read = start + data.rfind(b"\n") + 1
-    files.write_atomically(path, quick_json.dumps(mark | {"read": read}).encode())
+    if (after := mark | {"read": start + data.rfind(b"\n") + 1}) != before:
+        files.write_atomically(path, quick_json.dumps(after).encode())
     if not any(cue in data for cue in _REFUSAL_CUES):
         return []
     from vaultbrain.clients.history.claude_lines import refusal
@@ -70,14 +72,14 @@ def drop_old_bookmarks() -> None:
             continue  # Another session's hook came first.
 
 
-def was_generated(client: str, transcript: str | None, prompt: Fingerprint) -> bool:
+def was_generated(client: str, transcript: str | None, root: str, prompt: Fingerprint) -> bool:
     """Whether the model scheduled this prompt, or the client made it."""
     if client != CLAUDE_CODE:
         return False
     from vaultbrain.learning.detection.fingerprint import Fingerprint
 
     texts = (text for line in records_in(transcript, *_SCHEDULE_CUES) for text in _generated(line))
-    return any(Fingerprint.of(text).typed == prompt.typed for text in texts)
+    return any(Fingerprint.of(text).typed == prompt.typed for text in (*texts, *_lasting_tasks(root)))
 
 
 def _generated(record: dict[str, Any]) -> Iterator[str]:
@@ -88,10 +90,21 @@ def _generated(record: dict[str, Any]) -> Iterator[str]:
         if record["type"] == "assistant":
             calls = claude_lines.blocks(record, "tool_use")
             yield from (str(c["input"]["prompt"]) for c in calls if c["name"] in _SCHEDULERS)
+        elif record.get("subtype") == "scheduled_task_fire":
+            yield str(record["prompt"])
         elif record["type"] == "user" and claude_lines.typed(record) is None:
             yield claude_lines.text_of(record["message"])
     except (KeyError, TypeError, AttributeError):
         return
+
+
+def _lasting_tasks(root: str) -> list[str]:
+    """The prompts that were scheduled to outlive their session."""
+    data = files.read_if_present(os.path.join(root, ".claude", "scheduled_tasks.json")) or b""
+    try:
+        return [str(task["prompt"]) for task in quick_json.loads(data.decode())["tasks"]]
+    except (ValueError, KeyError, TypeError):
+        return []
 
 
 def _bookmark(path: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Finding a quote in what the person has lately typed, and what was made of it before."""
 
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,6 +19,8 @@ from vaultbrain.store.reader import Reader
 Use = dict[str, Any]
 
 _RULES_A_QUOTE = 3
+# Claude Code writes a refusal to its transcript a moment after it has told the model.
+_PAUSES_SECONDS = (0, 0.2, 0.4)
 
 
 class Evidence:
@@ -25,9 +28,14 @@ class Evidence:
 
     def __init__(self, reader: Reader, project: Project, quote: str, sentence: str) -> None:
         self.reader, self.quote, self.sentence = reader, quote, sentence
-        _hear_refusals(reader, project)
-        recent = list(recent_prompts.of_project(project.name, reader.now))
-        self.prompt = next(filter(self._holds_quote, recent), None)
+        for pause in _PAUSES_SECONDS:
+            time.sleep(pause)
+            sessions = _hear_refusals(reader, project)
+            recent = list(recent_prompts.of_project(project.name, reader.now))
+            found = [prompt for prompt in recent if prompt.fingerprint.span(quote)]
+            if found or not sessions:
+                break
+        self.prompt = next((prompt for prompt in found if _is_typed(prompt, project)), None)
         self.uses = self.prompt.uses if self.prompt else []
         self.span = (self.prompt and self.prompt.fingerprint.span(quote)) or (0, 0)
         # A call does not say which session made it. With no quote to go by, take the latest.
@@ -64,21 +72,22 @@ class Evidence:
             self.prompt.used(span=self.span, by="agent", sentence=self._mark, **change.receipt)
             quotes.keep(change.rule["id"], self.quote, self.reader.now)
 
-    def _holds_quote(self, prompt: recent_prompts.Prompt) -> bool:
-        origin, said = prompt.origin, prompt.fingerprint
-        return said.span(self.quote) is not None and not claude_transcript.was_generated(
-            origin["client"], origin["transcript"], said
-        )
-
     def _overlap(self, use: Use) -> int:
         start, end = map(int, use["span"])
         return max(0, min(end, self.span[1]) - max(start, self.span[0]))
 
 
-def _hear_refusals(reader: Reader, project: Project) -> None:
-    """No hook need have run since words were typed at a permission prompt."""
-    for name, transcript in claude_transcript.followed(project.name):
+def _is_typed(prompt: recent_prompts.Prompt, project: Project) -> bool:
+    client, transcript = prompt.origin["client"], prompt.origin["transcript"]
+    return not claude_transcript.was_generated(client, transcript, project.root, prompt.fingerprint)
+
+
+def _hear_refusals(reader: Reader, project: Project) -> int:
+    """No hook need have run since one was typed. Returns how many sessions could hold one."""
+    followed = claude_transcript.followed(project.name)
+    for name, transcript in followed:
         session = Session(CLAUDE_CODE, name, project.directory, transcript)
         hearing.catch_up(session, reader)
         for line in session.for_user:
             notices.leave(CLAUDE_CODE, name, line)
+    return len(followed)

@@ -93,8 +93,8 @@ def catch_up(session: Session, reader: Reader) -> None:
 def is_typed(session: Session, text: str) -> bool:
     from vaultbrain.learning.detection.fingerprint import Fingerprint
 
-    said = Fingerprint.of(text)
-    return not claude_transcript.was_generated(session.client, session.transcript, said)
+    root, said = session.project.root, Fingerprint.of(text)
+    return not claude_transcript.was_generated(session.client, session.transcript, root, said)
 
 
 def learns(session: Session, reader: Reader) -> bool:
