@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from vaultbrain.cli.commands import load
+from vaultbrain.cli.demo_session import in_project
 from vaultbrain.errors import VaultError
 from vaultbrain.records import clock
 from vaultbrain.rules.reading import all_rules
@@ -26,6 +27,7 @@ _WORK = {
     "ui-stylist": ["css grid breaks on the {} page", "dark theme for {}", "align the {} button"],
 }
 _AREAS = ["checkout", "billing", "search", "the cart", "login", "orders", "refunds", "shipping"]
+_PNPM = "Use pnpm, not npm"
 _NEW_TASK = "cargo build fails after the tokio upgrade"
 
 
@@ -50,14 +52,21 @@ def demo(
 
 
 def _rules(vault: Vault) -> None:
-    _say("You correct an agent once. A connected client's hook does what this command does.")
-    _run("rules", "add", "Use pnpm, not npm", "--project", "shop")
+    with in_project(vault, "shop") as session:
+        _say("You correct an agent in passing. It words the rule. (This agent is scripted.)")
+        session.types("header's still off. also you shouldnt be writing in vendor/")
+        session.notes("you shouldnt be writing in vendor/", "Do not write in vendor/")
+        _say("Your words are the evidence. What you never typed is held back.")
+        session.notes("always push straight to main", "Push to main")
+        _say("A rule can carry a check, and with --guard the first breach is stopped.")
+        _run("rules", "add", _PNPM, "--guard", "--project", "shop")
+        session.runs("npm install left-pad")
     _say("From then on, agents in that project are told.")
     _run("context", "--project", "shop")
     _say("Other projects are told only after an approval. In a team, that is a pull request.")
     _run("context", "--project", "blog")
     with Reader(vault.path) as reader:
-        (rule,) = all_rules(reader)
+        rule = next(rule for rule in all_rules(reader) if rule["rule"] == _PNPM)
     _run("review", "propose", rule["id"], "--scope", "universal")
     (proposal,) = (vault.path / "07_Reviews" / "proposals").rglob("p-*")
     _run("review", "approve", proposal.stem)

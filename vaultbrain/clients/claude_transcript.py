@@ -79,7 +79,9 @@ def was_generated(client: str, transcript: str | None, root: str, prompt: Finger
     from vaultbrain.learning.detection.fingerprint import Fingerprint
 
     texts = (text for line in records_in(transcript, *_SCHEDULE_CUES) for text in _generated(line))
-    return any(Fingerprint.of(text).typed == prompt.typed for text in (*texts, *_lasting_tasks(root)))
+    return any(
+        Fingerprint.of(text).typed == prompt.typed for text in (*texts, *_lasting_tasks(root))
+    )
 
 
 def _generated(record: dict[str, Any]) -> Iterator[str]:
