@@ -43,6 +43,7 @@ def demo(
     os.environ["VAULTBRAIN_VAULT"] = folder
     _set_clock(today - timedelta(days=_DAYS))
     with Vault.init(folder) as vault:
+        os.environ["XDG_STATE_HOME"] = os.path.join(folder, ".git", "demo")  # For the hooks' notes.
         _rules(vault)
         _dispatches(vault, today)
         _short_circuit(vault, today)

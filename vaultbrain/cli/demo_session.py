@@ -42,11 +42,11 @@ class ScriptedSession:
 
 @contextmanager
 def in_project(vault: Vault, name: str) -> Iterator[ScriptedSession]:
-    """What the hooks remember goes into a temporary folder, and the user's switches are ignored."""
+    """A session in an empty project folder, whatever switches the user has set."""
     before = dict(os.environ)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         os.mkdir(folder := os.path.join(scratch, name))
-        os.environ.update(XDG_STATE_HOME=scratch, VAULTBRAIN_PROJECT=name, VAULTBRAIN_IDLE="off")
+        os.environ.update(VAULTBRAIN_PROJECT=name, VAULTBRAIN_IDLE="off")
         os.environ["VAULTBRAIN_CAPTURE"] = "on"
         try:
             yield ScriptedSession(vault, folder)
