@@ -3,6 +3,13 @@
 from vaultbrain.learning.detection.gate import may_state_rule
 from vaultbrain.learning.detection.signal import APPROVAL, CORRECTION, Signal
 
+# Every shape holds one of these, so most prompts end here and load nothing more.
+_CUES = (
+    *("use", "using", "always", "ever", "stick", "prefer", "follow", "anymore", "any more"),
+    *("from now", "from here", "forward", "future", "rule", "convention", "remember", "policy"),
+    *("in mind", "in general", "default", "around here", "henceforth", "style is", "standard is"),
+    *("usa", "utilise", "immer", " nie", "ahora", "repo", "project", "codebase"),
+)
 _LONGEST_PROMPT = 20_000
 _LONGEST_RULE = 240
 _MOST_RULES = 5
@@ -13,7 +20,10 @@ _PRAISE = ("great", "perfect", "nice", "good", "exactly", "yes")
 
 def detect(prompt: str) -> list[Signal]:
     """Return the corrections, preferences and approvals that a prompt states."""
-    if len(prompt) > _LONGEST_PROMPT or not may_state_rule(prompt):
+    lower = prompt.lower()
+    if len(prompt) > _LONGEST_PROMPT or (lower.isascii() and not any(c in lower for c in _CUES)):
+        return []
+    if not may_state_rule(prompt):
         return []
     from vaultbrain.learning.detection.prose import sentences
 
