@@ -1,10 +1,12 @@
 """Hearing in the real clients, against a scripted model."""
 
 import json
+import sys
 
 import pytest
 
-from tests.support.real_clients import KINDS, Codex
+from tests.support import keyboard
+from tests.support.real_clients import KINDS, ClaudeCode, Codex
 
 pytestmark = pytest.mark.clients
 
@@ -50,3 +52,23 @@ def test_the_instincts_command_adds_a_rule_from_inside_the_sandbox(desk):
     run = connected(desk, Codex).run_command("instincts", "add Indent with tabs @@main")
     assert listed(desk) == {"Indent with tabs @@main": 0.7}
     assert "A hook has dealt with this request" in run.sent_to("main")
+
+
+def test_words_typed_at_a_permission_prompt_are_heard(desk):
+    client = connected(desk, ClaudeCode)
+    state = json.loads((path := desk.home / ".claude.json").read_text())
+    state |= {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": ["dummy"]}}
+    state["projects"][str(desk.project)]["hasTrustDialogAccepted"] = True
+    path.write_text(json.dumps(state))
+    steps = [
+        ("for shortcuts", ["set it up @@main", "\r"]),
+        ("Do you want to proceed", ["\x1b[A", "\t", f"No, use pnpm. And {QUOTE}", "\r"]),
+        (f'learned "{RULE}"', ["/exit", "\r"]),
+    ]
+    command = [keyboard.__file__, json.dumps(steps), client.program, "--permission-mode", "default"]
+    client.program = sys.executable
+    main = client.shell("npm install") + client.mcp(
+        "note_rule", quote=QUOTE, rule=RULE, stated=True
+    )
+    client._run(command, {"main": main})
+    assert listed(desk) == {"Use pnpm": 0.7, RULE: 0.7}
