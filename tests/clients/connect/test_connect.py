@@ -103,7 +103,8 @@ def test_text_in_a_toml_string_is_no_table(desk):
     text += "\n[tui] # mine\na = [\n[1],\n]\n[[p]]\n[q]\nb = nan\n[[p]]\n"
     config = save(desk.home / ".codex/config.toml", text)
     desk.run("connect", "codex")
-    assert tomllib.loads(config.read_text()).items() > tomllib.loads(text).items()
+    assert config.read_text().startswith(text)
+    assert "mcp" in tomllib.loads(config.read_text())["mcp_servers"]["vaultbrain"]["args"]
     desk.run("disconnect", "codex")
     assert config.read_text() == text
 
