@@ -79,7 +79,7 @@ def forget(
         own = [event for event in personal.read(reader) if named_by(event) in private]
         texts = [text] if text else sentences(selected + own)
         rule_ids = sorted({*private, *filter(None, map(named_by, selected))})
-        lead = leads.holding(name, None)
+        lead = leads.holding(name)
         noted = [*map(str, traces.find(location, texts + rule_ids)), *lead]
         notices = [*map(_keeps_its_words, approved)]
         if fixed := beyond_reach(reader, name, text):
@@ -110,8 +110,9 @@ def forget(
         print(f"{verb} the personal rule {rule}, which never left this machine.")
     if selected:
         _tell_forgotten(selected, dry_run, done)
+    explained = (layout.EXPERIENCE, layout.REVIEWS, *([layout.FEED] if text else ()))
     for path in left if done else ():
-        if not (fixed and path.startswith((layout.EXPERIENCE, layout.REVIEWS))):
+        if not (fixed and path.startswith(explained)):
             common.warn(f"{path} still holds the text; {_cure_for(path)}")
 
 
