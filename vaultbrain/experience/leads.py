@@ -75,7 +75,7 @@ def drop_old() -> None:
             continue  # Another hook was first.
 
 
-def holding(name: str | None, _: None = None) -> list[str]:
+def holding(name: str | None) -> list[str]:
     """Return the file of the lead with this id, if there is one."""
     return [path for path in files.listing(folder(), ".json") if path == _path(name or "")]
 
