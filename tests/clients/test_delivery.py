@@ -143,6 +143,12 @@ def test_a_start_that_runs_out_of_time_is_made_good(desk, claude, monkeypatch):
     assert lines(claude.prompt("Hello")) == []
 
 
+def test_rules_that_differ_in_a_flags_case_are_both_given(desk):
+    write(desk.project / "AGENTS.md", "- Use git branch -d\n")
+    bring(desk, ["Use git branch -d", "Use git branch -D"])
+    assert start(desk, "gemini").count("git branch") == 2 and "-D" in start(desk, "codex")
+
+
 def test_a_damaged_index_is_made_again(desk):
     desk.run("rules", "add", PNPM)
     start(desk, "codex")

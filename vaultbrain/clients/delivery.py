@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 _START_SECONDS, _LATER_SECONDS = 1.3, 6
 # How many rules and bytes one occasion may bring. The rest come with the next such occasion.
 AT_A_PROMPT, AT_A_COMMAND, AT_A_PATH = (8, 3000), (8, 3000), (100, 6000)
-_KEEP_THE_START = (CODEX,)  # A resumed session still holds what its first start was told.
-_DROP_AT_A_RESUME = (GEMINI,)  # These lose what was added to a prompt, too.
+_KEEP_THE_START = (CODEX, GEMINI)  # A resumed session still holds what its first start was told.
+_LARGEST_ANSWER = 9400  # Of all that one hook adds, with room for a note after it.
 _LOAD_NO_FILES = ("Explore", "Plan")  # Claude Code's sub-agents that get no CLAUDE.md.
 
 
@@ -57,14 +57,10 @@ def at_prompt(session: Session, prompt: str) -> None:
         if not index:
             return
         with index:
-            if given.owed and _give_start(session, given, index, given.owed, is_current):
-                return  # The two together might be cut short.
+            if given.owed:
+                _give_start(session, given, index, given.owed, is_current)
             given.note_index(index.path if index.size else "")
-            entries, lasting = (
-                relevance.to_prompt(index, prompt),
-                session.client not in _DROP_AT_A_RESUME,
-            )
-            _give(session, given, entries, AT_A_PROMPT, lasting)
+            _give(session, given, relevance.to_prompt(index, prompt), AT_A_PROMPT)
 
 
 def after_tool(session: Session, call: ToolCall) -> None:
@@ -83,10 +79,11 @@ def after_tool(session: Session, call: ToolCall) -> None:
         if not index:
             return
         with index:
-            if not (given.owed and _give_start(session, given, index, given.owed, is_current)):
-                given.note_index(index.path)
-                limits = AT_A_COMMAND if call.command else AT_A_PATH
-                _give(session, given, _called_for(session, index, call), limits)
+            if given.owed:
+                _give_start(session, given, index, given.owed, is_current)
+            given.note_index(index.path if index.size else "")
+            limits = AT_A_COMMAND if call.command else AT_A_PATH
+            _give(session, given, _called_for(session, index, call), limits)
 
 
 def _index(session: Session, seconds: float) -> tuple[Index | None, bool]:
@@ -112,7 +109,7 @@ def _called_for(session: Session, index: Index, call: ToolCall) -> Iterable[Entr
     return relevance.to_paths(index, list(filter(None, paths)), " ".join(call.writes.values()))
 
 
-def _give_start(session: Session, given: Given, index: Index, agent: str, is_current: bool) -> bool:
+def _give_start(session: Session, given: Given, index: Index, agent: str, is_current: bool) -> None:
     from vaultbrain.rules.context_text import Page
 
     start, page = _start(session, index, agent), Page()
@@ -126,7 +123,6 @@ def _give_start(session: Session, given: Given, index: Index, agent: str, is_cur
     )
     given.note_index(index.path if start["waiting"] else "")
     _count(session, [name for _, _, _, name in new])
-    return bool(new)
 
 
 def _start(session: Session, index: Index, agent: str) -> dict[str, Any]:
@@ -157,15 +153,12 @@ def _start(session: Session, index: Index, agent: str) -> dict[str, Any]:
 
 
 def _give(
-    session: Session,
-    given: Given,
-    entries: Iterable[Entry],
-    limits: tuple[int, int],
-    lasting: bool = True,
+    session: Session, given: Given, entries: Iterable[Entry], limits: tuple[int, int]
 ) -> None:
     from vaultbrain.rules.context_text import Page, heading_for
 
-    most, size = limits
+    said = sum(len(text.encode("utf-8", "replace")) for text in session.for_model)
+    most, size = limits[0], min(limits[1], _LARGEST_ANSWER - said)
     trial, loaded, chosen, in_files = Page(size=size), None, [], []
     for entry in (entry for entry in entries if entry.key not in given):
         loaded = loaded or _loaded(session)
@@ -180,7 +173,7 @@ def _give(
     if not (chosen or in_files):
         return
     ours, page = (
-        given.claim([*(entry.key for entry, _ in chosen), *in_files], lasting=lasting),
+        given.claim([*(entry.key for entry, _ in chosen), *in_files]),
         Page(),
     )
     if chosen := [(entry, line) for entry, line in chosen if entry.key in ours]:

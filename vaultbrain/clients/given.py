@@ -49,16 +49,14 @@ class Given:
 
     def note_start(self, keys: Iterable[str], owed: str) -> None:
         self._append(" ".join([_AT_START, *keys]), f"{_OWED} {owed}")
+        self._read()
 
     def note_index(self, path: str) -> None:
         if path != self.index:
             self._append(f"{_INDEX} {path}")
 
-    def claim(self, keys: list[str], *, lasting: bool) -> set[str]:
-        """Return those that no other hook has claimed first. A resume keeps the `lasting` ones."""
-        if not lasting:
-            self._append(" ".join([_AT_START, *keys]))
-            return set(keys)
+    def claim(self, keys: list[str]) -> set[str]:
+        """Return those of the keys that no other hook has claimed first."""
         token = os.urandom(4).hex()
         self._append(" ".join([_LATER, token, *keys]))
         self._read()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.learning.rules.common_words import PLAIN, TRADE
-from vaultbrain.learning.rules.topics import terms
+from vaultbrain.learning.rules.topics import lowered, terms
 from vaultbrain.records import clock
 from vaultbrain.records.foreign.ratings import rating
 
@@ -87,7 +87,7 @@ def _without_repeats(rules: list[Rule], project: str) -> Iterator[Rule]:
     firm = [rule for rule in own if rule["confidence"] >= _FIRM]
     said = set()
     for rule in rules:
-        key = rule["rule"].casefold(), rule.get("trigger") or "", str(rule.get("paths") or "")
+        key = lowered(rule["rule"]), rule.get("trigger") or "", str(rule.get("paths") or "")
         if key in said or (key[0], "", "") in said:
             continue
         if rule["project"] == project or not any(_relation(rule, other) for other in firm):

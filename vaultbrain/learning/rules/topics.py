@@ -107,6 +107,11 @@ def command_terms(commands: Iterable[list[str]]) -> set[str]:
     return found
 
 
+def lowered(text: str) -> str:
+    """In lower case but for flags, since `-d` is not `-D`."""
+    return " ".join(w if w.lstrip("`")[:1] == "-" else w.casefold() for w in text.split())
+
+
 def _parts(token: str) -> list[str]:
     marked = (
         f"_{char}" if char.isupper() and before.islower() else char

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from vaultbrain.learning.rules.topics import lowered
 from vaultbrain.records.rule import LONGEST_SENTENCE
 from vaultbrain.rules.instructions import phrasing, wording
 from vaultbrain.rules.instructions.outline import CODE, HEADING, LIST, TABLE, TEXT, Block, blocks_of
@@ -45,7 +46,7 @@ class _Setting(NamedTuple):
 def pieces_of(text: str) -> list[Piece]:
     pieces, first_line = [], dict[str, int]()
     for piece in _walk(blocks_of(text), _Setting(wording.is_english(text)), listed=False):
-        if not piece.skipped and (said := piece.text.casefold()) in first_line:
+        if not piece.skipped and (said := lowered(piece.text)) in first_line:
             piece = piece._replace(skipped=f"it repeats line {first_line[said]}")
         elif not piece.skipped:
             first_line[said] = piece.line

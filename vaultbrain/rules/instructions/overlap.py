@@ -12,6 +12,7 @@ import re
 from functools import lru_cache
 
 from vaultbrain.learning.rules import globs
+from vaultbrain.learning.rules.topics import lowered
 from vaultbrain.records.markdown import for_agents
 from vaultbrain.rules.instructions import EXPORTED, places
 
@@ -179,5 +180,5 @@ def _units(text: str) -> Iterator[tuple[int, str, bool]]:
 
 
 def _keys(ends: re.Pattern[str], text: str) -> set[str]:
-    pieces = (piece.casefold().translate(_MARKUP).split() for piece in ends.split(text))
+    pieces = (lowered(piece).translate(_MARKUP).split() for piece in ends.split(text))
     return {"".join(word for word in words if word not in _FILLERS) for words in pieces} - {""}
