@@ -22,7 +22,6 @@ from tests.support.vaults import START, cli, cli_json, git
 
 DATES, MIGRATIONS, MONEY, TESTS = RULES[1:5]
 UTC = "Write dates in UTC, as ISO 8601"
-slow = pytest.mark.forge
 
 
 @pytest.fixture
@@ -34,8 +33,11 @@ def crew(vault, github, monkeypatch):
     ("forge", "method"),
     [
         ("github", "rebase"),
-        pytest.param("openapi", "rebase", marks=slow),
-        *(pytest.param("gitea", method, marks=slow) for method in ("merge", "squash", "rebase")),
+        pytest.param("openapi", "rebase", marks=pytest.mark.forge),
+        *(
+            pytest.param("gitea", method, marks=pytest.mark.forge)
+            for method in ("merge", "squash", "rebase")
+        ),
     ],
     indirect=["forge"],
 )
@@ -130,7 +132,9 @@ def test_deleting_a_rival_keeps_the_rule_and_odd_lines_hold_up_no_other(crew):
     crew.assert_at_rest()
 
 
-@pytest.mark.parametrize("forge", ["github", pytest.param("gitea", marks=slow)], indirect=True)
+@pytest.mark.parametrize(
+    "forge", ["github", pytest.param("gitea", marks=pytest.mark.forge)], indirect=True
+)
 def test_an_ordinary_pull_request_by_an_approver_needs_no_second(vault, forge, monkeypatch):
     crew = Crew(vault, forge, monkeypatch)
     dates, _, _ = crew.approve(DATES, MIGRATIONS, MONEY)
@@ -160,6 +164,18 @@ def test_an_ordinary_pull_request_by_an_approver_needs_no_second(vault, forge, m
     assert "Use floats" in waiting
     crew.curate()
     crew.assert_at_rest()
+
+
+@pytest.mark.slow
+def test_a_rule_that_was_taken_back_does_not_return_on_its_old_evidence(crew):
+    [name] = crew.approve(PNPM)
+    run(crew.vault, "reinforce", name)
+    succeed("review", "revoke", name, vault=crew.vault)
+    crew.curate()
+    review(crew.forge)
+    crew.curate()
+    assert (crew.given(), cli_json("review", "list", vault=crew.vault)) == ([], [])
+    succeed("audit", vault=crew.vault)
 
 
 def push_the_branch(crew):
@@ -205,6 +221,7 @@ def test_a_batch_is_refused_as_a_single_approval_is(crew, act, reason):
     assert crew.given() == []
 
 
+@pytest.mark.slow
 def test_rules_expire_only_after_they_were_on_show(crew, set_clock):
     denied = "GitHub Actions is not permitted to create or approve pull requests."
     add(crew.vault)
@@ -225,6 +242,7 @@ def test_rules_expire_only_after_they_were_on_show(crew, set_clock):
     assert "Expired" in crew.forge.comments(1)[0]
 
 
+@pytest.mark.slow
 def test_a_pull_request_holds_25_rules_and_each_project_has_its_own(crew):
     for number in range(27):
         add(crew.vault, f"Give service{number} its own queue{number}")
@@ -234,14 +252,21 @@ def test_a_pull_request_holds_25_rules_and_each_project_has_its_own(crew):
     assert len(proposals(crew.vault)) == 26
 
 
-def test_forgetting_a_waiting_rule_clears_it_from_the_pull_request(crew):
-    secret, _ = crew.state("Deploy through zanzibar", PNPM)
+@pytest.mark.slow
+def test_forgetting_clears_an_open_pull_request_and_a_reviewers_wording(crew):
+    secret, pnpm = crew.state("Deploy through zanzibar", PNPM)
     succeed("forget", secret, vault=crew.vault)
     crew.curate()
     pull = open_pull(crew.forge)
     history = git(crew.forge.bare, "log", "-p", f"main..{pull['head']['ref']}")
     assert "zanzibar" not in pull["title"] + pull["body"] + history
-    review(crew.forge)
+    review(crew.forge, reworded(PNPM, "Install from timbuktu"))
     crew.curate()
-    assert crew.given() == [PNPM]
-    assert cli_json("review", "list", vault=crew.vault) == []
+    assert crew.given() == ["Install from timbuktu"]
+    edit_on(crew.forge, "main", SHEET, without("timbuktu"), new_branch="tidy")
+    crew.forge.merge(crew.forge.open("tidy", "Tidy"))
+    crew.curate()
+    succeed("forget", pnpm, vault=crew.vault)
+    crew.curate()
+    assert git(crew.vault.path, "grep", "-l", "timbuktu", check=False).stdout == ""
+    succeed("audit", "--online", vault=crew.vault)

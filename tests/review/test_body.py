@@ -9,6 +9,8 @@ import pytest
 from tests.support.forge_tools import missing
 from tests.support.gitea import until
 from tests.support.reviews import Curator, earn
+from tests.support.rules import add
+from tests.support.sheets import RULES, Crew, open_pull
 from tests.support.vaults import dispatch, teach
 from vaultbrain.kinds import SUBJECTS
 from vaultbrain.operations.review import Clerk
@@ -76,7 +78,6 @@ def shown_pull_request(vault, gitea, monkeypatch):
 @pytest.mark.forge
 @pytest.mark.browser
 def test_the_first_screen_is_enough_and_task_text_is_inert(vault, gitea, monkeypatch):
-    """Set PULL_REQUEST_PICTURE to a path to keep the picture for the docs."""
     from playwright.sync_api import sync_playwright
 
     chromium = shutil.which("chromium") or missing("chromium")
@@ -94,7 +95,45 @@ def test_the_first_screen_is_enough_and_task_text_is_inert(vault, gitea, monkeyp
         assert shown.locator("a, img, h1").count() == 0
         box = shown.locator("table").last.bounding_box()
         assert box["y"] + box["height"] < 900
+        browser.close()
+    assert gitea.api("GET", "/notifications?all=true", who="reviewer") == []
+
+
+def test_an_invisible_character_that_is_left_is_flagged(proposal):
+    claim = replace(proposal.claim, text={**proposal.claim.text, "action": "Go\u200b\U000e0101"})
+    proposal = replace(proposal, claim=claim)
+    assert "U+200B, U+E0101" in body.description(proposal, SUBJECTS.brief(proposal))
+
+
+@pytest.mark.forge
+@pytest.mark.browser
+def test_15_rules_fit_the_first_screen_and_their_text_is_inert(vault, gitea, monkeypatch):
+    """Set PULL_REQUEST_PICTURE to a path to keep the picture for the docs."""
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or missing("chromium")
+    crew = Crew(vault, gitea.new_repository(private=False), monkeypatch)
+    for text in RULES[:2]:
+        add(crew.reader, text)
+    crew.given()
+    add(vault, RULES[0], "--never-run", "npm install", "--guard")
+    add(vault, RULES[2], "--path", "db/**")
+    crew.state(RULES[1], *RULES[3:])
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(viewport={"width": 1280, "height": 900})
+        page.goto(open_pull(crew.forge)["html_url"])
         if picture := os.environ.get("PULL_REQUEST_PICTURE"):
             page.screenshot(path=picture)
+        shown = page.locator(".comment .render-content").first
+        for needed in (*RULES, "delete a line", "2 people, 2 times", "db/**", "never run"):
+            assert needed in shown.inner_text()
+        box = shown.locator("ul").bounding_box()
+        assert box["y"] + box["height"] < 900
+        crew.state(*HOSTILE)
+        page.reload()
+        for text in HOSTILE:
+            assert text in shown.inner_text().replace(body.WORD_JOINER, "")
+        assert shown.locator("a, img, h1").count() == 0
         browser.close()
     assert gitea.api("GET", "/notifications?all=true", who="reviewer") == []

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.reviews import SUBJECT, earn, is_promoted, only_proposal, succeed
-from tests.support.vaults import INSTINCT, START, cli, commit, edit, git
+from tests.support.vaults import INSTINCT, START, cli, commit, edit, git, set_policy
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import schema
 from vaultbrain.records.forgettable import blanked
@@ -91,6 +91,14 @@ def test_a_revocation_cannot_be_deleted(vault, promoted):
     succeed("review", "revoke", promoted, vault=vault)
     (vault.path / model.outcome_path(promoted, "revoked")).unlink()
     assert_caught(vault, "a review record was deleted")
+
+
+def test_in_a_team_a_hand_written_revocation_fails_the_audit(vault, promoted):
+    set_policy(vault, mode="team")
+    outcome = model.Outcome(promoted, "revoked", START, by="Test")
+    (vault.path / outcome.path).write_bytes(model.encode(outcome))
+    commit(vault)
+    assert "a revocation needs an approval" in cli("audit", vault=vault).stdout
 
 
 def test_a_hand_written_outcome_has_no_chain(vault):

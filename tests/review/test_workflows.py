@@ -4,12 +4,15 @@ import json
 import os
 import re
 import subprocess
+from unittest import mock
 
 import pytest
 
 from tests.support.forge_tools import CHECKOUT, program
 from tests.support.reviews import is_promoted, succeed
-from tests.support.vaults import START, cli, git, set_policy, teach
+from tests.support.rules import add, told
+from tests.support.sheets import RULES, open_pull, review, reworded, without
+from tests.support.vaults import START, cli, cli_json, git, set_policy, teach
 from vaultbrain import Vault
 
 pytestmark = pytest.mark.forge
@@ -109,3 +112,29 @@ def test_from_two_clones_to_a_third_project_through_a_protected_branch(founder, 
         succeed("audit", vault=member)
     branches = git(founder.path, "ls-remote", "--heads", "origin").split()[1::2]
     assert branches == [f"refs/heads/{BRANCH}"]
+
+
+def test_15_rules_from_two_members_are_one_pull_request(founder, gitea, tmp_path):
+    repository = gitea.new_repository()
+    git(founder.path, "remote", "add", "origin", repository.url("reviewer"))
+    git(founder.path, "push", "-u", "origin", BRANCH)
+    repository.await_first_push()
+    repository.protect(BRANCH)
+    one, two, third = (tmp_path / name for name in ("one", "two", "third"))
+    for member, rules in ((one, RULES[:8]), (two, RULES[8:]), (third, ())):
+        succeed("join", repository.url("outsider"), member, vault=None)
+        (member / ".git/vaultbrain/contributor").write_text(f"c-{member.name}\n")
+        for text in rules:
+            add(member, text)
+        succeed("sync", vault=member)
+    runner = Runner(repository, tmp_path / "runner")
+    runner.run("schedule", "curate")
+    assert open_pull(repository)["title"].startswith("shop: add 15 rules: ")
+    review(repository, reworded(RULES[1], "Write dates in UTC"), without(RULES[2]))
+    runner.run("push", "curate")
+    succeed("sync", vault=third)
+    assert sorted(told(third)) == sorted([RULES[0], "Write dates in UTC", *RULES[3:]])
+    assert cli_json("review", "list", vault=third) == []
+    assert [pull["state"] for pull in repository.pulls()] == ["closed"]
+    with mock.patch.dict(os.environ, VAULTBRAIN_TOKEN=repository.token):
+        succeed("audit", "--online", vault=third)

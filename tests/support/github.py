@@ -14,7 +14,7 @@ ACCOUNTS = {
     "merge-bot": {"id": 13, "login": "merge-queue[bot]", "type": "Bot"},
 }
 ROOT = "/repos/owner/vault"
-DETAIL_ONLY = ("merged_by",)
+DETAIL_ONLY = ("merged_by", "commits")
 LOST_REPLY = "lost reply"
 
 
@@ -75,6 +75,7 @@ class GitHubServer(HTTPServer):
                 {"commit": {"author": {"date": date}, "message": message}}
                 for date, _, message in (line.partition(" ") for line in log)
             ]
+            pull["commits"] = len(log)
             pull["head"]["sha"] = _git(clone, "rev-parse", head)
             if method == "merge":
                 _git(clone, "merge", "--no-ff", "-m", f"Merge pull request {number}", head)

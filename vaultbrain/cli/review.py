@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vaultbrain.cli.common import JsonOption, VaultOption, located, print_json, print_table, warn
+from vaultbrain.cli.common import JsonOption, VaultOption, located, print_json, print_table
+from vaultbrain.cli.review_output import conclude, endings, summary, tell
 from vaultbrain.records.counting import count
 from vaultbrain.records.markdown import one_line
 
 if TYPE_CHECKING:
     from vaultbrain.operations.review import Clerk
-    from vaultbrain.review.cases import Case
 
 app = typer.Typer(help="Propose, approve, settle and revoke promotions.", no_args_is_help=True)
 
@@ -46,7 +46,7 @@ def list_(
                 c.proposal.id,
                 c.state,
                 f"{c.proposal.expires:%Y-%m-%d}",
-                _summary(c),
+                summary(c),
             )
             for c in found
         ]
@@ -76,7 +76,7 @@ def show(name: Name, vault: VaultOption = None, as_json: JsonOption = False) -> 
         if table.rows:
             print(f"\n{table.title}")
             print_table(table.columns, table.rows)
-    print("\n" + ("\n".join(_endings(case)) or "It is open."))
+    print("\n" + ("\n".join(endings(case)) or "It is open."))
 
 
 @app.command()
@@ -94,7 +94,7 @@ def propose(
 
     clerk = _clerk(vault)
     proposal = clerk.propose(name, scope.strip().lower() if scope else None)
-    _tell(clerk, as_json)
+    tell(clerk, as_json)
     if as_json:
         print_json(clerk.case(proposal.id).summary() if proposal else {"state": "requested"})
     elif proposal:
@@ -120,7 +120,7 @@ def open_(
         with clerk.desk() as desk:
             settle.require_open(desk, wanted)
         urls = {wanted: urls[wanted]}
-    _tell(clerk, as_json)
+    tell(clerk, as_json)
     if as_json:
         print_json([{"id": proposal, "url": url or None} for proposal, url in urls.items()])
     elif urls:
@@ -148,13 +148,13 @@ def approve(
     if key and not is_all_local and (signed := _sign(clerk, name, key, is_local)):
         batch = clerk.batch(name)
         case = clerk.case(batch.waiting[0].id if batch else name)
-        _conclude(clerk, case, as_json, signed)
+        conclude(clerk, case, as_json, signed)
         return
     first, *others = approved = clerk.approve(name, key)
     waiting = "Approved. Run `git push`; the team's next curation run settles it."
-    _conclude(clerk, first, as_json, waiting)
+    conclude(clerk, first, as_json, waiting)
     for case in () if as_json else others:
-        print(_endings(case)[-1] if case.outcomes else f"Also approved: {_summary(case)}")
+        print(endings(case)[-1] if case.outcomes else f"Also approved: {summary(case)}")
     if any(case.state not in ("open", "promoted") for case in approved):
         raise typer.Exit(1)
 
@@ -175,7 +175,7 @@ def decline(
 ) -> None:
     """Turn a proposal down. The same advice returns only with twice the evidence."""
     clerk = _clerk(vault)
-    _conclude(clerk, clerk.end("decline", name, reason), as_json, FOR_THE_CURATOR)
+    conclude(clerk, clerk.end("decline", name, reason), as_json, FOR_THE_CURATOR)
 
 
 @app.command()
@@ -188,7 +188,7 @@ def revoke(
     waiting = "It stands until an approver agrees. " + (
         "See `vaultbrain review list`." if clerk.reports else "Run `vaultbrain sync` to ask them."
     )
-    _conclude(clerk, case, as_json, waiting, unchanged="promoted")
+    conclude(clerk, case, as_json, waiting, unchanged="promoted")
 
 
 @app.command()
@@ -196,7 +196,7 @@ def settle(vault: VaultOption = None, as_json: JsonOption = False) -> None:
     """Curate now: promote or refuse what was approved, and end what was closed or has expired."""
     clerk = _clerk(vault)
     clerk.curate(even_in_a_team=True)
-    _tell(clerk, as_json)
+    tell(clerk, as_json)
     [report] = clerk.reports
     settled = [commit.subject for commit in report.commits if commit.stage == "settle"]
     if as_json:
@@ -205,15 +205,6 @@ def settle(vault: VaultOption = None, as_json: JsonOption = False) -> None:
         print("\n".join(settled) or "Nothing was settled.")
     if report.failed:
         raise typer.Exit(1)
-
-
-def _summary(case: Case) -> str:
-    from vaultbrain.kinds import SUBJECTS
-    from vaultbrain.review import body
-
-    brief = SUBJECTS.brief(case.proposal)
-    words = f": {body.cut(one_line(brief.told[0]), 80)}" if case.proposal.claim.sheet else ""
-    return body.title(brief) + words
 
 
 def _clerk(vault: str | None) -> Clerk:
@@ -231,33 +222,3 @@ def _in_review(clerk: Clerk, name: str) -> str:
         return name
     with clerk.desk() as desk:
         return str(Archive(desk.draft).get(ASSERTION, name)["provenance"]["proposal"])
-
-
-def _tell(clerk: Clerk, as_json: bool) -> None:
-    for warning in dict.fromkeys(w for report in clerk.reports for w in report.warnings):
-        warn(warning)
-    for line in () if as_json else (p for report in clerk.reports for p in report.published):
-        print(line)
-
-
-def _conclude(
-    clerk: Clerk, case: Case, as_json: bool, waiting: str, unchanged: str = "open"
-) -> None:
-    _tell(clerk, as_json)
-    if as_json:
-        print_json(case.summary())
-    else:
-        print(waiting if case.state == unchanged else _endings(case)[-1])
-
-
-def _endings(case: Case) -> list[str]:
-    lines = []
-    for outcome in case.outcomes:
-        by = f" by {outcome.by}" if outcome.by and outcome.result != "refused" else ""
-        pull = f" ({outcome.pull_request['url']})" if outcome.pull_request else ""
-        reason = f": {outcome.reason}" if outcome.reason else ""
-        is_removal = case.proposal.claim.is_revocation and outcome.result == "promoted"
-        result = "carried out" if is_removal else outcome.result
-        ended = f"{outcome.proposal} was {result}{by} on {outcome.at:%Y-%m-%d}"
-        lines.append(one_line(ended + pull + reason))
-    return lines

@@ -85,7 +85,7 @@ class Clerk:
         with Reader(self.location, self.now) as reader:
             found = reading.find(reader, name)
         if found and not found[1].get("personal"):
-            # The curator checks a rule, or new words, that only this clone has yet.
+            # The curator checks a rule that only this clone has yet.
             name, checked = found[1]["id"], checked or "path" not in found[1]
         if not self.curate() and checked:
             self._request("propose", name, reach=reach)
@@ -187,8 +187,8 @@ class Clerk:
                 project_site.note_checkout(self.location, project, here.root)
                 names = {project}
             located = sorted(name for name in names if project_site.is_located(site, name))
-        if desk.policy.mode == "solo" and names and not located:
-            raise VaultError("run this in the checkout of a project that has rules and a remote")
+        if desk.policy.mode == "solo" and names and len(located) != 1:
+            raise VaultError("run this in the checkout of the project whose rules you offer")
         for name in located if desk.policy.mode == "solo" else ():
             self._request("open", name)
 

@@ -14,13 +14,14 @@ from vaultbrain.records import rule as record
 from vaultbrain.records.markdown import inert, one_line
 
 _LISTS = {"paths": "in"} | {kind: kind.replace("_", " ") for kind in record.CHECK_KINDS}
+_LONGEST_LINE = 10_000
 _STACKS, _EVERYWHERE, _GUARDED = "for every project with", "for every project", "guarded"
 # HTML, links, block markup at the start, and the `@path` by which a client includes a file.
 _MARKUP = re.compile(r"[<@]|\]\(|\]:|\[\[|^(?:[^\w`\"'(]|```|\d+[.)] |_)")
 _CODE = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
 _LABELS = "|".join((*_LISTS.values(), _STACKS, _EVERYWHERE, _GUARDED))
 # Matched against a line whose code spans are masked, since those may hold any bracket.
-_LAST_NOTE = re.compile(rf" ?\(({_LABELS})((?:[ ,]*\0+)*) ?\)\.?$", re.IGNORECASE)
+_LAST_NOTE = re.compile(rf" ?\(({_LABELS})(?:[ ,]*\0[ ,\0]*)?\)\.?$", re.IGNORECASE)
 _GARBLED_NOTE = re.compile(r"\((never (run|edit|write)|must run) [^()]*\)?\.?$", re.IGNORECASE)
 
 
@@ -45,6 +46,8 @@ def text_of(words: Mapping[str, Any], reach: str = "project", stacks: Sequence[s
 def read(text: str, was: Mapping[str, Any]) -> Reading:
     """Read an edited line. `was` holds the words that it was written from."""
     text, notes = one_line(text), dict[str, list[str]]()
+    if len(text) > _LONGEST_LINE:
+        raise InvalidInput(f"too long: the limit for a line is {_LONGEST_LINE} characters")
     unedited = _opening(was) + _as_text(was["rule"])  # which may itself end like a note
     masked = _CODE.sub(lambda span: "\0" * len(span[0]), text)
     while text != unedited and (note := _LAST_NOTE.search(masked)):

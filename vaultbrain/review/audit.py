@@ -38,7 +38,10 @@ def chain_problems(tree: Files, paths: Iterable[str]) -> list[Problem]:
 
 def settlement_problems(tree: Tree, paths: Iterable[str], subjects: Subjects) -> list[Problem]:
     """Judge again, by history and policy, the promotions that this commit records."""
-    return _judged(tree, paths, partial(_check_settlement, subjects))
+    paths = list(paths)
+    revoked = (path for path in paths if path.endswith(REVOKED) and _is_record(path))
+    unreviewed = faults(revoked, partial(_check_revocation, tree))
+    return _judged(tree, paths, partial(_check_settlement, subjects)) + unreviewed
 
 
 def online_problems(tree: Tree, subjects: Subjects) -> list[Problem]:
@@ -117,6 +120,15 @@ def _judged(
                 check(site, chain.promotion(tree, model.id_in(path), even_revoked=True))
 
         return faults(promoted, judge)
+
+
+def _check_revocation(tree: Tree, path: str) -> None:
+    """In format 1 a member could revoke alone."""
+    policy = policy_file.examine(tree.read(layout.POLICY))[0]
+    if policy.mode == "team" and policy.format > 1:
+        approved = (each.proposal.claim for each in chain.standing(tree, model.REVOCATION))
+        if not any(model.id_in(path) in claim.evidence["changes"] for claim in approved):
+            raise InvalidInput("in a team, a revocation needs an approval, and this has none")
 
 
 def _check_settlement(subjects: Subjects, site: Site, promotion: Promotion) -> None:

@@ -86,8 +86,9 @@ def _due_in_turns(desk: Desk, waiting: list[Proposal]) -> list[Claim]:
     if not any(due):
         return []
     taken, past = {each.claim.subject for each in waiting}, defaultdict(list)
-    for case in cases.ended(desk.draft, "declined", "expired", "revoked", "refused", "withdrawn"):
-        past[case.proposal.claim.subject].append(case)
+    for case in cases.ended(desk.draft, *cases.RESULTS):
+        if case.state != "promoted" or case.proposal.claim.is_revocation:
+            past[case.proposal.claim.subject].append(case)
     queues = [
         sorted(
             (c for c in claims if not any(_holds_back(p, c, desk.now) for p in past[c.subject])),
@@ -106,6 +107,10 @@ def _due_in_turns(desk: Desk, waiting: list[Proposal]) -> list[Claim]:
 
 def _holds_back(case: Case, claim: Claim, now: datetime) -> bool:
     earlier = case.proposal.claim
+    if case.state == "promoted":
+        # A revocation. Evidence is new only if it came after that, not after the first approval.
+        needed = MUCH_NEW_EVIDENCE * earlier.evidence.get("weight", 0)
+        return not claim.changes and claim.weight < needed
     # A reviewer who deletes a line turns it down for every reach: they could have narrowed it.
     deleted = case.state == "declined" and case.outcomes[-1].pull_request and earlier.sheet
     same_line = deleted and (earlier.kind, earlier.sheet) == (claim.kind, claim.sheet)

@@ -101,8 +101,8 @@ class Listing(Protocol):
     def grants(self, line: str, claim: Claim) -> bool:
         """Whether a line, as a person wrote it, says all that the claim asks for."""
 
-    def notes(self, claim: Claim) -> Mapping[str, Sequence[str]]:
-        """What a reviewer reads beside the line, by column: our words, then any of users'."""
+    def notes(self, claim: Claim) -> tuple[str, Sequence[Sequence[str]]]:
+        """The claim's words, and notes on it. Each note is our own label, then any users' text."""
 
     def sheets(self, desk: Desk) -> set[Sheet]:
         """Those that approved records belong on."""

@@ -11,6 +11,7 @@ from vaultbrain.learning.rules import eligibility as earning
 from vaultbrain.learning.rules.book import RuleBook
 from vaultbrain.learning.rules.eligibility import Candidate
 from vaultbrain.learning.rules.reach import covers
+from vaultbrain.learning.rules.usage import Usage
 from vaultbrain.records import rule as record
 from vaultbrain.records.digest import digest
 from vaultbrain.records.rule import Rule
@@ -19,10 +20,9 @@ from vaultbrain.review.model import Claim, Proposal
 from vaultbrain.review.sheets.sheet import Sheet
 from vaultbrain.review.subject import Desk
 from vaultbrain.rules import files as rule_files
-from vaultbrain.rules import usage
+from vaultbrain.rules import instructions, usage
 
 KIND = "rule"
-FROM_A_FILE = "instruction file"
 REMOVED, REPLACED = "A person removed it.", "A person stated a rule against it."
 
 
@@ -45,17 +45,7 @@ class Docket:
             if opposed := self.opposed(rule):
                 yield from self._replacement(rule, opposed)
         for candidate in earning.earned(rules, self.policy, {rule["project"] for rule in shared}):
-            rule, reach = candidate.rule, candidate.reach
-            is_in_the_file = (
-                reach == "project"
-                and self.policy.review_in == "project"
-                and rule["source"] == FROM_A_FILE
-            )
-            if not (
-                is_in_the_file
-                or rule.get("removal_asked")
-                or (team and self._is_within(rule, reach))
-            ):
+            if self._adds_something(candidate.rule, candidate.reach):
                 yield self.claim(candidate)
 
     def claim(self, candidate: Candidate, sheet: Sheet | None = None) -> Claim:
@@ -67,7 +57,8 @@ class Docket:
             evidence["changes"], samples["was"] = [approved["by"]], approved["words"]
         if opposed := self.opposed(rule):
             samples["opposes"] = [other["approved"]["words"].get("rule", "") for other in opposed]
-        weight = 0 if rule["source"] == FROM_A_FILE and claim.weight == 1 else claim.weight
+        # What was only imported comes after what people said.
+        weight = 0 if rule["source"] == instructions.SOURCE and claim.weight == 1 else claim.weight
         sheet = sheet or self.sheet_for(rule, reach)
         return replace(
             claim, evidence=evidence, samples=samples, weight=weight, sheet=sheet.fields()
@@ -92,7 +83,8 @@ class Docket:
         if not taken:
             raise InvalidInput(f"{rule['id']} has no whole promotion; run `vaultbrain audit`")
         in_force = (rule.get("approved") or {}).get("by")
-        claim = revocation.claim(sorted(taken, key=lambda p: p.id == in_force), why, **evidence)
+        facts = {"weight": 1 + rule["reinforcement_count"], **evidence}
+        claim = revocation.claim(sorted(taken, key=lambda p: p.id == in_force), why, **facts)
         return replace(claim, sheet=self.home(rule).fields()) if taken == every else claim
 
     def sheet_for(self, rule: Rule, reach: str) -> Sheet:
@@ -143,18 +135,20 @@ class Docket:
             with suppress(InvalidInput):
                 yield replace(self.removal(other, REPLACED, rival=rule["id"]), weight=claim.weight)
 
-    def _is_within(self, rule: Rule, reach: str) -> bool:
-        approved = rule.get("approved")
-        return bool(
-            approved and record.SCOPES.index(reach) <= record.SCOPES.index(approved["reach"])
-        )
+    def _adds_something(self, rule: Rule, reach: str) -> bool:
+        if rule["source"] == instructions.SOURCE and self.sheet_for(rule, reach).file:
+            return False  # The project's repository has it already.
+        if self.policy.mode == "team" and (approved := rule.get("approved")):
+            is_wider = record.SCOPES.index(reach) > record.SCOPES.index(approved["reach"])
+            return is_wider and not rule.get("removal_asked")
+        return True
 
     @cached_property
     def _promotions(self) -> list[Proposal]:
         return [each.proposal for each in chain.standing(self.desk.draft, KIND)]
 
     @cached_property
-    def _usage(self) -> Any:
+    def _usage(self) -> Usage:
         return usage.committed(self.desk.draft)
 
 

@@ -10,7 +10,6 @@ from vaultbrain.learning.rules.eligibility import Candidate
 from vaultbrain.learning.rules.usage import in_words
 from vaultbrain.records import layout, rule_line
 from vaultbrain.records import rule as record
-from vaultbrain.records.counting import count
 from vaultbrain.records.forgettable import readable
 from vaultbrain.review import cases
 from vaultbrain.review.model import Claim, Proposal
@@ -52,31 +51,31 @@ class RuleListing:
             and (reach, stacks) == (claim.reach, sorted(claim.scope.get("stacks", ())))
         )
 
-    def notes(self, claim: Claim) -> Mapping[str, Sequence[str]]:
+    def notes(self, claim: Claim) -> tuple[str, Sequence[Sequence[str]]]:
         words, samples = readable(claim.text), readable(claim.samples)
         evidence = claim.evidence["of"]["evidence"] if claim.is_revocation else claim.evidence
         held = evidence["held_in"]
         people = max(row["contributors"] for row in held)
         times = sum(1 + row["reinforcements"] for row in held)
-        said = f"{people} {'person' if people == 1 else 'people'}, {count(times, 'time')}"
+        said = "1 person" if people == 1 else f"{people} people"
+        said += ", once" if times == 1 else f", {times} times"
         if len(held) > 1:
             said += f", in {len(held)} projects"
         if held[0]["witness"] != "a person stated it":
             said += ", observed or imported"
-        reach = {"domain": "projects with", "universal": "**every project**"}.get(claim.reach, "")
         check = wording.described(words.get("check", {}), words.get("guard", False))
-        against = (
-            [samples["was"].get("rule", "")] if "was" in samples else samples.get("opposes", [])
-        )
-        return {
-            "Rule": ["", *filter(None, [sentence_of(words)])],
-            "Where": [reach, *claim.scope.get("stacks", ()), *words.get("paths", ())],
-            "Said by": [said],
-            "Usage": [in_words(evidence["usage"]) if "usage" in evidence else ""],
-            "Check": ["", *filter(None, [check.replace("`", '"')])],
-            "Replaces or opposes": ["", *filter(None, against)],
-            "Why": ["", *filter(None, [samples.get("why")])],
+        used = in_words(evidence["usage"]) if "usage" in evidence else ""
+        theirs = {
+            "**for every project with**": claim.scope.get("stacks", ()),
+            "in": words.get("paths", ()),
+            "check:": [check.replace("`", '"')] if check else (),
+            "was": [sentence_of(samples["was"])] if "was" in samples else (),
+            "opposes": samples.get("opposes", ()),
+            "why:": [samples["why"]] if "why" in samples else (),
         }
+        ours = [said, used, "**for every project**" if claim.reach == "universal" else ""]
+        notes = [[text] for text in ours if text]
+        return sentence_of(words), notes + [[k, *texts] for k, texts in theirs.items() if texts]
 
     def sheets(self, desk: Desk) -> set[Sheet]:
         docket = Docket(desk)

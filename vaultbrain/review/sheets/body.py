@@ -1,10 +1,10 @@
-"""A batch as a pull request: one row a line, so that a reviewer decides from the first screen."""
+"""A batch as a pull request: one line a rule, so that a reviewer decides from the first screen."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 from vaultbrain.records.counting import count
-from vaultbrain.records.markdown import cell, inert
+from vaultbrain.records.markdown import inert
 from vaultbrain.review import body
 from vaultbrain.review.model import Claim, Proposal
 from vaultbrain.review.sheets.batch import Batch
@@ -12,8 +12,8 @@ from vaultbrain.review.subject import Desk
 
 _LONGEST_NOTE = 160
 _LONGEST_WORDS = 1100  # Room for a whole rule, 25 times over.
-_MOST_IN_A_CELL = 4
-_LONGEST_TITLE = 100
+_MOST_IN_A_NOTE = 4
+_LONGEST_TITLE = 70
 
 
 def name_of(batch: Batch) -> str:
@@ -26,7 +26,7 @@ def title(desk: Desk, batch: Batch, proposals: Sequence[Proposal]) -> str:
     tally = Counter(verb for verb, _ in rows)
     verbs = [verb for verb in ("add", "change", "remove") if tally[verb]]
     parts = [f"{v} {tally[v] if n else count(tally[v], 'rule')}" for n, v in enumerate(verbs)]
-    words = "; ".join(next(iter(desk.subjects.listing.notes(c).values()))[1] for _, c in rows)
+    words = "; ".join(desk.subjects.listing.notes(c)[0] for _, c in rows)
     whole = ": ".join(filter(None, (name_of(batch), ", ".join(parts) or "rules", words)))
     return body.cut(body.defused(whole), _LONGEST_TITLE)
 
@@ -36,7 +36,7 @@ def description(desk: Desk, batch: Batch) -> str:
     expires = min(proposal.expires for proposal in batch.waiting)
     opening = (
         "**Merge** to approve. First, under *Files changed*, **edit a line** to reword it or "
-        f"**delete a line** to decline it. Expires **{expires:%Y-%m-%d}**."
+        "**delete a line** to decline it."
     )
     if any(verb != "add" for verb, _ in rows):
         opening += " To keep a rule as it was, put its old line back."
@@ -45,9 +45,11 @@ def description(desk: Desk, batch: Batch) -> str:
     readers = "every agent that reads" if batch.sheet.file else "the agents that work on"
     footer = (
         f"What is merged is given to {readers} {inert(batch.sheet.file or batch.sheet.project)}. "
-        "Closing this declines every line. `vaultbrain review show ID` tells more of a rule."
+        "The file counts, not this description: read it if anyone else has pushed to this branch. "
+        f"It expires on {expires:%Y-%m-%d}, and closing it declines every line. "
+        "`vaultbrain review show ID` tells more of a rule."
     )
-    parts = [opening, *_invisible(rows), _table(desk, rows), footer]
+    parts = [opening, *_invisible(rows), _list(desk, rows), footer]
     return "\n\n".join(body.fitting([body.harmless(part) for part in parts], 60_000)) + "\n\n"
 
 
@@ -94,23 +96,21 @@ def _rows(proposals: Sequence[Proposal]) -> list[tuple[str, Claim]]:
     ]
 
 
-def _table(desk: Desk, rows: list[tuple[str, Claim]]) -> str:
-    notes = [dict(desk.subjects.listing.notes(claim)) for _, claim in rows]
-    if any(verb != "add" for verb, _ in rows):
-        notes = [
-            {"": [f"**{verb.title()}**"], **n} for (verb, _), n in zip(rows, notes, strict=True)
-        ]
-    columns = [name for name in notes[0] if any(any(each[name]) for each in notes)]
-    first = next(filter(None, columns))
-    cells = [[_cell(each[name], is_words=name == first) for name in columns] for each in notes]
-    return "\n".join(f"| {' | '.join(row)} |" for row in (columns, ["---"] * len(columns), *cells))
+def _list(desk: Desk, rows: list[tuple[str, Claim]]) -> str:
+    """Not a table, whose narrow cells wrap and push the rules off the screen."""
+    is_mixed, lines = any(verb != "add" for verb, _ in rows), []
+    for verb, claim in rows:
+        words, notes = desk.subjects.listing.notes(claim)
+        start = f"**{verb.title()}** " if is_mixed else ""
+        shown = [start + inert(body.cut(words, _LONGEST_WORDS)), *map(_note, notes)]
+        lines.append(f"- {' · '.join(shown)}")
+    return "\n".join(lines)
 
 
-def _cell(note: Sequence[str], *, is_words: bool) -> str:
-    ours, *theirs = note or [""]
-    texts = [cell(body.cut(t, _LONGEST_WORDS if is_words else _LONGEST_NOTE)) for t in theirs]
-    more = ["…"] if len(texts) > _MOST_IN_A_CELL else []
-    return " ".join(filter(None, (ours, *texts[:_MOST_IN_A_CELL], *more)))
+def _note(note: Sequence[str]) -> str:
+    ours, *theirs = note
+    texts = [inert(body.cut(text, _LONGEST_NOTE)) for text in theirs[:_MOST_IN_A_NOTE]]
+    return " ".join([ours, *texts, *(["…"] if theirs[_MOST_IN_A_NOTE:] else [])])
 
 
 def _invisible(rows: list[tuple[str, Claim]]) -> list[str]:

@@ -21,8 +21,9 @@ def rewrite_sheets(desk: Desk) -> Iterator[Step]:
         return
     sheets = {each for each in desk.subjects.listing.sheets(desk) if not each.file} | batches.keys()
     for sheet in sorted(sheets, key=lambda each: each.project):
-        approved, content = desk.lines(sheet), desk.draft.read(sheet.path)
-        if content is None and not (approved and sheet in batches):
+        content = desk.draft.read(sheet.path)
+        approved = desk.lines(sheet) if content or sheet in batches else {}
+        if content is None and not approved:
             continue
         waiting = batches[sheet].waiting if sheet in batches and content else []
         # Git may have a merge that is not settled yet. Its lines stay until it is.
@@ -30,7 +31,7 @@ def rewrite_sheets(desk: Desk) -> Iterator[Step]:
         edit = partial(_in_line, approved=approved, left_alone=asked)
         try:
             rewritten = sheet.edited(content, edit)
-        except VaultError:
+        except VaultError:  # It is not UTF-8. All that it should hold is known.
             rewritten = sheet.edited(None, edit)
         if rewritten != content:
             desk.draft.write(sheet.path, rewritten)
