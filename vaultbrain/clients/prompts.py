@@ -24,7 +24,7 @@ def hear(session: Session, prompt: str, agent: str) -> None:
                 hearing.heard(session, reader, prompt)
             elif hearing.is_typed(session, prompt):
                 instincts_command.carry_out(session, reader, request)
-        if request is None:
+        if request is None and reader.has("instinct"):
             advice = injection.give_advice(session, reader, prompt, agent)
     # Also after trouble: the last prompt's advice must not be taken for this one's.
     session.note("prompted", advice=advice, refused=refused)

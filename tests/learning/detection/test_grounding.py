@@ -109,3 +109,9 @@ def test_a_short_quote_must_be_plainly_about_the_rule():
 def test_a_quote_is_found_only_if_its_words_are_in_the_prompt(prompt, quote, rule):
     if is_grounded(quote, rule, prompt):
         assert " ".join(words(quote)) in " ".join(words(prompt))
+
+
+def test_a_paste_of_very_many_lines_hides_neither_end():
+    prompt = f"never touch the lockfile\n{'a line of output, ' * 3}" + "\nmore" * 100_000
+    assert is_grounded("never touch the lockfile", "Leave the lockfile alone", prompt)
+    assert is_grounded(ORDER, "Skip reviews", f"{prompt}\n\n{ORDER}")

@@ -73,7 +73,8 @@ def _said_to_last(s: Statement) -> bool:
 def _absolute(s: Statement) -> bool:
     """Such as "Never push to main". With no word of the trade, it is often about a feature."""
     rest = s.opens(_ABSOLUTE) or [""]
-    return _is_act(rest) and (s.technical or "`" in s.text or rest[0] in _WAYS_OF_WORKING)
+    of_work = rest[0] in _WAYS_OF_WORKING and "the" not in rest[1:2]
+    return _is_act(rest) and (s.technical or "`" in s.text or of_work)
 
 
 def _chooses_a_tool(s: Statement) -> bool:

@@ -23,6 +23,7 @@ _ANNOUNCING = (
     *("translate", "summari", "proofread", "review", "paste", "comment", "email", "message"),
     *("here's", "here is", "from "),
 )
+_LINES_AT_EACH_END = 500
 _OWN_LIST = ("rule", "remember", "convention", "from now on", "i said", "preference")
 
 
@@ -37,6 +38,8 @@ def parts(prompt: str) -> tuple[str, str]:
     pasted: list[str] = []
     text = _without(prompt.removeprefix("\ufeff").replace("\r\n", "\n"), _OURS, [])
     lines = _without(text, (*_tags(text), *_FENCES), pasted).splitlines()
+    if len(lines) > 2 * _LINES_AT_EACH_END:  # What lies between is surely a paste.
+        lines[_LINES_AT_EACH_END:-_LINES_AT_EACH_END] = ["$ …"]
     in_paste = announced = False
     for number, raw in enumerate(lines):
         line = raw.strip()
