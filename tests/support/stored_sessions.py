@@ -9,8 +9,7 @@ REFUSED = "The user doesn't want to proceed with this tool use. The tool use was
 
 def write_lines(path, records):
     path.parent.mkdir(parents=True, exist_ok=True)
-    lines = (record if isinstance(record, str) else json.dumps(record) for record in records)
-    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    path.write_text("".join(f"{json.dumps(record)}\n" for record in records), encoding="utf-8")
     return path
 
 

@@ -1,6 +1,7 @@
 """The shapes that earlier releases of the clients stored, and files in a bad state."""
 
 import json
+import random
 import sqlite3
 
 import pytest
@@ -11,6 +12,7 @@ from tests.support.stored_sessions import REFUSED, claude_session, ran, tool, us
 from vaultbrain.clients.history import scan
 from vaultbrain.clients.history.reading import History, has_history
 from vaultbrain.clients.history.stored import Called, Said
+from vaultbrain.clients.history.survey import Survey
 from vaultbrain.errors import VaultError
 from vaultbrain.store.projects import identify
 
@@ -200,3 +202,30 @@ def test_opencode_gives_refusals_and_no_expanded_command(bare_desk):
             database.execute("INSERT INTO part VALUES (?, ?, 0, ?)", (n, n, json.dumps(part)))
     read = history(bare_desk, path)
     assert (said(read), read.skipped) == (['"a" or "b"', "two"], 1)
+
+
+def damaged(value, chance):
+    if chance.random() < 0.04:
+        return chance.choice([None, 7, "", "\0", "\ud800", [], [1], {}, {"a": None}, True])
+    if isinstance(value, dict):
+        return {key: damaged(child, chance) for key, child in value.items()}
+    return [damaged(child, chance) for child in value] if isinstance(value, list) else value
+
+
+def test_no_damage_to_a_line_stops_the_reading(bare_desk):
+    chance, home, project = random.Random(1), bare_desk.home, str(bare_desk.project)
+    claude = [user("never use npm"), queued("x"), *ran("npm i", "no"), *ran("pnpm i")]
+    claude = [record | {"cwd": project, "sessionId": "s"} for record in claude]
+    ended = {"type": "CommandExecution", "id": "c", "command": ["ls"], "exit_code": 1}
+    codex = [
+        {"type": "session_meta", "payload": {"id": "s", "cwd": project}},
+        {"type": "event_msg", "payload": {"type": "user_message", "message": "never use npm"}},
+        {"type": "event_msg", "payload": {"item": ended | {"aggregated_output": "no"}}},
+        *codex_call("shell", {"command": ["ls"]}, "Exit code: 1\nOutput:\nno"),
+    ]
+    for number in range(150):
+        for folder, records in ((".claude/projects/p", claude), (".codex/sessions", codex)):
+            write_lines(home / folder / f"{number}.jsonl", [damaged(r, chance) for r in records])
+    survey = Survey(history(bare_desk))
+    assert survey.prompts > 50 < survey.history.skipped
+    assert list(survey.offers())

@@ -116,9 +116,9 @@ def in_codex(client):
 
 
 def in_copilot(client):
+    """With no compaction: after `/compact` it idles for a minute before it exits."""
     client.run(FIRST, **work(client))
-    client.resume("/compact")
-    return [FIRST], "compaction_complete"
+    return [FIRST], "subagent.completed"
 
 
 def in_gemini(client):

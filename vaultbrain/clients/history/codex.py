@@ -111,7 +111,8 @@ class _Rollout:
             called = self.unanswered.pop(identity, None)
             if called := called or self._called(identity, "shell", event):
                 call = called.call
-                call.exit_code, call.output = event.get("exit_code"), event["aggregated_output"]
+                call.exit_code = event.get("exit_code")
+                call.output = event.get("aggregated_output") or event.get("stderr") or ""
                 call.failed = call.exit_code != 0
                 yield called
         elif kind == "FileChange":

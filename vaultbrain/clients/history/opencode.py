@@ -16,11 +16,11 @@ from vaultbrain.clients.tool_call import from_input
 
 SIGNATURE = b"SQLite format 3\0"
 
-# For each table of sessions: the id, time, role and JSON of one session's entries.
+# For each table of sessions: the time, role and JSON of one session's entries.
 _ENTRIES = {
-    "session_v2": "SELECT id, time_created, type, substr(data, 1, :most) FROM session_message"
+    "session_v2": "SELECT time_created, type, substr(data, 1, :most) FROM session_message"
     " WHERE session_id = :session ORDER BY seq",
-    "session": "SELECT p.id, p.time_created, iif(json_valid(m.data), json_extract(m.data,"
+    "session": "SELECT m.time_created, iif(json_valid(m.data), json_extract(m.data,"
     " '$.role'), ''), substr(p.data, 1, :most) FROM message m JOIN part p ON p.message_id = m.id"
     " WHERE m.session_id = :session ORDER BY m.time_created, m.id, p.id",
 }
@@ -49,9 +49,9 @@ def read(path: Path, scan: Scan) -> Iterator[Entry]:
                     templates[directory] = Templates(directory)
                 session = _Session(parent or name, parent and name, directory, templates[directory])
                 rows = database.execute(_ENTRIES[table], {"session": name, "most": LONGEST_LINE})
-                for identity, time, role, data in rows:
+                for time, role, data in rows:
                     try:
-                        yield from list(session.take(identity, time, role, json.loads(data)))
+                        yield from list(session.take(time, role, json.loads(data)))
                     except MISSHAPEN:
                         scan.skipped += 1
 
@@ -63,17 +63,19 @@ class _Session:
     directory: str
     templates: Templates
 
-    def take(self, identity: str, time: int, role: str, data: Record) -> Iterator[Entry]:
+    def take(self, time: int, role: str, data: Record) -> Iterator[Entry]:
+        """A fork's copies have ids of their own, so an entry is known by its time."""
         at = stamp_of(time)
         if role == "user" and data.get("type", "text") == "text":
             generated = self.child or data.get("synthetic") or data.get("ignored")
             text = unwrapped(_unquoted(data["text"].strip()))
             if text and not generated and not self.templates.made(text):
-                yield Said(self.name, at, text, key_of(self.name, identity, text))
+                yield Said(self.name, at, text, key_of("", at, text))
         elif role == "assistant":
-            for number, part in enumerate(data.get("content", [data])):
+            for part in data.get("content", [data]):
                 if part.get("type") == "tool":
-                    yield from self._tool(part, at, key_of(self.name, identity, number))
+                    key = key_of("", at, part.get("callID") or part.get("id"))
+                    yield from self._tool(part, at, key)
 
     def _tool(self, part: Record, at: str, key: str) -> Iterator[Entry]:
         state, tool = part["state"], part.get("tool") or part["name"]
@@ -85,7 +87,7 @@ class _Session:
             call.failed = state["status"] == "error" or bool(call.exit_code)
             yield Called(self.name, at, call, key)
         if said := _refusal(state.get("error")):
-            yield Said(self.name, at, said, key_of(self.name, key, said))
+            yield Said(self.name, at, said, key_of("", key, said))
 
 
 def _refusal(error: object) -> str:

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from vaultbrain.clients.history import claude_code, claude_prompts, codex, copilot, gemini, opencode
 from vaultbrain.clients.history.scan import UNREADABLE, Record, Scan, opening
-from vaultbrain.clients.history.stored import Entry
+from vaultbrain.clients.history.stored import Entry, is_sound
 from vaultbrain.errors import VaultError
 from vaultbrain.store.projects import Project
 
@@ -26,6 +26,7 @@ class LineStore(Store, Protocol):
 
 _LINE_STORES: tuple[LineStore, ...] = (claude_code, claude_prompts, codex, copilot, gemini)
 _STORES: tuple[Store, ...] = (*_LINE_STORES, opencode)
+_NOTE_SEEN = "INSERT OR IGNORE INTO seen VALUES (?)"
 _SESSION_FILES = (".jsonl", ".zst", ".db")
 
 
@@ -60,9 +61,9 @@ class History:
                 self.progress(f"Reading sessions: file {number} of {len(found)}")
                 try:
                     for entry in store.read(path, scan):
-                        if seen.execute(
-                            "INSERT OR IGNORE INTO seen VALUES (?)", (entry.key,)
-                        ).rowcount:
+                        if not is_sound(entry):
+                            scan.skipped += 1
+                        elif seen.execute(_NOTE_SEEN, (entry.key,)).rowcount:
                             sessions.add(entry.session)
                             yield entry
                 except (*UNREADABLE, sqlite3.DatabaseError) as error:

@@ -69,7 +69,7 @@ def _is_in(project: Project, directory: str | None, remote: str | None) -> bool:
         return True
     try:
         found = identify(directory)
-    except (VaultError, OSError):
+    except (VaultError, OSError, ValueError):
         return False
     # That variable gives every folder on the machine the same name.
     same_name = found.name == project.name and not os.environ.get("VAULTBRAIN_PROJECT")

@@ -47,3 +47,16 @@ def key_of(session: str, identity: object, *content: object) -> str:
 
 def stamp_of(milliseconds: float) -> str:
     return clock.stamp(datetime.fromtimestamp(milliseconds / 1000, UTC))
+
+
+def is_sound(entry: Entry) -> bool:
+    """Whether the fields that were copied from a line have the types that they should."""
+    if not all(isinstance(text, str) and text.isprintable() for text in (entry.session, entry.at)):
+        return False
+    if isinstance(entry, Said):
+        return True
+    call = entry.call
+    has_texts = isinstance(call.output, str) and isinstance(call.directory, str)
+    return (
+        has_texts and isinstance(call.exit_code, int | None) and isinstance(call.child, str | None)
+    )

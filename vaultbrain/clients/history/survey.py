@@ -21,6 +21,7 @@ from vaultbrain.records.redaction import scrub
 
 _SEVERAL = 2  # Sessions.
 _MOST_OFFERS = 500
+_MOST_OCCASIONS = 2000
 _AGENTS_AT_ONCE = 16
 # A longer prompt that comes again word for word is a script's, and no sign of repeating oneself.
 _LONGEST_RETYPED = 400
@@ -74,8 +75,9 @@ class Survey:
             " >= ? ORDER BY count(DISTINCT session) DESC, mark LIMIT ?"
         )
         for kind, mark in self._found.execute(query, (STATED, _SEVERAL, _MOST_OFFERS)).fetchall():
-            query = "SELECT session, prompt, text FROM finds WHERE mark = ? GROUP BY 1, 2"
-            sessions, prompts, texts = zip(*self._found.execute(query, (mark,)), strict=True)
+            query = "SELECT session, prompt, text FROM finds WHERE mark = ? GROUP BY 1, 2 LIMIT ?"
+            rows = self._found.execute(query, (mark, _MOST_OCCASIONS))
+            sessions, prompts, texts = zip(*rows, strict=True)
             rule = min(texts, key=len)
             if kind == REPAIR:
                 rule = repairs.sentence([repairs.Repair(mark, *json.loads(t)) for t in texts])
@@ -88,7 +90,7 @@ class Survey:
         self.prompts += 1
         whole = said.text.encode("utf-8", "replace").decode()
         is_gated = may_state_rule(whole)
-        if not (is_gated or detect(whole) or any(recurring.corrections(whole))):
+        if not (is_gated or detect(whole) or recurring.objects(whole)):
             return
         text = scrub(whole)
         prompt = mark_of("prompt", text)

@@ -21,6 +21,11 @@ _EMPTY = STOP_WORDS | word_set("always ever any anymore keep pls told said many 
 _ORDERING = word_set("before after")
 
 
+def objects(prompt: str) -> bool:
+    """Whether some sentence opens with an objection, as in "No, tabs"."""
+    return any(map(_OBJECTING.match, _SENTENCE_END.split(prompt[:_LONGEST_PROMPT].strip())))
+
+
 def corrections(prompt: str) -> Iterator[tuple[str, str]]:
     """Each sentence that corrects the agent, after a key that rewordings of it share."""
     objected = False
