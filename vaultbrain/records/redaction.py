@@ -114,9 +114,15 @@ def _holds(text: str, cues: list[list[str]]) -> bool:
 
 
 def _has_long_run(text: str) -> bool:
-    """Whether some word could be generated. Paths and long names mostly cannot."""
-    long = (word for word in text.split() if len(word) >= 20)
-    return any(not word.islower() or any(map(str.isdigit, word)) for word in long)
+    """Whether some word could be generated. Paths, times and the vault's own ids cannot."""
+    if not text.strip("0123456789abcdef-"):
+        return False
+    for word in (word for word in text.split() if len(word) >= 20):
+        runs = "".join(char if char.isalnum() else " " for char in word).split()
+        longest = max(runs, key=len, default="")
+        if len(longest) >= 9 and not (longest.isalpha() and longest.islower()):
+            return True
+    return False
 
 
 def _is_plain_prose(text: str) -> bool:

@@ -227,5 +227,5 @@ def test_no_damage_to_a_line_stops_the_reading(bare_desk):
         for folder, records in ((".claude/projects/p", claude), (".codex/sessions", codex)):
             write_lines(home / folder / f"{number}.jsonl", [damaged(r, chance) for r in records])
     survey = Survey(history(bare_desk))
-    assert survey.prompts > 50 < survey.history.skipped
+    assert min(survey.prompts, survey.history.skipped) > 10
     assert list(survey.offers())

@@ -28,7 +28,8 @@ def notes(project: Project, named: Sequence[Path]) -> list[Path]:
         found = {
             path
             for path in within
-            if path.suffix == ".md" and (path in named or path.parent in named or _is_note(path))
+            if path.suffix.lower() == ".md"
+            and (path in named or path.parent in named or _is_note(path))
         }
     else:
         found = {path for folder in _folders(project) for path in folder.glob("*.md")}

@@ -76,7 +76,7 @@ class History:
             for path in sorted(filter(Path.is_file, inside)) if given.is_dir() else [given]:
                 if store := _store_of(path):
                     yield store, path
-                elif path.suffix != ".md":
+                elif path.suffix.lower() != ".md":
                     self.warnings.append(f"{path} holds no session of a known client")
 
 

@@ -17,7 +17,7 @@ LOOK = "look"  # Generated, and that is all that is known.
 
 _PASSWORD_ELSEWHERE = "kennwort contraseña senha пароль 密码 密碼 パスワード 비밀번호"
 _NAME_CUES = f"pass pw secret token cred key {_PASSWORD_ELSEWHERE}"
-_SETTING_CUES = f"{_NAME_CUES} auth appid code sig session salt dsn _pat login"
+_SETTING_CUES = f"{_NAME_CUES} auth appid code= sig= session salt dsn _pat login"
 _NAME = (
     r"(?<![\w.])(?<!\w-)(?=[\w.-]{0,60}?(?:" + "|".join(_SETTING_CUES.split()) + r"))"
     r"(?P<name>\w[\w.-]{0,80}+)"
