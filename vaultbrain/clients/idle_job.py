@@ -47,7 +47,7 @@ def curate(location: Location, client: str) -> None:
 def learn(location: Location, client: str) -> None:
     """Outside the lock: a model may take minutes, and curation need not wait for it."""
     if daily.is_due(location):
-        with status.Step(client, status.CURATE):
+        with status.Step(client, daily.STEP):
             daily.run_due(location)
 
 
@@ -84,7 +84,7 @@ def _close_silent_sessions() -> None:
 
 def _sweep_notes() -> None:
     """What hooks noted of sessions that ended long ago."""
-    for folder in ("checks", "places"):
+    for folder in ("checks", "places", "commands"):  # The last is an earlier release's.
         for path in files.listing(os.path.join(state_dir(), folder), ""):
             with suppress(FileNotFoundError):
                 if time.time() - os.path.getmtime(path) > _KEPT_SECONDS:

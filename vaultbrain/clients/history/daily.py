@@ -5,13 +5,15 @@ import os
 from contextlib import closing, suppress
 from typing import Any
 
-from vaultbrain.clients import idle
+from vaultbrain.clients import CLIENTS, idle, status
 from vaultbrain.errors import VaultBusy, VaultError
 from vaultbrain.records import actions, clock
 from vaultbrain.store import files
 from vaultbrain.store.location import Location
 from vaultbrain.store.projects import Project, identify
 from vaultbrain.store.reader import Reader
+
+STEP = "learn"  # Under this name `doctor` finds how the last run went.
 
 
 def schedule(location: Location, project: Project, client: str | None, limit: int) -> None:
@@ -24,6 +26,8 @@ def cancel(location: Location, project: Project) -> bool:
     plans = _plans(location)
     was_planned = plans.pop(project.name, None) is not None
     _save(location, plans)
+    for client in CLIENTS:
+        files.remove(status.path(client, STEP, "trouble"))
     return was_planned
 
 
