@@ -178,6 +178,24 @@ def test_a_rule_that_was_taken_back_does_not_return_on_its_old_evidence(crew):
     succeed("audit", vault=crew.vault)
 
 
+@pytest.mark.slow
+def test_a_merge_that_the_api_reports_late_loses_no_edit(crew):
+    crew.state(PNPM, DATES, MONEY)
+    [pull], crew.forge.deletes_branches = crew.forge.pulls(), True
+    unmerged = dict(pull)
+    review(crew.forge, reworded(DATES, UTC), without(MONEY), method="squash")
+    merged = dict(pull)
+    pull.update(unmerged)
+    crew.curate()
+    assert crew.given() == []
+    pull.update(merged)
+    crew.curate()
+    assert crew.given() == [PNPM, UTC]
+    assert "2 lines approved" in crew.forge.comments(1)[0]
+    assert git(crew.forge.bare, "branch", "--list", "vaultbrain/*") == ""
+    crew.assert_at_rest()
+
+
 def push_the_branch(crew):
     branch = open_pull(crew.forge)["head"]["ref"]
     head = git(crew.forge.bare, "rev-parse", branch)

@@ -82,6 +82,8 @@ def test_from_a_team_vault(vault, gitea, monkeypatch, tmp_path):
     project = gitea.new_repository()
     start(project, tmp_path)
     name = normalise_project(project.url())
+    # As in a workflow: the project's address holds no credentials, so Git must get the token.
+    monkeypatch.setenv("GITHUB_SERVER_URL", gitea.url)
     crew = Crew(vault, gitea.new_repository(), monkeypatch, projects=[name], review_in="project")
     approved = two_batches(project, name, vault, crew.curate)
     assert (crew.given(name), crew.forge.pulls()) == (approved, [])
