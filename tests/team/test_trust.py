@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.rules import NPM, PNPM, add, listed, run, told
 from tests.support.teams import Team, assert_audit_passes
-from tests.support.vaults import START, cli, cli_json, dispatch, git, set_policy, teach, write
+from tests.support.vaults import START, cli, cli_json, dispatch, edit, git, set_policy, teach, write
 from vaultbrain.instincts.live import Live
 from vaultbrain.instincts.query import patterns, query
 from vaultbrain.store import ledger
@@ -190,3 +190,13 @@ def test_a_clone_of_an_earlier_release_keeps_its_own_waiting_rules(team):
     (team.victim.path / ".git/vaultbrain/own-words.jsonl").unlink()
     assert OWN in told(team.victim)
     assert OWN not in told(team.member("newcomer"))
+
+
+def test_a_hand_edit_acts_on_its_authors_agents_alone(team):
+    for text in (OWN, TABS):
+        edit(team.victim, listed(team.victim)[text]["path"], f"rule: {text}", f"rule: {text} here")
+    git(team.victim.path, "commit", "-am", "Reword")
+    git(team.victim.path, "push")
+    team.curate(team.rogue, team.victim)
+    assert set(told(team.victim)) == {PNPM, f"{TABS} here", f"{OWN} here"}
+    assert set(told(team.rogue)) == {PNPM, TABS}

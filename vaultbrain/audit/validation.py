@@ -26,7 +26,11 @@ def staged(location: Location) -> list[Problem]:
         changes = [change for change in parse_changes(raw) if change.mode != "160000"]
         found = [Edit(change.path, *repo.contents(change)) for change in changes]
         merging = repo.resolve("MERGE_HEAD") is not None
-        return _check(Tree(repo, base), found, reviewed=merging and edits.records_outcome(found))
+        reviewed = merging and edits.records_outcome(found)
+        problems = _check(Tree(repo, base), found, reviewed=reviewed)
+    if not (problems or merging):
+        _note_own_words(location, found)
+    return problems
 
 
 def on_disk(location: Location, names: Sequence[str]) -> list[Problem]:
@@ -44,6 +48,16 @@ def on_disk(location: Location, names: Sequence[str]) -> list[Problem]:
         for p in problems
         if not chosen or any(c in (".", p.path) or layout.within(p.path, c) for c in chosen)
     ]
+
+
+def _note_own_words(location: Location, found: list[Edit]) -> None:
+    """This is the one moment at which a hand edit is known to be this person's."""
+    if rules := [e for e in found if layout.kind_of(e.path) == "rule" and e.old and e.new]:
+        from vaultbrain.rules import files, own_words
+
+        pairs = [[files.parse(e.path, data or b"") for data in (e.old, e.new)] for e in rules]
+        with Reader(location) as reader:
+            own_words.note_hand_edits(reader, [(old, new) for old, new in pairs if old and new])
 
 
 def _check(before: Tree, found: list[Edit], *, reviewed: bool) -> list[Problem]:

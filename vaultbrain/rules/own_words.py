@@ -45,6 +45,21 @@ def note(reader: Reader, book: RuleBook, batch: Iterable[Event]) -> None:
     files.append_line(reader.location.local(OWN_WORDS), _lines(deeds))
 
 
+def note_hand_edits(reader: Reader, edits: Iterable[tuple[Rule, Rule]]) -> None:
+    """Keep the words that a person is committing, given each rule before and after."""
+    if reader.policy.mode != "team":
+        return
+    known, deeds = stances(reader), []
+    for before, after in edits:
+        old, new = record.told(before), record.told(after)
+        if changed := [name for name in record.TOLD if old.get(name) != new.get(name)]:
+            words = _edited(_given(before, known.on(before)) or old, new, changed)
+            deed: Deed = {"event": "by hand", "rule": before["id"], "approval": approval_of(before)}
+            deeds.append(deed | {"words": words})
+    if deeds:
+        files.append_line(reader.location.local(OWN_WORDS), _lines(deeds))
+
+
 def erase(reader: Reader, rule_ids: Collection[str], text: str | None = None) -> None:
     """Drop all that was said about these rules, and any words that hold `text`."""
     from vaultbrain.learning.withdrawal import holds
@@ -57,17 +72,15 @@ def erase(reader: Reader, rule_ids: Collection[str], text: str | None = None) ->
 
 def _said(event: Event, rule: Rule, stance: Stance) -> Deed:
     data, op = event["data"], event["data"]["op"]
-    given = stance.words or (rule.get("approved") or {}).get("words")
+    given = _given(rule, stance)
     if op == "remove":
         return {"removed": True}
     if op == "undo":
         return {"undoes": data["event"]}
     if op == "edit":
         changed = [name for name in record.TOLD if name in data.get("changed", record.TOLD)]
-        if not changed:
-            return {}
-        kept = {k: v for k, v in (given or record.told(rule)).items() if k not in changed}
-        return {"words": kept | {k: v for k, v in _told(event).items() if k in changed}}
+        words = _edited(given or record.told(rule), _told(event), changed)
+        return {"words": words} if changed else {}
     if op not in ("add", "reinforce", "confirm", "restore"):
         return {}
     if given and (op != "confirm" or rule.get("approved")):
@@ -75,6 +88,15 @@ def _said(event: Event, rule: Rule, stance: Stance) -> Deed:
     # Naming a rule is standing by its words. Saying something like it is not.
     named = op in ("confirm", "restore") or "step" in data
     return {"removed": False, "words": record.told(rule) if named else _told(event)}
+
+
+def _given(rule: Rule, stance: Stance) -> dict[str, Any]:
+    return stance.words or (rule.get("approved") or {}).get("words", {})
+
+
+def _edited(old: dict[str, Any], new: dict[str, Any], changed: list[str]) -> dict[str, Any]:
+    kept = {name: value for name, value in old.items() if name not in changed}
+    return kept | {name: value for name, value in new.items() if name in changed}
 
 
 def _told(event: Event) -> dict[str, Any]:
