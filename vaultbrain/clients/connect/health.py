@@ -20,6 +20,7 @@ _FAILED_TO = {
     status.CAPTURE: "could not write to the vault",
     status.READ: "could not read the vault",
     status.CURATE: "idle curation failed",
+    "learn": "the daily `vaultbrain learn` failed",
 }
 
 
