@@ -46,3 +46,15 @@ def test_a_tag_leaves_a_teammates_rewording_alone(tmp_path, set_clock):
     run(one, "edit", name, "--tag", "js")
     team.curate(one)
     assert listed(one)["Use pnpm 9"]["tags"] == ["js"]
+
+
+def test_a_rule_added_on_two_clones_keeps_what_each_asked_to_have_checked(tmp_path, set_clock):
+    set_clock(START)
+    team = Team(tmp_path)
+    one, two = team.member("one"), team.member("two")
+    add(one, "Leave vendor alone", "--never-edit", "vendor/**")
+    add(two, "Leave vendor alone", "--never-run", "go mod vendor", "--guard")
+    team.curate(one, two)
+    [rule] = listed(one).values()
+    assert rule["check"] == {"never_edit": ["vendor/**"], "never_run": ["go mod vendor"]}
+    assert rule["guard"]

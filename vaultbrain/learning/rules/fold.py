@@ -81,7 +81,19 @@ def _add(book: RuleBook, event: RuleEvent, decide: Decide | None) -> Rule | None
         join(rule, "authors", event.contributor)
     elif event.source != SUGGESTION:
         _reinforce(book, rule, event, against)
+        if book.version > 1 and rule.get("removed") != "forgotten":
+            _keep_check(rule, event.words)
     return rule
+
+
+def _keep_check(rule: Rule, twin: Rule) -> None:
+    """Two clones added one rule. What either asked to have checked stays."""
+    if check := twin.get("check"):
+        had = rule.get("check", {})
+        rule["check"] = had | {
+            kind: list(dict.fromkeys([*had.get(kind, ()), *texts])) for kind, texts in check.items()
+        }
+        rule["guard"] = bool(rule.get("guard") or twin.get("guard"))
 
 
 def _create(book: RuleBook, event: RuleEvent, rule_id: str, against: list[str]) -> Rule:
