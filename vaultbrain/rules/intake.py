@@ -107,7 +107,7 @@ class Intake:
             against = sorted({*against, opposing})
         if repeated and not self._adds_to(repeated, source, against, bool(data.get("everywhere"))):
             return None
-        across = [] if data.get("distinct") else self._opposed_in_other_book(words, source)
+        across = [] if data.get("distinct") else self._opposed_in_other_book(words, source, given)
         against = sorted({*against, *across}) if self.is_personal else against
         data |= {"source": source, "against": [] if source == SUGGESTION else against}
         name = self._submit(words, repeated, data | {"session": self.session})
@@ -121,27 +121,30 @@ class Intake:
         unseen = {r["id"] for r in weakened if in_team and not r.get("personal")} - given.keys()
         return Change(
             "reinforced" if repeated else kind,
-            _worded(rule, given.get(name, words) if in_team else rule)
+            worded(rule, given.get(name, words) if in_team else rule)
             | {"personal": self.is_personal},
-            [_worded(older, given.get(older["id"], older)) for older in weakened],
+            [worded(older, given.get(older["id"], older)) for older in weakened],
             unseen,
         )
 
     def nearest(self, words: Mapping[str, Any]) -> Rule:
         """The rule because of which `take` changed nothing."""
-        repeated, against = self._match(words, self.given(words["stacks"]))
+        in_team = self.reader.policy.mode == "team"
+        repeated, against = self._match(words, self.given(words["stacks"]) if in_team else {})
         return repeated or self.book.rules[against[0]]
 
     def _match(
-        self, words: Mapping[str, Any], given: Collection[str]
+        self, words: Mapping[str, Any], given: Mapping[str, Rule]
     ) -> tuple[Rule | None, list[str]]:
         return matching.match(self.book, words, self.project, self.reader.now, given)
 
-    def _opposed_in_other_book(self, words: Mapping[str, Any], source: str) -> list[str]:
+    def _opposed_in_other_book(
+        self, words: Mapping[str, Any], source: str, given: Mapping[str, Rule]
+    ) -> list[str]:
         if source not in matching.FROM_A_PERSON:
             return []
         other = self.shared if self.is_personal else self.personal
-        names = matching.match(other, words, self.project, self.reader.now)[1]
+        names = matching.match(other, words, self.project, self.reader.now, given)[1]
         return [n for n in names if self.is_personal or other.rules[n]["project"] == self.project]
 
     def _submit(self, words: Mapping[str, Any], repeated: Rule | None, data: dict[str, Any]) -> str:
@@ -183,7 +186,7 @@ class Intake:
             taken.add(name)
 
 
-def _worded(rule: Rule, words: Mapping[str, Any]) -> Rule:
+def worded(rule: Rule, words: Mapping[str, Any]) -> Rule:
     """The rule with these words in place of its own."""
     rest = {name: value for name, value in rule.items() if name not in rule_record.TOLD}
     return rule_record.as_rule(rest | rule_record.told(words))

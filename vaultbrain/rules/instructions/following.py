@@ -6,12 +6,13 @@ from typing import Any
 
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.learning.detection.signal import IMPORT
+from vaultbrain.learning.rules.reach import as_approved
 from vaultbrain.records import clock
 from vaultbrain.records import rule as record
 from vaultbrain.records.events import Event
 from vaultbrain.records.redaction import redact
 from vaultbrain.records.rule import Rule
-from vaultbrain.rules import reading, writing
+from vaultbrain.rules import own_words, reading, writing
 from vaultbrain.rules.importing import Imported
 from vaultbrain.rules.instructions import SOURCE, files, followed, places
 from vaultbrain.rules.instructions.directives import Piece
@@ -36,11 +37,13 @@ class Follower:
         self._taken = {*shared.rules, *self.book.rules}
         self._tombstones = writing.tombstones(reader)
         self._events: list[Event] = []
+        in_team = reader.policy.mode == "team" and not personal
+        self._own = own_words.stances(reader) if in_team else None
 
     def take(self, origin: str, read: files.Instructions) -> list[tuple[int | None, Imported]]:
         """Return what became of each directive, with its line, and of each rule that is gone."""
         ours = (rule for rule in self.book.rules.values() if rule["project"] == self.project)
-        left = {rule["id"]: rule for rule in ours if rule.get("origin") == origin}
+        left = {rule["id"]: self._as_given(rule) for rule in ours if rule.get("origin") == origin}
         by_print = {rule.get("imported"): rule for rule in left.values()}
         results: list[tuple[int | None, Imported]] = []
         changed = []
@@ -48,6 +51,7 @@ class Follower:
             words = _words(piece, read.paths)
             rule = by_print.get(followed.fingerprint(words))
             if rule and left.pop(rule["id"], None):
+                self._stand_by(rule, words)
                 results.append((piece.line, _as_it_is(rule, words)))
             else:
                 changed.append((piece.line, words))
@@ -57,13 +61,31 @@ class Follower:
         for rule in left.values():
             if rule not in earlier.values() and rule.get("imported") != _GONE and _is_wanted(rule):
                 self._events += self._edit(rule, {"rule": rule["rule"]}, _GONE, [])
-                self._events.append(writing.event("remove", rule["id"], self.project))
+                self._events.append(
+                    writing.event("remove", rule["id"], self.project, followed=True)
+                )
                 results.append((None, Imported("removed", rule["id"], rule["rule"])))
         return sorted(results, key=lambda result: (result[0] is None, result[0]))
 
     def submit(self) -> None:
         if self._events:
             writing.submit(self.reader, self.book, self._events, self.personal)
+
+    def _as_given(self, rule: Rule) -> Rule:
+        """A teammate's waiting edit must not decide which line an approved rule stands for."""
+        if self._own is None or not rule.get("approved"):
+            return rule
+        sentence: str = self._own.on(rule).words.get("rule") or as_approved(rule)["rule"]
+        return record.as_rule({**rule, "rule": sentence})
+
+    def _stand_by(self, rule: Rule, words: dict[str, Any]) -> None:
+        """A teammate imported the line first. Now it has been said on this clone too."""
+        if self._own is None or rule.get("approved") or rule["archived"]:
+            return
+        if not self._own.on(rule).words:
+            self._events.append(
+                writing.event("add", rule["id"], self.project, words, source=IMPORT)
+            )
 
     def _write(self, rule: Rule | None, words: dict[str, Any]) -> Imported:
         mark = followed.fingerprint(words)
@@ -72,7 +94,7 @@ class Follower:
         if rule:
             name, events = rule["id"], self._edit(rule, words, mark, ["rule", "trigger", "paths"])
             if rule.get("imported") == _GONE:
-                events.append(writing.event("restore", name, self.project))
+                events.insert(0, writing.event("restore", name, self.project))
         else:
             name = record.new_id(self.stamp, [self.project, words["origin"], mark], self._taken)
             details = {"source": IMPORT, "confidence": self.reader.policy.rule_import_cap}
