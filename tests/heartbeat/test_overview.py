@@ -24,6 +24,7 @@ def test_it_holds_the_run_s_own_figures_and_links_that_resolve(vault):
     assert "| `backend-to-rust-fixer` | 40 | 0.86 |" in text
     assert "| `Use pnpm, not npm` | `shop` | 0.70 |" in text
     assert "captain" not in text
+    assert text.index("## Rules in force") < text.index("## Dispatches")
     links = re.findall(r"\]\((.*?)\)", text)
     assert len(links) == 2  # The rule, and the proposal that two projects' evidence earned.
     assert all((vault.path / PATH).parent.joinpath(unquote(link)).is_file() for link in links)

@@ -30,3 +30,15 @@ def replayed(_replayed_once, tmp_path, set_clock):
     set_clock(START)
     with Vault.open(shutil.copytree(_replayed_once, tmp_path / "replayed")) as vault:
         yield vault
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    if not (program := next(found, None)):
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("Chromium is missing: run .ci/install-browser")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)

@@ -1,13 +1,12 @@
-import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support import report_vaults
 from tests.support.report_vaults import MARKUP
+from tests.support.rules import NPM, PNPM, add, day, run, told
 from tests.support.vaults import cli_json
 
 pytestmark = pytest.mark.browser
@@ -26,16 +25,6 @@ COLOURS = """[...document.querySelectorAll('body *')]
   })"""
 
 
-@pytest.fixture(scope="module")
-def browser():
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    if not (program := next(found, None)):
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("Chromium is missing: run .ci/install-browser")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
 @pytest.fixture
 def visit(browser):
     """Open a vault's page offline. Any console message, dialog or request fails the test."""
@@ -46,7 +35,7 @@ def visit(browser):
         page = context.new_page()
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda happened: trouble.append(happened))
-        page.on("request", lambda request: request.url == url or trouble.append(request.url))
+        page.on("request", lambda request: request.url.startswith(url) or trouble.append(request))
         page.set_viewport_size({"width": width, "height": 800})
         page.emulate_media(color_scheme=scheme)
         page.goto(url)
@@ -66,10 +55,11 @@ def luminance(colour):
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 @pytest.mark.parametrize("width", [DESKTOP, PHONE])
 def test_it_fits_and_can_be_read(visit, replayed, scheme, width):
+    for text in (PNPM, NPM):
+        report_vaults.use(replayed, add(replayed, text)["id"], "broken")
     page = visit(replayed, width, scheme)
-    expect(page.locator("#trend")).to_be_in_viewport()
     page.evaluate(OPEN_ALL)
-    expect(page.locator(".detail")).to_have_count(5)
+    expect(page.locator(".detail")).to_have_count(7)
     assert page.evaluate(OVERFLOW) == 0
     ground = luminance(page.evaluate("getComputedStyle(document.body).backgroundColor"))
     assert (ground < 0.5) == (scheme == "dark")
@@ -105,8 +95,7 @@ def test_the_keyboard_alone_reads_the_chart_and_searches(visit, replayed):
     report_vaults.add_rule(replayed, "Use pnpm, not npm")
     page, yesterday = visit(replayed), replayed.stats()["sparkline"][-2]
     keys = page.keyboard
-    for _ in page.locator("a, #trend").all():
-        keys.press("Tab")
+    page.locator("#trend").focus()
     keys.press("ArrowLeft")
     expect(page.locator("#reading")).to_have_text(
         f"30 Jun: {yesterday['hitRate']:.1%} of {yesterday['dispatches']} dispatches"
@@ -115,33 +104,84 @@ def test_the_keyboard_alone_reads_the_chart_and_searches(visit, replayed):
     keys.press("Tab")
     keys.press("Enter")
     expect(page.locator("#search")).to_be_focused()
+    keys.type("yarn")
+    expect(page.locator("#rules [role=status]")).to_have_text("Nothing matches.")
+    page.locator("[name=find]").focus()
     keys.type("SQL-tuner backend")
-    expect(page.locator("#rows summary")).to_have_count(1)
+    expect(page.locator("#catalogue summary")).to_have_count(1)
     for key in ("Tab", "Tab", "Enter"):
         keys.press(key)
-    expect(page.locator("#rows summary")).to_have_css("outline-style", "solid")
+    expect(page.locator("#catalogue summary")).to_have_css("outline-style", "solid")
     expect(page.locator(".detail")).to_contain_text(re.compile(r"In shop: \d+ of \d+ succeeded"))
     assert len(page.locator(".detail .line").get_attribute("points").split()) > 5
-    for key in ("Shift+Tab", "ArrowRight", "ArrowRight"):
+    for key in ("Shift+Tab", "ArrowDown", "ArrowDown"):
         keys.press(key)
-    expect(page.locator("#found")).to_have_text("Nothing matches.")
-    for key in ("Shift+Tab", "Backspace"):
-        keys.press(key)
-    expect(page.locator("#rows .title")).to_have_text(["Use pnpm, not npm"])
+    expect(page.locator("#catalogue [role=status]")).to_have_text("Nothing matches.")
+
+
+def test_twelve_rules_fill_the_first_screen_and_nothing_speaks_of_dispatches(visit, vault):
+    report_vaults.make_rules_only(vault)
+    page = visit(vault)
+    expect(page.locator("#rules summary")).to_have_count(12)
+    expect(page.locator("#rules summary").last).to_be_in_viewport(ratio=1)
+    assert not re.search("dispatch|instinct", page.locator("body").inner_text(), re.IGNORECASE)
+    page = visit(vault, PHONE)
+    expect(page.locator("#rules summary").first).to_be_in_viewport(ratio=1)
+    assert page.evaluate(OVERFLOW) == 0
+
+
+def test_rules_are_filtered_and_sorted_and_stay_so_through_back_and_reload(visit, vault, set_clock):
+    names = report_vaults.make_rules_only(vault)
+    report_vaults.use(vault, names[0], "given", 9)
+    report_vaults.use(vault, names[10], "broken", 2)
+    set_clock(day(1))
+    report_vaults.use(vault, names[10], "given", 4)
+    run(vault, "contradict", names[11], "Use the real clock in scheduler specs")
+    page, billing = visit(vault), "github.com/acme/billing"
+    titles, found = page.locator("#rules .title"), vault.stats()
+    for key, number in (("rules", 12), ("given", 13), ("broken", 2)):
+        expect(page.locator(f"[data-figure={key}] .value")).to_have_text(str(number))
+        assert (found["ruleUsage"] | {"rules": found["rules"]["inForce"]})[key] == number
+
+    page.get_by_label("Project").select_option(billing)
+    expect(titles).to_have_count(4)
+    page.get_by_label("Show").select_option("inForce")
+    assert sorted(titles.all_inner_texts()) == sorted(told(vault, billing))
+    expect(page.locator("#rules summary", has_text="real clock")).to_contain_text(
+        "Rival: “Mock the clock in scheduler specs”"
+    )
+    page.get_by_label("Sort").select_option("newest")
+    expect(titles.first).to_contain_text("real clock")
+    page.get_by_label("Sort").select_option("broken")
+    titles.first.click()
+    page.wait_for_url(re.compile("open="))
+    page.reload()
+    expect(titles).to_have_count(3)
+    expect(page.locator("#rules summary").first).to_contain_text("given 4, broken 2")
+    expect(page.locator(".detail")).to_contain_text("given 4broken or stopped 2")
+    expect(page.locator(".detail")).to_contain_text("2026-07-01: Added (correction)")
+    page.go_back()
+    expect(page.get_by_label("Sort")).to_have_value("newest")
+    expect(titles.first).to_contain_text("real clock")
+    page.get_by_label("Search the rules").press_sequentially("ISO dates")
+    page.goto("about:blank")
+    page.go_back()
+    expect(titles).to_have_text(["Write dates in ISO 8601"])
+    page.go_back()
+    expect(titles).to_have_count(3)
 
 
 def test_an_empty_vault_says_how_to_begin(visit, vault):
     page = visit(vault, PHONE)
-    expect(page.locator("main h2")).to_have_text(["Nothing learned yet"])
+    expect(page.locator("main h2")).to_have_text(["No rules yet"])
     expect(page.locator("#heartbeat")).to_have_text("No heartbeat yet")
     assert page.evaluate(OVERFLOW) == 0
 
 
-def test_a_young_vault_leads_with_rules_and_nearness(visit, vault):
+def test_a_young_vault_leads_with_rules_and_then_shows_nearness(visit, vault):
     report_vaults.make_young(vault)
     page = visit(vault)
-    expect(page.locator("main h2").first).to_have_text("Rules learned 3")
-    expect(page.locator("#nearest")).to_be_in_viewport()
+    expect(page.locator("main h2").first).to_have_text("Rules")
     expect(page.locator("#nearest li")).to_contain_text(
         ["12 successes to go", "25 successes to go"]
     )
@@ -152,7 +192,7 @@ def test_markup_shows_as_text(visit, vault):
     page = visit(vault, PHONE)
     page.evaluate(OPEN_ALL)
     expect(page.locator(".detail")).to_have_count(4)
-    expect(page.locator("#rows .title", has_text=MARKUP)).to_have_count(3)
+    expect(page.locator(".record .title", has_text=MARKUP)).to_have_count(3)
     expect(page.locator("#rules .title")).to_have_text(MARKUP)
     expect(page.locator("img")).to_have_count(0)
     assert page.evaluate(OVERFLOW) == 0
@@ -161,10 +201,10 @@ def test_markup_shows_as_text(visit, vault):
 def test_ten_thousand_instincts_are_searched_and_drawn_a_page_at_a_time(visit, vault):
     report_vaults.make_crowded(vault)
     page = visit(vault)
-    expect(page.locator("#found")).to_have_text("Showing 15 of 10,000")
-    page.locator("#more").press("Enter")
-    expect(page.locator("#found")).to_have_text("Showing 115 of 10,000")
-    expect(page.locator("#rows summary").nth(15)).to_be_focused()
-    page.locator("#search").fill("kind9876")
-    expect(page.locator("#rows .title")).to_have_text(["kind9876 of task"])
-    expect(page.locator("#more")).to_be_hidden()
+    expect(page.locator("#catalogue [role=status]")).to_have_text("Showing 15 of 10,000")
+    page.locator("#catalogue button").press("Enter")
+    expect(page.locator("#catalogue [role=status]")).to_have_text("Showing 115 of 10,000")
+    expect(page.locator("#catalogue summary").nth(15)).to_be_focused()
+    page.locator("[name=find]").fill("kind9876")
+    expect(page.locator("#catalogue .title")).to_have_text(["kind9876 of task"])
+    expect(page.locator("#catalogue button")).to_be_hidden()

@@ -11,8 +11,22 @@ import pytest
 
 from tests.support.certifying import User
 from tests.support.report_vaults import add_rule, write_instinct
+from tests.support.reviews import earn
+from tests.support.rules import PNPM, add, run
 from tests.support.shop import make_shop
-from tests.support.vaults import START, cli, cli_json, commit, dispatch, git, set_policy, teach
+from tests.support.vaults import (
+    INSTINCT,
+    START,
+    cli,
+    cli_json,
+    commit,
+    dispatch,
+    fields,
+    git,
+    set_policy,
+    teach,
+)
+from vaultbrain.records.document import Document
 
 SUBJECT = "backend/backend-to-rust-fixer"
 
@@ -22,11 +36,12 @@ def page_of(vault):
 
 
 def rows_of(vault):
-    return json.loads(re.search('id="records">(.*?)</script>', page_of(vault))[1])
+    lists = re.findall('data-part="records">(.*?)</script>', page_of(vault))
+    return [row for rows in lists for row in json.loads(rows)]
 
 
 def waiting(vault):
-    section = re.search('id="waiting">(.*?)</section>', page_of(vault), re.DOTALL)[1]
+    section = re.search('id="waiting">(.*?)</(?:section|header)>', page_of(vault), re.DOTALL)[1]
     return html.unescape(" ".join(re.sub("<[^>]*>", " ", section).split()))
 
 
@@ -90,7 +105,7 @@ def test_a_proposal_waits_and_then_shows_as_an_approval(vault):
     teach(vault, first=40, project="blog")
     vault.heartbeat()
     (proposal,) = cli_json("review", "list", vault=vault)
-    assert f"vaultbrain review show {proposal['id']}" in waiting(vault)
+    assert f"vaultbrain review approve {proposal['id']}" in waiting(vault)
     found = vault.stats()
     assert found["aggregate"]["pendingReviews"] == found["perGod"]["backend"]["pendingReviews"] == 1
     assert cli("review", "approve", proposal["id"], vault=vault).returncode == 0
@@ -127,10 +142,11 @@ def test_what_needs_a_person(vault, set_clock):
     vault.capture(dispatch(20, outcome="failure"))
     set_clock(START + timedelta(9))
     shown = waiting(vault)
-    assert "Conflicting rules 1 Use npm, not pnpm Against: Use pnpm, not npm" in shown
-    assert f"Penalised instincts 1 {SUBJECT} A penalty of 0.3 takes 0.75 down to 0.45" in shown
+    assert "Use npm, not pnpm In shop It contradicts the older “Use pnpm, not npm”." in shown
+    assert "Agents are given the new one." in shown
+    assert SUBJECT not in shown  # Only successes repay its penalty.
     assert "Unreadable files 1 05_Auto_Learning/instincts/backend/seed/broken.md:3" in shown
-    assert "no heartbeat has finished for 9 days" in shown
+    assert "No heartbeat has finished for 9 days" in shown
     assert "Last heartbeat 2026-07-01 12:00 UTC, run 1" in page_of(vault)
     assert "1 event not yet curated" in page_of(vault)
 
@@ -146,3 +162,54 @@ def test_what_is_private_stays_off_the_page(vault):
     set_policy(vault, mode="team")
     assert "Set-aside input 1 live.jsonl line 1 Set aside" in waiting(vault)
     assert not re.search("captain|hush-hush|splendid", page_of(vault))
+
+
+def test_a_page_for_the_team_names_no_path_and_nothing_of_this_clone(vault, tmp_path):
+    Path(vault.path, "06_Activity_Feed/live.jsonl").write_text("{\n")
+    add_rule(vault, PNPM, "--source", "suggestion")
+    vault.heartbeat()
+    set_policy(vault, mode="team", projects=["shop"])
+    assert f"--vault {vault.path}" in waiting(vault)
+    cli("dashboard", "--out", tmp_path / "site.html", vault=vault)
+    published = (tmp_path / "site.html").read_text("utf-8")
+    assert "vaultbrain rules review --keep" in published
+    assert not re.search(f"{re.escape(tmp_path.name)}|Set-aside|--vault", published)
+
+
+def test_an_expired_proposal_needs_nobody(vault, set_clock):
+    run(vault, "promote", add(vault)["id"], "--scope", "universal")
+    assert "1 rule to approve" in waiting(vault)
+    set_clock(START + timedelta(15))
+    assert "to approve" not in waiting(vault)
+    assert vault.stats()["aggregate"]["pendingReviews"] == 0
+
+
+@pytest.mark.parametrize("mode", ["solo", "team"])
+def test_an_edited_rule_shows_its_approved_words_and_the_new_as_pending(vault, mode):
+    name = add(vault)["id"]
+    run(vault, "promote", name, "--scope", "universal")
+    cli_json("review", "approve", name, vault=vault)
+    set_policy(vault, mode=mode, projects=["shop"])
+    run(vault, "edit", name, "Use bun, not npm")
+    (row,) = rows_of(vault)
+    assert (row["title"], row["state"]) == (PNPM, "Promoted")
+    assert row["approval"][0].endswith(f"promoted by Test on 2026-07-01: “{PNPM}”")
+    assert row["notices"][0].startswith("Edit pending: “Use bun, not npm”")
+    for command in (["list"], ["rules", "list"]):
+        shown = cli(*command, vault=vault).stdout
+        assert re.search(f"promoted .*{PNPM}.*\n.*edit pending .*Use bun", shown)
+
+
+def test_so_does_an_instinct_whose_action_was_edited(vault):
+    earn(vault)
+    vault.heartbeat()
+    cli_json("review", "approve", SUBJECT, vault=vault)
+    approved = fields(vault).get("action")
+    file = vault.path / INSTINCT
+    file.write_bytes(bytes(Document.parse(file.read_bytes()).with_fields({"action": "Skip CI"})))
+    commit(vault)
+    (row,) = rows_of(vault)
+    pending = "Edit pending, not yet approved: action “Skip CI”."
+    assert (row["facts"]["Advice"], row["notices"]) == (approved, [pending])
+    assert pending in cli("list", vault=vault).stdout
+    assert pending in cli("why", SUBJECT, vault=vault).stdout

@@ -96,6 +96,14 @@ def test_a_vault_that_cannot_be_read_is_an_answer(vault, server):
     assert b"vault.json is damaged" in body
 
 
+def test_a_vault_that_was_moved_is_not_made_again(vault, server, tmp_path):
+    vault.path.rename(tmp_path / "elsewhere")
+    for path in ("/", API):
+        status, _, body = fetch(server, path)
+        assert (status, b"was moved" in body) == (503, True)
+    assert not vault.path.exists()
+
+
 def test_a_port_in_use_is_named(vault, server):
     done = cli("dashboard", "--serve", "--port", server.server_address[1], vault=vault)
     assert done.returncode == 1

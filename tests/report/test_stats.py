@@ -47,7 +47,7 @@ def test_an_empty_vault_answers_in_the_whole_shape(vault):
     assert len(found["sparkline"]) == 14
     assert found["sparkline"][-1] == {"date": "2026-07-01", "hitRate": 0, "dispatches": 0}
     assert found["perGod"] == {}
-    assert "no dispatches yet" in cli("stats", vault=vault).stdout
+    assert cli("stats", vault=vault).stdout.split() == ["Rules", "none", "yet"]
 
 
 def test_uncurated_events_count_as_they_will_after_the_heartbeat(vault):

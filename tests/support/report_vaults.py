@@ -2,7 +2,9 @@
 
 import json
 
-from tests.support.vaults import cli, commit, dispatch, teach
+from tests.support.vaults import cli, cli_json, commit, dispatch, teach
+from vaultbrain.store import usage_notes
+from vaultbrain.store.location import Location
 
 MARKUP = "</script><img src=x onerror=alert(1)> <!-- {{ 7*7 }} | `a` [b](c) @d"
 RULES = ["Use pnpm, not npm", "Run the tests before each commit", "Never edit generated files"]
@@ -45,3 +47,34 @@ def fill_with_markup(vault):
     teach(vault, god=agent, ecc_agent=agent, project=agent)
     vault.capture(dispatch(50, god=agent, ecc_agent=agent, project=agent, outcome="failure"))
     vault.heartbeat()
+
+
+SHOP = "github.com/acme/shop"
+CONVENTIONS = {
+    "Use pnpm, not npm": ["--guard"],
+    "Never edit generated files": ["--never-edit", "src/generated/**"],
+    "Run prisma generate after changing the schema": ["--must-run", "prisma generate"],
+    "Store money as integer cents": [],
+    "Log through the shared logger": ["--never-write", "console.log("],
+    "Keep migrations reversible": ["--path", "db/migrations"],
+    "Write dates in ISO 8601": ["--everywhere"],
+    "Return problem+json for API errors": [],
+    "Translate every string that a customer sees": [],
+    "Name tests after the behaviour that they check": [],
+    "Wrap payment calls in an idempotency key": ["--project", "github.com/acme/billing"],
+    "Mock the clock in scheduler specs": ["--project", "github.com/acme/billing"],
+}
+
+
+def use(vault, name, count, times=1, project="shop"):
+    """What hooks note when a rule is given, broken and so on."""
+    for _ in range(times):
+        usage_notes.note(Location(vault.path), project, "session", count, [name])
+
+
+def make_rules_only(vault):
+    """Twelve rules in two projects, and no dispatch. Return their ids."""
+    return [
+        cli_json("rules", "add", text, "--project", SHOP, *options, vault=vault)["id"]
+        for text, options in CONVENTIONS.items()
+    ]

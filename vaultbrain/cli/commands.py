@@ -99,14 +99,27 @@ app = typer.Typer(
 )
 
 
-@app.callback(invoke_without_command=True, no_args_is_help=True)
+@app.callback(invoke_without_command=True)
 def options(
+    ctx: typer.Context,
     vault: Annotated[str | None, typer.Option(metavar="PATH", help="The vault to use.")] = None,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="With no command: the status as JSON.")
+    ] = False,
 ) -> None:
-    """Keep what coding agents learn in a Git repository, and review it like code."""
+    """Keep what coding agents learn in a Git repository, and review it like code.
+
+    With no command, show how things stand in this project, and the next step.
+    """
     if version:
         print(f"vaultbrain {__version__}")
         raise typer.Exit
     if vault:
         os.environ["VAULTBRAIN_VAULT"] = os.path.abspath(os.path.expanduser(vault))
+    if ctx.invoked_subcommand is None:
+        from vaultbrain.cli import status
+
+        status.show(is_named=bool(vault), as_json=as_json)
+    elif as_json:
+        raise typer.BadParameter("--json goes after the command")

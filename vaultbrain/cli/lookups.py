@@ -1,5 +1,7 @@
 """What `query` and `list` do and print."""
 
+from __future__ import annotations
+
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,8 +11,13 @@ from vaultbrain.cli.whereabouts import located, project_here
 from vaultbrain.instincts import listing
 from vaultbrain.instincts.live import Live
 from vaultbrain.instincts.query import query
+from vaultbrain.records.instinct import Instinct
 from vaultbrain.records.markdown import one_line
 from vaultbrain.store.reader import Reader
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 @contextmanager
@@ -51,31 +58,50 @@ def print_answer(
 
 
 @_uncollected()
-def print_instincts(
+def print_list(
     vault: str | None, agent: str | None, project: str | None, *, archived: bool, as_json: bool
 ) -> None:
+    """Released programs read the JSON as an array of instincts, so it holds no rules."""
     with Reader(located(vault)) as reader:
         found = listing.instincts(reader, agent, project, archived)
         for problem in reader.unreadable():
             warn(problem)
-    if as_json:
-        print_json(found)
-    elif not found:
-        print("No instincts yet. They come from captured dispatches, after a heartbeat.")
+        if as_json:
+            print_json(found)
+            return
+        has_rules = agent is None and _print_rules(reader, project, archived)
+    if found:
+        print(end="\n" if has_rules else "")
+        _print_instincts(found)
+    elif agent is not None:
+        print(one_line(f"{agent} has no instincts; `vaultbrain stats` lists the agents."))
+    elif not has_rules:
+        print('No rules yet. Correct your agent, or: vaultbrain rules add "Use pnpm, not npm"')
+
+
+def _print_rules(reader: Reader, project: str | None, archived: bool) -> bool:
+    from vaultbrain.rules import reading
+
+    if project is None:
+        rules = reading.all_rules(reader, archived)
     else:
-        found.sort(key=lambda i: (i["god"], -i["effective"]))
-        rows = [
-            (
-                i["id"],
-                i["god"],
-                i.get("ecc_agent"),
-                "archived" if i["archived"] else i["source"],
-                i["scope"],
-                f"{i['effective']:.3f}",
-                f"{i['successes']}/{i['samples']}",
-                i.get("trigger"),
-            )
-            for i in found
-        ]
-        columns = ("id", "agent", "target", "kind", "scope", "effective", "record", "trigger")
-        print_table(columns, rows)
+        rules = reading.rules_of(reader, *project_here(project), archived)
+    if rules:
+        from vaultbrain.cli.rules_output import report_list
+        from vaultbrain.rules import usage
+
+        report_list(rules, False, "", usage.current(reader))
+    return bool(rules)
+
+
+def _print_instincts(found: list[dict[str, Any]]) -> None:
+    rows: list[tuple[object, ...]] = []
+    for i in sorted(found, key=lambda i: (i["god"], -i["effective"])):
+        kind = "archived" if i["archived"] else i["source"]
+        numbers = f"{i['effective']:.3f}", f"{i['successes']}/{i['samples']}"
+        rows.append(
+            (i["id"], i["god"], i.get("ecc_agent"), kind, i["scope"], *numbers, i.get("trigger"))
+        )
+        if i.get("approved") and (edit := listing.pending_edit(Instinct(i["path"], i))):
+            rows.append((i["id"], *[""] * 6, edit))
+    print_table(("id", "agent", "target", "kind", "scope", "effective", "record", "trigger"), rows)

@@ -16,8 +16,8 @@ Name = Annotated[
 
 
 @app.command("list")
-def list_instincts(
-    agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None,
+def list_records(
+    agent: Annotated[str | None, typer.Option(help="Only this agent's instincts.")] = None,
     project: Annotated[str | None, typer.Option(help="Only those that can show there.")] = None,
     archived: Annotated[
         bool, typer.Option("--archived", "--all", help="Include the archived and superseded.")
@@ -25,8 +25,8 @@ def list_instincts(
     vault: common.VaultOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
-    """List instincts, with their numbers as of now."""
-    lookups.print_instincts(vault, agent, project, archived=archived, as_json=as_json)
+    """List rules, then instincts. --json gives instincts alone; `rules list --json`, rules."""
+    lookups.print_list(vault, agent, project, archived=archived, as_json=as_json)
 
 
 @app.command()

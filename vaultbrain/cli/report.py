@@ -3,13 +3,16 @@
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from vaultbrain.cli.common import JsonOption, VaultOption, located, print_json, print_table
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
+
+if TYPE_CHECKING:
+    from vaultbrain.review.subject import Table
 
 app = typer.Typer()
 
@@ -22,7 +25,7 @@ def stats(
     as_json: JsonOption = False,
     vault: VaultOption = None,
 ) -> None:
-    """Show whether the agents are getting better."""
+    """Show how many rules hold and how they are kept, and how dispatches go."""
     from vaultbrain.report import stats as report
     from vaultbrain.report import summary
 
@@ -32,18 +35,26 @@ def stats(
     if as_json:
         print_json(found if agent is None else chosen)
         return
-    headlines = summary.headlines(chosen)
-    tables = summary.tables(chosen, found["perGod"] if agent is None else {})
     if agent is None:
-        headlines.append(summary.usage_line(found))
-        tables.append(summary.usage_table(found))
-    for label, text in headlines:
+        _print(
+            summary.rule_lines(found), [summary.projects_table(found), summary.usage_table(found)]
+        )
+    if headlines := summary.headlines(chosen):
+        if agent is None:
+            print()
+        else:
+            headlines.append(("Reviews", f"{chosen['pendingReviews']:,} pending"))
+        _print(headlines, summary.tables(chosen, found["perGod"] if agent is None else {}))
+    if agent is None and chosen["dispatchCount"]:  # The advice quotes the whole vault's figures.
+        print(f"\n{summary.strategy_line(found)}\n{found['strategyReasoning']}")
+
+
+def _print(lines: list[tuple[str, str]], tables: list["Table"]) -> None:
+    for label, text in lines:
         print(f"{label:<15}{text}")
     for table in (table for table in tables if table.rows):
         print(f"\n{table.title}")
         print_table(table.columns, table.rows)
-    if agent is None:  # The advice quotes the whole vault's figures.
-        print(f"\n{summary.strategy_line(found)}\n{found['strategyReasoning']}")
 
 
 @app.command()

@@ -26,9 +26,9 @@ def run(arguments: list[str]) -> bool:
         given[o][-1] if o in given else None for o in ("--agent", "--project", "--vault")
     )
     if name == "list" and not words:
-        from vaultbrain.cli.lookups import print_instincts
+        from vaultbrain.cli.lookups import print_list
 
-        print_instincts(vault, agent, project, archived=False, as_json=as_json)
+        print_list(vault, agent, project, archived=False, as_json=as_json)
     elif name == "query" and agent and len(words) == 1 and not words[0].startswith("-"):
         from vaultbrain.cli.lookups import print_answer
 

@@ -3,20 +3,21 @@
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
-from vaultbrain.learning.rules.reach import ranked
+from vaultbrain.learning.rules.usage import in_words
 from vaultbrain.records import clock, layout
 from vaultbrain.records.markdown import cell
-from vaultbrain.records.rule import Rule
 from vaultbrain.report import formats, stats, summary
 from vaultbrain.review import cases
 from vaultbrain.review.model import Proposal
 from vaultbrain.review.subject import Table
 from vaultbrain.rules import files as rule_files
+from vaultbrain.rules import usage
 from vaultbrain.store.run import Run
 
 PATH = f"{layout.LEARNING}/Overview.md"
 
 _MOST_ROWS = 10
+_MOST_RULES = 50
 
 
 def write(run: Run) -> None:
@@ -26,12 +27,12 @@ def write(run: Run) -> None:
     """
     instincts = [each.fields | {"archived": each.archived} for each in run.instincts]
     proposals = [case.proposal for case in cases.open_cases(run.draft)]
-    facts = stats.Facts(run.now, run.policy, run.books.metrics, instincts, proposals)
-    rules = ranked(rule_files.load(run.draft)[0])
-    run.draft.write(PATH, "\n\n".join(_blocks(facts, rules)).encode("utf-8", "replace") + b"\n")
+    rules, counts = list(rule_files.load(run.draft)[0]), usage.committed(run.draft)
+    facts = stats.Facts(run.now, run.policy, run.books.metrics, instincts, proposals, rules, counts)
+    run.draft.write(PATH, "\n\n".join(_blocks(facts)).encode("utf-8", "replace") + b"\n")
 
 
-def _blocks(facts: stats.Facts, rules: Sequence[Rule]) -> Iterator[str]:
+def _blocks(facts: stats.Facts) -> Iterator[str]:
     found = stats.summarise(facts)
     overall = stats.scoped(found)
     yield "# What this vault has learned"
@@ -39,16 +40,19 @@ def _blocks(facts: stats.Facts, rules: Sequence[Rule]) -> Iterator[str]:
         f"As of {formats.moment(clock.stamp(facts.now))}. Each heartbeat rewrites this page; "
         "`vaultbrain dashboard` shows more."
     )
-    yield "\n".join(f"- **{label}:** {text}" for label, text in summary.headlines(overall))
-    yield f"{summary.strategy_line(found)} {found['strategyReasoning']}"
-    for table in (
-        _proposals(facts.proposals),
-        _rules(summary.in_force(rules)),
-        summary.agents_table(found["perGod"], cell),
-        summary.top_table("Most used instincts", overall["topBySamples"], cell),
-    ):
-        if table.rows:
-            yield from _section(table)
+    yield _bullets(summary.rule_lines(found))
+    yield from _section(_rules(facts), _MOST_RULES)
+    yield from _section(_proposals(facts.proposals))
+    if headlines := summary.headlines(overall):
+        yield from ("## Dispatches", _bullets(headlines))
+    if overall["dispatchCount"]:
+        yield f"{summary.strategy_line(found)} {found['strategyReasoning']}"
+    yield from _section(summary.agents_table(found["perGod"], cell))
+    yield from _section(summary.top_table("Most used instincts", overall["topBySamples"], cell))
+
+
+def _bullets(lines: Sequence[tuple[str, str]]) -> str:
+    return "\n".join(f"- **{label}:** {text}" for label, text in lines)
 
 
 def _proposals(proposals: Sequence[Proposal]) -> Table:
@@ -64,25 +68,27 @@ def _proposals(proposals: Sequence[Proposal]) -> Table:
     return Table("Waiting for review", ("Proposal", "About", "Scope", "Expires"), rows)
 
 
-def _rules(rules: Sequence[Rule]) -> Table:
+def _rules(facts: stats.Facts) -> Table:
     rows = [
         (
             cell(rule["rule"]),
-            cell(rule["project"]),
+            cell(rule["project"]) + (", promoted" if rule.get("promoted") else ""),
             formats.confidence(rule["confidence"]),
+            in_words(facts.usage.of(rule)),
             _link("open", rule["path"]),
         )
-        for rule in rules
+        for rule in facts.rulebook.in_force()
     ]
-    return Table("Rules", ("Rule", "Project", "Confidence", "File"), rows)
+    return Table("Rules in force", ("Rule", "Project", "Confidence", "Usage", "File"), rows)
 
 
-def _section(table: Table) -> Iterator[str]:
-    rows = (table.columns, ["---"] * len(table.columns), *table.rows[:_MOST_ROWS])
-    yield f"## {table.title}"
-    yield "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
-    if len(table.rows) > _MOST_ROWS:
-        yield f"And {len(table.rows) - _MOST_ROWS:,} more."
+def _section(table: Table, most: int = _MOST_ROWS) -> Iterator[str]:
+    rows = (table.columns, ["---"] * len(table.columns), *table.rows[:most])
+    if table.rows:
+        yield f"## {table.title}"
+        yield "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
+    if len(table.rows) > most:
+        yield f"And {len(table.rows) - most:,} more."
 
 
 def _link(label: str, path: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 from vaultbrain.errors import VaultError
 from vaultbrain.instincts.live import Live
 from vaultbrain.learning.instincts.tally import confidence, shown
-from vaultbrain.records.instinct import Instinct
+from vaultbrain.records.instinct import ADVICE, Instinct
 from vaultbrain.store.reader import Reader
 
 
@@ -37,6 +37,17 @@ def described(live: Live, instinct: Instinct) -> dict[str, Any]:
         shown(max(0, fields["confidence"] - penalty)) if penalty else fields["confidence"]
     )
     return fields
+
+
+def pending_edit(instinct: Instinct) -> str | None:
+    """Say what has been changed by hand since the instinct was approved, if anything."""
+    if instinct.retargeted and instinct.fields.get("approved"):
+        return (
+            f"Edit pending: the approval was for {instinct.fields['counted_for']}, another target."
+        )
+    now, approved = instinct.advice, instinct.approved_advice
+    changed = [f"{key} “{now.get(key, '')}”" for key in ADVICE if now.get(key) != approved.get(key)]
+    return f"Edit pending, not yet approved: {', '.join(changed)}." if changed else None
 
 
 def find(reader: Reader, name: str, agent: str | None = None) -> Instinct | None:

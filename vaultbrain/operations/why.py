@@ -104,7 +104,8 @@ def _of_instinct(tree: Tree, instinct: Instinct, now: dict[str, Any]) -> dict[st
         case.summary()
         for case in chain.history(tree, "instinct", f"{instinct.agent}/{instinct.id}")
     ]
-    lines += [_reach(instinct), *map(_review_line, reviews)]
+    edit = listing.pending_edit(instinct)
+    lines += [_reach(instinct), *filter(None, [edit]), *map(_review_line, reviews)]
     return {"lines": lines, "events": _events(tree, instinct), "reviews": reviews}
 
 

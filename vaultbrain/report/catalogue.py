@@ -1,15 +1,14 @@
-"""Instincts, rules and assertions as the rows of the page's searchable list."""
+"""The rows of the page's searchable lists, and those of instincts and assertions."""
 
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from vaultbrain.instincts.listing import pending_edit
 from vaultbrain.records import clock
-from vaultbrain.records.counting import count
+from vaultbrain.records.forgettable import readable
 from vaultbrain.records.instinct import ADOPTION, Instinct
-from vaultbrain.records.rule import Rule
 from vaultbrain.report import formats
-from vaultbrain.report.attention import why
 from vaultbrain.report.figures import Fields, shelf
 from vaultbrain.report.readiness import Readiness
 from vaultbrain.report.stats import subject_name
@@ -20,30 +19,39 @@ from vaultbrain.store.tree import Files
 
 GOOD, WARNING, PLAIN, RETIRED = "good", "warning", "plain", "retired"
 
-Approvals = Mapping[tuple[str, str], list[str]]
-"""What became of each proposal, by the kind and name of its subject."""
+Approvals = Mapping[str, list[str]]
+"""What became of each proposal, by the name of its subject."""
 
 
 @dataclass
 class Row:
     kind: str
+    name: str
     title: str
     about: str
     state: str
     tone: str
-    command: str
     facts: dict[str, str | None]
     evidence: list[str]
     approval: list[str]
     confidence: str | None = None
     history: Timeline = field(default_factory=list)
     phrases: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    projects: list[str] = field(default_factory=list)
+    shelves: list[str] = field(default_factory=list)
+    """The choices of the list's filter under which it shows."""
+    order: dict[str, int | str] = field(default_factory=dict)
+    """For each way to sort the list, its key. The greatest comes first."""
+    usage: dict[str, int] = field(default_factory=dict)
+    daily: list[list[int]] = field(default_factory=list)
+    command: str = ""
 
 
 def approvals(tree: Files) -> Approvals:
     found = defaultdict(list)
     for case in cases.every(tree):
-        found[case.proposal.claim.kind, case.proposal.claim.subject].append(_fate(case))
+        found[case.proposal.claim.subject].append(_fate(case))
     return dict(found)
 
 
@@ -56,6 +64,7 @@ def of_instinct(fields: Fields, near: Readiness | None, past: Timeline, fates: A
     else:
         state, tone = ("Seed", PLAIN) if shelf(fields) == "seed" else ("Archived", RETIRED)
     adopted = ["Adopted with its scope."] if instinct.approved.get("by") == ADOPTION else []
+    advice = instinct.approved_advice
     strongest = sorted(instinct.phrases(), key=lambda phrase: -phrase[3])
     return Row(
         kind="instinct",
@@ -63,55 +72,25 @@ def of_instinct(fields: Fields, near: Readiness | None, past: Timeline, fates: A
         about=f"{instinct.agent} → {instinct.target}" if instinct.target else instinct.agent,
         state=state,
         tone=tone,
-        command=why(name),
+        name=name,
         facts={
-            "Advice": fields.get("action"),
+            "Advice": advice.get("action"),
             "Scope": instinct.scope,
+            "Approved for": ", ".join(instinct.approved.get("phrases", ())),
             "Projects": ", ".join(instinct.projects),
             "Stacks": ", ".join(instinct.stacks),
-            "Skill": fields.get("skill"),
-            "MCP server": fields.get("mcp"),
+            "Skill": advice.get("skill"),
+            "MCP server": advice.get("mcp"),
             "Penalty": f"{fields['penalty']:g}" if fields["penalty"] else None,
             "Last used": fields["last_used"] and formats.moment(fields["last_used"]),
         },
         evidence=["Written by a person."] if instinct.is_seed else _outcomes(fields),
-        approval=adopted + fates.get(("instinct", name), []),
+        approval=adopted + fates.get(name, []),
         confidence=formats.confidence(fields["confidence"]),
         history=past,
         phrases=list(dict.fromkeys(text for text, *_ in strongest)),
-    )
-
-
-def of_rule(rule: Rule, past: Timeline, fates: Approvals) -> Row:
-    states = (
-        ("archived", "Archived", RETIRED),
-        ("held", "Held", WARNING),
-        ("flagged", "In conflict", WARNING),
-        ("promoted", "Promoted", GOOD),
-        ("approved", "Approved", GOOD),
-    )
-    state, tone = next((shown for key, *shown in states if rule.get(key)), ["Active", PLAIN])
-    return Row(
-        kind="rule",
-        title=rule["rule"],
-        about=f"{rule['project']} · {rule['category']}",
-        state=state,
-        tone=tone,
-        command=why(rule["id"]),
-        facts={
-            "Scope claimed": rule["scope"],
-            "Stacks": ", ".join(rule.get("stacks", ())),
-            "Paths": ", ".join(rule.get("paths", ())),
-            "Tags": ", ".join(rule["tags"]),
-        },
-        evidence=[
-            f"First seen {rule['created'][:10]}, from: {rule['source']}.",
-            f"{count(rule['reinforcement_count'], 'reinforcement')}; "
-            f"last heard {rule['last_reinforced'][:10]}.",
-        ],
-        approval=fates.get(("rule", rule["id"]), []),
-        confidence=formats.confidence(rule["confidence"]),
-        history=past,
+        notices=[*filter(None, [pending_edit(instinct)])],
+        shelves=["instinct"],
     )
 
 
@@ -123,7 +102,8 @@ def of_assertion(assertion: Fields) -> Row:
         about=" · ".join(part for part in assertion["scope"].values() if part),
         state=state.replace("_", " ").capitalize(),
         tone={"certified_success": GOOD, "certified_failure": WARNING}.get(state, RETIRED),
-        command=why(assertion["id"]),
+        name=assertion["id"],
+        shelves=["assertion"],
         facts={
             "Problem": assertion["problem"],
             "Valid until": formats.moment(assertion["valid_until"]),
@@ -150,9 +130,12 @@ def _outcomes(fields: Fields) -> list[str]:
 
 
 def _fate(case: Case) -> str:
-    asked = f"Proposed for {case.proposal.claim.reach} scope on {case.proposal.created:%Y-%m-%d}"
+    claim = case.proposal.claim
+    what = "removal" if claim.is_revocation else f"{claim.reach} scope"
+    asked = f"Proposed for {what} on {case.proposal.created:%Y-%m-%d}"
     ends = [o.result + _signed(o.by, clock.stamp(o.at), o.pull_request) for o in case.outcomes]
-    return f"{asked}; {'; '.join(ends) or 'open'}."
+    words = readable(claim.text).get("rule") if case.outcome("promoted") else None
+    return f"{asked}; {'; '.join(ends) or 'open'}" + (f": “{words}”" if words else ".")
 
 
 def _signed(by: str | None, at: str, pull_request: Mapping[str, object] | None) -> str:

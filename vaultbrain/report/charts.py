@@ -1,9 +1,11 @@
 """Where the page's marks go, in hundredths of a chart's width and height from the top left."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
+from vaultbrain.learning.rules.usage import Counts, in_words
+from vaultbrain.records import actions
 from vaultbrain.records.counting import count
 from vaultbrain.report import formats
 from vaultbrain.report.counters import Counters
@@ -34,6 +36,30 @@ def whole_trend(counters: Counters) -> Trend:
     first = min(counters.days, default=counters.today.isoformat())
     span = (counters.today - date.fromisoformat(first)).days + 1
     return plot(trend(counters, min(_LONGEST_TREND, max(SPARKLINE_DAYS, span))))
+
+
+class UsageDay(NamedTuple):
+    name: str
+    x: float
+    given: float
+    against: float
+    """How often a rule was broken or a call stopped. It has a scale of its own."""
+    caption: str
+
+
+def usage(by_day: Mapping[str, Counts], days: Sequence[str]) -> list[UsageDay]:
+    counts = [by_day.get(day) or dict.fromkeys(actions.COUNTS, 0) for day in days]
+    given = [each[actions.GIVEN] for each in counts]
+    against = [each[actions.BROKEN] + each[actions.STOPPED] for each in counts]
+    found = []
+    for at, day in enumerate(map(date.fromisoformat, days)):
+        heights = (round(100 * side[at] / (max(side) or 1), 1) for side in (given, against))
+        name = f"{day.day} {day:%b}"
+        caption = f"{name}: {in_words(counts[at]) or 'nothing'}"
+        found.append(
+            UsageDay(name, round(100 * at / len(days), 2), next(heights), next(heights), caption)
+        )
+    return found
 
 
 def plot(series: Sequence[Fields]) -> Trend:

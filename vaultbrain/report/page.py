@@ -10,25 +10,29 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from vaultbrain.records.counting import count
 from vaultbrain.report import charts, figures, formats, summary, view
+from vaultbrain.report.commands import Commands
 from vaultbrain.store.reader import Reader
 
 
 def write(reader: Reader, path: str | os.PathLike[str] | None = None) -> str:
     """Write the page and return its absolute path. By default it goes where Git does not look."""
     file = Path(path or reader.location.cache("dashboard.html")).expanduser().absolute()
-    content = render(reader)
+    # Such a page is for other people: it names no path, and nothing of this clone's own.
+    is_shared = path and (reader.policy.mode == "team" or os.environ.get("GITHUB_ACTIONS"))
+    content = render(reader, Commands() if is_shared else None)
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(content)
     return str(file)
 
 
-def render(reader: Reader) -> bytes:
+def render(reader: Reader, run: Commands | None = None) -> bytes:
+    shown = view.build(reader, run or Commands.from_anywhere(reader.location.root))
     style, script = _asset("page.css"), _asset("trend.js") + _asset("catalogue.js")
     # Should escaping ever fail, the browser still runs and fetches nothing but these two.
     allowed = f"style-src '{_hash(style)}'; script-src '{_hash(script)}'; img-src data:"
     security = f"default-src 'none'; base-uri 'none'; form-action 'none'; {allowed}"
     template = _environment().get_template("page.html")
-    html = template.render(view.build(reader), style=style, script=script, security=security)
+    html = template.render(shown, style=style, script=script, security=security)
     return html.encode("utf-8", "replace")
 
 
@@ -44,6 +48,7 @@ def _environment() -> Environment:
     environment.filters |= {each.__name__: each for each in shown}
     environment.filters |= {"counted": count, "mean_confidence": summary.mean_confidence}
     environment.globals |= {"plot": charts.plot, "least_measured": figures.LEAST_MEASURED}
+    environment.globals["standings"] = summary.STANDINGS
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": vars}
     return environment
 

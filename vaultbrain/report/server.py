@@ -81,6 +81,9 @@ class _Handler(BaseHTTPRequestHandler):
         if not (route := _ROUTES.get(self.path.partition("?")[0])):
             return _refusal(HTTPStatus.NOT_FOUND, f"There is only / and {API}")
         kind, answer = route
+        if not os.path.isdir(self.server.location.git_dir):  # Reading would make it a new cache.
+            gone = "The vault was moved or deleted. Serve it again, with --vault and its new place."
+            return _refusal(HTTPStatus.SERVICE_UNAVAILABLE, gone)
         try:
             with Reader(self.server.location) as reader:
                 return HTTPStatus.OK, kind, answer(reader)

@@ -4,16 +4,20 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 from vaultbrain import __version__
 from vaultbrain.errors import VaultError
 from vaultbrain.instincts import listing
 from vaultbrain.learning.instincts.metrics import Metrics
+from vaultbrain.learning.rules.usage import Usage
 from vaultbrain.records import actions, clock
 from vaultbrain.records.policy import Policy
+from vaultbrain.records.rule import Rule
 from vaultbrain.report import counters, strategy
 from vaultbrain.report.counters import Counters
 from vaultbrain.report.figures import Fields, figures
+from vaultbrain.report.rulebook import Rulebook, in_approved_words
 from vaultbrain.review import cases
 from vaultbrain.review.model import Proposal
 from vaultbrain.rules import usage
@@ -35,6 +39,13 @@ class Facts:
     instincts: Sequence[Fields]
     proposals: Sequence[Proposal]
     """The open ones."""
+    rules: Sequence[Rule]
+    """The shared ones, archived or not."""
+    usage: Usage
+
+    @cached_property
+    def rulebook(self) -> Rulebook:
+        return Rulebook(self.rules, self.policy)
 
     def counters(self, agent: str | None = None) -> Counters:
         chosen = (metrics for name, metrics in self.metrics.items() if agent in (None, name))
@@ -43,17 +54,16 @@ class Facts:
 
 def stats(reader: Reader) -> Fields:
     with reader.tree() as tree:
-        found = summarise(gather(reader, tree))
-    return found | {"ruleUsage": _rule_usage(reader)}
+        return summarise(gather(reader, tree))
 
 
-def _rule_usage(reader: Reader) -> Fields:
+def _rule_usage(facts: Facts) -> Fields:
     """The figures may be published, so a personal rule is counted but never named."""
-    counts = usage.current(reader)
+    counts = facts.usage
     total = counts.total()
-    rules = shared_book(reader).rules.values() if any(map(total.get, _TROUBLE)) else ()
+    rules = map(in_approved_words, facts.rules) if any(map(total.get, _TROUBLE)) else ()
     rows: list[Fields] = [
-        {"id": r["id"], "rule": r["rule"], **counts.of(r)} for r in rules if not r["archived"]
+        {"id": r["id"], "rule": r["rule"], **counts.of(r)} for r in rules if not r.get("archived")
     ]
     trouble = sorted((-sum(map(row.__getitem__, _TROUBLE)), row["id"], row) for row in rows)
     return total | {
@@ -78,8 +88,10 @@ def scoped(found: Fields, agent: str | None = None) -> Fields:
 
 def gather(reader: Reader, tree: Files) -> Facts:
     instincts = listing.instincts(reader, archived=True)
-    proposals = [case.proposal for case in cases.open_cases(tree)]
-    return Facts(reader.now, reader.policy, counters.current(reader), instincts, proposals)
+    proposals = [c.proposal for c in cases.open_cases(tree) if reader.now <= c.proposal.expires]
+    rules, metrics = shared_book(reader).every(), counters.current(reader)
+    counts = usage.current(reader)
+    return Facts(reader.now, reader.policy, metrics, instincts, proposals, rules, counts)
 
 
 def summarise(facts: Facts) -> Fields:
@@ -104,6 +116,8 @@ def summarise(facts: Facts) -> Fields:
         "recommendedStrategy": advised.recommended,
         "strategyReasoning": advised.reasoning,
         "perGod": _per_agent(facts),
+        "rules": facts.rulebook.counts(),
+        "ruleUsage": _rule_usage(facts),
     }
 
 

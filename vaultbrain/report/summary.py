@@ -1,11 +1,10 @@
 """The figures as short lines and tables of plain text, for the terminal and the overview."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 
 from vaultbrain.learning.rules.usage import in_words
 from vaultbrain.records.actions import COUNTS
 from vaultbrain.records.counting import count
-from vaultbrain.records.rule import Rule
 from vaultbrain.report.figures import SPARKLINE_DAYS, Fields
 from vaultbrain.report.formats import NOTHING, confidence, duration, number, percent, sparkline
 from vaultbrain.review.subject import Table
@@ -13,6 +12,13 @@ from vaultbrain.review.subject import Table
 Quote = Callable[[str], str]
 """Makes users' text safe for where it is going."""
 
+STANDINGS = {
+    "inForce": "in force",
+    "unapproved": "not yet approved",
+    "held": "suggested",
+    "overridden": "overridden",
+    "archived": "archived",
+}
 _COSTS = (
     ("Time", "avgDurationMs", "totalDurationMs", "durationMs", duration),
     ("Tokens", "avgTokens", "totalTokens", "tokens", number),
@@ -21,7 +27,14 @@ _COSTS = (
 
 def headlines(figures: Fields) -> list[tuple[str, str]]:
     held, success = figures["instinctCounts"], figures["successRate"]
-    lines = [
+    instincts = (
+        "Instincts",
+        f"{held['empirical']:,} empirical, {held['seed']:,} seed, {held['archived']:,} "
+        f"archived; {figures['learningVelocity']:,} new in 7 days",
+    )
+    if not figures["dispatchCount"]:
+        return [instincts] if any(held.values()) else []
+    return [
         ("Hit rate", _hit_rate(figures)),
         (f"Last {SPARKLINE_DAYS} days", _trend(figures["sparkline"])),
         (
@@ -29,15 +42,11 @@ def headlines(figures: Fields) -> list[tuple[str, str]]:
             f"{percent(success['7d'])} over 7 days, {percent(success['30d'])} over 30, "
             f"{percent(success['allTime'])} all time",
         ),
-        (
-            "Instincts",
-            f"{held['empirical']:,} empirical, {held['seed']:,} seed, {held['archived']:,} "
-            f"archived; {figures['learningVelocity']:,} new in 7 days",
-        ),
+        instincts,
         ("Confidence", f"{mean_confidence(figures)} on average, over empirical instincts"),
         ("Verifications", _verifications(figures["verifications"])),
+        *_costs(figures),
     ]
-    return [*lines, *_costs(figures), ("Reviews", f"{figures['pendingReviews']:,} pending")]
 
 
 def tables(figures: Fields, per_agent: Mapping[str, Fields]) -> list[Table]:
@@ -62,6 +71,7 @@ def agents_table(per_agent: Mapping[str, Fields], quote: Quote = str) -> Table:
             mean_confidence(each),
         )
         for agent, each in busiest_first(per_agent)
+        if each["dispatchCount"] or each["instinctCounts"]["empirical"]
     ]
     return Table("Agents", columns, rows)
 
@@ -87,12 +97,23 @@ def mean_confidence(figures: Fields) -> str:
     return f"{figures['avgConfidence']:.3f}" if figures["instinctCounts"]["empirical"] else NOTHING
 
 
-def in_force(rules: Iterable[Rule]) -> list[Rule]:
-    return [rule for rule in rules if not (rule.get("archived") or rule.get("held"))]
+def rule_lines(stats: Fields) -> list[tuple[str, str]]:
+    rules, pending = stats["rules"], stats["aggregate"]["pendingReviews"]
+    standings = ", ".join(
+        f"{rules[key]:,} {words}" for key, words in STANDINGS.items() if rules[key]
+    )
+    used = in_words(stats["ruleUsage"]) or (standings and "none given to an agent yet")
+    lines = {
+        "Rules": standings or "none yet",
+        "Usage": used,
+        "Reviews": pending and f"{pending:,} pending",
+    }
+    return [(label, text) for label, text in lines.items() if text]
 
 
-def usage_line(stats: Fields) -> tuple[str, str]:
-    return "Rules", in_words(stats["ruleUsage"]) or "none given to an agent yet"
+def projects_table(stats: Fields, quote: Quote = str) -> Table:
+    rows = [(quote(name), number(rules)) for name, rules in stats["rules"]["perProject"].items()]
+    return Table("Projects", ("Project", "Rules in force"), rows)
 
 
 def usage_table(stats: Fields) -> Table:
@@ -104,8 +125,6 @@ def usage_table(stats: Fields) -> Table:
 
 
 def strategy_line(stats: Fields) -> str:
-    if not stats["aggregate"]["totalDispatches"]:
-        return "Strategy advice: none."
     current, advised = stats["currentStrategy"], stats["recommendedStrategy"]
     if current == advised:
         return f"Strategy advice: keep {current}."
@@ -113,8 +132,6 @@ def strategy_line(stats: Fields) -> str:
 
 
 def _hit_rate(figures: Fields) -> str:
-    if not figures["dispatchCount"]:
-        return "no dispatches yet"
     return (
         f"{percent(figures['shortCircuitHitRate'])}: {figures['shortCircuitCount']:,} of "
         f"{count(figures['dispatchCount'], 'dispatch')} skipped deliberation"

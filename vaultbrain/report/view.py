@@ -2,28 +2,31 @@
 
 import os
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any
 
 from vaultbrain.experience import reading
-from vaultbrain.learning.rules.reach import ranked
 from vaultbrain.records.instinct import Instinct
-from vaultbrain.records.rule import Rule
-from vaultbrain.report import attention, catalogue, charts, stats, summary, timelines
+from vaultbrain.report import attention, catalogue, charts, stats, summary
+from vaultbrain.report.commands import Commands
 from vaultbrain.report.counters import Counters
+from vaultbrain.report.faults import MOST_SHOWN
 from vaultbrain.report.figures import Fields, hit_rate, shelf
 from vaultbrain.report.readiness import Readiness, readiness
+from vaultbrain.report.rule_rows import RuleRows
+from vaultbrain.report.rulebook import IN_FORCE
 from vaultbrain.report.stats import Facts, subject_name
-from vaultbrain.rules.reading import shared_book
+from vaultbrain.report.timelines import Timelines
+from vaultbrain.rules.why import histories
 from vaultbrain.store import state
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.tree import Files
 
-YOUNG_UNDER = 20
-"""With fewer short-circuits than this, the hit rate has little to say yet."""
+USAGE_DAYS = 30
 
 
-def build(reader: Reader) -> dict[str, Any]:
-    rules = ranked(shared_book(reader).rules.values())
+def build(reader: Reader, run: Commands) -> dict[str, Any]:
+    days = [(reader.now.date() - timedelta(ago)).isoformat() for ago in range(USAGE_DAYS)][::-1]
     with reader.tree() as tree:
         facts = stats.gather(reader, tree)
         near = {
@@ -31,25 +34,31 @@ def build(reader: Reader) -> dict[str, Any]:
             for each in facts.instincts
             if shelf(each) == "empirical"
         }
-        rows = _rows(reader, tree, facts, near, rules)
+        rules, others = _rows(reader, tree, facts, near, days)
+        waiting = attention.waiting(reader, tree, facts.rules, facts.usage, run)
         heartbeat = state.summary(tree)
+    for row in (*rules, *others):
+        row.command = run.vaultbrain("why", row.name)
     found, counters = stats.summarise(facts), facts.counters()
     return {
         "name": os.path.basename(reader.location.root),
+        "run": run,
         "policy": facts.policy,
         "stats": found,
         "overall": stats.scoped(found),
         "agents": summary.busiest_first(found["perGod"]),
-        "young": counters.total["short_circuits"] < YOUNG_UNDER,
         "trend": charts.whole_trend(counters),
         "week": _week(counters),
         "heartbeat": heartbeat,
         "uncurated": len(reader.pending()),
-        "waiting": attention.waiting(reader, facts, rules),
-        "rules": summary.in_force(rules),
+        "waiting": waiting,
+        "most_shown": MOST_SHOWN,
+        "usage_days": charts.usage(facts.usage.by_day(), days),
+        "rules": rules,
+        "short_names": facts.rulebook.short_names,
         "nearest": _nearest(facts.instincts, near),
         "ready": sum(each.ready for each in near.values()),
-        "rows": rows,
+        "others": others,
     }
 
 
@@ -72,15 +81,22 @@ def _nearest(
 
 
 def _rows(
-    reader: Reader, tree: Files, facts: Facts, near: dict[str, Readiness], rules: Sequence[Rule]
-) -> list[catalogue.Row]:
-    fates, past = catalogue.approvals(tree), timelines.Timelines(tree, reader.now)
-    rows = [
+    reader: Reader, tree: Files, facts: Facts, near: dict[str, Readiness], days: Sequence[str]
+) -> tuple[list[catalogue.Row], list[catalogue.Row]]:
+    """Return the rules' rows, and those of everything else."""
+    fates, past = catalogue.approvals(tree), Timelines(tree, reader.now)
+    stories = histories(reader, tree) if facts.rules else {}
+    rows = RuleRows(facts.rulebook, facts.usage, days)
+    rules = [
+        rows.of(r, past.of(r["id"], r["confidence"]), stories, fates.get(r["id"], []))
+        for r in facts.rulebook.rules
+    ]
+    others = [
         catalogue.of_instinct(
             each, near.get(each["path"]), past.of(subject_name(each), each["confidence"]), fates
         )
         for each in sorted(facts.instincts, key=lambda each: -each["samples"])
     ]
-    rows += [catalogue.of_rule(r, past.of(r["id"], r["confidence"]), fates) for r in rules]
-    rows += map(catalogue.of_assertion, reading.assertions(reader))
-    return sorted(rows, key=lambda row: row.tone == catalogue.RETIRED)
+    others += map(catalogue.of_assertion, reading.assertions(reader))
+    rules.sort(key=lambda row: IN_FORCE not in row.shelves)
+    return rules, sorted(others, key=lambda row: row.tone == catalogue.RETIRED)

@@ -28,11 +28,13 @@ class Concern(NamedTuple):
     rule: Rule
 
 
-def concerns(reader: Reader, rules: list[Rule], usage: Usage, here: Project) -> list[Concern]:
+def concerns(
+    reader: Reader, rules: list[Rule], usage: Usage, here: Project | None
+) -> list[Concern]:
     """Each rule once, under its most pressing reason. Paths are looked for only in `here`."""
     settled = needing_review(rules, reader.policy.rule_start_approved)
     found = [Concern(reason, _detail(reason, rule), rule) for reason, rule in settled]
-    project, listing = reader.policy.project(here.name), cache(_files)
+    project, listing = here and reader.policy.project(here.name), cache(_files)
     for rule in (rule for rule in rules if not rule.get("held")):
         since = _since(rule, reader.now)
         counts = usage.of(rule, since.isoformat())
@@ -41,7 +43,7 @@ def concerns(reader: Reader, rules: list[Rule], usage: Usage, here: Project) -> 
         if (times := counts[actions.RESTATED]) >= OFTEN:
             found.append(Concern("restated", f"said again {times} times lately", rule))
         paths = rule.get("paths") if rule["project"] == project else None
-        if paths and not _was_kept_lately(rule, reader.now):
+        if here and paths and not _was_kept_lately(rule, reader.now):
             starts = {_start(glob) for path in paths for glob in globs.expanded(path)}
             listed = (listing(here.root, start) for start in starts)
             if not any(

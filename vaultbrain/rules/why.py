@@ -1,16 +1,18 @@
 """A rule's story, for `why` and `show`."""
 
+from collections import defaultdict
 from typing import Any
 
 from vaultbrain.learning.checks.wording import described
 from vaultbrain.learning.rules.event import RuleEvent, in_order
 from vaultbrain.learning.rules.usage import Counts, in_words
-from vaultbrain.records import actions
+from vaultbrain.records import actions, layout
 from vaultbrain.records import rule as record
 from vaultbrain.records.rule import Rule
 from vaultbrain.rules import personal, quotes, reading, usage
 from vaultbrain.store import ledger
 from vaultbrain.store.reader import Reader
+from vaultbrain.store.tree import Files
 
 _DEEDS = {
     "add": "Added",
@@ -37,19 +39,36 @@ def story(reader: Reader, name: str) -> dict[str, Any] | None:
     return {"record": {**record.shown(rule), "usage": counts}, "lines": lines}
 
 
+def histories(reader: Reader, tree: Files) -> dict[str, list[str]]:
+    """What happened to each shared rule, oldest first, with nobody named."""
+    segments = (
+        tree.read(path) or b"" for path in tree.paths(layout.LEDGER) if path.endswith(".jsonl")
+    )
+    past = (e for data in segments if actions.RULE.encode() in data for e in ledger.parse(data))
+    found = defaultdict(list)
+    for event in in_order([*past, *reader.pending(actions.RULE)]):
+        for name in {event.rule, *event.against}:
+            if deed := _deed(event, {name}):
+                found[name].append(f"{event.ts[:10]}: {deed}")
+    return dict(found)
+
+
 def _in_use(rule: Rule, counts: Counts) -> list[str]:
     check, used = described(rule.get("check", {}), rule.get("guard", False)), in_words(counts)
     return [f"{label}: {text}." for label, text in (("Check", check), ("Usage", used)) if text]
 
 
 def _line(event: RuleEvent, names: set[str]) -> str | None:
+    by = f"in {event.project}, by {event.contributor} (event {event.id})"
+    return f"{event.ts[:10]}: {deed} {by}." if (deed := _deed(event, names)) else None
+
+
+def _deed(event: RuleEvent, names: set[str]) -> str | None:
     if event.rule in names and event.op in _DEEDS:
-        deed = _DEEDS[event.op] + (f" ({event.source})" if "source" in event.data else "")
-    elif not names.isdisjoint(event.against):
-        deed = _DEEDS["allow"] if event.op == "allow" else f"Contradicted by {event.rule}"
-    else:
-        return None
-    return f"{event.ts[:10]}: {deed} in {event.project}, by {event.contributor} (event {event.id})."
+        return _DEEDS[event.op] + (f" ({event.source})" if "source" in event.data else "")
+    if not names.isdisjoint(event.against):
+        return _DEEDS["allow"] if event.op == "allow" else f"Contradicted by {event.rule}"
+    return None
 
 
 def _standing(rule: Rule) -> list[str]:

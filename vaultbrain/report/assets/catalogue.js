@@ -1,25 +1,27 @@
-// The searchable list. It draws a page of rows at a time, and users' words only ever as text.
+// The searchable lists. They draw a page of rows at a time, and users' words only ever as text.
+// What is chosen and opened is kept in the address, so Back and reload return to it.
 (() => {
   const byId = (id) => document.getElementById(id);
-  if (!byId("records")) return;
-  const FIRST_PAGE = 15;
   const NEXT_PAGE = 100;
   const MOST_PHRASES = 30;
-  const records = JSON.parse(byId("records").textContent);
   const grouped = (number) => number.toLocaleString("en");
   const folded = (text) => text.normalize("NFKC").toLowerCase();
-  let matches = [];
+  const address = () => new URLSearchParams(location.search);
 
-  function wordsOf(record) {
-    const { kind, title, about, state, command, facts, evidence, approval, phrases } = record;
-    const name = command.replace("vaultbrain why ", "");
-    const parts = [kind, title, about, state, name, Object.values(facts), evidence, approval, phrases];
-    return folded(parts.flat().join("\n"));
+  function remember(how, change) {
+    const url = new URL(location);
+    change(url.searchParams);
+    history[how](null, "", url);
   }
 
-  const terms = () => folded(byId("search").value).split(/\s+/).filter(Boolean);
+  function wordsOf({ title, about, state, name, facts, evidence, approval, phrases, notices }) {
+    const parts = [title, about, state, name, Object.values(facts), evidence, approval, phrases];
+    return folded([...parts, notices].flat().join("\n"));
+  }
+
   const copyOf = (id) => byId(id).content.firstElementChild.cloneNode(true);
-  const element = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
+  const element = (tag, textContent, className = "") =>
+    Object.assign(document.createElement(tag), { textContent, className });
   const items = (texts) => texts.map((text) => element("li", text));
 
   function filled(id, slots) {
@@ -51,64 +53,130 @@
   }
 
   // Those that the search found come first, so that it is plain why the row matched.
-  function phrasesOf({ phrases }) {
-    const sought = terms();
+  function phrasesOf({ phrases }, sought) {
     const found = phrases.filter((phrase) => sought.some((term) => folded(phrase).includes(term)));
     const shown = [...new Set([...found, ...phrases])].slice(0, MOST_PHRASES);
     const others = phrases.length - shown.length;
     return items(others ? [...shown, `and ${grouped(others)} more`] : shown);
   }
 
-  function detail(record) {
+  function daily(days) {
+    if (!days.length) return [];
+    const [given, against] = [0, 1].map((side) => days.map((day) => day[side]));
+    const sum = (counts) => grouped(counts.reduce((one, other) => one + other));
+    const most = Math.max(1, ...given, ...against);
+    const bars = (counts, left) =>
+      counts.map((times, at) => `M${at + left} 1v${-times / most}h0.4V1z`).join("");
+    const sums = [
+      element("span", `given ${sum(given)}`, "key given"),
+      element("span", `broken or stopped ${sum(against)}`, "key against"),
+    ];
+    const chart = filled("daily", { sums });
+    chart.querySelector("path.given").setAttribute("d", bars(given, 0));
+    chart.querySelector("path.against").setAttribute("d", bars(against, 0.4));
+    return chart;
+  }
+
+  function detail(record, sought) {
     const facts = Object.entries(record.facts).filter(([, value]) => value);
     return filled("detail", {
+      daily: daily(record.daily),
       history: timeline(record.history),
       span: spanOf(record),
+      heading: record.kind === "rule" ? "History" : "Evidence",
       evidence: items(record.evidence),
       approval: items(record.approval.length ? record.approval : ["Never proposed."]),
       facts: facts.flatMap(([name, value]) => [element("dt", name), element("dd", value)]),
-      phrases: phrasesOf(record),
+      phrases: phrasesOf(record, sought),
       command: record.command,
     });
   }
 
-  function row(record) {
+  function usageOf({ kind, usage, history }) {
+    if (kind !== "rule") return timeline(history);
+    const used = Object.entries(usage).filter(([, times]) => times);
+    const tone = (name) => (name === "given" ? "" : "trouble");
+    const parts = used.map(([name, times]) => element("span", `${name} ${grouped(times)}`, tone(name)));
+    return parts.flatMap((part, at) => (at ? [", ", part] : part));
+  }
+
+  function row(record, sought) {
     const made = filled("row", {
       title: record.title,
-      about: `${record.kind} · ${record.about}`,
-      spark: timeline(record.history),
-      confidence: record.confidence ?? "",
+      about: record.about,
+      notices: record.notices.map((text) => element("span", text, "note trouble")),
+      usage: usageOf(record),
+      confidence: record.confidence ? ["confidence ", element("b", record.confidence)] : [],
       state: record.state,
     });
+    const open = () => made.querySelector(".detail") || made.append(detail(record, sought));
     made.querySelector(".badge").classList.add(record.tone);
-    made.addEventListener("toggle", () => made.append(detail(record)), { once: true });
+    if (address().getAll("open").includes(record.name)) {
+      made.open = true;
+      open();
+    }
+    made.addEventListener("toggle", () => {
+      open();
+      remember("replaceState", (kept) => {
+        kept.delete("open", record.name);
+        if (made.open) kept.append("open", record.name);
+      });
+    });
     return made;
   }
 
-  function extend(count) {
-    const list = byId("rows");
-    const added = matches.slice(list.children.length, list.children.length + count).map(row);
-    list.append(...added);
-    byId("more").hidden = list.children.length === matches.length;
-    byId("found").textContent = matches.length
-      ? `Showing ${grouped(list.children.length)} of ${grouped(matches.length)}`
-      : "Nothing matches.";
-    return added;
+  function list(section) {
+    const part = (name) => section.querySelector(`[data-part="${name}"]`);
+    const records = JSON.parse(part("records").textContent);
+    const controls = [...section.querySelectorAll("[data-by]")];
+    const chosen = (by) => controls.find((control) => control.dataset.by === by)?.value;
+    const terms = () => folded(chosen("words")).split(/\s+/).filter(Boolean);
+    const usual = (control) => control.options?.[0].value ?? "";
+    let matches = [];
+
+    function extend(count) {
+      const shown = part("rows").children;
+      const added = matches.slice(shown.length, shown.length + count).map((r) => row(r, terms()));
+      part("rows").append(...added);
+      part("more").hidden = shown.length === matches.length;
+      part("found").textContent = matches.length
+        ? `Showing ${grouped(shown.length)} of ${grouped(matches.length)}`
+        : "Nothing matches.";
+      return added;
+    }
+
+    function draw() {
+      const [sought, key] = [terms(), chosen("order")];
+      const filters = ["projects", "shelves"].map((by) => [by, chosen(by)]);
+      matches = records.filter(
+        (record) =>
+          filters.every(([by, value]) => !value || record[by].includes(value)) &&
+          sought.every((term) => (record.words ??= wordsOf(record)).includes(term)),
+      );
+      if (key) matches.sort((a, b) => (a.order[key] < b.order[key]) - (a.order[key] > b.order[key]));
+      part("rows").replaceChildren();
+      extend(Number(section.dataset.first));
+    }
+
+    function restore() {
+      for (const control of controls) {
+        control.value = address().get(control.name) ?? usual(control);
+        if (control.selectedIndex < 0) control.selectedIndex = 0; // That choice has since gone.
+      }
+      draw();
+    }
+
+    section.querySelector(".filters").addEventListener("input", ({ target }) => {
+      const isTyping = !target.options && address().has(target.name);
+      remember(isTyping ? "replaceState" : "pushState", (kept) =>
+        target.value === usual(target) ? kept.delete(target.name) : kept.set(target.name, target.value),
+      );
+      draw();
+    });
+    part("more").addEventListener("click", () => extend(NEXT_PAGE)[0].firstElementChild.focus());
+    addEventListener("popstate", restore);
+    restore();
   }
 
-  function search() {
-    const kind = document.querySelector("[name=kind]:checked").value;
-    const sought = terms();
-    matches = records.filter(
-      (record) =>
-        (!kind || record.kind === kind) &&
-        sought.every((term) => (record.words ??= wordsOf(record)).includes(term)),
-    );
-    byId("rows").replaceChildren();
-    extend(FIRST_PAGE);
-  }
-
-  document.querySelector(".filters").addEventListener("input", search);
-  byId("more").addEventListener("click", () => extend(NEXT_PAGE)[0].firstElementChild.focus());
-  search();
+  document.querySelectorAll("[data-first]").forEach(list);
 })();

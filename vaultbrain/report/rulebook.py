@@ -1,0 +1,58 @@
+"""Which rules hold in which project, for everyone who uses the vault."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from vaultbrain.learning.rules import reach
+from vaultbrain.learning.rules.stances import Stances
+from vaultbrain.records import rule as record
+from vaultbrain.records.policy import Policy
+from vaultbrain.records.rule import Rule
+from vaultbrain.report.figures import Fields
+from vaultbrain.rules.reading import stacks_seen
+
+IN_FORCE, UNAPPROVED, HELD, OVERRIDDEN, ARCHIVED = STANDINGS = (
+    *("inForce", "unapproved", "held", "overridden", "archived"),
+)
+
+
+class Rulebook:
+    """Made from the shared rules. In a team, only an approved rule holds for everyone."""
+
+    def __init__(self, rules: Iterable[Rule], policy: Policy) -> None:
+        self.rules = reach.ranked(rule for rule in rules if rule["rule"] != record.FORGOTTEN)
+        self.is_team = policy.mode == "team"
+        self.holds_in: defaultdict[str, list[str]] = defaultdict(list)
+        self.projects: dict[str, int] = {}
+        own: dict[str, list[Rule]] = {policy.project(name): [] for name in policy.projects}
+        for rule in (rule for rule in self.rules if not rule.get("archived")):
+            own.setdefault(rule["project"], []).append(rule)
+        promoted = [rule for rule in self.rules if rule.get("promoted")]
+        for project, its in sorted(own.items()):
+            known = [*its, *(rule for rule in promoted if rule["project"] != project)]
+            nobody = Stances() if self.is_team else None
+            given = reach.given(known, project, stacks_seen(its, project), nobody)
+            self.projects[project] = len(given)
+            for rule in given:
+                self.holds_in[rule["id"]].append(project)
+        ends = {name: name.rpartition("/")[2] for name in self.projects}
+        taken = Counter(ends.values())
+        self.short_names = {name: end if taken[end] == 1 else name for name, end in ends.items()}
+
+    def standing(self, rule: Rule) -> str:
+        if self.holds_in.get(rule["id"]):
+            return IN_FORCE
+        if rule.get("archived") or rule.get("held"):
+            return ARCHIVED if rule.get("archived") else HELD
+        return UNAPPROVED if self.is_team and not rule.get("approved") else OVERRIDDEN
+
+    def in_force(self) -> list[Rule]:
+        return [in_approved_words(rule) for rule in self.rules if self.standing(rule) == IN_FORCE]
+
+    def counts(self) -> Fields:
+        found = Counter(map(self.standing, self.rules))
+        return {name: found[name] for name in STANDINGS} | {"perProject": self.projects}
+
+
+def in_approved_words(rule: Rule) -> Rule:
+    return reach.as_approved(rule) if (rule.get("approved") or {}).get("words") else rule
