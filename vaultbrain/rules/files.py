@@ -89,9 +89,8 @@ def write(draft: Draft, rule: Rule, before: Rule | None) -> None:
 def new_file(rule: Rule) -> bytes:
     written = [n for n in _IN_ORDER if n != "body" and (n in record.PUBLIC_FIELDS or rule.get(n))]
     held, body = _body(rule)
-    return bytes(
-        Document.new({name: _on_disk(rule, name) for name in written} | held, "").with_body(body)
-    )
+    document = Document.new({name: _on_disk(rule, name) for name in written}, "")
+    return bytes(document.with_fields(held).with_body(body))
 
 
 def _on_disk(rule: Rule, name: str) -> object:

@@ -108,10 +108,12 @@ def shareable_rules(reader: Reader, project: str, stacks: Collection[str] = ()) 
 def settled_rules(reader: Reader, project: str, stacks: Collection[str] = ()) -> list[Rule]:
     """By age, so that a change of confidence moves nothing. Mere idleness unsettles no rule."""
     firm = reader.policy.rule_start_stated
+    is_reviewed = reader.policy.mode == "team"  # There, any member can flag an approved rule.
     settled = [
         rule
         for rule in shareable_rules(reader, project, stacks)
-        if not rule["flagged"] and (rule.get("approved") or _strength(rule) >= firm)
+        if is_reviewed
+        or (not rule["flagged"] and (rule.get("approved") or _strength(rule) >= firm))
     ]
     return sorted(settled, key=lambda rule: (rule["created"], rule["id"]))
 

@@ -1,6 +1,6 @@
 """Folding every rule afresh from the ledger, when the files cannot be resumed from."""
 
-from vaultbrain.learning.rules.book import VERSION, RuleBook
+from vaultbrain.learning.rules.book import VERSION, RuleBook, is_protected
 from vaultbrain.learning.rules.event import in_order
 from vaultbrain.records import rule as record
 from vaultbrain.records.rule import Rule
@@ -20,6 +20,7 @@ def refolded(run: Run, stored: list[Rule]) -> RuleBook:
     book.policy, book.version = run.policy, VERSION
     for file in stored:
         if rule := book.rules.get(file["id"]):
-            ledgers = (*record.DERIVED, *(record.WORDS if file["id"] in unsaid else ()))
+            reverts = file["id"] in unsaid and not is_protected(file, run.policy)
+            ledgers = (*record.DERIVED, *(record.WORDS if reverts else ()))
             rule.update(record.as_rule({k: v for k, v in file.items() if k not in ledgers}))
     return book

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.learning.detection import signal
-from vaultbrain.records import actions, clock
+from vaultbrain.records import actions, clock, limits
 from vaultbrain.records import rule as record
 from vaultbrain.records.digest import is_forgotten
 from vaultbrain.records.markdown import one_line
@@ -74,7 +74,7 @@ class RuleEvent:
             words["check"] = check
         if self.data.get("guard") is True:
             words["guard"] = True
-        if isinstance(text.get("extra"), dict):
+        if isinstance(text.get("extra"), dict) and _fits_in_a_file(text["extra"]):
             words["extra"] = text["extra"]
         if isinstance(text.get("original_confidence"), str | int | float):
             words["original_confidence"] = text["original_confidence"]
@@ -99,6 +99,15 @@ def in_order(events: Iterable[Event]) -> list[RuleEvent]:
             except _MALFORMED:
                 continue
     return sorted(found, key=lambda event: (event.at, event.sequence, event.id))
+
+
+def _fits_in_a_file(value: object) -> bool:
+    """Each line is indented there, so a small event that nests deeply can outgrow a record."""
+    import json
+
+    written = json.dumps(value, indent=2)
+    indents = written.count("\\n") * 2 * limits.NESTING
+    return len(written) + indents <= limits.RECORD_BYTES // 4
 
 
 def _one_of(value: Any, known: tuple[str, ...], default: str) -> str:

@@ -52,8 +52,11 @@ def given(
     In a team, `own` is what was said on this clone. Nothing that a teammate's event can set is
     trusted there: not a rule's words, its authors, or that it overrides an approved one.
     """
-    found, rivals = [], {}
+    found, rivals, twins = [], {}, set()
     for rule in rules:
+        if own is not None and rule.get("removed") == "merged":
+            # Any member can reword a rule that was overridden here into an approved one's twin.
+            twins.add(rule["id"])
         if rule.get("archived") or rule.get("held") or rule["rule"] == record.FORGOTTEN:
             continue
         at_home, approved = rule["project"] == project, approved_for(rule, project, stacks)
@@ -66,7 +69,7 @@ def given(
             elif approved:
                 rivals[rule["id"]] = rule.get("overrides", ())
                 found.append(_only(rule["approved"]["words"], rule, stance.against))
-    found = _without(found, (name for rule in found for name in rule.get("overrides", ())))
+    found = _without(found, {name for rule in found for name in rule.get("overrides", ())} - twins)
     # Once a rival is approved, the author of the older rule is not given that as well.
     settled = {rule["id"] for rule in found if rule.get("approved")}
     return _without(found, {n for name in settled for n in rivals.get(name, ())} - settled)
