@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vaultbrain.learning.shell_syntax import CAPTURED, Command, Script, Unreadable
+from vaultbrain.learning.shell_syntax import CAPTURED, Command, Script, Unreadable, in_a_subshell
 
 __all__ = ["CAPTURED", "LONGEST_LINE", "Command", "commands", "program_name"]
 
@@ -58,6 +58,9 @@ def _read(text: str, around: list[list[str]]) -> list[Command]:
             last.operator = last.operator or command.operator
             last.negated ^= command.negated
             last.outputs += command.outputs
+            in_a_subshell(within if command.words[0] != "eval" else [])
+            for each in within:
+                each.shells = (*command.shells, *each.shells)
             found += within
         else:
             found.append(command)

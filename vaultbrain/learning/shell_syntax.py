@@ -29,8 +29,15 @@ class Command:
         self.negated = False  # After `!`.
         self.outputs: list[str] = []  # The files that `>` and `>>` write.
         self.input = ""  # Its here-document.
+        self.shells: tuple[object, ...] = ()  # The subshells that it is in, outermost first.
         self.words: list[str] = []  # What runs in the end; `shell_line` fills in these two.
         self.wrappers: list[list[str]] = []
+
+
+def in_a_subshell(found: list[Command]) -> None:
+    shell = object()
+    for command in found:
+        command.shells = (shell, *command.shells)
 
 
 class Script:
@@ -62,9 +69,10 @@ class Script:
             elif char == "(" or (not begun and text.startswith(("{ ", "{\n"), self.at)):
                 if begun and command.typed != ["time"]:
                     raise Unreadable  # A function is being defined.
-                self.at += 1
+                self.at, first = self.at + 1, len(self.found)
                 if last := self.read(")" if char == "(" else "}"):
                     last.negated ^= command.negated
+                in_a_subshell(self.found[first:] if char == "(" else [])
                 command, wants_more = Command(), False
             elif not text.startswith(("<(", ">("), self.at) and (mark := self._take(_REDIRECTIONS)):
                 self._redirect(last if last and not (last.operator or begun) else command, mark)
@@ -150,7 +158,7 @@ class Script:
     def _skip_expansion(self, quoted: bool) -> bool:
         """Pass over `$(...)` and its kin, keeping the commands that they run."""
         mark = self._take(("$((", "${", "$(", "`", *(() if quoted else ("=(", "<(", ">("))))
-        start, last = self.at, None
+        start, last, first = self.at, None, len(self.found)
         if mark in ("$((", "${", "=("):
             self._skip_past({"$((": "))", "${": "}", "=(": ")"}[mark])
         elif mark == "`":
@@ -162,6 +170,7 @@ class Script:
             last = self.read(")")
         if last:
             last.operator = CAPTURED
+        in_a_subshell(self.found[first:])
         return bool(mark)
 
     def _take(self, marks: tuple[str, ...]) -> str:

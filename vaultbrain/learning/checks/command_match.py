@@ -13,17 +13,19 @@ def _set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_DOES_NOTHING = _set("--help --version --dry-run")
+_DOES_NOTHING = _set("--help -help --version --dry-run")
+_N_IS_DRY_RUN = ("make", "rsync", "git push", "git clean", "git add", "git rm", "git mv")
 _ONLY_ASKS = (["-V"], ["-h"], ["help"], ["version"])
 _V_IS_VERSION = _set("npm npx pnpm yarn bun node docker podman git make tsc eslint")
 # In these `-rf` is `-r -f`. In others, such as `find` and `go`, it would be one option.
 _JOINS_FLAGS = _set("rm cp mv ln ls chmod chown git docker podman tar sed grep curl rsync pip")
 _NO_SUBCOMMANDS = _set("rm cp mv cat touch mkdir chmod chown kill make gradle gradlew mvn mvnw")
-# Options that may come before a subcommand, with a value that looks like one.
+# Options that come before a subcommand, with a value that looks like one.
 _TAKES_A_NAME = _set(
-    """-C -c -F -f -n -p -w --prefix --cwd --dir --directory --filter --workspace --namespace
-    --context --profile --project --region --config --file"""
+    """-C -c -F -n --prefix --cwd --dir --directory --filter --workspace --namespace --context
+    --profile --project --region --config --file --loglevel --log-level"""
 )
+_MAY_TAKE_A_NAME = _set("-f -p -w")
 _RUNNERS = _set(
     """npx pnpx bunx uvx npm pnpm yarn bun uv poetry pipenv pdm hatch bundle python python3 py
     node docker podman docker-compose dotenv cross-env corepack mise nix bash sh"""
@@ -80,7 +82,10 @@ def _has_words(wanted: list[str], words: list[str], *, anywhere: bool = False) -
     wanted_flags, wanted_operands = _sorted_out(wanted)
     flags, operands = _sorted_out(words)
     asks = words[1:] in _ONLY_ASKS or (words[1:] == ["-v"] and words[0] in _V_IS_VERSION)
-    idle = asks or not _DOES_NOTHING.isdisjoint(flags - wanted_flags)
+    asks |= words[-1] == "-h" and bool(wanted_operands) and words[0] not in _NO_SUBCOMMANDS
+    step = " ".join([words[0], *_subcommands(words)[:1]])
+    dry = {"-n"} if words[0] in _N_IS_DRY_RUN or step in _N_IS_DRY_RUN else set()
+    idle = asks or not (_DOES_NOTHING | dry).isdisjoint(flags - wanted_flags)
     if (idle and words != wanted) or not wanted_flags <= flags:
         return False
     # `git push` is not in `git stash push`.
@@ -95,13 +100,15 @@ def _sorted_out(words: list[str]) -> tuple[set[str], set[str]]:
     flags, operands, rest = set[str](), set[str](), iter(words[1:])
     for word in rest:
         if not word.startswith("-") or word == "-" or "--" in flags:
-            operands.add(word.removeprefix("./").rstrip("/") or word)
+            operands.add(word.removeprefix("./").rstrip("/") or word[:1])
             continue
         name, equals, value = word.partition("=")
         joined = words[0] in _JOINS_FLAGS and name[1:].isalpha()
         flags.update([f"-{letter}" for letter in name[1:]] if joined else [name])
         if equals:
             operands.add(value)
+        elif (words[0], name) == ("make", "-C"):  # A folder, which is no target.
+            flags.add(f"-C {next(rest, '')}")
         elif words[0] == "git" and (
             name in ("--message", "--grep") or (joined and name[-1] == "m")
         ):
@@ -113,10 +120,11 @@ def _subcommands(words: list[str]) -> list[str]:
     """The words that could be the subcommand, since an option before it may take a value."""
     found = []
     for before, word in zip(words, words[1:], strict=False):  # noqa: RUF007 - a needless import
-        if word.startswith(("-", "+")) or before in ("-C", "-c"):
+        is_name = before in _TAKES_A_NAME or (words[0], before) == ("npm", "-w")
+        if is_name or word.startswith(("-", "+")):
             continue
         found.append(word.rstrip("/"))
-        if not (before in _TAKES_A_NAME or (before.startswith("-") and _is_value(word))):
+        if not (before in _MAY_TAKE_A_NAME or (before.startswith("-") and _is_value(word))):
             break
     return found
 

@@ -40,9 +40,11 @@ class Deeds:
         self.writes: dict[str, str] = {}  # Each path, with the text that is added to it.
         for path, text in writes.items():
             self._write(path, text)
-        folder: str | None = directory
+        folders: dict[tuple[object, ...], str | None] = {(): directory}  # Each shell has its own.
         piped = ""
         for command in found or ():
+            around = (command.shells[:depth] for depth in range(len(command.shells), -1, -1))
+            folder = next(folders[shells] for shells in around if shells in folders)
             self.runs.append((command, folder and self._from_root(folder)))
             text = _printed(command) or piped
             for target in _written(command, text):
@@ -50,7 +52,8 @@ class Deeds:
                     self._write(whole, text)
             piped = text if command.operator == "|" else ""
             if command.words[:1] in (["cd"], ["pushd"], ["popd"]):
-                folder = _resolved(folder, command.words[-1]) if command.words[1:] else None
+                moved = _resolved(folder, command.words[-1]) if command.words[1:] else None
+                folders[command.shells] = moved
 
     def breaches(self, rule: Rule) -> Iterator[Breach]:
         check, paths = rule["check"], rule.get("paths") or []
@@ -105,10 +108,16 @@ def _written(command: Command, text: str) -> list[str]:
     operands = [word for word in rest if word and word[0] != "-"]
     if program == "tee":
         return operands if text else []
-    if program in ("sed", "perl") and any(w.startswith(("-i", "-pi", "--in-place")) for w in rest):
+    if program in ("sed", "perl") and any(map(_edits_in_place, rest)):
         scripts = [rest[at + 1] for at, word in enumerate(rest[:-1]) if word in ("-e", "-f")]
         return [word for word in operands if word not in (scripts or operands[:1])]
     return command.outputs if program in _PRINTERS else []
+
+
+def _edits_in_place(word: str) -> bool:
+    return word.startswith("--in-place") or (
+        word[:1] == "-" and word[1:].lstrip("0Enprsz")[:1] == "i"
+    )
 
 
 def _within(paths: list[str], path: str) -> bool:
