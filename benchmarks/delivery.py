@@ -58,7 +58,7 @@ def measure(index, data, verbose):
         return list(islice((entry for entry in entries if entry.key not in given), most))
 
     def by_prompt(text):
-        return brought(relevance.to_prompt(index, text), AT_A_PROMPT[0])
+        return brought(relevance.to_prompt(index, text, given), AT_A_PROMPT[0])
 
     def by_command(line):
         return brought(relevance.to_commands(index, [line.split()]), AT_A_COMMAND[0])

@@ -6,25 +6,32 @@ from vaultbrain.learning.rules import globs, topics
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
+    from collections.abc import Container, Iterator, Sequence
 
     from vaultbrain.rules.index import Entry, Index
 
 _MOST_READ = 4000  # Characters of a prompt, or of what an edit adds.
 _USUAL_TERMS = 12  # In a longer prompt more words are shared by chance.
 _MOST_PATHS = 50
+_FEW, _MOST_FAINT, _CLEARLY = 8, 3, 1.3
 
 
-def to_prompt(index: Index, prompt: str) -> Iterator[Entry]:
+def to_prompt(index: Index, prompt: str, given: Container[str] = ()) -> Iterator[Entry]:
     if len(prompt) > _MOST_READ:  # The request is at one end of a long paste.
         prompt = f"{prompt[: _MOST_READ // 2]} {prompt[-_MOST_READ // 2 :]}"
     terms = topics.terms(prompt)
     least = max(1, len(terms) / _USUAL_TERMS) ** 0.35
-    scores = index.scores(terms | topics.file_terms(prompt))
+    scores = index.scores(terms | topics.phrases(prompt) | topics.file_terms(prompt))
     words = (word.strip("`@()\"',;:?!").rstrip(".") for word in prompt.split())
-    for rank in _confined_to(index, [word for word in words if "/" in word or "." in word]):
-        scores[rank] = scores.get(rank, 0) + least
-    return _best(index, scores, least)
+    confined = _confined_to(index, [word for word in words if "/" in word or "." in word])
+    for rank in confined:  # Of many, a few taken by chance would not help. The file brings them.
+        scores[rank] = scores.get(rank, 0) + least * (1 if len(confined) <= _FEW else 0.5)
+    faint = 0  # One shared word may be chance, so only the best such rules come at a time.
+    for entry in _best(index, scores, least):
+        if entry.key not in given:
+            if (faint := faint + (scores[entry.rank] < least * _CLEARLY)) > _MOST_FAINT:
+                return
+            yield entry
 
 
 def to_commands(

@@ -58,5 +58,13 @@ TRADE = terms(
     production program property provider public python query reader record reference release request
     resource response row screen script search server service session shell skill spec store string
     style suite sync tab table template test tree type ui url variable version warning web window
-    workflow xml yaml javascript typescript java"""
+    workflow xml yaml javascript typescript java
+    active assign attach bind board bound box capture cell chain channel circle clone collect
+    collection communication compose concept condition connect convention core creation cross cycle
+    declare definition distinct domain dynamic embed extend extension external extract flow frame
+    framework functionality gap generic graph identify independent insert instance integration
+    invoke join launch layer locally logical map mask mix multi native nest node operation operator
+    pair panel platform pool position post primary principle private range rate raw register
+    replacement reset resolve reuse role sample scale scope self sequence sign slot stack stage
+    statement static tag track transfer trigger unique unit wrap zero"""
 )

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
+
 from vaultbrain.learning.rules.common_words import PLAIN, TRADE
-from vaultbrain.learning.rules.topics import FILE, RUNS, file_terms, terms
+from vaultbrain.learning.rules.topics import FILE, RUNS, file_terms, phrases, terms
 from vaultbrain.learning.stems import STOP_WORDS, stem
 
 TYPE_CHECKING = False
@@ -21,6 +23,9 @@ _GIT_TERMS = {term: steps for word, steps in _GIT_STEPS.items() for term in term
 _RARE, _FEW = 3, 8  # How many rules may hold a term that marks each, or that still tells much.
 _MOST_HOLDERS = 1000  # Beyond this a term tells nothing, and only slows the search.
 _LONG = 14  # Terms. A rule with more names things in passing.
+_PHRASE_WEIGHT = 0.45
+# What stands in brackets, and the parts of a word with a hyphen, are not what a rule is about.
+_ASIDE = re.compile(r" \([^()]*\)|(?<![\w`-])[a-z]+(?:-[a-z]+)+")
 _CONDITIONS = ("When ", "If ", "Before ", "After ", "For ")
 _NO_PROGRAMS = PLAIN | TRADE | STOP_WORDS | terms("node bash") | {"use", "never", "alway"}
 
@@ -32,12 +37,15 @@ def filed(rules: list[Rule]) -> dict[str, list[tuple[int, float]]]:
         for term in weights:
             holders[term] = holders.get(term, 0) + 1
     found: dict[str, list[tuple[int, float]]] = {}
-    for place, weights in enumerate(each):
+    for place, (rule, weights) in enumerate(zip(rules, each, strict=True)):
         # A rule that only a few words set apart from the others is about each of them.
         marks = [t for t, w in weights.items() if holders[t] <= _RARE and _is_word(t, w)]
+        # One with paths comes with its files, so one word of a long prompt is too little.
+        most = 1 if rule.get("paths") else 1.25
         for term, weight in weights.items():
+            weight = min(weight, most) if term[0] != FILE else weight
             if term[0] == RUNS or (term[0] == FILE and "." in term) or holders[term] <= _FEW:
-                weight = max(weight, min(1.25, 3 / len(marks))) if term in marks else weight
+                weight = max(weight, min(most, 3 / len(marks))) if term in marks else weight
             elif holders[term] <= _MOST_HOLDERS:
                 weight *= (_FEW / holders[term]) ** 0.25
             else:
@@ -54,12 +62,17 @@ def _weights(rule: Rule) -> dict[str, float]:
     setting += "".join(f" {word}" for word in set(words) if words.count(word) > 1 and word[4:])
     spans, own, framing = text.split("`")[1::2], terms(text), terms(setting) if setting else ()
     names = terms(" ".join([*_names(text), *(span for span in spans if " " not in span)]))
-    found = {}
+    found, main = {}, terms(_ASIDE.sub(" ", text))
     for term in own.union(framing):
         weight = _weight(term)
         if weight == _WORD_WEIGHT and term in names:
             weight = 1.1 if len(own) <= _LONG else 0.75
+        elif weight == _WORD_WEIGHT and term not in main and term not in framing:
+            weight = _TRADE_WEIGHT
+        elif weight == _PLAIN_WEIGHT:
+            weight *= min(1, _LONG / max(1, len(own)))
         found[term] = min(1.25, weight * (1.7 if term in framing else 1.4 if len(own) <= 6 else 1))
+    found |= {pair: _PHRASE_WEIGHT for pair in phrases(text) if not PLAIN.issuperset(pair.split())}
     found |= {RUNS + program: 1 for program in _programs(rule, spans, own)}
     return found | {name: 1.25 if "." in name else 0.4 for name in file_terms(f"{text} {setting}")}
 

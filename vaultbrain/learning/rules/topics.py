@@ -20,7 +20,7 @@ _ENDINGS = (".md", ".json", ".yaml", ".yml", ".toml", ".txt", ".py", ".js", ".ts
 _EMPTY = STOP_WORDS | {
     *("always", "never", "use", "using", "used", "uses", "prefer", "avoid", "instead", "only"),
     *("all", "every", "e", "g", "etc", "rather", "over", "unless", "ever", "proper", "properly"),
-    *("shouldn", "couldn", "wouldn", "haven", "hasn", "dont", "others"),
+    *("shouldn", "couldn", "wouldn", "haven", "hasn", "dont", "others", "vs", "versus"),
 }
 _SAME = {
     "db": "database",
@@ -79,12 +79,19 @@ def terms(text: str) -> set[str]:
     return found
 
 
+def phrases(text: str) -> set[str]:
+    """A term for each two words in a row: "unit test" says more than its words do apart."""
+    words = [word for word in text.casefold().translate(_BREAKS).split() if word not in _EMPTY]
+    roots = [_ONE.get(root, root) for root in map(stem, words)]
+    return {f"{one} {other}" for one, other in zip(roots, roots[1:], strict=False)}  # noqa: RUF007
+
+
 def file_terms(text: str) -> set[str]:
     """A term for each name in a path, or in the paths and file names that a text mentions."""
     found = set()
     for word in text.replace("\\", "/").replace("`", " ").lower().split():
         word = word.strip("()[]\"',;:?!").rstrip(".")
-        if "://" not in word and "(" not in word:
+        if "://" not in word and "(" not in word and word not in ("e.g", "i.e"):
             names = word.split("/")
             is_path = "." in names[-1][:-1] or not names[-1] or len(names) > 2
             found |= {FILE + name for name in names if is_path and name[2:] and "*" not in name}
