@@ -73,6 +73,16 @@ def measure(case, rounds):
     return seconds <= COLD_SECONDS and start <= WARM and given in ("at the start", "at prompt 1")
 
 
+def first_calls(cache):
+    """Return whether the first calls after the cache is wiped are answered in time."""
+    shutil.rmtree(cache)
+    call = {"tool_name": "Bash", "tool_input": {"command": "ls -l"}, "tool_response": {}}
+    seconds = [hook(name, "warm0", **call)[0] for name in ("PreToolUse", "PostToolUse") * 2]
+    print("first tool hooks with no cache:", *(f"{each:.2f}s" for each in seconds))
+    settle()
+    return max(seconds) <= COLD_SECONDS
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rules", type=int, default=10_000)
@@ -111,6 +121,7 @@ def main():
         met.append(measure(f"{options.rules:,} just curated", options.rounds))
         shutil.rmtree(cache)
         met.append(measure(f"{options.rules:,} curated, no cache", options.rounds))
+        met.append(first_calls(cache))
         os.chdir(Path(scratch).parent)
     return int(not all(met))
 

@@ -1,7 +1,9 @@
 """Checks as the hooks apply them, and the counts that they leave."""
 
 import json
+import os
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -9,6 +11,8 @@ from tests.support.desk import ClaudeSession, denial, told_model
 from tests.support.quick_session import QuickSession
 from tests.support.stored_sessions import claude_session, ran, tool
 from tests.support.vaults import files_holding
+from vaultbrain.clients import checking
+from vaultbrain.rules import jobs
 from vaultbrain.store import machine
 
 PNPM = "Use pnpm, not npm"
@@ -111,6 +115,35 @@ def test_on_trouble_the_call_goes_through(desk, agent, monkeypatch):
         assert agent.stopped("npm c") == ""
     desk.vault.rename(desk.home / "away")
     assert agent.stopped("npm d") == ""
+
+
+def test_a_large_vault_is_filed_by_one_job_and_no_call_waits_for_it(desk, agent, monkeypatch):
+    add(desk, PNPM, "--guard")
+    assert agent.stopped("npm a")
+    add(desk, "Use uv, not pip", "--guard")
+    asked, start = [], jobs.start
+    monkeypatch.setattr(jobs, "_SMALL_PENDING", 0)
+    monkeypatch.setattr(jobs, "start", lambda about: asked.append(about) or Mock(poll=lambda: None))
+    monkeypatch.setattr(checking, "_LONGEST_WAIT", 0)
+    assert agent.stopped("npm b")  # The last index serves meanwhile.
+    assert not agent.stopped("pip a")
+    (about,) = asked
+    assert start(about).wait() == 0
+    assert agent.stopped("pip a")
+    assert not list(desk.vault.glob(".git/vaultbrain/cache/checks/*.job"))
+
+
+def test_a_job_that_died_is_replaced(desk, agent, monkeypatch):
+    add(desk, PNPM, "--guard")
+    monkeypatch.setattr(jobs, "_SMALL_PENDING", 0)
+    with monkeypatch.context() as patched:
+        patched.setattr(jobs, "start", lambda about: Mock(poll=lambda: None))
+        patched.setattr(checking, "_LONGEST_WAIT", 0)
+        assert not agent.stopped("npm a")
+    (mark,) = desk.vault.glob(".git/vaultbrain/cache/checks/*.job")
+    os.utime(mark, (0, 0))
+    monkeypatch.setattr(checking, "_LONGEST_WAIT", 60)
+    assert agent.stopped("npm a")
 
 
 def test_a_project_that_opted_out_is_checked_and_not_counted(desk, agent):

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from vaultbrain.store.projects import Project
 
 _MOST_SHOWN = 5
+_LONGEST_WAIT = 1.3  # Seconds, while a large vault's checks are filed anew.
 
 
 def _safely(step: Callable[..., None]) -> Callable[..., None]:
@@ -113,7 +114,8 @@ def deeds_of(project: Project, call: ToolCall) -> Deeds:
 def _index(session: Session) -> CheckIndex:
     from vaultbrain.rules import check_index
 
-    return check_index.load(session.location(), session.project.name, session.project.stacks)
+    project = session.project
+    return check_index.load(session.location(), project.name, project.stacks, _LONGEST_WAIT)
 
 
 def _notes(session: Session) -> CheckNotes:

@@ -60,7 +60,7 @@ def at_prompt(session: Session, prompt: str) -> None:
             if given.owed:
                 _give_start(session, given, index, given.owed, is_current)
             given.note_index(index.path if index.size else "")
-            _give(session, given, relevance.to_prompt(index, prompt), AT_A_PROMPT)
+            _give(session, given, relevance.to_prompt(index, prompt, given), AT_A_PROMPT)
 
 
 def after_tool(session: Session, call: ToolCall) -> None:
@@ -75,7 +75,7 @@ def after_tool(session: Session, call: ToolCall) -> None:
             if all(entry.key in given for entry in _called_for(session, last, call)):
                 return
     with status.Step(session.client, status.READ):
-        index, is_current = _index(session, _START_SECONDS)
+        index, is_current = _index(session, _START_SECONDS, once=True)
         if not index:
             return
         with index:
@@ -86,13 +86,13 @@ def after_tool(session: Session, call: ToolCall) -> None:
             _give(session, given, _called_for(session, index, call), limits)
 
 
-def _index(session: Session, seconds: float) -> tuple[Index | None, bool]:
+def _index(session: Session, seconds: float, once: bool = False) -> tuple[Index | None, bool]:
     from vaultbrain.records import clock
     from vaultbrain.rules.indexing import Subject, in_time
 
     project = session.project
     subject = Subject(session.location(), project.name, project.stacks, project.root)
-    return in_time(subject, clock.current(), seconds)
+    return in_time(subject, clock.current(), seconds, once)
 
 
 def _called_for(session: Session, index: Index, call: ToolCall) -> Iterable[Entry]:

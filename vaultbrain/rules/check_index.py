@@ -11,9 +11,8 @@ import sys
 import time
 
 from vaultbrain import __version__
-from vaultbrain.records import actions
+from vaultbrain.rules.stamp import stamp
 from vaultbrain.store import files
-from vaultbrain.store.usage_notes import PERSONAL_RULES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
     from vaultbrain.store.location import Location
 
 _LONGEST_LIFE = 86400
-_RULE_NEWS = (actions.RULE.encode(), actions.FORGET.encode())
 # Each cue is some text that a call must hold for its rule to matter, in one of these.
 _COMMAND, _PATH, _ADDED = range(3)
 
@@ -70,26 +68,45 @@ class CheckIndex:
         self.guarded |= bool(rule.get("guard"))
 
 
-def load(location: Location, project: str, stacks: Collection[str]) -> CheckIndex:
+def load(
+    location: Location, project: str, stacks: Collection[str], seconds: float | None = None
+) -> CheckIndex:
+    """A hook says how many `seconds` it can wait. After that the last index serves, if any."""
     asked = f"{project} {sorted(stacks)}"
     path = location.cache("checks", f"{int.from_bytes(os.fsencode(asked)) % 65521}.bin")
-    version = ascii([asked, _version(location)])
-    try:
-        kept, spool, (since, until), fields = marshal.loads(files.read_if_present(path) or b"")
-        if kept == version and since <= time.time() < until and not _has_news(location, *spool):
-            index = CheckIndex()
-            vars(index).update(fields)
-            return index
-    except (EOFError, ValueError, TypeError):
-        pass  # There is none yet, or it is damaged.
-    spool = _spool_end(location)  # Before reading, so that what arrives meanwhile is news.
+    index, is_current = _kept(path, asked, location)
+    if not is_current and seconds is not None:
+        from vaultbrain.rules import jobs
+
+        if not jobs.is_small(location):
+            about = [location.root, project, ",".join(stacks), "", "--checks"]
+            if not jobs.wait(
+                path, about, lambda: _kept(path, asked, location)[1], seconds, once=True
+            ):
+                return index
+            index, is_current = _kept(path, asked, location)
+    if is_current:
+        return index
+    version = _version(location)  # Before reading, so that what arrives meanwhile is news.
     index, life = _build(location, project, stacks)
     span = (time.time(), time.time() + life)
     try:  # noqa: SIM105 - contextlib is too slow an import for hooks.
-        files.write_atomically(path, marshal.dumps((version, spool, span, vars(index))))
+        files.write_atomically(path, marshal.dumps((asked, version, span, vars(index))))
     except OSError:
         pass  # A read-only vault is only slower.
     return index
+
+
+def _kept(path: str, asked: str, location: Location) -> tuple[CheckIndex, bool]:
+    index = CheckIndex()
+    try:
+        whose, version, (since, until), fields = marshal.loads(files.read_if_present(path) or b"")
+        if whose != asked or version[0] != __version__:
+            return index, False
+        vars(index).update(fields)
+        return index, version == _version(location) and since <= time.time() < until
+    except (EOFError, ValueError, TypeError):
+        return index, False  # There is none yet, or it is damaged.
 
 
 def _build(location: Location, project: str, stacks: Collection[str]) -> tuple[CheckIndex, float]:
@@ -107,34 +124,7 @@ def _build(location: Location, project: str, stacks: Collection[str]) -> tuple[C
 
 
 def _version(location: Location) -> list[object]:
-    """What `rules.version` covers, but for the spool, told from the files alone."""
-    local = [files.listing(location.local(name), "") for name in ("outbox", "sealing")]
-    own = _identity(location.local(PERSONAL_RULES))
-    clock = os.environ.get("VAULTBRAIN_NOW")
-    return [__version__, sys.hexversion, clock, location.head(), local, own]
-
-
-def _identity(path: str) -> tuple[int, int, int] | None:
-    try:
-        stat = os.stat(path)
-    except FileNotFoundError:
-        return None
-    return stat.st_ino, stat.st_size, stat.st_mtime_ns
-
-
-def _spool_end(location: Location) -> tuple[int, int]:
-    return (_identity(location.spool) or (0, 0))[:2]
-
-
-def _has_news(location: Location, inode: int, size: int) -> bool:
-    """Most of what is appended to the spool is dispatches, which change no rule."""
-    now = _spool_end(location)
-    if now == (inode, size):
-        return False
-    if size and (now[0] != inode or now[1] < size):
-        return True
-    added = (files.read_if_present(location.spool, size) or b"").lower()
-    return any(action in added for action in _RULE_NEWS)
+    return [__version__, sys.hexversion, os.environ.get("VAULTBRAIN_NOW"), stamp(location)]
 
 
 def _spellings(command: Command) -> list[str]:

@@ -1,4 +1,4 @@
-"""The work that is too large for a hook, or needs a parser: run as `python -m`, by `indexing`."""
+"""The work that is too large for a hook, or needs a parser: run as `python -m`, by `jobs`."""
 
 import gc
 import os
@@ -6,8 +6,9 @@ import sys
 
 from filelock import FileLock
 
-from vaultbrain.rules import check_index, index_build, indexing, project_file
+from vaultbrain.rules import check_index, index_build, indexing, jobs
 from vaultbrain.rules.instruction_lines import lines_in
+from vaultbrain.store import files
 from vaultbrain.store.reader import Reader
 
 _LONGEST_WAIT = 120
@@ -20,8 +21,11 @@ def main(vault: str, project: str, stacks: str, root: str, *options: str) -> Non
             lines_in(reader, root)
             return
         subject = indexing.Subject(reader.location, project, stacks.split(",") * bool(stacks), root)
+        if "--checks" in options:
+            check_index.load(reader.location, project, subject.stacks)
+            return
         os.makedirs(os.path.dirname(subject.path), exist_ok=True)
-        if indexing.size_of(project_file.path_in(root)) > indexing.SMALL_PROJECT_FILE:
+        if subject.has_large_file():
             # A large project file must not hold up the vault's own rules.
             index_build.build(reader, subject, whole=False).close()
         with FileLock(f"{subject.path}.lock", timeout=_LONGEST_WAIT):  # One job does the work.
@@ -30,4 +34,8 @@ def main(vault: str, project: str, stacks: str, root: str, *options: str) -> Non
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    try:
+        main(*sys.argv[1:])
+    finally:
+        if sys.argv[-1].startswith(jobs.MARK):
+            files.remove(sys.argv[-1].removeprefix(jobs.MARK))

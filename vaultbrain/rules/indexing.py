@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
-import os
 import sys
-import time
 from zlib import adler32, crc32
 
 from vaultbrain import __version__
-from vaultbrain.rules import index, personal, project_file
+from vaultbrain.rules import index, jobs, project_file
 from vaultbrain.rules.instructions import followed
-from vaultbrain.rules.stamp import sealed_files, stamp
+from vaultbrain.rules.stamp import stamp
 from vaultbrain.store.memo import version_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection
     from datetime import datetime
-    from subprocess import Popen
 
     from vaultbrain.rules.index import Index
     from vaultbrain.store.location import Location
     from vaultbrain.store.reader import Reader
 
-# Up to these sizes a hook does the work itself, in well under a second.
-_SMALL_PENDING, _SMALL_GIT_INDEX, SMALL_PROJECT_FILE = 1_000_000, 80_000, 100_000
+_SMALL_FILE = 100_000  # Up to this size a hook parses the project's own file itself.
 
 
 class Subject:
@@ -64,6 +60,14 @@ class Subject:
         found.close()
         return None
 
+    def is_kept(self, now: datetime) -> bool:
+        if found := self.kept(now):
+            found.close()
+        return bool(found)
+
+    def has_large_file(self) -> bool:
+        return bool(self.root and jobs.size_of(project_file.path_in(self.root)) > _SMALL_FILE)
+
 
 def current(reader: Reader, project: str, stacks: Collection[str], root: str | None) -> Index:
     """Take as long as it takes."""
@@ -75,54 +79,20 @@ def current(reader: Reader, project: str, stacks: Collection[str], root: str | N
     return build(reader, subject)
 
 
-def in_time(subject: Subject, now: datetime, seconds: float) -> tuple[Index | None, bool]:
-    """Return the best index to be had within the time, and whether it is current.
-
-    Large work goes to a process of its own, which finishes even if the hook cannot wait for it.
-    """
+def in_time(
+    subject: Subject, now: datetime, seconds: float, once: bool = False
+) -> tuple[Index | None, bool]:
+    """Return the best index to be had within the time, and whether it is current."""
     if found := subject.kept(now):
         return found, True
-    if not _is_small(subject):
-        job, deadline = start_job(subject), time.monotonic() + seconds
-        seen = version_of(subject.path)
-        while job.poll() is None:  # If it fails, the same work done here says why.
-            if seen != (seen := version_of(subject.path)) and (found := subject.kept(now)):
-                return found, True
-            if time.monotonic() >= deadline:
-                return index.opened(subject.path), False
-            time.sleep(0.01)
+    location, root = subject.location, subject.root
+    if not jobs.is_small(location) or subject.has_large_file() or subject.is_behind_its_files():
+        about = [location.root, subject.project, ",".join(subject.stacks), root or ""]
+        if not jobs.wait(subject.path, about, lambda: subject.is_kept(now), seconds, once=once):
+            return index.opened(subject.path), False
+        if found := subject.kept(now):
+            return found, True
     from vaultbrain.store.reader import Reader
 
-    with Reader(subject.location, now) as reader:
-        return current(reader, subject.project, subject.stacks, subject.root), True
-
-
-def start_job(subject: Subject, *options: str) -> Popen[bytes]:
-    import subprocess
-
-    about = [subject.location.root, subject.project, ",".join(subject.stacks), subject.root or ""]
-    detached = ("CREATE_NO_WINDOW", "CREATE_NEW_PROCESS_GROUP")  # Windows alone has these.
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", "vaultbrain.rules.index_job", *about, *options],
-        cwd=subject.location.root,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-        creationflags=sum(getattr(subprocess, flag, 0) for flag in detached),
-    )
-
-
-def size_of(*paths: str) -> int:
-    return sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
-
-
-def _is_small(subject: Subject) -> bool:
-    location, root = subject.location, subject.root
-    waiting = [location.spool, *sealed_files(location), location.local(personal.FILE)]
-    return (
-        size_of(*waiting) <= _SMALL_PENDING
-        and size_of(os.path.join(location.git_dir, "index")) <= _SMALL_GIT_INDEX
-        and not (root and size_of(project_file.path_in(root)) > SMALL_PROJECT_FILE)
-        and not subject.is_behind_its_files()
-    )
+    with Reader(location, now) as reader:
+        return current(reader, subject.project, subject.stacks, root), True

@@ -37,10 +37,10 @@ def lines_in(reader: Reader, root: str | None) -> list[Line]:
         from contextlib import suppress
         from subprocess import TimeoutExpired
 
-        from vaultbrain.rules.indexing import Subject, start_job
+        from vaultbrain.rules import jobs
 
         with suppress(TimeoutExpired):
-            start_job(Subject(reader.location, "", (), root), "--lines").wait(_HOOK_SECONDS)
+            jobs.start([reader.location.root, "", "", root, "--lines"]).wait(_HOOK_SECONDS)
         rows = memo.recall(reader.location, name, version) or []
     elif rows is None:
         rows = [row for path, folder in found.items() for row in _rows(path, folder, root)]

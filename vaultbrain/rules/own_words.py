@@ -8,7 +8,7 @@ import os
 from vaultbrain.learning.rules.stances import Stances, approval_of
 from vaultbrain.records import rule as record
 from vaultbrain.store import files
-from vaultbrain.store.contributor import OWN_WORDS
+from vaultbrain.store.location import OWN_WORDS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""What the rules depend on, for caches. It parses nothing and opens no database."""
+"""What the rules depend on, for caches. Tool hooks use it, so it parses nothing."""
 
 from __future__ import annotations
 
@@ -6,11 +6,9 @@ import os
 from zlib import crc32
 
 from vaultbrain.records import actions
-from vaultbrain.rules.personal import FILE as PERSONAL
 from vaultbrain.store import files
-from vaultbrain.store.contributor import OWN_WORDS
+from vaultbrain.store.location import OUTBOX, OWN_WORDS, PERSONAL_RULES, SEALING
 from vaultbrain.store.memo import version_of
-from vaultbrain.store.pending import OUTBOX, SEALING
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +19,7 @@ _USUALLY_WITHIN = 200_000  # Bytes of the spool's end.
 
 def stamp(location: Location) -> list[object]:
     """Changes whenever `reading.given_rules` may, but for the clock. Take it before reading."""
-    local = [version_of(location.local(name)) for name in (PERSONAL, OWN_WORDS)]
+    local = [version_of(location.local(name)) for name in (PERSONAL_RULES, OWN_WORDS)]
     sealed = [os.path.basename(path) for path in sealed_files(location)]
     return [location.head(), _last_word(location.spool), sealed, *local]
 
@@ -35,7 +33,7 @@ def _last_word(spool: str) -> list[int]:
     """The place and checksum of the last event on rules. The spool only grows, so that will do."""
     size = os.path.getsize(spool) if os.path.exists(spool) else 0
     for start in dict.fromkeys([max(0, size - _USUALLY_WITHIN), 0]):
-        data = files.read_if_present(spool, start) or b""
+        data = (files.read_if_present(spool, start) or b"").lower()
         at = max(data.rfind(f'"{action}"'.encode()) for action in (actions.RULE, actions.FORGET))
         if at >= 0:
             return [start + at, crc32(data[at : data.find(b"\n", at)])]

@@ -8,9 +8,8 @@ from vaultbrain.errors import VaultError
 from vaultbrain.records import actions, layout, quick_json
 from vaultbrain.store import json_lines, machine, pending
 from vaultbrain.store.cache import Cache
-from vaultbrain.store.location import Location
+from vaultbrain.store.location import PERSONAL_RULES, Location
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.usage_notes import PERSONAL_RULES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

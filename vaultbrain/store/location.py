@@ -8,6 +8,11 @@ from vaultbrain.records import layout
 JOURNAL = "journal.json"
 CONFLICT = "conflict.txt"  # Why the last try to catch up stopped, since an idle job tells nobody.
 
+OUTBOX, SEALED, SEALING = "outbox", "sealed", "sealing"
+PERSONAL_RULES = "personal-rules.jsonl"
+# What was said about rules on this clone. One with a pseudonym and no such file is an older one.
+OWN_WORDS = "own-words.jsonl"
+
 
 class Location:
     def __init__(self, root: str | os.PathLike[str]) -> None:

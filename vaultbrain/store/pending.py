@@ -7,6 +7,7 @@ import os
 
 from vaultbrain.records import events
 from vaultbrain.store import files
+from vaultbrain.store.location import OUTBOX, SEALING
 from vaultbrain.store.read_events import read_events
 
 TYPE_CHECKING = False
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
     from vaultbrain.store.location import Location
 
     Identify = Callable[[Event], Event]
-
-OUTBOX, SEALED, SEALING = "outbox", "sealed", "sealing"
 
 
 class Pending:

@@ -18,7 +18,7 @@ from vaultbrain.records.policy import Policy
 from vaultbrain.records.redaction import redact
 from vaultbrain.store import feed, files, own_names, pending, set_aside, usage_notes
 from vaultbrain.store.contributor import contributor
-from vaultbrain.store.location import Location
+from vaultbrain.store.location import OUTBOX, SEALED, SEALING, Location
 
 _QUIET_SECONDS = 7 * 86400
 _PARCEL_EVENTS = 2000
@@ -37,12 +37,12 @@ class Sealer:
     def seal(self) -> list[Event]:
         """Return every event that waits for the curator. The caller holds the vault."""
         location = self.location
-        sealed = files.listing(location.local(pending.SEALED), ".jsonl")
+        sealed = files.listing(location.local(SEALED), ".jsonl")
         name = digest([clock.stamp(self.now), [os.path.basename(path) for path in sealed]])[:16]
         if not self.dry_run:
             usage_notes.close(location, self.policy)
-            self._take_spool(location.local(pending.SEALING, f"{name}.0.jsonl"))
-        sources = [*sealed, *files.listing(location.local(pending.SEALING), ".jsonl")]
+            self._take_spool(location.local(SEALING, f"{name}.0.jsonl"))
+        sources = [*sealed, *files.listing(location.local(SEALING), ".jsonl")]
         mended = self._take_mended()
         if self.dry_run:
             found = mended + [e for path in sources for e in self._read(path, *_position(path))[0]]
@@ -103,7 +103,7 @@ class Sealer:
         own_names.note(self.location, found)
         for first in range(0, len(found), _PARCEL_EVENTS):
             write_parcel(self.location, found[first : first + _PARCEL_EVENTS])
-        drained = self.location.local(pending.SEALED, f"{name}.{end}.jsonl")
+        drained = self.location.local(SEALED, f"{name}.{end}.jsonl")
         if path != drained:
             os.makedirs(os.path.dirname(drained), exist_ok=True)
             os.replace(path, drained)
@@ -136,7 +136,7 @@ def rewrite_outbox(location: Location, batch: list[Event]) -> None:
 
 
 def write_parcel(location: Location, batch: list[Event]) -> str:
-    path = location.local(pending.OUTBOX, f"{digest(batch)[:32]}.jsonl")
+    path = location.local(OUTBOX, f"{digest(batch)[:32]}.jsonl")
     files.write_atomically(path, feed.dump(batch), durable=True)
     return path
 

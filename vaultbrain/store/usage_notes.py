@@ -10,6 +10,7 @@ import time
 
 from vaultbrain.records import actions
 from vaultbrain.store import files, json_lines
+from vaultbrain.store.location import PERSONAL_RULES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,8 +19,6 @@ if TYPE_CHECKING:
     from vaultbrain.records.events import Event
     from vaultbrain.records.policy import Policy
     from vaultbrain.store.location import Location
-
-PERSONAL_RULES = "personal-rules.jsonl"
 
 _FOLDER, _OPEN, _CLOSED = "usage", ".open", ".closed"
 _PERSONAL = "personal-usage.jsonl"
