@@ -32,7 +32,7 @@ class Given:
         self._path = os.path.join(state_dir(), "given", f"{name}.{suffix}.txt")
         self._read()
 
-    def __contains__(self, key: str) -> bool:
+    def __contains__(self, key: object) -> bool:
         return key in self._at_start or key in self._later
 
     def __len__(self) -> int:
