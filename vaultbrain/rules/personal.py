@@ -7,6 +7,7 @@ from vaultbrain.records import clock, events
 from vaultbrain.records.rule import named_by
 from vaultbrain.store import feed, files
 from vaultbrain.store.files import append_line
+from vaultbrain.store.location import PERSONAL_RULES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,12 +16,10 @@ if TYPE_CHECKING:
     from vaultbrain.records.events import Event
     from vaultbrain.store.reader import Reader
 
-FILE = "personal-rules.jsonl"
-
 
 def read(reader: Reader) -> list[Event]:
     found = []
-    for line in (files.read_if_present(reader.location.local(FILE)) or b"").splitlines():
+    for line in (files.read_if_present(reader.location.local(PERSONAL_RULES)) or b"").splitlines():
         try:
             found.append(feed.read_event(line))
         except InvalidInput:
@@ -31,7 +30,7 @@ def read(reader: Reader) -> list[Event]:
 def append(reader: Reader, batch: Iterable[Event]) -> list[Event]:
     now = clock.stamp(reader.now)
     checked = [events.identified(feed.checked(event), now, "personal") for event in batch]
-    append_line(reader.location.local(FILE), feed.dump(checked))
+    append_line(reader.location.local(PERSONAL_RULES), feed.dump(checked))
     return checked
 
 
@@ -47,4 +46,4 @@ def erase(reader: Reader, rule_ids: Collection[str]) -> None:
     """Delete every event of these rules."""
     if rule_ids:
         kept = (event for event in read(reader) if named_by(event) not in rule_ids)
-        files.write_atomically(reader.location.local(FILE), feed.dump(kept))
+        files.write_atomically(reader.location.local(PERSONAL_RULES), feed.dump(kept))

@@ -2,10 +2,7 @@
 
 from vaultbrain.records.digest import digest
 from vaultbrain.store import files
-from vaultbrain.store.location import Location
-
-# What was said about rules on this clone. One with a pseudonym and no such file is an older one.
-OWN_WORDS = "own-words.jsonl"
+from vaultbrain.store.location import OWN_WORDS, Location
 
 
 def contributor(location: Location) -> str:
@@ -23,6 +20,7 @@ def contributor(location: Location) -> str:
     person = email or f"{os.path.expanduser('~')}@{platform.node()}"
     name = "c-" + digest(["contributor", person.lower()])[:12]
     with contextlib.suppress(OSError):  # A read-only vault can still be read.
+        # A clone with a pseudonym and no such file is one that an earlier release used.
         files.append_line(location.local(OWN_WORDS), b"")
         files.write_atomically(location.local("contributor"), f"{name}\n".encode())
     return name
