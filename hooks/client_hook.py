@@ -3,6 +3,7 @@
 Python compiles a script afresh each time, so this one only finds the package and calls it.
 """
 
+import gc
 import os
 import sys
 
@@ -24,6 +25,7 @@ class SiteOnDemand:
 
 
 if __name__ == "__main__" and os.environ.get("VAULTBRAIN_HOOKS", "").lower() not in OFF:
+    gc.disable()  # The process is over before there is much to collect.
     above = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     sys.path.append(above.removesuffix(os.path.join(os.sep, "vaultbrain", "_data")))
     sys.meta_path.append(SiteOnDemand())

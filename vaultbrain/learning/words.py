@@ -4,21 +4,19 @@ import re
 
 from vaultbrain.learning.stems import STOP_WORDS, stem
 
-_PATH = re.compile(
-    r"""^\W*[/\\] | ://            # rooted, relative to . or ~, or a URL
+# Those left as text are compiled only for a task that could match them.
+_PATH = r"""(?x)
+        ^\W*[/\\] | ://            # rooted, relative to . or ~, or a URL
       | [/\\].*[/\\] | \\          # two separators; a lone slash may mean "or"
-      | /[^/]*\.\w | /\W*$         # ends in a file name or a slash""",
-    re.VERBOSE,
-)
-_UUID = re.compile(r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b")
-_NUMBERED_ERROR = re.compile(
-    r"\b(?:error|errno|status|http|exit)(?: code)?[ :#]{1,3}(\d{1,5})\b(?!\.\d)"
-    r"|\b([45]\d\d)(?= (?:error|status|response))",
-    re.IGNORECASE,
+      | /[^/]*\.\w | /\W*$         # ends in a file name or a slash"""
+_UUID = r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b"
+_NUMBERED_ERROR = (
+    r"(?i)\b(?:error|errno|status|http|exit)(?: code)?[ :#]{1,3}(\d{1,5})\b(?!\.\d)"
+    r"|\b([45]\d\d)(?= (?:error|status|response))"
 )
 # A code such as ORA-00942, or a word; the ASCII punctuation is what parts words.
 _TOKEN = re.compile(r"[A-Za-z]{2,8}-\d{3,5}\b|error-\d+|[^\x00-/:-@\[-`{-\x7f]+(?:\+\+|\#(?!\w))?")
-_NUMBER_OR_HASH = re.compile(
+_NUMBER_OR_HASH = (
     r"v?\d+(?:[kmgt]i?b?|[mnu]?s|h|x|px|st|nd|rd|th)?|[1-9]\d*x\d+|\d+t\d+z?|\d+z"
     r"|(?=[a-f]*\d)(?![a-f]\d{1,6}$)[0-9a-f]{7,}|0x(?![8c][0-9a-f]{7}$)[0-9a-f]+"
 )
@@ -62,9 +60,17 @@ def _terms(tokens: list[str]) -> dict[str, str]:
 def _tokens(text: str) -> list[str]:
     if not text.isascii():
         text = _spaced(text)
-    text = " ".join(chunk for chunk in _UUID.sub(" ", text).split() if not _PATH.search(chunk))
-    text = _NUMBERED_ERROR.sub(lambda found: f"{found[0]} error-{found[1] or found[2]}", text)
-    return [token for token in _TOKEN.findall(text) if not _NUMBER_OR_HASH.fullmatch(token.lower())]
+    if "-" in text:
+        text = re.sub(_UUID, " ", text)
+    chunks = text.split()
+    if "/" in text or "\\" in text:
+        chunks = [chunk for chunk in chunks if not re.search(_PATH, chunk)]
+    text = " ".join(chunks)
+    if not any(map(str.isdecimal, text)):
+        return _TOKEN.findall(text)
+    text = re.sub(_NUMBERED_ERROR, lambda found: f"{found[0]} error-{found[1] or found[2]}", text)
+    is_number = re.compile(_NUMBER_OR_HASH).fullmatch
+    return [token for token in _TOKEN.findall(text) if not is_number(token.lower())]
 
 
 def _parts(token: str) -> list[str]:

@@ -1,6 +1,12 @@
 """Canonical JSON and the hashes that name things by their content."""
 
 import json
+import sys
+
+try:  # Python's own, since `hashlib` loads OpenSSL, which costs a hook a third of a start-up.
+    sha256 = __import__("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256
+except ImportError:  # Some distributions build Python without it.
+    from hashlib import sha256
 
 
 def canonical(value: object) -> str:
@@ -9,9 +15,7 @@ def canonical(value: object) -> str:
 
 def digest(value: object) -> str:
     """Return the SHA-256 of a JSON value, in hex."""
-    import hashlib  # Loads OpenSSL, which a hook that hashes nothing should not pay for.
-
-    return hashlib.sha256(canonical(value).encode("utf-8", "surrogatepass")).hexdigest()
+    return str(sha256(canonical(value).encode("utf-8", "surrogatepass")).hexdigest())
 
 
 def is_forgotten(text: object) -> bool:
