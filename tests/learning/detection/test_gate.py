@@ -46,3 +46,12 @@ def test_the_word_lists_invent_hardly_any_rule(rows):
 )
 def test_each_way_of_stating_a_rule_passes(prompt, passes):
     assert may_state_rule(prompt) is passes
+
+
+def test_the_gate_knows_rules_with_no_obvious_cue_from_reports_that_hold_one():
+    def share(name):
+        lines = (Path(__file__).parent / "prompts" / name).read_text("utf-8").splitlines()
+        return sum(map(may_state_rule, lines)) / len(lines)
+
+    assert share("rules.txt") >= 0.85
+    assert share("others.txt") <= 0.07
