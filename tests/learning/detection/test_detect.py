@@ -40,6 +40,8 @@ def test_real_questions_and_orders_hardly_ever_read_as_rules(name):
         ),
         ("```\nnpm ERR! never use x\n```\nAlways use pnpm.", ["Always use pnpm"]),
         ("No, use pnpm", ["Use pnpm"]),
+        ("add to CLAUDE.md that we always use uv", ["We always use uv"]),
+        ("remember: the dev server is on port 4000", ["The dev server is on port 4000"]),
         ("Never do that again", []),
         ("From now on, always do it like that", []),
         ("No, use the blue one, not the red one", []),
@@ -52,6 +54,11 @@ def test_real_questions_and_orders_hardly_ever_read_as_rules(name):
 )
 def test_only_the_users_own_rule_is_kept(prompt, rules):
     assert [signal.text for signal in detect(prompt)] == rules
+
+
+def test_each_plain_form_gives_a_rule_and_its_look_alikes_none():
+    lines = (Path(__file__).parent / "prompts/forms.txt").read_text("utf-8").splitlines()
+    assert [line for line in lines if bool(detect(line[1:])) != (line[0] == "+")] == []
 
 
 def test_approval_is_a_weaker_signal_than_a_correction():

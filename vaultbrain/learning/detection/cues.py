@@ -28,6 +28,18 @@ _DECLARING = phrases(
     the convention here is, the convention here is to, our rule is, the rule is, our policy is
     our policy is to, our standard is, our standard is to, our style is, house style is"""
 )
+# What follows one of these, and a colon, is dictated to be kept: "Remember: the API is frozen".
+_DICTATING = ("remember", "rule", "convention", "policy", "in mind")
+_TO_RECORD = tuple(
+    f"{verb} {what}{joint}"
+    for verb, what in (
+        *(("add", f"to {file}") for file in ("agents.md", "claude.md", "memory", "your memory")),
+        *((verb, "a rule") for verb in ("add", "make", "create", "write")),
+        ("make", "a note"),
+    )
+    for joint in (": ", " that ", " to ")
+)
+_RULE_OPENINGS = ("always ", "never ", "we ", "you ", "don't ", "do not ", "use ")
 _CORRECTING = phrases(
     """no, nope, nah, wrong, incorrect, actually, again, once again, ugh, argh, oops, wait, stop
     correction, i said, as i said, like i said, i told you, i told you to, i told you already
@@ -66,7 +78,7 @@ class Statement:
 
     def __init__(self, sentence: str) -> None:
         self.text = sentence.replace("’", "'").strip().rstrip(" .!?。！*")
-        self.corrects = self.declared = self.lasting = self.polite = False
+        self.corrects = self.declared = self.lasting = self.polite = self.dictated = False
         while self._drop_lead_in():
             pass
         self.announced = self.lasting
@@ -96,7 +108,7 @@ class Statement:
 
     def is_passing(self) -> bool:
         """Whether it is about one occasion or one spot in the code, or is only a thought."""
-        following = zip(self.words, self.words[1:], strict=False)
+        following = () if self.dictated else zip(self.words, self.words[1:], strict=False)
         return (
             self.holds(_FOR_NOW)
             or not _POINTERS.isdisjoint(self.words)
@@ -105,6 +117,11 @@ class Statement:
 
     def _drop_lead_in(self) -> bool:
         lower = self.text.lower()
+        for lead in _TO_RECORD:
+            # With any other opening, it may be a rule for a firewall or a style sheet.
+            if lower.startswith(lead) and lower.startswith(_RULE_OPENINGS, len(lead)):
+                self.text, self.declared = self.text[len(lead) :], True
+                return True
         for cue, leads in (
             ("lasting", _FOR_GOOD + _WHOLE_PROJECT),
             ("", _FILLERS),
@@ -115,6 +132,7 @@ class Statement:
                 if lower.startswith(lead) and _stands_alone(lead, lower[len(lead) :]):
                     if cue:
                         setattr(self, cue, True)
+                    self.dictated |= lead.endswith(_DICTATING) and lower.startswith(":", len(lead))
                     self.text = self.text[len(lead) :].lstrip(_OPENING_MARKS)
                     return True
         for lead in _POLITE:

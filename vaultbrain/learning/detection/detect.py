@@ -9,6 +9,7 @@ _CUES = (
     *("from now", "from here", "forward", "future", "rule", "convention", "remember", "policy"),
     *("in mind", "in general", "default", "around here", "henceforth", "style is", "standard is"),
     *("usa", "utilise", "immer", " nie", "ahora", "repo", "project", "codebase"),
+    *("time you", "stop ", "t add ", "generated", " not ", " in commit", " in code"),
 )
 _LONGEST_PROMPT = 20_000
 _LONGEST_RULE = 240
@@ -48,7 +49,7 @@ def _approval(said: list[str]) -> str | None:
 
 def _stated(said: list[str]) -> list[str]:
     from vaultbrain.learning.detection.cues import Statement
-    from vaultbrain.learning.detection.forms import is_rule
+    from vaultbrain.learning.detection.forms import is_about_process, is_rule
     from vaultbrain.learning.detection.setting import asks, orders_work, quotes_others
 
     rules: list[str] = []
@@ -60,7 +61,8 @@ def _stated(said: list[str]) -> list[str]:
         corrects = statement.corrects = corrects or statement.corrects
         statement.declared |= declared
         declared |= sentence.endswith(":")
-        crowded = len(said) > _MOST_SENTENCES and not (statement.announced or statement.declared)
+        stands_out = statement.announced or statement.declared or is_about_process(statement)
+        crowded = len(said) > _MOST_SENTENCES and not stands_out
         if asks(sentence, statement) or crowded or sentence.endswith(":"):
             after_ban = False
         elif after_ban and statement.opens(("use",)) and not statement.is_passing():
