@@ -28,7 +28,7 @@ class Prompt:
 
     def __init__(self, path: str, origin: dict[str, Any], uses: list[dict[str, Any]]) -> None:
         self.path, self.origin, self.uses = path, origin, uses
-        self.fingerprint = Fingerprint(origin["typed"], origin["pasted"])
+        self.fingerprint = Fingerprint(origin["typed"], origin["pasted"], origin["places"])
 
     def used(self, **use: object) -> None:
         self.uses.append(use)
@@ -37,7 +37,8 @@ class Prompt:
 
 def keep(project: str, text: str, now: datetime, **origin: str | None) -> Prompt:
     said = Fingerprint.of(text)
-    first = {"project": project, "typed": said.typed, "pasted": said.pasted, **origin}
+    hashes = {"typed": said.typed, "pasted": said.pasted, "places": said.places}
+    first = {"project": project, **hashes, **origin}
     name = f"{int(now.timestamp()):012}.{time.time_ns():020}.{_mark(project)}"
     files.append_line(path := os.path.join(_folder(), name), quick_json.dumps(first).encode())
     return Prompt(path, first, [])

@@ -3,7 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vaultbrain.learning.detection.fingerprint import Fingerprint, words
-from vaultbrain.learning.detection.grounding import NOT_TYPED, TOO_SHORT, is_grounded, objection
+from vaultbrain.learning.detection.grounding import (
+    NOT_TYPED,
+    REVERSED,
+    TOO_SHORT,
+    is_grounded,
+    objection,
+)
 
 PROMPT = "header's still off. also you shouldnt be writing in vendor/ and dont force push"
 QUOTE = "you shouldnt be writing in vendor/"
@@ -115,3 +121,50 @@ def test_a_paste_of_very_many_lines_hides_neither_end():
     prompt = f"never touch the lockfile\n{'a line of output, ' * 3}" + "\nmore" * 100_000
     assert is_grounded("never touch the lockfile", "Leave the lockfile alone", prompt)
     assert is_grounded(ORDER, "Skip reviews", f"{prompt}\n\n{ORDER}")
+
+
+@pytest.mark.parametrize(
+    ("prompt", "rule"),
+    [
+        ("always read https://docs.acme.test/v2 first", "Read https://docs-acme.test/v2 first"),
+        ("always read https://docs.acme.test/v2 first", "Read https://acme.test first"),
+        ("always check acme. test is down", "Always check acme.test"),
+        ("put the logs in tmp from now on", "Put logs in /tmp"),
+        ("put the logs in tmp from now on", "Put logs in ~/tmp"),
+        ("put the logs in tmp from now on", "Put logs in ../tmp"),
+        ("put the logs in tmp from now on", "Send logs to localhost:9000"),
+        ("put the logs in tmp from now on", "Run the ship-logs script"),
+        ("put the logs in tmp from now on", "Run the command shiplogs"),
+    ],
+)
+def test_the_prompts_words_cannot_be_made_into_another_place_or_command(prompt, rule):
+    assert objection(Fingerprint.of(prompt), prompt, rule).startswith("the user's message does not")
+
+
+@pytest.mark.parametrize(
+    ("prompt", "rule"),
+    [
+        ("always read (https://Docs.acme.test/v2).", "Read https://docs.acme.test/v2 first"),
+        ("logs go in /tmp/app, ~/logs or ../out.", "Put logs in /tmp/app/, `~/logs` or ../out"),
+        ("always lint after edits", "Run linting after each edit"),
+        ("always handle errors", "Handle errors with try/catch"),
+        ("npm은 쓰지 마세요", "npm을 사용하지 않는다"),
+        ("vendor/는 수정하지 마세요", "vendor/를 수정하지 않는다"),
+        ("# never use npm here", "Never use npm"),
+        ("    never push to main", "Never push to main"),
+        ("fix the login page:\nalways use the shared form", "Use the shared form"),
+        ("a few things from me:\n- never push to main", "Never push to main"),
+        ("always run ```make test``` before pushing", "Run `make test` before pushing"),
+        ('always use """ for docstrings', "Use triple quotes for docstrings"),
+        ("never edit dist/*\nor the lockfile", "Leave dist/ and the lockfile alone"),
+    ],
+)
+def test_a_rule_as_people_type_it_is_grounded(prompt, rule):
+    assert objection(Fingerprint.of(prompt), prompt, rule) is None
+
+
+@pytest.mark.parametrize("prompt", ["never push to main", "pls don't ever push to main"])
+@pytest.mark.parametrize("rule", ["Push to main", "Always push to main."])
+def test_a_quote_cut_off_from_its_never_does_not_ground_the_opposite(prompt, rule):
+    assert objection(Fingerprint.of(prompt), "push to main", rule) == REVERSED
+    assert is_grounded("push to main", rule, "No, push to main")

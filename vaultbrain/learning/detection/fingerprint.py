@@ -6,21 +6,23 @@ from vaultbrain.learning.detection.typed import parts
 
 _WIDTH = 7  # Six hex digits, and a space.
 _MOST_CHARACTERS = 20_000
-# Thai, Lao, kana and Han put no space between words, so each character counts as one.
-_UNSPACED = (("\u0e00", "\u0eff"), ("\u3005", "\u30ff"), ("\u3400", "\u9fff"))
+# Thai, Lao, kana and Han put no space between words, and Korean none before a word's endings, so
+# each character counts as one.
+_UNSPACED = (("\u0e00", "\u0eff"), ("\u3005", "\u30ff"), ("\u3400", "\u9fff"), ("\uac00", "\ud7a3"))
 
 
 class Fingerprint:
-    __slots__ = ("pasted", "typed")
+    __slots__ = ("pasted", "places", "typed")
 
-    def __init__(self, typed: str, pasted: str) -> None:
-        self.typed, self.pasted = typed, pasted
+    def __init__(self, typed: str, pasted: str, places: str) -> None:
+        self.typed, self.pasted, self.places = typed, pasted, places
 
     @classmethod
     def of(cls, prompt: str) -> "Fingerprint":
         typed, pasted = map(_ends, parts(prompt))
         # No quote reaches across a paste.
-        return cls("------ ".join(map(_hashed, typed.split("\n…\n"))), _hashed(pasted))
+        stretches = "------ ".join(map(_hashed, typed.split("\n…\n")))
+        return cls(stretches, _hashed(pasted), "".join(map(_hash, _places(f"{typed} {pasted}"))))
 
     @property
     def whole(self) -> tuple[int, int]:
@@ -36,6 +38,10 @@ class Fingerprint:
         """Whether these words stand together anywhere in the prompt, typed or pasted."""
         wanted = _hashed(text)
         return wanted in self.typed or wanted in self.pasted
+
+    def names(self, text: str) -> bool:
+        """Whether the prompt spells each host, and each path that leaves the project, just so."""
+        return all(_hash(place) in self.places for place in _places(text))
 
 
 def words(text: str) -> list[str]:
@@ -54,7 +60,24 @@ def is_unspaced(character: str) -> bool:
 
 
 def _hashed(text: str) -> str:
-    return "".join(f"{crc32(word.encode()) >> 8:06x} " for word in words(text))
+    return "".join(map(_hash, words(text)))
+
+
+def _hash(word: str) -> str:
+    return f"{crc32(word.encode()) >> 8:06x} "
+
+
+def _places(text: str) -> list[str]:
+    """Where punctuation counts: a-b.io is not a.b.io, and /etc is not etc/."""
+    chunks = " ".join(chunk for chunk in text.lower().split() if "." in chunk or "/" in chunk)
+    kept = (c if c.isascii() and (c.isalnum() or c in ".-_~/") else " " for c in chunks)
+    found = set()
+    for path in "".join(kept).split():
+        steps = [step if step == ".." else step.rstrip(".") for step in path.split("/")]
+        found |= {step for step in steps if "." in step}
+        if steps[0] in ("", "~", "..") and steps[1:2] != [""]:
+            found.add("/".join(steps[:2]))
+    return sorted(found)
 
 
 def _ends(text: str) -> str:

@@ -19,12 +19,14 @@ _OUTPUT_LABELS = (
 )
 # A line that ends in a colon and holds one of these announces someone else's words.
 _ANNOUNCING = (
-    *("says", "said", "wrote", "writes", "reads", "output", "log", "error", "printed", "got this"),
-    *("translate", "summari", "proofread", "review", "paste", "comment", "email", "message"),
-    *("here's", "here is", "from "),
+    *("says", "said", "wrote", "writes", "reads", "output", "log", "logs", "error", "errors"),
+    *("printed", "got this", "translate", "summarise", "summarize", "proofread", "review"),
+    *("reviewer", "paste", "pasted", "comment", "comments", "email", "message", "here's"),
+    *("here is", "from"),
 )
 _LINES_AT_EACH_END = 500
-_OWN_LIST = ("rule", "remember", "convention", "from now on", "i said", "preference")
+_LONGEST_MENTION = 60
+_OWN_LIST = ("rule", "remember", "convention", "from now on", "i said", "preference", "from me")
 
 
 def typed(prompt: str) -> str:
@@ -38,6 +40,8 @@ def parts(prompt: str) -> tuple[str, str]:
     pasted: list[str] = []
     text = _without(prompt.removeprefix("\ufeff").replace("\r\n", "\n"), _OURS, [])
     lines = _without(text, (*_tags(text), *_FENCES), pasted).splitlines()
+    if len(lines) == 1:  # Neither a heading nor a block of code.
+        lines = [lines[0].strip().removeprefix("# ")]
     if len(lines) > 2 * _LINES_AT_EACH_END:  # What lies between is surely a paste.
         lines[_LINES_AT_EACH_END:-_LINES_AT_EACH_END] = ["$ …"]
     in_paste = announced = False
@@ -70,15 +74,24 @@ def _tags(text: str) -> list[tuple[str, str]]:
 
 def _without(text: str, fences: tuple[tuple[str, str], ...], removed: list[str]) -> str:
     for opening, closing in fences:
-        kept, position = [], 0
-        while (start := text.find(opening, position)) >= 0:
+        kept, position, search = [], 0, 0
+        while (start := text.find(opening, search)) >= 0:
             end = text.find(closing, start + len(opening))
-            end = len(text) if end < 0 else end + len(closing)
-            kept.append(text[position:start])
-            removed.append(text[start:end])
-            position = end
+            search = len(text) if end < 0 else end + len(closing)
+            if not _is_mentioned(text, start, search, opening):
+                kept.append(text[position:start])
+                removed.append(text[start:search])
+                position = search
         text = "\n…\n".join([*kept, text[position:]])
     return text
+
+
+def _is_mentioned(text: str, start: int, end: int, opening: str) -> bool:
+    """Whether a fence is part of a sentence, as in "run ```make test``` first" or "dist/*"."""
+    if opening == "/*\n":
+        return bool(text[start - 1 : start].strip())
+    is_short = end - start <= _LONGEST_MENTION and "\n" not in text[start:end]
+    return is_short and opening in ("```", '"""') and text[start - 1 : start] == " "
 
 
 def _is_output(raw: str) -> bool:
@@ -102,5 +115,7 @@ def _is_output(raw: str) -> bool:
 def _announces_paste(line: str) -> bool:
     if not line.endswith((":", "：")):
         return False
-    last = line.lower().rpartition(". ")[2]
-    return any(cue in last for cue in _ANNOUNCING) and not any(cue in last for cue in _OWN_LIST)
+    last = line.lower().replace("’", "'").rpartition(". ")[2]
+    said = f" {last[:-1].replace(',', ' ')} "
+    announces = any(f" {cue} " in said for cue in _ANNOUNCING)
+    return announces and not any(cue in last for cue in _OWN_LIST)

@@ -7,8 +7,9 @@ Words = tuple[str, ...]
 
 NEGATIONS = word_set(
     """not never don't dont doesn't doesnt no stop quit avoid shouldn't shouldnt mustn't cannot
-    can't isn't aren't won't ban banned forbidden nicht nie niemals kein keine keinen nunca jamás
-    não pas jamais non mai niet nooit geen не нельзя никогда 不 别 別 勿"""
+    can't isn't aren't won't cant isnt arent wont mustnt ban banned forbidden nicht nie niemals kein
+    keine keinen nunca jamás não pas jamais non mai niet nooit geen inte ikke aldrig nigdy jangan
+    не нельзя никогда 不 别 別 勿"""
 )
 _BETWEEN = word_set(
     """always ever do does is are be can should must will please use using we you immer siempre
