@@ -30,6 +30,9 @@ def carry_out(session: Session, reader: Reader, request: str) -> None:
     verb, *rest = request.split(maxsplit=1) or [""]
     verb, text = verb.lower(), "".join(rest)
     if verb not in ("add", "undo", "remove"):
+        from vaultbrain.clients import listing
+
+        listing.answer_if_unreviewed(session, reader, verb, text)
         return
     from vaultbrain.records.markdown import for_agents
 

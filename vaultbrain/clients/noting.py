@@ -18,7 +18,7 @@ from vaultbrain.records.rule import Rule
 from vaultbrain.rules import nearest, reading
 from vaultbrain.rules.change import Change
 from vaultbrain.rules.editing import NamedRule
-from vaultbrain.rules.intake import Intake, words_of
+from vaultbrain.rules.intake import Intake, worded, words_of
 from vaultbrain.store.projects import Project
 from vaultbrain.store.reader import Reader
 
@@ -116,7 +116,11 @@ class Noting:
     def _with_details(self, rule: Rule, kind: str) -> Change | None:
         given = {"paths": self.paths, "check": self.check}
         news = {name: value for name, value in given.items() if value and value != rule.get(name)}
-        return Change(kind, NamedRule(self.reader, rule["id"]).edit(news), []) if news else None
+        # The stored words may be a teammate's by now, so only a rule that is given is amended.
+        if not (news and self._named(rule["id"])):
+            return None
+        edited = NamedRule(self.reader, rule["id"]).edit(news)
+        return Change(kind, worded(edited, self._named(rule["id"]) or self.words), [])
 
     def _take_grounded(self) -> Change | None:
         if self.check:

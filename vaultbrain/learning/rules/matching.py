@@ -7,11 +7,11 @@ from functools import lru_cache
 from vaultbrain.learning.detection.signal import APPROVAL, CORRECTION, INFERRED
 from vaultbrain.learning.rules.confidence import is_archived
 from vaultbrain.learning.rules.meaning import CONTRADICTS, REPEATS, Meaning, relation
-from vaultbrain.learning.rules.reach import applies
+from vaultbrain.learning.rules.reach import applies, as_approved
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Container, Iterator, Mapping
+    from collections.abc import Iterator, Mapping
     from datetime import datetime
     from typing import Any
 
@@ -28,26 +28,28 @@ def match(
     words: Mapping[str, Any],
     project: str,
     now: datetime,
-    known: Container[str] = (),
+    given: Mapping[str, Rule] | None = None,
 ) -> tuple[Rule | None, list[str]]:
     """Return the best rule that a signal repeats, and the ids of those it contradicts.
 
-    Half of a rule repeats it only for someone whose agents are given it already. `known` names
-    the rules of which that is so although a team has not approved them.
+    Half of a rule repeats it only for someone whose agents are given it already. In a team, `given`
+    has those rules, in the words that the agents get. A rule is compared by those words, or by
+    its approved ones: a teammate's waiting edit must not decide what a sentence does to it.
     """
+    given = given or {}
     repeated, opposed, meaning = [], [], meaning_of(words["rule"])
-    for rule, found in _related(book, words, project):
+    for rule, found in _related(book, words, project, given):
         archived, theirs = is_archived(rule, now, book.policy), meaning_of(rule["rule"])
         if found == REPEATS and rule.get("removed") not in ("merged", "forgotten"):
             exact = theirs.words == meaning.words
             shared = book.policy.mode != "team" or rule.get("approved") or rule.get("personal")
-            familiar = (shared or rule["id"] in known) and not (archived or rule.get("held"))
+            familiar = (shared or rule["id"] in given) and not (archived or rule.get("held"))
             if exact or familiar or theirs.key == meaning.key:
                 order = (archived, rule["project"] != project, not exact, rule["id"])
                 repeated.append((order, rule))
         elif found == CONTRADICTS and not archived and not _is_conditional(rule):
             opposed.append(rule)
-    best = min(repeated, key=lambda each: each[0])[1] if repeated else None
+    best = book.rules[min(repeated, key=lambda each: each[0])[1]["id"]] if repeated else None
     if best and best["project"] != project and is_archived(best, now, book.policy):
         best = None  # Saying it here must not bring it back everywhere.
     # One project's exception weakens a promoted rule once, however often it is said.
@@ -84,9 +86,14 @@ def twin_key(rule: Rule) -> object:
     return meaning.key if meaning.terms else meaning.words, rule.get("trigger") or "", _paths(rule)
 
 
-def _related(book: RuleBook, words: Mapping[str, Any], project: str) -> Iterator[tuple[Rule, str]]:
+def _related(
+    book: RuleBook, words: Mapping[str, Any], project: str, given: Mapping[str, Rule]
+) -> Iterator[tuple[Rule, str]]:
     meaning, paths = meaning_of(words["rule"]), _paths(words)
-    for rule in book.rules.values():
+    for stored in book.rules.values():
+        rule = given.get(stored["id"]) or (
+            as_approved(stored) if book.protects(stored) and stored.get("approved") else stored
+        )
         bears = applies(rule, project, words["stacks"]) and _paths(rule) == paths
         if bears and (found := relation(meaning, meaning_of(rule["rule"]))):
             yield rule, found
