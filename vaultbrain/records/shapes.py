@@ -18,6 +18,7 @@ class Approval(TypedDict, total=False):
     stacks: list[str]
     at: str
     words: dict[str, Any]
+    instead_of: list[str]
 
 
 class LastSignal(TypedDict, total=False):

@@ -69,6 +69,9 @@ def given(
             elif approved:
                 rivals[rule["id"]] = rule.get("overrides", ())
                 found.append(_only(rule["approved"]["words"], rule, stance.against))
+    # An approver chose these over rules that reach here from other projects.
+    chosen = [rule.get("approved") or {} for rule in found if rule["project"] == project]
+    found = _without(found, (name for each in chosen for name in each.get("instead_of", ())))
     found = _without(found, {name for rule in found for name in rule.get("overrides", ())} - twins)
     # Once a rival is approved, the author of the older rule is not given that as well.
     settled = {rule["id"] for rule in found if rule.get("approved")}
