@@ -71,7 +71,7 @@ def given(
                 found.append(_only(rule["approved"]["words"], rule, stance.against))
     # An approver chose these over rules that reach here from other projects.
     chosen = [rule.get("approved") or {} for rule in found if rule["project"] == project]
-    found = _without(found, (name for each in chosen for name in each.get("instead_of", ())))
+    found = _without(found, {name for one in chosen for name in one.get("instead_of", ())} - twins)
     found = _without(found, {name for rule in found for name in rule.get("overrides", ())} - twins)
     # Once a rival is approved, the author of the older rule is not given that as well.
     settled = {rule["id"] for rule in found if rule.get("approved")}
