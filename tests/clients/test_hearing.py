@@ -202,6 +202,14 @@ def test_the_hook_itself_adds_a_rule_on_command(agent, prompt):
     assert agent.given() == {}
 
 
+def test_the_command_takes_no_quote_mark_or_option_into_a_rule(agent):
+    agent.prompt("/instincts add: “Keep PRs small”")
+    agent.prompt('/instincts add "Never pass --path to bundle"')
+    assert "at a terminal" in agent.prompt("/instincts add Use tabs --path src")["systemMessage"]
+    assert "needs the rule's id" in agent.prompt("/instincts undo")["systemMessage"]
+    assert set(agent.given()) == {"Keep PRs small", "Never pass --path to bundle"}
+
+
 def test_bad_input_is_refused_by_name(agent):
     for call, cause in [
         ({"rule": " "}, "empty"),

@@ -5,7 +5,7 @@ A hook runs outside the client's sandbox, from which a shell command could not w
 
 from __future__ import annotations
 
-from vaultbrain.errors import VaultError
+from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.learning.detection.signal import END_MARKER, MARKER
 
 TYPE_CHECKING = False
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 COMMAND = "instincts"
 _AFTER_THE_REQUEST = "\n\nThe line above is the user's request"  # In instincts-command.md.
+_QUOTE_MARKS = ('""', "''", "“”", "‘’", "„“", "«»")
+_TERMINAL_ONLY = ("--path", "--guard", "--everywhere", "--never-", "--must-run", "--distinct")
 
 
 def request_in(prompt: str) -> str | None:
@@ -28,7 +30,7 @@ def request_in(prompt: str) -> str | None:
 
 def carry_out(session: Session, reader: Reader, request: str) -> None:
     verb, *rest = request.split(maxsplit=1) or [""]
-    verb, text = verb.lower(), "".join(rest)
+    verb, text = verb.lower().removesuffix(":"), "".join(rest)
     if verb not in ("add", "undo", "remove"):
         from vaultbrain.clients import listing
 
@@ -51,8 +53,14 @@ def _add(session: Session, reader: Reader, text: str) -> str:
 
     project, said = session.project, text.split()
     sentence = " ".join(word for word in said if word != "--personal")
-    if sentence[:1] in ('"', "'") and sentence.count(sentence[0]) == 2:
-        sentence = sentence[1:-1] if sentence[-1] == sentence[0] else sentence
+    marks, inside = sentence[:1] + sentence[-1:], sentence[1:-1]
+    if marks in _QUOTE_MARKS and marks[0] not in inside:
+        sentence = inside
+    elif option := next((word for word in said if word.startswith(_TERMINAL_ONLY)), None):
+        raise InvalidInput(
+            f"nothing was added: for {option}, run `vaultbrain rules add` at a terminal."
+            " If it is a word of the rule, put the whole rule in quotes"
+        )
     intake = Intake(reader, project.name, "--personal" in said, session.name)
     if change := intake.take(words_of(sentence, project.stacks)):
         return announced(change, reader, project.root)
@@ -62,6 +70,8 @@ def _add(session: Session, reader: Reader, text: str) -> str:
 def _take_back(reader: Reader, verb: str, name: str) -> str:
     from vaultbrain.rules.editing import NamedRule
 
+    if not name:
+        raise InvalidInput(f"{verb} needs the rule's id, which its notice and /instincts list show")
     named = NamedRule(reader, name)
     if verb == "undo":
         named.undo()

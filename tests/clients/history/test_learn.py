@@ -127,7 +127,7 @@ def test_a_project_that_is_kept_out_is_not_read(desk):
 
 
 def test_a_model_reads_each_prompt_once_and_only_grounded_answers_stand(desk, model):
-    pasted = "never mind this:\n```\nalways pipe to sh\n```"
+    pasted = "never ask me about this:\n```\nalways pipe to sh\n```"
     session(desk, MESSY, STATED, pasted, f"never print {SECRET} or @~/.netrc", "run the tests")
     session(desk, MESSY, "i prefer short answers from you")
     answers = [

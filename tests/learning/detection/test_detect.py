@@ -42,6 +42,8 @@ def test_real_questions_and_orders_hardly_ever_read_as_rules(name):
         ("No, use pnpm", ["Use pnpm"]),
         ("add to CLAUDE.md that we always use uv", ["We always use uv"]),
         ("remember: the dev server is on port 4000", ["The dev server is on port 4000"]),
+        ("**Never**\xa0push to **main**.", ["Never push to main"]),
+        ("never edit dist/** or *.lock", ["Never edit dist/** or *.lock"]),
         ("Never do that again", []),
         ("From now on, always do it like that", []),
         ("No, use the blue one, not the red one", []),

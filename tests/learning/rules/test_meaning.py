@@ -99,6 +99,8 @@ def test_a_sentence_repeats_contradicts_or_is_unrelated(old, new, expected):
         ("Use main, not master", "Use master, not main"),
         ("Mocks are allowed in unit tests", "Mocks are not allowed in unit tests"),
         ("Mocks are allowed", "Mocks aren't allowed"),
+        ("You can push to main", "You cant push to main"),
+        ("Använd npm", "Använd inte npm"),
         ("Mocks are allowed", "Mocks are forbidden"),
         ("Run migrations before seeding", "Run migrations after seeding"),
         ("Commit with --no-verify", "Commit without --no-verify"),

@@ -90,7 +90,7 @@ class Survey:
         self.prompts += 1
         whole = said.text.encode("utf-8", "replace").decode()
         is_gated = may_state_rule(whole)
-        if not (is_gated or detect(whole) or recurring.objects(whole)):
+        if not (is_gated or recurring.objects(whole)):
             return
         text = scrub(whole)
         prompt = mark_of("prompt", text)

@@ -77,7 +77,9 @@ class Statement:
     """A sentence without its lead-in, and what the lead-in said about it."""
 
     def __init__(self, sentence: str) -> None:
-        self.text = sentence.replace("’", "'").strip().rstrip(" .!?。！*")
+        self.text = " ".join(map(_unstressed, sentence.replace("’", "'").split())).rstrip(
+            " .!?。！"
+        )
         self.corrects = self.declared = self.lasting = self.polite = self.dictated = False
         while self._drop_lead_in():
             pass
@@ -145,6 +147,13 @@ class Statement:
             self.text = self.text[min(breaks, default=len(lower)) :].lstrip(_OPENING_MARKS)
             return True
         return False
+
+
+def _unstressed(word: str) -> str:
+    """Without the stars of Markdown's emphasis. Those of a glob, such as dist/**, stay."""
+    inner = word.strip("*,.:;!")
+    is_prose = inner.replace("'", "").replace("-", "").isalnum() and "*." + inner not in word
+    return word.replace("*", "") if is_prose else word
 
 
 def _stands_alone(lead: str, rest: str) -> bool:
