@@ -10,7 +10,7 @@ import pytest
 from tests.support.desk import ClaudeSession, denial, told_model
 from tests.support.quick_session import QuickSession
 from tests.support.stored_sessions import claude_session, ran, tool
-from tests.support.vaults import files_holding
+from tests.support.vaults import files_holding, git
 from vaultbrain.clients import checking
 from vaultbrain.rules import jobs
 from vaultbrain.store import machine
@@ -73,6 +73,21 @@ def test_writes_are_checked_by_path_and_by_added_text(desk, agent):
     assert "broke" not in agent.wrote("test/a.js", "console.log(1)")
     kept = {"old_string": "console.log(1)\na", "new_string": "console.log(1)\nb"}
     assert "broke" not in told_model(agent.after("Edit", file_path="src/a.js", **kept))
+
+
+def test_checks_hold_in_each_checkout_of_the_project_and_in_no_other(desk, agent):
+    add(desk, PNPM)
+    add(desk, "Leave generated code alone", "--never-edit", "gen/**")
+    git(desk.project, "commit", "--allow-empty", "-m", "Start")
+    git(desk.project, "worktree", "add", ".claude/worktrees/fix")
+    git(desk.project.parent, "init", "other")
+    (link := desk.home / "link").symlink_to(desk.project)
+    assert "broke" in agent.wrote(".claude/worktrees/fix/gen/a")
+    assert "broke" in agent.told(f"echo x > '{link}/gen/a'")
+    assert "broke" not in agent.wrote("../other/gen/a")
+    assert "broke" not in agent.told("cd ../other && npm install")
+    assert "broke" in agent.told("(cd ../other && ls); npm install")
+    assert "broke" in agent.told("cd .claude/worktrees/fix && npm install")
 
 
 def test_a_required_command_is_raised_once(desk, agent):

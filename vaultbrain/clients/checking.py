@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
-
 from vaultbrain.clients import status
+from vaultbrain.clients.places import as_in
 from vaultbrain.records import actions
 from vaultbrain.store.projects import identify
 
@@ -107,8 +106,10 @@ def turn_ending(session: Session) -> None:
 def deeds_of(project: Project, call: ToolCall) -> Deeds:
     from vaultbrain.learning.checks.deeds import Deeds
 
-    writes = {os.path.realpath(path): text for path, text in call.writes.items()}
-    return Deeds(project.root, os.path.realpath(call.directory), call.command, writes)
+    def settle(path: str) -> str | None:
+        return as_in(project, path)
+
+    return Deeds(project.root, call.directory, call.command, call.writes, settle)
 
 
 def _index(session: Session) -> CheckIndex:

@@ -6,6 +6,7 @@ import os
 
 from vaultbrain.clients import CODEX, GEMINI, status
 from vaultbrain.clients.given import Given
+from vaultbrain.clients.places import as_in
 from vaultbrain.errors import VaultError
 
 TYPE_CHECKING = False
@@ -103,9 +104,9 @@ def _called_for(session: Session, index: Index, call: ToolCall) -> Iterable[Entr
 
         lines = [each.words for each in commands(call.command) or ()]
         named = [os.path.join(call.directory, w) for line in lines for w in line[1:20] if "." in w]
-        files = [_from_root(session, os.path.realpath(p)) for p in named if os.path.isfile(p)]
+        files = [_placed(session, path) for path in named if os.path.isfile(path)]
         return relevance.to_commands(index, lines, list(filter(None, files)))
-    paths = [_from_root(session, os.path.realpath(path)) for path in (*call.writes, *call.reads)]
+    paths = [_placed(session, path) for path in (*call.writes, *call.reads)]
     return relevance.to_paths(index, list(filter(None, paths)), " ".join(call.writes.values()))
 
 
@@ -196,6 +197,10 @@ def _count(session: Session, ids: list[str]) -> None:
         from vaultbrain.store import usage_notes
 
         usage_notes.note(session.location(), session.project.name, session.name, GIVEN, ids)
+
+
+def _placed(session: Session, path: str) -> str:
+    return _from_root(session, as_in(session.project, path) or "")
 
 
 def _from_root(session: Session, path: str) -> str:

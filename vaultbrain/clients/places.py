@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from vaultbrain.clients.session import Session
     from vaultbrain.clients.tool_call import ToolCall
+    from vaultbrain.store.projects import Project
 
 _MOST_WARNINGS = 3  # After that many sessions, only `doctor` and `project` go on saying it.
 _MOST_REPOSITORIES = 20
@@ -76,6 +77,17 @@ def has_just_arrived(session: Session) -> bool:
         return False
     json_lines.append(_path(session), [project.root, project.checkout.kind])
     return all(identify(root).name != project.name for root in visited)
+
+
+def as_in(project: Project, path: str) -> str | None:
+    """A path in another checkout of the project, as in this one. None if another project has it."""
+    path = os.path.realpath(path)
+    top, _ = find_repository(path) or (project.root, "")
+    if top == project.root or checkouts.holds_home(top):
+        return path
+    if (other := identify(top)).name == project.name:
+        return os.path.normpath(os.path.join(project.root, os.path.relpath(path, other.root)))
+    return path if is_within(path, project.root) else None
 
 
 def _touched(call: ToolCall) -> Iterator[str]:

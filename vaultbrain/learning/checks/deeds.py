@@ -10,7 +10,7 @@ from vaultbrain.learning.shell_line import commands
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
+    from collections.abc import Callable, Iterator, Mapping
 
     from vaultbrain.learning.shell_line import Command
     from vaultbrain.records.rule import Rule
@@ -28,12 +28,21 @@ class Breach:
 
 
 class Deeds:
-    """Paths are absolute going in, and run from the project's root once inside."""
+    """Paths are absolute going in, and run from the project's root once inside.
+
+    `settle` gives the place under `root` that a path stands for, and None if it is another
+    project's. By default each path is taken as it is written.
+    """
 
     def __init__(
-        self, root: str, directory: str, line: str | None, writes: Mapping[str, str]
+        self,
+        root: str,
+        directory: str,
+        line: str | None,
+        writes: Mapping[str, str],
+        settle: Callable[[str], str | None] = str,
     ) -> None:
-        self._root = root
+        self._root, self._settle = root, settle
         found = commands(line) if line else []
         self.unclear = line if found is None and line else ""  # A line that cannot be parsed.
         self.runs: list[tuple[Command, str | None]] = []  # Each with its folder, where known.
@@ -45,7 +54,8 @@ class Deeds:
         for command in found or ():
             around = (command.shells[:depth] for depth in range(len(command.shells), -1, -1))
             folder = next(folders[shells] for shells in around if shells in folders)
-            self.runs.append((command, folder and self._from_root(folder)))
+            if not folder or folder == directory or settle(folder):
+                self.runs.append((command, folder and self._from_root(folder)))
             text = _printed(command) or piped
             for target in _written(command, text):
                 if whole := _resolved(folder, target):
@@ -85,7 +95,7 @@ class Deeds:
             self.writes[inside] = "\n".join(filter(None, [self.writes.get(inside), text]))
 
     def _from_root(self, path: str) -> str | None:
-        top = os.path.join(self._root, "")
+        top, path = os.path.join(self._root, ""), self._settle(path) or ""
         if not os.path.normcase(os.path.join(path, "")).startswith(os.path.normcase(top)):
             return None
         return path[len(top) :].replace(os.sep, "/")
