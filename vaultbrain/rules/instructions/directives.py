@@ -10,7 +10,9 @@ from vaultbrain.rules.instructions import phrasing, wording
 from vaultbrain.rules.instructions.outline import CODE, HEADING, LIST, TABLE, TEXT, Block, blocks_of
 
 _MOSTLY = 0.55
-_ADVICE_COLUMN = re.compile(r"(?i)\W*(?:do|don['’]?t|use|avoid|instead|prefer|never|rule|禁止)\b")
+_ADVICE_COLUMN = re.compile(
+    r"(?i)\W*(?:do|don['’]?t|use|avoid|instead|prefer|never|must|rule|禁止)\b"
+)
 
 
 class Piece(NamedTuple):
@@ -62,7 +64,8 @@ def _walk(blocks: list[Block], setting: _Setting, listed: bool) -> Iterator[Piec
         if block.kind == HEADING:
             above = tuple(each for each in setting.headings if each.level < block.level)
             setting, listed = setting._replace(headings=(*above, block)), False
-            if following in ("", HEADING) and block.level > 1 and wording.is_firm(block.text):
+            is_bare = following in ("", HEADING) and wording.is_firm(block.text)
+            if block.level > 1 and (is_bare or wording.is_an_order(block.text)):
                 yield _directive(block.line, block.text, setting._replace(headings=above))
         elif block.kind == LIST:
             firsts = [item.children[0].text for item in block.children if item.children]
@@ -110,6 +113,8 @@ def _directs(text: str, setting: _Setting, listed: bool) -> bool:
     if wording.orders(text) or (not setting.english and wording.orders_mildly(text)):
         return True
     if not listed or not phrasing.is_substantial(text) or phrasing.is_entry(text):
+        return False
+    if wording.tells_a_lack((wording.labelled(text) or ("", text))[1]):
         return False
     prescribed = setting.among_orders or any(map(wording.heads_rules, (above, setting.heading)))
     return (

@@ -28,6 +28,7 @@ def read(path: str, folder: str) -> Instructions:
     limits.check_size(os.path.getsize(path), places.LARGEST, "an instruction file")
     with open(path, "rb") as file:
         text = re.sub(r"\r\n?", "\n", decode(file.read(places.LARGEST)))
+    text = text.replace("\xa0", " ")  # Pasted from a page, and then "- " would start no item.
     if conflict := re.search(r"(?m)^(?:<{7}|>{7}) ", text):
         line = text.count("\n", 0, conflict.start()) + 1
         raise InvalidInput("a merge conflict marker; keep one side and delete it", line)

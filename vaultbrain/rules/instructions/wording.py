@@ -79,6 +79,15 @@ _PRESCRIBES = re.compile(
     r"(?i)convention|style|rules?\b|guideline|naming|principle|standard|constraint|requirement"
     r"|practices|quality|policy|formatting|^do'?s?\W*$|规范|规则|原则|准则|约定|規則|規約|ルール|규칙"
 )
+_HEADS_AN_ORDER = re.compile(
+    r"(?i)\W*(?:never|always|do not|don['’]t|avoid|prefer|keep)(?: \S+){2}"
+)
+_OF_TOOLS = re.compile(
+    r"(?i)(?:\W|and|packages?|manage(?:r|ment)|dependenc(?:y|ies)|tool(?:s|ing)|commands|setup"
+    r"|environment|development|workflow|git|build|test(?:s|ing)|lint(?:ing)?|formatting)*+$"
+)
+_LACKS = re.compile(r"(?i)no [^.;:—]+ (?:exists?|available|defined|configured|needed|yet)\b")
+_PLACES = re.compile(r"\b(?:belongs?|go(?:es)?) (?:in|into|under) CODE")
 _EXAMPLE = re.compile(r"(?i)\W*(?:(?:good |bad |usage )?examples?\b|e\.g\.|示例|例如|例[:：]|예시)")
 _ABOUT_THE_FILE = re.compile(
     r"(?i)(?:this (?:file|document|guide)|these (?:instructions|guidelines)|you are an? )"
@@ -137,6 +146,21 @@ def heads_bans(lead: str) -> bool:
     return bool(_NEGATIVE.search(lead)) and not re.search(r"(?i)\bdo['’]?s? ?(?:and|&|/)", lead)
 
 
+def is_an_order(heading: str) -> bool:
+    """Most headings that start with a verb, such as `Add a page`, only name a task."""
+    return bool(_HEADS_AN_ORDER.match(heading)) and not heads_bans(heading)
+
+
+def holds_throughout(topic: str) -> bool:
+    """Whether a rule under these headings is for every part. Under `Frontend` it is not."""
+    return bool(_OF_TOOLS.match(topic))
+
+
+def tells_a_lack(text: str) -> bool:
+    """As `No pipeline exists yet` does, which forbids nothing."""
+    return bool(_LACKS.match(text))
+
+
 def heads_description(heading: str) -> bool:
     return bool(_DESCRIBES.search(heading)) and not heads_rules(heading)
 
@@ -175,4 +199,5 @@ def _orders(sentence: str) -> bool:
         starts.append(pair[1])
     for start in list(starts):
         starts += start.split(", ")[1:] if is_condition(start) else []
-    return any(_OPENING.match(start) and not _NOUN_FIRST.match(start) for start in starts)
+    starts = [start for start in starts if not (_NOUN_FIRST.match(start) or tells_a_lack(start))]
+    return any(map(_OPENING.match, starts)) or bool(_PLACES.search(plain))
