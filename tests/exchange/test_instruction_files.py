@@ -165,3 +165,16 @@ def test_a_projects_file_neither_turns_a_guard_on_nor_loses_one(vault, checkout,
     file.write_text(file.read_text().replace("npm install", "git"))
     run("import", file)
     assert not listed(vault)["Use pnpm only"].get("guard")
+
+
+def test_a_plain_ban_gets_a_check_that_follows_its_line(vault, checkout, run):
+    rest = "\n## Frontend\n\n- Use vitest, not jest\n"
+    write(checkout, **{"AGENTS.md": f"## Package management\n\n- {PNPM}\n{rest}"})
+    run("import")
+    checks = {text: rule.get("check") or None for text, rule in listed(vault).items()}
+    assert checks == {PNPM: {"never_run": ["npm"]}, "Use vitest, not jest": None}
+    run("rules", "edit", listed(vault)[PNPM]["id"], "--guard")
+    write(checkout, **{"AGENTS.md": f"## Package management\n\n- Use pnpm, not yarn\n{rest}"})
+    run("import")
+    rule = listed(vault)["Use pnpm, not yarn"]
+    assert (rule["check"], bool(rule.get("guard"))) == ({"never_run": ["yarn"]}, False)

@@ -5,6 +5,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from vaultbrain.errors import InvalidInput, VaultError
+from vaultbrain.learning.checks.wording import after_rewording, guessed
 from vaultbrain.learning.detection.signal import IMPORT
 from vaultbrain.learning.rules.reach import as_approved
 from vaultbrain.records import clock
@@ -14,7 +15,7 @@ from vaultbrain.records.redaction import redact
 from vaultbrain.records.rule import Rule
 from vaultbrain.rules import own_words, reading, writing
 from vaultbrain.rules.importing import Imported
-from vaultbrain.rules.instructions import SOURCE, files, followed, places
+from vaultbrain.rules.instructions import SOURCE, files, followed, places, wording
 from vaultbrain.rules.instructions.directives import Piece
 from vaultbrain.store import feed
 from vaultbrain.store.reader import Reader
@@ -37,6 +38,7 @@ class Follower:
         self._taken = {*shared.rules, *self.book.rules}
         self._tombstones = writing.tombstones(reader)
         self._events: list[Event] = []
+        self._standing: list[Event] = []
         in_team = reader.policy.mode == "team" and not personal
         self._own = own_words.stances(reader) if in_team else None
 
@@ -44,13 +46,15 @@ class Follower:
         """Return what became of each directive, with its line, and of each rule that is gone."""
         ours = (rule for rule in self.book.rules.values() if rule["project"] == self.project)
         left = {rule["id"]: self._as_given(rule) for rule in ours if rule.get("origin") == origin}
-        by_print = {rule.get("imported"): rule for rule in left.values()}
+        by_print: dict[str | None, list[Rule]] = {}  # Members who import apart make twins.
+        for name in sorted(left):
+            by_print.setdefault(left[name].get("imported"), []).append(left[name])
         results: list[tuple[int | None, Imported]] = []
         changed = []
         for piece in (piece for piece in read.pieces if not piece.skipped):
             words = _words(piece, read.paths)
-            rule = by_print.get(followed.fingerprint(words))
-            if rule and left.pop(rule["id"], None):
+            if same := [left.pop(r["id"]) for r in by_print.pop(followed.fingerprint(words), ())]:
+                rule = next(filter(self._is_given, same), same[0])
                 self._stand_by(rule, words)
                 results.append((piece.line, _as_it_is(rule, words)))
             else:
@@ -68,8 +72,9 @@ class Follower:
         return sorted(results, key=lambda result: (result[0] is None, result[0]))
 
     def submit(self) -> None:
-        if self._events:
-            writing.submit(self.reader, self.book, self._events, self.personal)
+        # In two steps, so that an edit builds on this clone's words and not on a teammate's.
+        for batch in filter(None, [self._standing, self._events]):
+            writing.submit(self.reader, self.book, batch, self.personal)
 
     def _as_given(self, rule: Rule) -> Rule:
         """A teammate's waiting edit must not decide which line an approved rule stands for."""
@@ -78,12 +83,14 @@ class Follower:
         sentence: str = self._own.on(rule).words.get("rule") or as_approved(rule)["rule"]
         return record.as_rule({**rule, "rule": sentence})
 
+    def _is_given(self, rule: Rule) -> bool:
+        said = self._own is None or rule.get("approved") or self._own.on(rule).words
+        return bool(said) and _is_wanted(rule)
+
     def _stand_by(self, rule: Rule, words: dict[str, Any]) -> None:
         """A teammate imported the line first. Now it has been said on this clone too."""
-        if self._own is None or rule.get("approved") or rule["archived"]:
-            return
-        if not self._own.on(rule).words:
-            self._events.append(
+        if not (rule["archived"] or self._is_given(rule)):
+            self._standing.append(
                 writing.event("add", rule["id"], self.project, words, source=IMPORT)
             )
 
@@ -92,9 +99,12 @@ class Follower:
         if rule and not _is_wanted(rule):
             return _as_it_is(rule, words)
         if rule:
-            name, events = rule["id"], self._edit(rule, words, mark, ["rule", "trigger", "paths"])
-            if rule.get("imported") == _GONE:
-                events.insert(0, writing.event("restore", name, self.project))
+            self._stand_by(rule, words)
+            name, was = rule["id"], rule.get("check") or {}
+            check = after_rewording(was, rule["rule"], words["rule"])
+            guard = check == was and rule.get("guard")  # It is for the check that a person saw.
+            fields = ["rule", "trigger", "paths", *["check", "guard"] * (check != was)]
+            events = self._edit(rule, words | {"check": check, "guard": guard}, mark, fields)
         else:
             name = record.new_id(self.stamp, [self.project, words["origin"], mark], self._taken)
             details = {"source": IMPORT, "confidence": self.reader.policy.rule_import_cap}
@@ -105,6 +115,8 @@ class Follower:
         except InvalidInput as error:
             return Imported("skipped", name, words["rule"], str(error))
         self._taken.add(name)
+        if rule and rule.get("imported") == _GONE:
+            self._events.append(writing.event("restore", name, self.project))
         self._events += events
         return Imported("updated" if rule else "added", name, words["rule"])
 
@@ -133,7 +145,9 @@ def catch_up(reader: Reader, stacks: Collection[str], root: str) -> list[str]:
 
 
 def _words(piece: Piece, paths: list[str]) -> dict[str, Any]:
-    return {"rule": redact(piece.text), "trigger": redact(piece.topic), "paths": paths}
+    text = redact(piece.text)
+    check = guessed(text) if wording.holds_throughout(piece.topic) else {}
+    return {"rule": text, "trigger": redact(piece.topic), "paths": paths, "check": check}
 
 
 def _is_wanted(rule: Rule) -> bool:
