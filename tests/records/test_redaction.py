@@ -146,3 +146,10 @@ def test_a_generated_id_or_a_signature_is_no_secret():
     assert redact(generated) == MARK
     assert (is_secret_name(generated), find_secrets(generated)) == (False, [])
     assert is_secret_name(TOKENS[0])
+
+
+def test_each_made_up_setting_is_caught_at_least_once():
+    chance = random.Random(2)
+    tries = {shape: [made_up(shape, chance) for _ in range(3)] for shape in SHAPES if " " in shape}
+    left = [s for s, made in tries.items() if all(is_left_in(k, scrub(text)) for text, k in made)]
+    assert left == []

@@ -58,6 +58,26 @@ xkeysib-<h64>-<a16> pat<a14>.<h64> lsv2_pt_<h32>_<h10> hvs.<w90> ops_eyJ<b120> n
 <a3>8Q~<w34> pk.eyJ<w60>.<w22> oy2<l43> CCIPAT_<a22>_<h40> bkua_<h40> rnd_<a28> phx_<a43>
 """
 _SETTINGS = """
+use <h32> as the API key
+<chosen> is the db password
+log in with admin / <chosen>
+creds: bob:<chosen>
+gh secret set DEPLOY --body <h32>
+keytool -storepass <chosen>
+unzip -P <chosen> a.zip
+htpasswd -b users bob <chosen>
+ldapsearch -D cn=admin -w <chosen>
+smbclient -U bob%<chosen>
+jdbc:oracle:thin:scott/<chosen>@db
+bob:<chosen>@tcp(db:3306)/shop
+ENV SECRET_KEY_BASE <h64>
+{name: DB_PASSWORD, value: <chosen> }
+get(url, auth=('bob', '<chosen>'))
+setPassword("<chosen>")
+**Password:** <chosen>
+| password | <chosen> |
+API key - <h32>
+wandb login <h40>
 API_TOKEN_PROD=<a24>
 export PASS=<chosen>
 DB_PW=<chosen> npm start

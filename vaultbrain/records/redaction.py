@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     Span = tuple[int, int, str]
 
-_BY_PLACE = (patterns.SHAPE, patterns.PLACE, patterns.SETTING, patterns.PROSE)
+_BY_PLACE = (patterns.SHAPE, patterns.PLACE, patterns.SETTING, patterns.PROSE, patterns.CHOSEN)
 _BY_LOOK = (patterns.NEARBY, patterns.PREFIXED, patterns.LOOK)
 
 
@@ -99,7 +99,7 @@ def _spans(text: str, tests: tuple[str, ...]) -> Iterator[Span]:
                 position = max(start + length, end - 512)
             else:
                 # A harmless value may hold the next name: "secret db_password: ...".
-                position = end if test in _BY_LOOK else max(start, end - 512)
+                position = end if test in _BY_LOOK else max(start, end - 512, match.start() + 1)
 
 
 def _holds(text: str, cues: list[list[str]]) -> bool:

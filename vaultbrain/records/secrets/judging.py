@@ -27,6 +27,12 @@ def secret_length(test: str, match: re.Match[str], group: str) -> int:
         return 0
     if test == patterns.PLACE:
         return len(value)
+    if test == patterns.CHOSEN:
+        value = value.rstrip(".,;:?)")
+        is_word = values.is_code(value) or values.is_name(value) or value.isdigit()
+        return len(value) * (
+            values.is_generated(value) or (values.is_chosen(value) and not is_word)
+        )
     if test in (patterns.SETTING, patterns.PROSE):
         return _named_length(match["name"], value, test == patterns.SETTING, group == "quoted")
     before = match.string[max(0, match.start() - _HOW_NEAR) : match.start()]

@@ -29,7 +29,7 @@ _ABOUT = _words(
     expiry expires expiration lifetime timeout age length len size limit count budget usage min max
     hash hasher algorithm alg policy format mode env var ref arn version provider store manager
     reset regex pattern label enabled required rotation scope scopes audience issuer address
-    helper backend storage source method strategy encryption profile"""
+    helper backend storage source method strategy encryption profile rate ratio threshold"""
 )
 # Before it, these give the word another meaning: max_token, cache_key.
 _OTHER_SENSE = _words(

@@ -11,6 +11,7 @@ SHAPE = "shape"  # Nothing else looks so.
 PLACE = "place"  # Nothing else stands there, but a placeholder.
 SETTING = "setting"  # By its name and its value together.
 PROSE = "prose"  # The same, but any word may follow a name in a sentence.
+CHOSEN = "chosen"  # A secret often stands there, and the value is no word, name or number.
 NEARBY = "nearby"  # Generated, and the sentence speaks of a secret.
 PREFIXED = "prefixed"  # Generated, after a prefix such as providers use.
 LOOK = "look"  # Generated, and that is all that is known.
@@ -30,6 +31,8 @@ _SPOKEN = (
 )
 _QUOTED = r"""(?P<quote>["'`])(?P<quoted>[^\n]{1,512}?)(?P=quote)"""
 _VALUE = rf"""(?:{_QUOTED}|["'`]?(?P<bare>[^\s"'`]+))"""
+# What follows a flag in a sentence about it: "docker login -p is forbidden".
+_SPOKEN_OF = r" |(?:is|in|on|or|and|with|only|for|to|as|when|unless|because|flag|option)(?![^\s.,])"
 _RUN = r"(?<![A-Za-z0-9_+/~-])(?P<bare>(?a:[\w-][\w+/~-]{19,}+(?:[.:][\w+/-]{6,}+)*+)={0,2})"
 
 # Known prefixes are caught however short or regular the rest is. Others are caught by their look.
@@ -143,7 +146,7 @@ _TABLE = (
         "password in a command",
         "-p -a & sshpass login mongo sqlcmd redis-cli",
         r"\b(?:(?:sshpass|login|mongo\w{0,8})(?: [^\n|;&]{0,200}?)? -p|sqlcmd[^\n|;&]{0,200} -P"
-        rf"|redis-cli[^\n|;&]{{0,200}} -a) ?{_VALUE}",
+        rf"|redis-cli[^\n|;&]{{0,200}} -a) ?(?!{_SPOKEN_OF}){_VALUE}",
         PLACE,
     ),
     (
@@ -165,11 +168,69 @@ _TABLE = (
         PLACE,
     ),
     (
+        "password in a command",
+        "zip ldap htpasswd smbclient http",
+        r"\b(?:(?:(?:un)?zip(?: [^\n|;&]{0,200}?)? -P|ldap\w{3,8}(?: [^\n|;&]{0,200}?)? -w"
+        r"|htpasswd -\w{0,4}b\w{0,4}(?: \S{1,200}){2}) |smbclient[^\n|;&]{0,200} -U ?\S{1,99}?%"
+        rf"|https? (?:-a|--auth) [^\s:]{{1,99}}:){_VALUE}",
+        CHOSEN,
+    ),
+    (
+        "password in a command",
+        "storepass keypass requirepass",
+        rf"(?:store|key|require)pass {_VALUE}",
+        CHOSEN,
+    ),
+    (
+        "secret in a command",
+        "secret & set put",
+        rf"\bsecrets? (?:set|put) \S{{1,99}} (?:--body[ =]|-b )?{_VALUE}",
+        CHOSEN,
+    ),
+    (
+        "credentials in a URL",
+        "@tcp( jdbc:oracle",
+        r"(?:jdbc:oracle:\w{1,9}:\w{1,99}/|(?<=\w):(?=[^\s:]{1,200}@tcp\())(?P<bare>\S{1,200})@",
+        PLACE,
+    ),
+    (
+        "login",
+        "log sign cred & : /",
+        r"(?i)\b(?:(?:log|sign) ?in(?: (?:with|as|is|using))?|cred(?:ential)?s(?: are)?):? "
+        r"""[\w.@-]{2,60}(?: / |[:/])(?P<bare>[^\s"'`/]{6,99}+)(?!/)""",
+        CHOSEN,
+    ),
+    (
+        "login",
+        "auth & (",
+        rf"""(?i)auth ?=? ?\(["'][^\n"']{{1,99}}["'], ?{_QUOTED}""",
+        CHOSEN,
+    ),
+    (
+        "secret in a command",
+        "login auth",
+        r"\b(?<!the )(?:login|auth) (?P<bare>(?a:[\w-]{32,}+))",
+        CHOSEN,
+    ),
+    (
+        "secret in an assignment",
+        f"value: (' (\" env setx & {_NAME_CUES}",
+        rf"""(?i){_NAME}["']?(?:,?\s{{1,40}}value: |\((?=["'])|(?-i:(?<=[A-Z_]{{4}})) )""" + _VALUE,
+        PROSE,
+    ),
+    (
+        "secret before its name",
+        f"is as & {_NAME_CUES}",
+        r"""(?i)(?<![^\s"'`(])(?P<bare>[^\s"'`]{8,512}+)["'`]? (?:is|as) (?:the|my|our|your) """
+        rf"(?:[a-z-]{{1,20}} ){{0,2}}?{_SPOKEN}(?=$|[.,;)\n]| (?:for|of|on|in|to|and)\b)",
+        PROSE,
+    ),
+    (
         "secret in prose",
         _NAME_CUES,
         rf"(?i){_SPOKEN}(?:(?: (?:for|of|on) \S{{1,60}}(?: \S{{1,60}}){{0,2}}?)?"
         rf"(?: (?:is|are|was|to|ist|es|est|é)(?: now| still)?:? |: )"
-        rf"|['’]s | ?[：是为は] ?| ){_VALUE}",
+        rf"|['’]s | ?[：是为は] ?|(?::\*\*|\*\*:| [|–—-]| ->| →)? ){_VALUE}",
         PROSE,
     ),
     ("secret in prose", _NAME_CUES, _RUN, NEARBY),

@@ -12,7 +12,7 @@ _NO_SECRET = re.compile(
 )
 _CODE = re.compile(
     r"[A-Za-z_][A-Za-z_.]{0,80}[(\[].*"  # A call or a lookup.
-    r"|[a-zA-Z_]{2,}(?:\.[a-zA-Z_]+)+|[A-Z]{2,}(?:_[A-Z]+\d?)+|[a-z]+(?:_[a-z]+)*_(?:key|token|password|secret)"
+    r"|[a-zA-Z_]{2,}(?:\.[a-zA-Z_]+(?:_v\d)?)+|[A-Z]{2,}(?:_[A-Z]+\d?)+|[a-z]+(?:_[a-z]+)*_(?:key|token|password|secret)"
     r"|(?:~|\.\.?)?(?:/[a-z_.][\w.-]{0,19})+/?|\w+:/.*|--?[a-z-]+"
 )
 _TECHNICAL = re.compile(
