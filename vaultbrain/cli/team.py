@@ -127,12 +127,18 @@ def _print_news(rules: news.News) -> None:
     rows = [
         (what, entry["id"], entry["project"], entry["rule"] + _difference(entry))
         for what, entries in asdict(rules).items()
+        if what != "replaced"
         for entry in entries
     ]
     if rows:
         common.print_table(("rule", "id", "project", "words"), rows[:_MOST_NEWS])
     if len(rows) > _MOST_NEWS:
         print(f"And {len(rows) - _MOST_NEWS} more; see `vaultbrain rules list`.")
+    for entry in rules.replaced[:_MOST_NEWS]:
+        common.warn(
+            f'the team\'s copy of {entry["id"]} no longer has your words: "{entry["rule"]}". '
+            f"Your agents keep yours; to offer them again, `vaultbrain rules edit {entry['id']}`"
+        )
 
 
 def _difference(entry: dict[str, str]) -> str:

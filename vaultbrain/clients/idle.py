@@ -6,7 +6,7 @@ import os
 import sys
 import time
 
-from vaultbrain.clients import status
+from vaultbrain.clients import notices, status
 from vaultbrain.records import quick_json
 from vaultbrain.store import files
 
@@ -46,6 +46,7 @@ def tell_news(session: Session, reader: Reader) -> None:
 
     if overdue := stale_notice(reader):
         session.for_user.append(f"vaultbrain: {overdue}")
+    notices.show_at_start(session, reader.location.root)
     state = read_state(reader.location)
     if learned := state.get("learned"):
         update_state(reader.location, learned=0)

@@ -7,22 +7,25 @@ from contextlib import suppress
 
 import filelock
 
-from vaultbrain.clients import idle, recording, session_notes, status
+from vaultbrain.clients import idle, notices, recording, session_notes, status
 from vaultbrain.clients.dispatches import Dispatches
 from vaultbrain.clients.history import daily
 from vaultbrain.errors import VaultError
 from vaultbrain.experience import by_file
 from vaultbrain.records import clock
+from vaultbrain.records.markdown import for_agents
 from vaultbrain.report.stats import stats
 from vaultbrain.store import files
 from vaultbrain.store.location import Location, open_location
 from vaultbrain.store.machine import state_dir
 from vaultbrain.store.reader import Reader
+from vaultbrain.team import news
 from vaultbrain.team.curator import NOT_PUSHED, curate_here
 from vaultbrain.team.sync import sync
 
 _SILENT_SECONDS = 12 * 3600
 _KEPT_SECONDS = 30 * 86400
+_MOST_QUOTED = 3
 
 
 def curate(location: Location, client: str) -> None:
@@ -54,9 +57,34 @@ def learn(location: Location, client: str) -> None:
 def _keep_up(location: Location) -> None:
     report = curate_here(location, clock.current())
     if report is None:
-        sync(location, clock.current())
+        before, head = news.given(location), location.head()
+        try:
+            sync(location, clock.current())
+        finally:  # It may have caught up, and then failed to send.
+            if location.head() != head:
+                _leave_news(location, news.between(before, news.given(location)))
     elif unpushed := [text for text in report.warnings if text.startswith(NOT_PUSHED)]:
         raise VaultError(unpushed[0])
+
+
+def _leave_news(location: Location, rules: news.News) -> None:
+    """Some clients show the model what they show the user, so unreviewed words are not quoted."""
+    kinds = {"came": rules.came, "changed": rules.changed, "went": rules.went}
+    parts = [f"{what}: {_quoted(entries)}" for what, entries in kinds.items() if entries]
+    if names := [entry["id"] for entry in rules.replaced]:
+        parts.append(f"no longer have your words in the team's copy: {_some(names)}")
+    if parts:
+        line = f"vaultbrain: team rules that {'; '.join(parts)}. See: vaultbrain rules list"
+        notices.leave_for_next_start(location.root, for_agents(line))
+
+
+def _quoted(entries: list[dict[str, str]]) -> str:
+    return _some([f'"{entry["rule"]}"' for entry in entries])
+
+
+def _some(items: list[str]) -> str:
+    more = len(items) - _MOST_QUOTED
+    return ", ".join(items[:_MOST_QUOTED]) + (f" and {more} more" if more > 0 else "")
 
 
 def _strategy(reader: Reader) -> tuple[str, str] | None:

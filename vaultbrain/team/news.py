@@ -2,39 +2,54 @@
 
 from dataclasses import dataclass, field
 
+from vaultbrain.learning.rules.stances import Stances
 from vaultbrain.records import rule as record
 from vaultbrain.records.rule import Rule
-from vaultbrain.rules import reading
+from vaultbrain.rules import own_words, reading
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 
-Given = dict[str, Rule]
+
+@dataclass
+class Given:
+    """`disputed` has the team's copy of each rule whose words there are not those written here."""
+
+    rules: dict[str, Rule] = field(default_factory=dict)
+    disputed: dict[str, Rule] = field(default_factory=dict)
 
 
 @dataclass
 class News:
-    """Each entry has a rule's `id`, `project` and `rule`. A changed one also has what it `was`."""
+    """Each entry has a rule's `id`, `project` and `rule`. A changed one also has what it `was`.
+
+    `replaced` has the words that took the place, in the team's copy, of words written here.
+    """
 
     came: list[dict[str, str]] = field(default_factory=list)
     changed: list[dict[str, str]] = field(default_factory=list)
     went: list[dict[str, str]] = field(default_factory=list)
+    replaced: list[dict[str, str]] = field(default_factory=list)
 
 
 def given(location: Location) -> Given:
     with Reader(location) as reader:
         known = reading.all_rules(reader, archived=True)
         projects = sorted({*reader.policy.projects, *(rule["project"] for rule in known)})
-        found: Given = {}
+        found = Given()
         for project in projects:
             for rule in reading.given_rules(reader, project, (), known):
                 # A rule's words at home may be newer than those that other projects are given.
-                if rule["project"] == project or rule["id"] not in found:
-                    found[rule["id"]] = rule
+                if rule["project"] == project or rule["id"] not in found.rules:
+                    found.rules[rule["id"]] = rule
+        own = own_words.stances(reader) if reader.policy.mode == "team" else Stances()
+        for rule in known:
+            if rule["id"] in found.rules and own.on(rule).words not in ({}, record.told(rule)):
+                found.disputed[rule["id"]] = rule
         return found
 
 
-def between(before: Given, after: Given) -> News:
-    news, earlier = News(), dict(before)
+def between(before: Given, now: Given) -> News:
+    news, earlier, after = News(), dict(before.rules), now.rules
     for name, rule in after.items():
         for twin in set(rule.get("merged", ())) & earlier.keys():  # It goes by this id now.
             earlier.setdefault(name, earlier.pop(twin))
@@ -44,6 +59,8 @@ def between(before: Given, after: Given) -> News:
         elif record.told(rule) != record.told(earlier[name]):
             news.changed.append(_entry(rule) | {"was": earlier[name]["rule"]})
     news.went = [_entry(rule) for name, rule in earlier.items() if name not in after]
+    agreed = before.rules.keys() - before.disputed.keys()
+    news.replaced = [_entry(rule) for name, rule in now.disputed.items() if name in agreed]
     return news
 
 
