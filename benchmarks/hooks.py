@@ -28,7 +28,7 @@ from vaultbrain.store.capture import capture_events
 from vaultbrain.store.reader import Reader
 
 PROJECT, UNCHECKED = "example.test/acme/shop", "example.test/acme/blog"
-CAPTURE, READ = 3, 6
+CAPTURE, PROMPT, READ = 3, 5, 6
 COLD_SECONDS = 2
 WARM_UP = 2  # Rounds that only fill the caches.
 
@@ -124,7 +124,7 @@ def one_turn(unchecked, number):
     read = {"tool_name": "Read", "tool_input": {"file_path": "src/a.ts"}, **ok}
     return [
         ("session start", READ, "SessionStart", {}, "Follow these"),
-        ("prompt", READ, *prompt("Why does the cargo build fail here?"), "vaultbrain-context"),
+        ("prompt", PROMPT, *prompt("Why does the cargo build fail here?"), "vaultbrain-context"),
         ("dispatch begins", CAPTURE, before, call, ""),
         ("sub-agent start", READ, "SubagentStart", child, "Follow these"),
         ("before a command", CAPTURE, before, shell(line), ""),
@@ -141,9 +141,10 @@ def one_turn(unchecked, number):
         ("sub-agent ends", CAPTURE, "SubagentStop", child, ""),
         ("dispatch ends", CAPTURE, after, done, ""),
         ("turn ends", CAPTURE, "Stop", {}, ""),
-        ("prompt, with cue words", READ, *prompt("Now use it in our cargo build"), "vaultbrain"),
+        ("prompt, with cue words", PROMPT, *prompt("Now use it in our cargo build"), "vaultbrain"),
         ("after an edit that has rules", READ, after, edit("db/a.prisma", **ok), ""),
         ("turn ends, a command is due", READ, "Stop", {}, "prisma generate"),
+        ("prompt, no advice", PROMPT, *prompt("The header is still off"), ""),
         ("session ends", CAPTURE, "SessionEnd", {}, ""),
         (
             "start, 30 rules",
@@ -190,7 +191,7 @@ def measure(vault, folders, rounds):
         spool.write_bytes(b"")
         basics = {"session_id": f"t{session}", "cwd": folders[UNCHECKED]}
         said = {"prompt": "Use pnpm, not npm."}
-        take("prompt, teaching a rule", READ, "UserPromptSubmit", said, "learned")
+        take("prompt, teaching a rule", PROMPT, "UserPromptSubmit", said, "learned")
     return {step: statistics.median(values) for step, values in ratios.items()}
 
 

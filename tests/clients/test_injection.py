@@ -1,6 +1,8 @@
 import json
 
-from tests.support.desk import PROVEN_TASK, ClaudeSession, told_model
+from tests.support.desk import PROJECT, PROVEN_TASK, ClaudeSession, told_model
+from vaultbrain.instincts.touched import touches_a_phrase
+from vaultbrain.store.reader import Reader
 
 ASK = f"Please look into why the {PROVEN_TASK} on main"
 
@@ -42,6 +44,15 @@ def test_proven_advice_is_given_until_a_failure(desk, claude):
     assert sorted(answer["hookSpecificOutput"]) == ["additionalContext", "hookEventName"]
     claude.dispatch("repair it", commands=[("cargo build", 101)])
     assert told_model(claude.prompt(ASK)) == ""
+
+
+def test_the_query_is_worth_loading_only_for_a_prompt_with_a_word_of_some_phrase(desk):
+    desk.prove_instinct()
+    with Reader(desk.vault) as reader:
+        assert touches_a_phrase(reader, ASK, "main", PROJECT)
+        assert not touches_a_phrase(reader, ASK, "another-agent", PROJECT)
+        for prompt in ("The header is still off", ""):
+            assert not touches_a_phrase(reader, prompt, "main", PROJECT)
 
 
 def test_a_users_correction_takes_the_advice_away_at_once(desk, claude):

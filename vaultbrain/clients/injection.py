@@ -17,6 +17,10 @@ _WORTH_SAYING = 0.5
 
 def give_advice(session: Session, reader: Reader, prompt: str, agent: str) -> Note | None:
     """Returns what was said, so that the dispatch which follows can be measured against it."""
+    from vaultbrain.instincts.touched import touches_a_phrase
+
+    if not touches_a_phrase(reader, prompt, agent, session.project.name):
+        return None
     from vaultbrain.instincts.live import Live
     from vaultbrain.instincts.query import query
 

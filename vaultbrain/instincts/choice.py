@@ -10,7 +10,6 @@ from vaultbrain.learning.instincts.phrases import parse_phrase
 from vaultbrain.learning.words import words
 from vaultbrain.records import actions, layout, quick_json
 from vaultbrain.records.instinct import APPROVED
-from vaultbrain.records.names import slug
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,6 +47,8 @@ def _has_had_a_choice(reader: Reader, instinct: Instinct) -> bool:
         e["god"] == agent and e["ecc_agent"] != target for e in reader.pending(actions.DISPATCH)
     ):
         return True
+    from vaultbrain.records.names import slug
+
     path = f"{layout.WINDOWS}/{slug(agent)}.jsonl"
     windows = reader.cache.rows("SELECT fields FROM records WHERE path = ?", [path])
     lines = (line for (window,) in windows for line in window.split("\n") if line)
