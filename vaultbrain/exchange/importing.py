@@ -23,7 +23,7 @@ from vaultbrain.store.capture import capture_events
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 
-ADDED, UPDATED, UNCHANGED = "added", "updated", "unchanged"
+ADDED, UNCHANGED = "added", "unchanged"
 _OUTDATED = (
     "the vault has changed this rule since the export; export again, or delete the entry's "
     f"`{CHECKSUM}` to import these words"

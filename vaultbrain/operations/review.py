@@ -57,9 +57,9 @@ class Clerk:
         with Repo(self.location) as repo:
             yield self._desk_at(Draft(Tree(repo, self.location.head())))
 
-    def case(self, name: str, state: str = "open") -> Case:
+    def case(self, name: str) -> Case:
         with self.desk() as desk:
-            return cases.find(desk.draft, name, state)
+            return cases.find(desk.draft, name)
 
     def batch(self, name: str) -> Batch | None:
         """The open batch with this id, or of the project with this name."""

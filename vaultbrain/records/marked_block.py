@@ -16,7 +16,6 @@ _INTRODUCTION = (
     "## Project conventions",
     "",
 )
-_EARLIER = "<!-- Written by `vaultbrain export`. Change these with `vaultbrain rules`. -->"
 EMPTY = "None are settled yet."
 
 
@@ -28,13 +27,6 @@ def span(lines: list[str]) -> tuple[int, int] | None:
     """The indexes of the two markers among a file's lines."""
     markers = _markers([line.removeprefix("\ufeff") for line in lines])
     return _pair(markers) if markers else None
-
-
-def lines_in(text: str) -> list[tuple[int, str]]:
-    """The number and text of each line between the markers, but for the introduction."""
-    begin, end = span(lines := text.split("\n")) or (0, 0)
-    inside = ((index + 1, lines[index].strip()) for index in range(begin + 1, end))
-    return [pair for pair in inside if pair[1] not in (*_INTRODUCTION, _EARLIER, EMPTY)]
 
 
 def blanked(text: str) -> str:

@@ -111,8 +111,8 @@ def rule_lines(stats: Fields) -> list[tuple[str, str]]:
     return [(label, text) for label, text in lines.items() if text]
 
 
-def projects_table(stats: Fields, quote: Quote = str) -> Table:
-    rows = [(quote(name), number(rules)) for name, rules in stats["rules"]["perProject"].items()]
+def projects_table(stats: Fields) -> Table:
+    rows = [(name, number(rules)) for name, rules in stats["rules"]["perProject"].items()]
     return Table("Projects", ("Project", "Rules in force"), rows)
 
 

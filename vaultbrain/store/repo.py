@@ -61,9 +61,7 @@ class Repo:
     def __exit__(self, *_: object) -> None:
         self._git.clear_cache()
 
-    def run(
-        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, **options: Any
-    ) -> bytes:
+    def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         """Return Git's output, or raise `GitFailure`."""
         command = args[2] if args[0] == "-c" else args[0]
         with tempfile.TemporaryFile() as source:
@@ -81,7 +79,6 @@ class Repo:
                     strip_newline_in_stdout=False,
                     with_extended_output=True,
                     with_exceptions=False,
-                    **options,
                 )
         if status:
             said = errors.strip() or os.fsdecode(output).strip()

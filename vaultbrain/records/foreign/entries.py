@@ -33,9 +33,8 @@ def folded(key: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[ -]", "_", key.strip()).lower()
 
 
-def yaml_entries(text: str, first_line: int = 1) -> list[Entry]:
-    data, node = load_with_node(text, first_line)
-    return list(entries_in(data, node, first_line))
+def yaml_entries(text: str) -> list[Entry]:
+    return list(entries_in(*load_with_node(text)))
 
 
 def load_with_node(text: str, first_line: int = 1) -> tuple[Any, yaml.Node | None]:
