@@ -111,8 +111,7 @@ def promote(
             rule = NamedRule(reader, rule_id).rule
         if rule.get("personal"):
             raise VaultError(f"{rule['id']} is personal; remove it, and add it without --personal")
-        # The curator checks a rule that only this clone has yet.
-        made = clerk.propose(rule["id"], scope and scope.lower(), checked="path" not in rule)
+        made = clerk.propose(rule["id"], scope and scope.lower())
         proposals = [made] if made else []
         if_none = "Asked. The curator makes the proposal after `vaultbrain sync`."
     for warning in (warning for run in clerk.reports for warning in run.warnings):
