@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.reviews import is_promoted, only_proposal, proposals, refusals, succeed
 from tests.support.vaults import INSTINCT, START, dispatch, git, teach
+from vaultbrain.records import layout
 from vaultbrain.review import model
 
 
@@ -31,7 +32,7 @@ def test_a_merge_promotes_although_main_has_moved(team, method):
     assert (outcome["by"], outcome["pull_request"]["number"]) == ("reviewer", 1)
     settled = git(team.vault.path, "log", "-1", "--name-only", "--grep=^Promote")
     assert INSTINCT in settled
-    assert model.outcome_path(team.id, "promoted") in settled
+    assert layout.outcome_path(team.id, "promoted") in settled
     assert git(team.vault.path, "ls-remote", "origin", "refs/heads/vaultbrain/*") == ""
     assert len(team.forge.pulls()) == 1
     succeed("audit", "--online", vault=team.vault)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.support.reviews import SUBJECT, earn, is_promoted, only_proposal, succeed
 from tests.support.vaults import INSTINCT, START, cli, commit, edit, git, set_policy
 from vaultbrain.errors import InvalidInput
-from vaultbrain.records import schema
+from vaultbrain.records import layout, schema
 from vaultbrain.records.forgettable import blanked
 from vaultbrain.review import approval, model
 
@@ -74,9 +74,9 @@ def assert_caught(vault, message):
 @pytest.mark.parametrize(
     ("where", "old", "new", "message"),
     [
-        (model.proposal_path, '"rust"', '"go"', "a review record was changed"),
+        (layout.proposal_path, '"rust"', '"go"', "a review record was changed"),
         (model.approval_path, '"rust"', '"go"', "a review record was changed"),
-        (lambda name: model.outcome_path(name, "promoted"), "Test", "Other", "was changed"),
+        (lambda name: layout.outcome_path(name, "promoted"), "Test", "Other", "was changed"),
         (lambda _: INSTINCT, "scope: stack", "scope: global", "scope"),
         (lambda _: INSTINCT, "rust]", "rust, go]", "stack"),
         (lambda _: INSTINCT, "    action: Dispatch", "    action: Never dispatch", "approved"),
@@ -89,7 +89,7 @@ def test_audit_names_the_commit_of_an_edit(vault, promoted, where, old, new, mes
 
 def test_a_revocation_cannot_be_deleted(vault, promoted):
     succeed("review", "revoke", promoted, vault=vault)
-    (vault.path / model.outcome_path(promoted, "revoked")).unlink()
+    (vault.path / layout.outcome_path(promoted, "revoked")).unlink()
     assert_caught(vault, "a review record was deleted")
 
 
@@ -111,7 +111,7 @@ def test_a_hand_written_outcome_has_no_chain(vault):
 
 
 def test_a_damaged_proposal_blocks_nothing_else(vault):
-    broken = vault.path / model.proposal_path("p-" + "0" * 24)
+    broken = vault.path / layout.proposal_path("p-" + "0" * 24)
     broken.parent.mkdir(parents=True)
     broken.write_text("<<<<<<< ours\n")
     commit(vault)

@@ -10,9 +10,8 @@ from vaultbrain.experience.certification import Chain, whole_chain
 from vaultbrain.experience.index import Archive
 from vaultbrain.experience.record import Record
 from vaultbrain.experience.scope import Scope
-from vaultbrain.records import clock
+from vaultbrain.records import clock, layout
 from vaultbrain.records.digest import is_forgotten
-from vaultbrain.review.model import outcome_path
 
 BROKEN, REVOKED, SUPERSEDED = "broken", "revoked", "superseded"
 FORGOTTEN, RETRACTED = "forgotten", "retracted"
@@ -62,7 +61,7 @@ def _on_its_own(archive: Archive, assertion: Record, now: datetime, days: int) -
         chain = whole_chain(archive, assertion)
     except InvalidInput as error:
         return Standing(assertion, None, BROKEN, str(error))
-    if archive.tree.read(outcome_path(chain.proposal.id, "revoked")) is not None:
+    if archive.tree.read(layout.outcome_path(chain.proposal.id, "revoked")) is not None:
         return Standing(assertion, chain, REVOKED, "its promotion was revoked")
     if is_forgotten(assertion["text"]["strategy"]):
         return Standing(assertion, chain, FORGOTTEN, "its strategy was forgotten")

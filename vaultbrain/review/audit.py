@@ -85,11 +85,11 @@ def _may_change(before: Files, after: Files, path: str) -> bool:
 
 def _approval_may_change(before: Files, after: Files, path: str) -> bool:
     name = model.id_in(path)
-    if before.read(model.outcome_path(name, "promoted")) is not None:
+    if before.read(layout.outcome_path(name, "promoted")) is not None:
         with suppress(BrokenChain):
             return bool(chain.promotion(after, name, even_revoked=True))
         return False
-    if before.read(model.outcome_path(name, "refused")) is None:
+    if before.read(layout.outcome_path(name, "refused")) is None:
         return True  # Not a record yet. If it was edited, settle refuses it and says so.
     with suppress(InvalidInput):
         approval.check(cases.read(after, name).proposal, after.read(path) or b"")

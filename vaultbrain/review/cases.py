@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, get_args
 
 from vaultbrain.errors import InvalidInput, VaultError
+from vaultbrain.records import layout
 from vaultbrain.records.instinct import SCOPES
 from vaultbrain.review import model
 from vaultbrain.review.model import Outcome, Proposal, Result
@@ -36,14 +37,14 @@ class Case:
 
 def read(tree: Files, proposal_id: str) -> Case:
     """Raise InvalidInput, naming the file, if a record is missing or cannot be trusted."""
-    path = model.proposal_path(proposal_id)
+    path = layout.proposal_path(proposal_id)
     try:
         if (content := tree.read(path)) is None:
             raise InvalidInput("there is no such proposal")
         proposal = model.parse_proposal(path, content)
         outcomes = []
         for result in RESULTS:
-            path = model.outcome_path(proposal_id, result)
+            path = layout.outcome_path(proposal_id, result)
             if (content := tree.read(path)) is not None:
                 outcomes.append(model.parse_outcome(path, content))
     except InvalidInput as error:

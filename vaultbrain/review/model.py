@@ -74,7 +74,7 @@ class Proposal:
 
     @property
     def path(self) -> str:
-        return proposal_path(self.id)
+        return layout.proposal_path(self.id)
 
     @property
     def approval_path(self) -> str:
@@ -110,23 +110,15 @@ class Outcome:
 
     @property
     def path(self) -> str:
-        return outcome_path(self.proposal, self.result)
+        return layout.outcome_path(self.proposal, self.result)
 
     def to_dict(self) -> dict[str, Any]:
         fields = asdict(self) | {"at": clock.stamp(self.at)}
         return {name: value for name, value in fields.items() if value or name != "read_from"}
 
 
-def proposal_path(proposal_id: str) -> str:
-    return f"{PROPOSALS}/{proposal_id[2:4]}/{proposal_id}.json"
-
-
 def approval_path(proposal_id: str) -> str:
     return f"{APPROVALS}/{proposal_id[2:4]}/{proposal_id}.yaml"
-
-
-def outcome_path(proposal_id: str, result: str) -> str:
-    return f"{OUTCOMES}/{proposal_id[2:4]}/{proposal_id}.{result}.json"
 
 
 def id_in(path: str) -> str:

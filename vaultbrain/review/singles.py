@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from vaultbrain.errors import VaultError
+from vaultbrain.records import layout
 from vaultbrain.records.digest import digest
 from vaultbrain.review import approval, cases, expiry, merges, model, steps, verdict
 from vaultbrain.review.hosting import Site
@@ -36,7 +37,7 @@ def _settle_file(desk: Desk, site: Site, path: str) -> Iterator[Step]:
 
 def _judge_file(desk: Desk, site: Site, path: str) -> Outcome:
     name, content = _approval_name(path), desk.draft.read(path) or b""
-    if name != model.id_in(path) or desk.draft.read(model.proposal_path(name)) is None:
+    if name != model.id_in(path) or desk.draft.read(layout.proposal_path(name)) is None:
         return Outcome(name, "refused", desk.now, _why_stray(desk, path, content))
     case = cases.read(desk.draft, name)
     if case.outcomes:
