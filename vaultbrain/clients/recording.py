@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from vaultbrain.clients import status
 from vaultbrain.clients.dispatches import Dispatches
-from vaultbrain.records import actions, quick_json
-from vaultbrain.store.files import append_line
+from vaultbrain.records import actions
+from vaultbrain.store import json_lines
 from vaultbrain.store.location import open_location
 
 TYPE_CHECKING = False
@@ -44,4 +44,4 @@ def _append(dispatches: Dispatches, call: Call) -> None:
         kept = ("dispatch_id", "outcome", "witness", "project", "session")
         event = {key: event[key] for key in kept}
         event |= {"action": actions.AMENDMENT, "ts": clock.stamp(clock.current())}
-    append_line(open_location(call.asked["vault"]).spool, quick_json.dumps(event).encode())
+    json_lines.append(open_location(call.asked["vault"]).spool, event)

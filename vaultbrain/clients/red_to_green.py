@@ -9,8 +9,8 @@ import os
 
 from vaultbrain.clients.session_notes import records_in
 from vaultbrain.experience import leads
-from vaultbrain.records import actions, quick_json
-from vaultbrain.store import files
+from vaultbrain.records import actions
+from vaultbrain.store import files, json_lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -124,7 +124,7 @@ def _go_files(directory: str, package: str, name: str, near: list[str]) -> Itera
 
 
 def _watch(session: Session, **note: object) -> None:
-    files.append_line(_watch_file(session), quick_json.dumps(note).encode())
+    json_lines.append(_watch_file(session), note)
 
 
 def _watch_file(session: Session) -> str:

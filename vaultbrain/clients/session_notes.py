@@ -10,7 +10,8 @@ import os
 import time
 
 from vaultbrain.records import quick_json
-from vaultbrain.store.files import append_line, read_if_present
+from vaultbrain.store import json_lines
+from vaultbrain.store.files import read_if_present
 from vaultbrain.store.machine import state_dir
 
 TYPE_CHECKING = False
@@ -32,7 +33,7 @@ class SessionNotes:
 
     def add(self, kind: str, **facts: object) -> None:
         note = {"kind": kind, "at": time.time(), **facts}
-        append_line(self.path, quick_json.dumps(note).encode())
+        json_lines.append(self.path, note)
 
     def read(self) -> list[Note]:
         return records_in(self.path)
