@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from vaultbrain.clients.session import Session
 
-_FILES_FOLLOW = "--- Content from referenced files ---"
+FILES_FOLLOW = "--- Content from referenced files ---"
 _FEWEST_CHARACTERS = 8
 
 
@@ -25,7 +25,7 @@ def typed(session: Session, prompt: str) -> str | None:
         return None
     if prompt.startswith("<hook_context>"):
         prompt = prompt.partition("</hook_context>")[2]
-    prompt = prompt.partition(_FILES_FOLLOW)[0].strip()
+    prompt = prompt.partition(FILES_FOLLOW)[0].strip()
     steps = [
         note["kind"] for note in session.notes.read() if note["kind"] in ("opened", "prompted")
     ]

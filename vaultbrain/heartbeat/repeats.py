@@ -6,7 +6,6 @@ from vaultbrain.records.instinct import NO_PROJECT
 from vaultbrain.store import ledger
 from vaultbrain.store.run import Run
 
-REPEAT = "dispatch_repeat"
 _COMMON = ("id", "ts", "contributor", "session", "project", "dispatch_id")
 _OUTCOME = ("outcome", "witness", "duration_ms", "tokens_used")
 _DECIDED = (events.SUCCESS, events.FAILURE)
@@ -37,7 +36,7 @@ def counted_once(run: Run, batch: list[Event]) -> list[Event]:
         handle, settles = events.handle_key(event["dispatch_id"]), event.get("outcome") in _DECIDED
         key = handle, event["god"], event.get("project", NO_PROJECT)
         if handle in too_old or (key in decided and (decided[key] or not settles)):
-            taken.append(_as(REPEAT, event, _COMMON))
+            taken.append(_as(actions.REPEAT, event, _COMMON))
         else:
             taken.append(
                 _as(actions.AMENDMENT, event, _COMMON + _OUTCOME) if key in decided else event

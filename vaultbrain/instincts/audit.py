@@ -8,10 +8,9 @@ from vaultbrain.errors import InvalidInput
 from vaultbrain.instincts.baseline import Baseline
 from vaultbrain.records import instinct_file, layout
 from vaultbrain.records.document import Document
-from vaultbrain.records.instinct import NUMBERS, SCOPES, Instinct
+from vaultbrain.records.instinct import DERIVED, NUMBERS, SCOPES, Instinct
 from vaultbrain.records.problem import Problem
 
-DERIVED = (*NUMBERS, "learned", "counted_for", "counted_until")
 _PROPOSE = (
     "only an approved proposal widens reach: undo this and run `vaultbrain review propose {}`"
 )

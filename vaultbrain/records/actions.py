@@ -2,6 +2,7 @@
 
 DISPATCH = "dispatch"
 AMENDMENT = "dispatch_outcome"  # A later outcome for a dispatch.
+REPEAT = "dispatch_repeat"  # A dispatch that came again, and counts for nothing.
 
 OWN_PREFIX = "vaultbrain."
 RULE = "vaultbrain.rule"  # A change to a rule.

@@ -26,6 +26,9 @@ NUMBERS: dict[str, Any] = {
 }
 """The fields that the ledger owns, and what each is before any evidence."""
 
+DERIVED = (*NUMBERS, "learned", "counted_for", "counted_until")
+"""Those, and all else that only a heartbeat writes."""
+
 WORDS = ("trigger", "aliases", "action", "ecc_agent", "skill", "mcp")
 """The fields that people own."""
 

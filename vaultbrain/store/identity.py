@@ -1,12 +1,9 @@
 """Telling that two paths hold the same record, and which of its fields the ledger owns."""
 
 from vaultbrain.records import layout, rule
-from vaultbrain.records.instinct import NUMBERS, moved
+from vaultbrain.records.instinct import DERIVED, moved
 
-_LEDGERS_FIELDS = {
-    "rule": rule.DERIVED,
-    "instinct": (*NUMBERS, "learned", "counted_for", "counted_until"),
-}
+_LEDGERS_FIELDS = {"rule": rule.DERIVED, "instinct": DERIVED}
 
 
 def home(path: str) -> str:

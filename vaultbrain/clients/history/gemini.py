@@ -8,12 +8,12 @@ from typing import Any
 
 from vaultbrain.clients.answers import is_our_prompt
 from vaultbrain.clients.gemini import output_and_exit_code
+from vaultbrain.clients.gemini_prompts import FILES_FOLLOW
 from vaultbrain.clients.history.scan import Record, Scan
 from vaultbrain.clients.history.stored import Called, Entry, Said, key_of
 from vaultbrain.clients.history.wrappers import is_slash_command, unwrapped
 from vaultbrain.clients.tool_call import from_input
 
-_FILES_FOLLOW = "--- Content from referenced files ---"
 _ENDED = ("success", "error", "cancelled")
 
 
@@ -54,7 +54,7 @@ class _Chat:
         elif record["type"] == "user" and not self.child:
             # What was typed is kept beside what a command or a named file made of it.
             given = _text(record.get("displayContent") or record["content"])
-            text = unwrapped(given.partition(_FILES_FOLLOW)[0])
+            text = unwrapped(given.partition(FILES_FOLLOW)[0])
             if text and not is_slash_command(text) and not is_our_prompt(given):
                 key = key_of(self.session, record["id"], text)
                 yield Said(self.session, record["timestamp"], text, key)
