@@ -19,7 +19,7 @@ _TOP = 5
 
 
 def figures(counters: Counters, instincts: Sequence[Fields]) -> Fields:
-    """`instincts` are as `recall.listing` describes them, archived ones included."""
+    """`instincts` are as `instincts.listing` describes them, archived ones included."""
     total = counters.total
     empirical = [each for each in instincts if shelf(each) == "empirical"]
     shelves = Counter(map(shelf, instincts))
