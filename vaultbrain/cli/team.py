@@ -56,7 +56,7 @@ def join(
             "you stand by it: vaultbrain rules review --keep ID"
         )
         common.print_table(("id", "rule"), [(rule["id"], rule["rule"]) for rule in waiting])
-    print("Next, in such a project: vaultbrain connect claude-code (or opencode, or codex)")
+    print("Next, in such a project: vaultbrain connect")
 
 
 @app.command()

@@ -9,6 +9,7 @@ import time
 from vaultbrain.clients import notices, status
 from vaultbrain.records import quick_json
 from vaultbrain.store import files
+from vaultbrain.store.git_config import OFF
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ _FIRST_PAUSE_SECONDS = 60
 
 
 def curate_if_due(session: Session) -> None:
-    if os.environ.get(SWITCH) == "off":
+    if os.environ.get(SWITCH, "").lower() in OFF:
         return
     try:
         location = session.location()

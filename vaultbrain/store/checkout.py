@@ -38,14 +38,21 @@ def overridden(repo: Repo, old: str, new: str) -> list[str]:
     arriving = {identity.home(change.path): change.new for change in changes if change.new}
     for change in (change for change in changes if change.path in edited):
         mine = files.read_if_present(repo.location.file(change.path))
-        if change.old and mine and (theirs := arriving.get(identity.home(change.path))):
-            try:
-                merging.merged(repo, repo.blob(change.old), mine, repo.blob(theirs))
-            except Clash:
-                found.append(
-                    f"your uncommitted edit of {change.path} stands in place of another change "
-                    "to the same words; `git diff` shows both"
-                )
+        if not (change.old and (theirs := arriving.get(identity.home(change.path)))):
+            continue
+        if not mine:
+            found.append(
+                f"you have moved, deleted or emptied {change.path} and not committed that, "
+                "and it has been changed since; `git diff HEAD` shows its new words"
+            )
+            continue
+        try:
+            merging.merged(repo, repo.blob(change.old), mine, repo.blob(theirs))
+        except Clash:
+            found.append(
+                f"your uncommitted edit of {change.path} stands in place of another change "
+                "to the same words; `git diff` shows both"
+            )
     return found
 
 
