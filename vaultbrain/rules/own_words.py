@@ -74,13 +74,16 @@ def _said(event: Event, rule: Rule, stance: Stance) -> Deed:
     data, op = event["data"], event["data"]["op"]
     given = _given(rule, stance)
     if op == "remove":
-        return {"removed": True}
+        # Any member can make an approved rule claim a file of which it is no line.
+        return {} if data.get("followed") and rule.get("approved") else {"removed": True}
     if op == "undo":
         return {"undoes": data["event"]}
     if op == "edit":
         changed = [name for name in record.TOLD if name in data.get("changed", record.TOLD)]
-        words = _edited(given or record.told(rule), _told(event), changed)
-        return {"words": words} if changed else {}
+        # An import names no rule, so it stands by its own words alone.
+        rest = given or ({} if "fingerprint" in data else record.told(rule))
+        words = _edited(rest, _told(event), changed)
+        return {"words": words} if changed and "rule" in words else {}
     if op not in ("add", "reinforce", "confirm", "restore"):
         return {}
     if given and (op != "confirm" or rule.get("approved")):
