@@ -31,6 +31,15 @@ docker compose exec -T web pytest
 docker compose run --rm web npm test
 uv run --with ruff pytest
 set -o pipefail; pytest | tail -5
+yarn workspace web run test
+pnpm -w test
+npm -w web run lint
+make -C api test
+nx run-many -t test
+docker compose -f ci.yml build
+cmake --build out
+cargo fmt --check
+deno task check
 """.strip().splitlines()
 
 OTHER_WORK = """
@@ -66,6 +75,25 @@ make -n test
 uv run --with pytest python x.py
 rake db:test:prepare
 docker compose up -d test-db
+docker compose up --build
+docker network create test
+pnpm --filter web add -D vitest
+npm -w test install
+npm rm jest
+flutter pub add test
+rails generate model test
+swift package resolve
+make -C build clean
+make clean-build
+make test-db-up
+npm run test:watch
+npm run lint --if-present
+npx playwright show-report test-results
+python scripts/create_test_user.py
+./scripts/setup-test-db.sh
+vitest list
+tox -l
+rustc --explain E0277
 """.strip().splitlines()
 
 

@@ -123,10 +123,39 @@ GREEN, RED = "2 passed in 0.01s\n", "1 failed, 1 passed in 0.02s\n"
         ("bash -c 'set -o pipefail; pytest' | tail -0", 0, "", None),
         ("set -e; ./prepare; pytest", 1, "", None),
         ("tsc | tail -0", 0, "", None),
+        ("git -C . stash && pytest", 1, RED, None),
+        ("git stash; pytest; git stash pop; ruff check .", 0, f"{RED}All checks passed!", None),
+        ("git stash; git stash pop; pytest", 1, RED, False),
+        ("git stash list && pytest", 0, GREEN, True),
+        ("git checkout main && pytest; git checkout -", 0, RED, None),
+        ("git checkout -b fix && pytest", 1, RED, False),
+        ("python tests/test_cart.py", 0, "", None),
+        ("python tests/test_cart.py", 0, "Ran 1 test in 0.1s\n\nOK", True),
+        (
+            "make test",
+            2,
+            f"{RED}cat: x: No such file or directory\nmake: *** [test] Error 1",
+            False,
+        ),
+        ("make test", 2, "no tests ran in 0.01s\nmake: *** [Makefile:2: test] Error 5", None),
+        ("make test", 2, "make: *** [Makefile:2: test] Interrupt", None),
+        ("make -i test", 0, "make: [Makefile:2: test] Error 1 (ignored)", None),
+        ("pnpm test", 1, "sh: 1: vitest: not found\n ELIFECYCLE  Test failed.", None),
+        ("poetry run pytest", 1, "Command not found: pytest", None),
+        ("vitest run --bogus", 1, "CACError: Unknown option `--bogus`", None),
+        ("cargo test --test nope", 101, "error: no test target named `nope`", None),
+        ("docker build .", 1, "ERROR: Cannot connect to the Docker daemon", None),
     ],
 )
 def test_the_verdict_is_the_checks_and_not_its_neighbours(line, code, output, right):
     assert verdict(line, code, output) is right
+
+
+def test_a_runner_that_make_cannot_start_is_no_failure(tmp_path):
+    (tmp_path / "Makefile").write_text("test:\n\tno-such-runner\nlint:\n\tfalse\n")
+    for target, right in (("test", None), ("lint", False)):
+        done = subprocess.run(["make", target], cwd=tmp_path, capture_output=True, text=True)
+        assert verdict(f"make {target}", done.returncode, done.stdout + done.stderr) is right
 
 
 WORDS = ["pytest", "make", "npm", "exec", "timeout", "head", "tsc", "set", *" ;&|!()<>'\"\\\n=-"]

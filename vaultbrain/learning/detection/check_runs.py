@@ -32,15 +32,26 @@ _WRAPPERS = _names(
     """npx bunx uvx uv poetry pipenv pdm bundle run exec dlx python py coverage xvfb-run bash sh
     php"""
 )
-_OTHER_WORK = _names(
-    """install i add remove uninstall get init new clean exec dlx update create upgrade
-    ls list view info show why explain outdated search help doc"""
+# In a task's or a script's name, these outweigh the above: `clean-build`, `seed_test_data.py`.
+_CHORES = _names(
+    """clean setup seed create prepare reset install up down start stop serve watch generate gen
+    show report"""
 )
+# What may stand between a task runner and its task, as in `yarn workspace web run test`.
+_LEAD_INS = _names("run run-script run-many affected task xtask compose buildx workspaces foreach")
+_TAKE_A_NAME = _names(
+    """-C -f -F -p --filter --workspace --prefix --dir --cwd --directory --file --project
+    --profile --env-file --manifest-path"""
+)
+_NAMES_A_PACKAGE = {"npm": "-w", "yarn": "workspace"}
 _NO_CHECK = _names(
-    """--help -h --version -V --collect-only --co --dry-run --list -list --listTests --init
-    --exit-zero --showConfig --print-config --fixtures --markers --fix-only"""
+    """--help -h --version -version -V -vV --collect-only --collectonly --co --dry-run --list -list
+    --listTests --init --exit-zero --showConfig --print-config --fixtures --markers --fix-only
+    --if-present --watch --watchAll --explain --clearCache --clean"""
 )
-_DOCKER_CHORES = _names("up down start stop restart kill rm rmi logs ps inspect pull push tag")
+# Given first, these have a checker do something else.
+_ASIDES = {"tsc": "-v", "eslint": "-v", "tox": "-l", "nox": "-l", "ctest": "-N", "ninja": "-t"}
+_OTHER_COMMANDS = _names("list version init help clean cache")
 _FORMATTERS = _names("ruff biome black prettier")
 _TEST_WORDS = ("test", "spec", "e2e", "jest", "mocha", "tox", "nox", "phpunit")
 _ALIASES = {"py.test": "pytest", "vue-tsc": "tsc"}
@@ -80,8 +91,8 @@ def _check(words: list[str]) -> Check | None:
             continue
         name, rest = program_name(word), words[index + 1 :]
         if name in _CHECKERS:
-            shows_version = name in ("tsc", "eslint") and rest == ["-v"]
-            return None if shows_version else Check(name, rest)
+            is_aside = rest and (rest[0] in _OTHER_COMMANDS or rest[0] == _ASIDES.get(name))
+            return None if is_aside else Check(name, rest)
         if name in _TASK_RUNNERS:
             return _task_of(name, rest)
         if not (name.rstrip("0123456789.") in _WRAPPERS or word.startswith("-")):
@@ -92,7 +103,7 @@ def _check(words: list[str]) -> Check | None:
 
 
 def _task_of(runner: str, arguments: list[str]) -> Check | None:
-    tasks = [word for word in arguments if not word.startswith("-") and "=" not in word]
+    tasks = _operands(runner, arguments)
     if runner == "docker" and (verbs := {"exec", "run"}.intersection(tasks[:2])):
         return _check(tasks[min(map(tasks.index, verbs)) + 2 :])  # Past the container's name.
     if tasks[:1] == ["exec"]:
@@ -102,28 +113,36 @@ def _task_of(runner: str, arguments: list[str]) -> Check | None:
     return Check(runner, arguments) if _names_a_check(runner, arguments, tasks) else None
 
 
+def _operands(runner: str, arguments: list[str]) -> list[str]:
+    """Without options, or the folders and packages that they name."""
+    naming = _TAKE_A_NAME | {_NAMES_A_PACKAGE.get(runner)}
+    return [
+        word
+        for before, word in zip(["", *arguments], arguments, strict=False)
+        if not (before in naming or word in naming or word.startswith(("-", "+")) or "=" in word)
+    ]
+
+
 def _names_a_check(runner: str, arguments: list[str], tasks: list[str]) -> bool:
     if runner in ("make", "gmake", "just", "rake") and "-n" in arguments:  # A dry run.
         return False
     if runner in ("make", "gmake") and tasks[:1] in ([], ["all"]):
         return True
-    if runner in ("mvn", "mvnw", "gradle", "gradlew", "make"):
+    if runner in ("mvn", "mvnw", "gradle", "gradlew", "make", "sbt"):
         return any(map(_is_task, tasks))
     if runner == "node" or (runner in ("cargo", "go") and tasks[:1] == ["run"]):
         return "--test" in arguments
-    if tasks and tasks[0] in _OTHER_WORK:
-        return False
-    if runner == "docker" and _DOCKER_CHORES.intersection(tasks[:2]):
-        return False
-    if "--check" in arguments or "--build" in arguments:
+    if "--check" in arguments or (runner == "cmake" and "--build" in arguments):
         return True
     if runner in _FORMATTERS:  # Their other words are paths, which may well be `tests`.
         return tasks[:1] in (["check"], ["lint"]) and runner in ("ruff", "biome")
-    return any(_is_task(task) or task in _CHECKERS for task in tasks[:3])
+    # Only the task counts: `pnpm add vitest` and `docker network create test` check nothing.
+    task = next((word for word in tasks if word not in _LEAD_INS), "")
+    return (_is_task(task) or task in _CHECKERS) and (runner, task) != ("swift", "package")
 
 
 def _is_task(name: str) -> bool:
     """Such as `test`, `test:unit`, `:app:build` or `type-check`."""
-    if name.startswith("db:"):  # `db:test:prepare` sets up a database.
-        return False
-    return not _TASKS.isdisjoint(name.replace(":", " ").replace("-", " ").replace("_", " ").split())
+    words = name.rpartition("/")[2].replace(":", " ").replace("-", " ").replace("_", " ").split()
+    is_for_a_database = name.startswith("db:")  # As `db:test:load` is.
+    return not _TASKS.isdisjoint(words) and _CHORES.isdisjoint(words) and not is_for_a_database

@@ -8,8 +8,10 @@ if TYPE_CHECKING:
 
 UNNAMED = ""  # Stands for files that the words do not name.
 
-_GIT_EDITS = ("checkout", "switch", "restore", "reset", "stash", "apply", "am", "merge", "rebase")
-_MORE_GIT_EDITS = ("pull", "revert", "cherry-pick", "mv", "rm", "clean")
+_GIT_EDITS = (
+    *("checkout", "switch", "restore", "reset", "stash", "apply", "am", "merge", "rebase"),
+    *("pull", "revert", "cherry-pick", "mv", "rm", "clean"),
+)
 _REWRITERS = ("--fix", "--write", "format", "fmt", "black", "patch")
 _INTERPRETERS = ("python", "node", "ruby", "perl")
 _LEFTOVERS = (".log", ".out", ".tmp", ".pyc", "cache", "cache__")
@@ -19,6 +21,14 @@ def edited_by(command: Command, *, with_outputs: bool) -> list[str]:
     """Return paths as they were typed, and `UNNAMED` for any others."""
     paths = [*(command.outputs if with_outputs else ()), *_changed(command)]
     return [path for path in paths if not path.rstrip("/").endswith(_LEFTOVERS)]
+
+
+def git_words(command: Command) -> list[str]:
+    """From the verb on: `stash pop` for `git -C api stash pop`. Empty for another program."""
+    words = command.words[1:] if command.words[:1] == ["git"] else []
+    while words and words[0].startswith("-"):
+        words = words[2 if words[0] in ("-C", "-c") else 1 :]
+    return words
 
 
 def _changed(command: Command) -> list[str]:
@@ -31,8 +41,8 @@ def _changed(command: Command) -> list[str]:
     if program in ("sed", "perl") and any(word.startswith(("-i", "-pi", "--in-")) for word in rest):
         return operands[1:] or [UNNAMED]  # The first is the script.
     if program == "git":
-        only_a_branch = not {"-b", "-c", "list", "show"}.isdisjoint(rest[1:2])
-        edits = not {*_GIT_EDITS, *_MORE_GIT_EDITS}.isdisjoint(operands[:1]) and not only_a_branch
+        verb, *rest = git_words(command) or [""]
+        edits = verb in _GIT_EDITS and {"-b", "-c", "list", "show"}.isdisjoint(rest[:1])
     elif program.startswith(_INTERPRETERS) and (command.input or "-c" in rest or "-e" in rest):
         edits = "write" in " ".join([command.input, *rest])
     elif program in ("echo", "grep", "rg", "cat", "ls", "find") or "--check" in rest:

@@ -71,21 +71,27 @@ SIGNS = {
 _TASK = Signs(
     "",
     r"make(?:\[\d+\])?: \*\*\* \[|.?ELIFECYCLE|npm (?:error|ERR!) (?:Lifecycle|code ELIFECYCLE)"
-    r"|error Command failed",
+    r"|error Command failed|\[ERROR\] Tests run: ",
     r"make: (?:\*\*\* No (?:rule|targets)|Nothing to be done)|.*(?:[Mm]issing script|ENOENT)"
-    r"|.*Command \S+ not found|.*no test specified",
+    r"|.*Command \S+ not found|.*no tests? (?:specified|yet)",
 )
 _NOT_STARTED = (
     r"\S*python[\d.]*: No module named|.*: (?:command )?not found$|.*: No such file or directory$"
     r"|error: (?:Failed to spawn|could not find `Cargo.toml`|no such command|unexpected argument)"
-    r"|npm (?:error|ERR!) (?:could not determine|npx canceled)|Cannot connect to the Docker"
+    r"|npm (?:error|ERR!) (?:could not determine|npx canceled|No workspaces)|.*ERR_PNPM_NO_"
     r"|Error response from daemon|service \S+ is not running| *× (?:No solution|Failed to download)"
+    r"|.*connect to the Docker|Command not found|(?:Poetry c|C)ould not find|.*JAVA_HOME is"
+    r"|.*there is no POM|.*can't open file|stat .*: directory not found|.*Could not resolve host"
+    r"|.*(?:[Uu]nknown|[Uu]nrecognized) (?:option|argument)|flag provided but not defined"
+    r"|error: (?:package ID spec|no \w+ target named|failed to (?:get|download))"
 )
 # Whatever else the output says, the check was cut short or ran in the wrong place.
 _VOID = (
     r"!+ (?:KeyboardInterrupt|_pytest\.outcomes\.Exit)|(?:\S+: )?(?:line )?(?:\d+: )?cd: "
     r"|\S+:cd:\d+: |FAIL\t\./.*\[setup failed\]|go: (?:go\.mod file not|cannot find main)"
     r"|warning: No Python files found|signal: (?:killed|interrupt|terminated)|Terminated|Killed"
+    r"|make\S*: (?:\*\*\* )?\[.*\] (?:Interrupt|Terminated|Killed|Error (?:12[4-7]|\d+ \(ignored))"
+    r"|(?:\S+ )?E902 "
 )
 _WORDS_OF_DOUBT = (
     *(
@@ -102,7 +108,7 @@ _WORDS_OF_DOUBT = (
     ),
     *("interrupt", "exit", "not found", "no such", "no python", "nothing to", "reformat", "signal"),
     *("killed", "terminated", "threshold", "missing script", "tsc", "lifecycle", "too many"),
-    *("no module", "no rule"),
+    *("no module", "no rule", "e902"),
 )
 _CLOSING = (
     r"\s*(?:Start at|Duration|Snapshots:|Time:|Ran all|Done in|make.*Leaving dir|(?i:exit)|$)"
@@ -146,7 +152,8 @@ class Summary:
         """Whether no check ran to its end."""
         if self._ends(_VOID):
             return True
-        if self.speaks:
+        # A task runner says that its task failed even if the task could not be started.
+        if self.passes or set(self.failures).difference(self._ends(_TASK.failed)):
             return False
         return bool(self._ends(_NOT_STARTED, *(signs.idle for signs in self._signs)))
 

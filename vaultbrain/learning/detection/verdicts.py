@@ -7,6 +7,7 @@ runner's own summary does, provided that what hid the exit code cannot have hidd
 from __future__ import annotations
 
 from vaultbrain.learning.detection import plumbing
+from vaultbrain.learning.detection.shell_edits import git_words
 from vaultbrain.learning.detection.summaries import SIGNS, Summary, may_hold_doubt, plain
 
 TYPE_CHECKING = False
@@ -24,6 +25,7 @@ _ONE_LINE_SUMMARY = ("pytest", "mypy")
 _SUMMARY_FOR_EACH_PART = ("go test", "cargo test")
 _SILENT_ON_SUCCESS = ("tsc", "eslint", "go build")
 _THRESHOLDS = ("--max-warnings", "--cov-fail-under")  # These fail a run whose summary is clean.
+_OTHER_VERSION = ("checkout", "switch", "bisect", "worktree")
 _PAST_BLANK_LINES = 4
 
 
@@ -31,7 +33,9 @@ def passed(
     line: list[Command], checks: dict[int, Check], exit_code: int | None, output: str
 ) -> bool | None:
     """`checks` holds each check under its place in `line`."""
-    if exit_code in _CUT_SHORT or _sets_work_aside(line[: max(checks)]):
+    if exit_code in _CUT_SHORT or any(_sets_work_aside(line[:at]) for at in checks):
+        return None
+    if not output.strip() and any(map(_only_defines_tests, checks.values())):
         return None
     shell = plumbing.Plumbing(line)
     if exit_code == 0 and all(map(shell.zero_speaks_for, checks)) and not may_hold_doubt(output):
@@ -137,6 +141,17 @@ class _Run:
 
 
 def _sets_work_aside(before: list[Command]) -> bool:
-    """After `git stash`, a check is of the code as it was before the work."""
-    stashes = [each.words[2:3] for each in before if each.words[:2] == ["git", "stash"]]
-    return bool(stashes) and stashes[-1] not in (["pop"], ["apply"])
+    """After `git stash` or `git checkout main`, a check is of other code than the work."""
+    stashed = False
+    for command in before:
+        verb, *rest = git_words(command) or [""]
+        if verb == "stash" and rest[:1] not in (["list"], ["show"], ["drop"]):
+            stashed = rest[:1] not in (["pop"], ["apply"])
+        elif verb in _OTHER_VERSION and rest[:1] not in (["-b"], ["-c"]):
+            return True
+    return stashed
+
+
+def _only_defines_tests(check: Check) -> bool:
+    """`python test_cart.py` ends well and in silence if the file was written for pytest."""
+    return check.runs_tests and check.runner.endswith(".py") and check.runner != "manage.py"
