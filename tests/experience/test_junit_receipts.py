@@ -44,6 +44,9 @@ def test_vitest_and_jest(place, shop, monkeypatch, runner):
     assert said(place, f"{node}later", subject) == "inconclusive: all tests were skipped"
     assert said(place, f"{node}absent", subject).startswith("inconclusive")
     assert "outside the test" in said(place, "web/src/broken.test.js", subject)
+    stock = node.replace("cart > ", "stock > ")
+    assert said(place, f"{stock}opens", subject).startswith("failure")
+    assert "outside the test" in said(place, f"{stock}with no database > counts", subject)
     assert "subject changed" in said(place, f"{node}rewrites", subject)
 
 

@@ -16,6 +16,19 @@ describe("cart", () => {
   test.skip("later", () => {});
   test("rewrites", () => require("fs").writeFileSync("src/cart.js", ""));
 });
+describe("stock", () => {
+  test("opens", async () => {
+    await null;
+    total();
+  });
+  describe("with no database", () => {
+    beforeEach(async () => {
+      await null;
+      total();
+    });
+    test("counts", () => {});
+  });
+});
 """
 GO_TESTS = """\
 package cart

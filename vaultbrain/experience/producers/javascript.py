@@ -11,8 +11,6 @@ from vaultbrain.experience.producers import junit, process
 from vaultbrain.experience.producers.launch import REPORT, REPORT_NAME, Launch
 from vaultbrain.experience.producers.node import Node
 
-SUFFIXES = (".js", ".jsx", ".cjs", ".mjs", ".ts", ".tsx", ".cts", ".mts")
-
 _RUNNERS = ("vitest", "jest")
 # So that jest's report names files and tests as vitest's does.
 _JEST_JUNIT = {
@@ -47,7 +45,7 @@ def launch(node: Node) -> Launch:
         program=program,
         arguments=arguments,
         directory=package,
-        counts=lambda scratch: junit.counts([scratch / REPORT_NAME], junit.named_cases(node)),
+        counts=lambda scratch: junit.counts([scratch / REPORT_NAME], node),
         # With CI set, neither runner passes a test by writing its missing snapshot.
         variables={**os.environ, **_JEST_JUNIT, "CI": "true"},
     )

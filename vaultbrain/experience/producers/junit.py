@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from xml.etree import ElementTree
 
+from vaultbrain.experience.producers import script_trace
 from vaultbrain.experience.producers.launch import Counts
 from vaultbrain.experience.producers.node import Node
 
@@ -18,13 +19,14 @@ _NOT_RUN = ("disabled", "notrun")  # CTest and GoogleTest give these as a status
 _BETWEEN_NAMES = r"(?:::| > |[./#$])"
 
 
-def counts(reports: Sequence[Path], is_ours: IsOurs) -> Counts | None:
+def counts(reports: Sequence[Path], node: Node, *, by_pytest: bool = False) -> Counts | None:
     """Return None if there is no report. `foreign` counts results of tests outside the node."""
     try:
         cases = [case for report in reports for case in ElementTree.parse(report).iter("testcase")]
     except (OSError, ValueError, LookupError, ElementTree.ParseError):
         return None
-    return tally(_result(case, is_ours) for case in cases) if reports else None
+    is_ours = _pytest_cases(node) if by_pytest or node.path.endswith(".py") else _named_cases(node)
+    return tally(_result(case, node, is_ours) for case in cases) if reports else None
 
 
 def tally(results: Iterable[str]) -> Counts:
@@ -34,7 +36,7 @@ def tally(results: Iterable[str]) -> Counts:
     return found
 
 
-def pytest_cases(node: Node) -> IsOurs:
+def _pytest_cases(node: Node) -> IsOurs:
     """JUnit names run from pytest's own root directory, so only their end can be compared."""
     if not (node.root / node.path).is_file():
         return lambda _: True
@@ -45,7 +47,7 @@ def pytest_cases(node: Node) -> IsOurs:
     return lambda case: bool(pattern.search(f".{case.get('classname')}.{case.get('name')}"))
 
 
-def named_cases(node: Node) -> IsOurs:
+def _named_cases(node: Node) -> IsOurs:
     """A case of any runner: by its name, and by its file or package where the report gives one."""
     names = f"(?:{_BETWEEN_NAMES}| )".join(map(re.escape, node.names))
     # After the name may come its parameters, or the name of a test within it.
@@ -69,19 +71,24 @@ def _name(case: ElementTree.Element) -> str:
     return case.get("name", "").strip()
 
 
-def _result(case: ElementTree.Element, is_ours: IsOurs) -> str:
+def _result(case: ElementTree.Element, node: Node, is_ours: IsOurs) -> str:
     # A test that was interrupted, even by `pytest.exit` with 0, leaves an element with no name.
     if not _name(case) or case.find("error") is not None:
         return "errors"
     failure = case.find("failure")
-    if failure is not None and _is_outside_the_test(case, failure):
+    if failure is not None and _is_outside_the_test(case, failure, node):
         return "errors"
     if failure is None and (case.find("skipped") is not None or case.get("status") in _NOT_RUN):
         return "skipped"
     return "foreign" if not is_ours(case) else "passed" if failure is None else "failed"
 
 
-def _is_outside_the_test(case: ElementTree.Element, failure: ElementTree.Element) -> bool:
+def _is_outside_the_test(
+    case: ElementTree.Element, failure: ElementTree.Element, node: Node
+) -> bool:
+    is_script = node.path.endswith(script_trace.SUFFIXES)
+    if is_script and script_trace.is_outside_any_test(failure.text or "", node.root / node.path):
+        return True
     # vitest reports a file that could not be loaded as a test with the file's name.
     is_a_file = _name(case) == case.get("classname") and bool(PurePosixPath(_name(case)).suffix)
     return (

@@ -34,13 +34,12 @@ class OwnCommand:
     def launch(self, place: Workplace, node: Node) -> Launch:
         node.require_file()
         program, *arguments = Command.given(place, "--run", self.line).words
-        ours = junit.pytest_cases(node) if node.path.endswith(".py") else junit.named_cases(node)
         earlier = self._versions(place)
 
         def counts(scratch: Path) -> Counts | None:
             # A report that this run did not write is an older run's.
             fresh = [file for file, _ in self._versions(place).items() - earlier.items()]
-            return junit.counts(fresh if self.reports else [scratch / REPORT_NAME], ours)
+            return junit.counts(fresh if self.reports else [scratch / REPORT_NAME], node)
 
         return Launch(
             framework=Path(program).name[:100],

@@ -30,7 +30,7 @@ def launch(place: Workplace, node: Node, python: str | None) -> Launch:
         program=interpreter.executable,
         arguments=["-m", "pytest", *options, target],
         directory=place.directory,
-        counts=lambda scratch: junit.counts([scratch / REPORT_NAME], junit.pytest_cases(node)),
+        counts=lambda scratch: junit.counts([scratch / REPORT_NAME], node, by_pytest=True),
         variables=_environment(interpreter),
         shown_as="python",
     )

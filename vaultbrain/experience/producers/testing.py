@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience import kinds
-from vaultbrain.experience.producers import go, javascript, process, pytest
+from vaultbrain.experience.producers import go, javascript, process, pytest, script_trace
 from vaultbrain.experience.producers.launch import OUTPUT_NAME, SCRATCH, Launch
 from vaultbrain.experience.producers.node import Node
 from vaultbrain.experience.producers.own_command import OwnCommand
@@ -14,7 +14,7 @@ from vaultbrain.experience.producers.workplace import Workplace, stamp_now
 from vaultbrain.experience.record import Record, build
 from vaultbrain.records.redaction import redact
 
-_BY_SUFFIX = {".go": go.launch} | dict.fromkeys(javascript.SUFFIXES, javascript.launch)
+_BY_SUFFIX = {".go": go.launch} | dict.fromkeys(script_trace.SUFFIXES, javascript.launch)
 _NOT_FOR_PYTEST = (".rs", ".java", ".kt", ".cs", ".rb", ".php", ".swift", ".c", ".cpp", ".exs")
 
 
