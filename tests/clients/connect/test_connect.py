@@ -1,5 +1,7 @@
 import json
+import os
 import shutil
+import subprocess
 import tomllib
 from pathlib import Path
 
@@ -8,7 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+from tests.support.desk import PROJECT
 from tests.support.real_clients import write
+from tests.support.stored_sessions import claude_session
 from vaultbrain import Vault
 from vaultbrain.cli.connect import connect_app
 from vaultbrain.clients import CLIENTS
@@ -212,6 +216,27 @@ def test_worktrees_share_the_server_and_the_excludes_until_the_last_leaves(desk,
     assert desk.files() == before
 
 
+@pytest.mark.parametrize("connects_again", [False, True])
+@pytest.mark.parametrize("client", ["claude-code", "opencode", "copilot"])
+def test_a_project_that_has_moved_is_disconnected_whole(desk, client, connects_again):
+    before, home = desk.files(), desk.project
+    desk.run("connect", client)
+    desk.project = home.rename(home.with_name("moved"))
+    assert [each.client for each in client_checks(desk.project) if each.connected] == [client]
+    if connects_again:
+        desk.run("connect", client)
+    desk.run("disconnect", client)
+    assert not any(each.connected for each in client_checks(desk.project))
+    desk.project = desk.project.rename(home)
+    assert desk.files() == before
+
+
+def test_stored_sessions_bring_a_hint_to_learn_from_them(desk):
+    assert "vaultbrain learn" not in desk.run("connect", "gemini")
+    claude_session(desk.home, desk.project, "Never use npm here")
+    assert "vaultbrain learn" in desk.run("connect", "gemini")
+
+
 def test_codex_says_what_keeps_its_hooks_in_place(desk):
     desk.run("connect", "codex")
     desk.git("remote", "set-url", "origin", "git@github.com:acme/renamed.git")
@@ -261,6 +286,37 @@ def test_a_named_vault_serves_this_project_alone(desk, tmp_path):
     assert desk.vault == tmp_path / "team"
     desk.git("remote", "set-url", "origin", "git@github.com:acme/other.git")
     assert desk.vault == default
+
+
+def test_a_team_vault_that_lists_the_project_serves_it(bare_desk, tmp_path):
+    desk = bare_desk
+    desk.run("init", tmp_path / "team", "--team", "--project", PROJECT)
+    report = json.loads(desk.run("connect", "gemini", "--json"))
+    assert (report["vault"], report["new_vault"]) == (str(tmp_path / "team"), False)
+    assert not list(desk.home.rglob("vaultbrain.yaml"))
+    prompt = {"hook_event_name": "BeforeAgent", "session_id": "s", "prompt": "Never use npm"}
+    desk.send("gemini", prompt)
+    assert "npm" in desk.run("rules", "list", "--vault", tmp_path / "team")
+
+
+@pytest.mark.skipif(not (shutil.which("node") or os.environ.get("CI")), reason="needs node")
+@pytest.mark.parametrize(("switch", "acts"), [("Off", False), ("", True)])
+def test_the_opencode_plugin_adds_nothing_while_hooks_are_off(desk, monkeypatch, switch, acts):
+    desk.run("connect", "opencode")
+    shutil.copy(desk.project / ".opencode/plugins/vaultbrain.js", desk.home / "plugin.mjs")
+    monkeypatch.setenv("VAULTBRAIN_HOOKS", switch)
+    script = """
+        import plugin from "./plugin.mjs"
+        const first = await plugin.server({ client: {}, directory: "one" })
+        const second = []
+        const part = { hook: (name) => second.push(name) }
+        const location = { directory: "two" }
+        const parts = new Proxy({ location }, { get: (own, name) => own[name] ?? part })
+        await plugin.setup(parts).catch(() => {})
+        console.log(JSON.stringify([Object.keys(first), second]))
+    """
+    said = subprocess.check_output(["node", "--input-type=module", "-e", script], cwd=desk.home)
+    assert [bool(hooks) for hooks in json.loads(said)] == [acts, acts]
 
 
 def test_codex_serves_connected_projects_and_keeps_its_hooks_for_the_last(desk):

@@ -58,19 +58,36 @@ class Connection:
                 or _one_repository(root, _read_footprint([path]).get("root"))
             )
         ]
-        known = _read_footprint([self.footprint_path, *self.sharers])
-        own = {
-            str(path) for edit in self.edits for path in (edit.key, edit.path, *edit.path.parents)
-        }
+        name = project.name if project else None
+        self.moved_from = None if os.path.exists(self.footprint_path) else self._orphan(name)
+        own_files = [self.footprint_path, *filter(None, [self.moved_from])]
+        known = _read_footprint([*own_files, *self.sharers])
+        was = _read_footprint(own_files)
+        if self.moved_from:
+            self.sharers = [path for path in self.sharers if path != self.moved_from]
+            known = _moved(known, str(root))
+        # The user's files may hold entries for folders that the project has been in before.
+        former = {*was.get("former", ()), was.get("root")} - {root, None}
+        former = {old for old in former if not self._is_anothers(old)}
+        self.left_behind = [
+            edit
+            for old in sorted(former)
+            for edit in self.settings.edits(Path(old))
+            if not edit.path.is_relative_to(old)
+        ]
+        edits = [*self.edits, *self.left_behind]
+        own = {str(path) for edit in edits for path in (edit.key, edit.path, *edit.path.parents)}
         self.footprint: dict[str, Any] = {
+            "project": name,
             "root": root,
+            "former": sorted(former),
             "created": [path for path in known["created"] if path in own],
             "memos": {path: memo for path, memo in known["memos"].items() if path in own},
         }
 
     @property
     def exists(self) -> bool:
-        return os.path.exists(self.footprint_path)
+        return os.path.exists(self.footprint_path) or bool(self.moved_from)
 
     def to_connect(self) -> list[Change]:
         """Work out every change before making one, so that a bad file stops them all."""
@@ -78,12 +95,18 @@ class Connection:
 
     def to_disconnect(self) -> list[Change]:
         in_use = {path for sharer in self.sharers for path in _read_footprint([sharer])["memos"]}
-        return [self._change(e, e.undo) for e in self.edits if e.key not in in_use]
+        changes: dict[Path, Change] = {}
+        for edit in (*self.edits, *self.left_behind):
+            if edit.key not in in_use:
+                changes[edit.path] = self._change(edit, edit.undo, changes.get(edit.path))
+        return list(changes.values())
 
     def connect(self, changes: list[Change]) -> None:
         new = {str(p) for c in changes for p in (c.path, *c.path.parents) if not p.exists()}
         self.footprint["created"] = sorted(new.union(self.footprint["created"]))
         write_atomically(self.footprint_path, dump_json(self.footprint))
+        if self.moved_from:
+            os.remove(self.moved_from)
         for change in changes:
             _write(change)
 
@@ -93,12 +116,30 @@ class Connection:
         for path in reversed(self.footprint["created"] if changes else []):
             with contextlib.suppress(OSError):  # Not a folder, or in use by now.
                 os.rmdir(path)
-        Path(self.footprint_path).unlink(missing_ok=True)
+        Path(self.moved_from or self.footprint_path).unlink(missing_ok=True)
 
-    def _change(self, edit: Edit, rewrite: Callable[[str, Memo], str]) -> Change:
+    def _is_anothers(self, folder: str) -> bool:
+        path = connections.footprint_path(self.client, folder)
+        return path != self.moved_from and os.path.exists(path)
+
+    def _orphan(self, project: str | None) -> str | None:
+        """If our hooks came here with the folder, the footprint that names where it was."""
+        hooks = self.edits[0].path
+        if project is None or self.settings.USER_FILES_ONLY or not os.path.isfile(hooks):
+            return None
+        for path in listing(connections.folder(self.client), ".json"):
+            known = _read_footprint([path])
+            if known.get("project") == project and not os.path.isdir(known["root"]):
+                return path if b"client_hook.py" in hooks.read_bytes() else None
+        return None
+
+    def _change(
+        self, edit: Edit, rewrite: Callable[[str, Memo], str], earlier: Change | None = None
+    ) -> Change:
+        """`earlier` is a change to the same file that has not been written yet."""
         try:
             before = read_if_present(str(edit.path))
-            text = decode(before or b"")
+            text = decode((earlier.after if earlier else before) or b"")
             after = rewrite(text, self.footprint["memos"].setdefault(edit.key, {}))
         except (InvalidInput, OSError) as error:
             line = f":{error.line}" if isinstance(error, InvalidInput) and error.line else ""
@@ -106,12 +147,21 @@ class Connection:
                 f"{edit.path}{line}: {error}. Nothing was changed; mend the file and try again"
             ) from None
         if after == text:
-            return Change(edit.path, edit.what, before, before)
+            return earlier or Change(edit.path, edit.what, before, before)
         is_new = str(edit.path) in self.footprint["created"]
         if (is_new and after.strip() in ("", "{}")) or not (after or self.exists):
             return Change(edit.path, edit.what, before, None)
         mark = codecs.BOM_UTF8 if before and before.startswith(codecs.BOM_UTF8) else b""
         return Change(edit.path, edit.what, before, mark + after.encode())
+
+
+def _moved(footprint: dict[str, Any], root: str) -> dict[str, Any]:
+    def here(path: str) -> str:
+        inside = Path(path).is_relative_to(footprint["root"])
+        return root + path.removeprefix(footprint["root"]) if inside else path
+
+    memos = {here(path): memo for path, memo in footprint["memos"].items()}
+    return {"created": list(map(here, footprint["created"])), "memos": memos}
 
 
 def _one_repository(*roots: str | None) -> bool:

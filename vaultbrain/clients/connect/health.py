@@ -11,6 +11,7 @@ from vaultbrain.clients.connect.connection import Connection
 from vaultbrain.clients.connect.settings import settings_of
 from vaultbrain.errors import VaultError
 from vaultbrain.records import clock
+from vaultbrain.store.git_config import OFF
 from vaultbrain.store.machine import state_dir
 from vaultbrain.store.projects import Project, identify
 
@@ -62,7 +63,7 @@ def _check(client: str, project: Project) -> ClientCheck:
     settings = settings_of(client)
     if switch := settings.switched_off(Path(project.root)):
         problems.append(f"no hook runs, because of {switch}; take that setting out")
-    if os.environ.get("VAULTBRAIN_HOOKS", "").lower() in ("off", "false", "no", "0"):
+    if os.environ.get("VAULTBRAIN_HOOKS", "").lower() in OFF:
         problems.append("no hook acts while VAULTBRAIN_HOOKS is off; unset it")
     # Trust is given to a hook's exact text, so hooks that have changed need it again.
     written = max(_when(str(each.edits[0].path)) for each in connected.values())
