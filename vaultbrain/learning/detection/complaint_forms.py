@@ -1,0 +1,91 @@
+"""The ways in which people say that the last work failed.
+
+The patterns read one sentence in lower case, with no apostrophes and a space after each word.
+Each is under the words of which it needs one, since compiling them all would hold up every prompt.
+"""
+
+START = r"^(?:(?:no|nope|nah|hm+|um+|ugh|sorry|but|and|so|well|ok|okay|please|actually|yeah|,) )*"
+
+_NOT = r"(?:not|cannot|(?:is|are|was|were|does|do|did|has|have|ca|wo)nt)"
+_ERROR = r"(?:\w*errors?|\w*exceptions?|failures?|crash|traceback|[45]\d\d)"
+_TROUBLE = rf"(?:{_ERROR}|(?:problem|issue|bug)s?)"
+_BROKEN = (
+    r"(?:fail(?:s|ed|ing)|broken?|breaks|crash(?:es|ed|ing)|hang(?:s|ing)|throw(?:s|ing)|errors|"
+    r"erroring|stuck|blank|tim(?:es|ing) out|freez(?:es|ing)|messed up|(?:is|are) missing)"
+)
+_WORKS = (
+    r"(?:(?:work|fix|help|load|open|start|render|show|appear|display|pass|respond)(?:s|ed|ing)?"
+    r"|(?:(?:re)?solv|compil|sav|updat)(?:e|ed|ing)|runs?|build(?:ing)?|do(?:ing)? anything|log in)"
+)
+_FEW = r"(?:(?!no |not |nothing |never |without |zero |fix )\w+ ){0,3}"
+# "Don't start now" and "I won't update now" are about people.
+_DOES_NOT = rf"(?<=\w )(?<!\bi )(?<!\bwe )(?<!\bdo )(?<!lets )(?<!should )(?<!must ){_NOT}"
+_FAULT = rf"(?:{_BROKEN}|(?:{_DOES_NOT} (?:even |seem to )?|nothing ){_WORKS})\b"
+_ITS_WORK = r"(?:your|the|that|this) (?:last )?(?:fix|changes?|edits?|patch|solution)"
+_THAT = rf"(?:that|this|it|thats|its|{_ITS_WORK})"
+# A person can be "still not sure", and that is no fault of the work.
+_OF_A_PERSON = (
+    r"(?:\w+ )?(?:sure|understand|know|decided|convinced|clear|need|want|think|done|finished|"
+    r"decide|pushed|committed|ready|have|get (?:it|why|how|what)|word|idea|rush)\b"
+)
+
+FAILED = {
+    # The fault outlasted the work.
+    "still": rf"\bstill (?:\w+ )?(?:{_NOT}|no|nothing|never) (?!{_OF_A_PERSON})"
+    rf"|\bstill (?:\w+ )?(?:{_BROKEN}|missing|wrong|incorrect|red|happen(?:s|ing)|the same)\b"
+    rf"|\bstill (?:an?|gets?|getting|got|see|seeing|showing|has|hav(?:e|ing)) "
+    rf"{_FEW}(?:{_TROUBLE}|wrong)\b(?! to )"
+    rf"|\bstill (?:{_ERROR}|(?<=is still )there(?= $)|(?<=its still )there|"
+    r"shows|appears|overlaps|overflows|redirects|returns|flickers|complains|gives)\b",
+    "still back persist remains": rf"\b{_TROUBLE} "
+    r"(?:(?:is|are) (?:still|back)|persists?|remains)\b",
+    "same": rf"(?:{START}|, |\b(?:get|got|getting|gives|see|seeing|and|but) )(?:the |exact )*"
+    rf"same (?:\w+ )?{_TROUBLE}\b(?! (?:handl|messag|format|type|code|track|number|templ))"
+    rf"|(?:{START}|\b(?:and|but) )(?:(?:it|its|is|looks|exact|exactly|the) )*"
+    r"(?:same (?:thing|result|behaviou?r)|the same) (?:again |happen\w+ |as before )?(?:,|$)",
+    "again": rf"\b(?:{_BROKEN}|{_ERROR}|is red|not working) again\b",
+    # The work did nothing.
+    "not doesnt didnt dont isnt hasnt": rf"{START}(?:{_THAT} )?(?:is )?"
+    r"(?:(?:does|did|is|has)(?:nt| not)|not|(?<=it )dont|(?<=that )dont) (?:seem to )?"
+    r"(?:work(?:s|ed|ing)?|fix(?:ed)?|help(?:ed)?|solved?|compil(?:e|ing)|load(?:ing)?)\b"
+    rf"(?! for (?:me|us) to)|\b{_TROUBLE} (?:is not|isnt|was not|wasnt) (?:fixed|(?:re)?solved)"
+    r"|\b(?:dont|do not|not) see(?:ing)? (?:any|the|your|a) (?:changes?|difference)\b",
+    "difference effect nothing luck change": r"\b(?:made|has|had|see) no (?:difference|effect)\b"
+    r"|\bnothing (?:happens|happened|(?:has )?changed (?!in |on |since ))"
+    rf"|{START}(?:{_THAT} (?:did|does|changed) (?:\w+ )?nothing"
+    r"|no (?:luck|changes?|difference) (?:$|on my|at all))",
+    "neither none": rf"{START}(?:neither|none of) {_FEW}(?:work(?:s|ed)?|helped) (?:,|$|either)",
+    # The work broke something.
+    "now": rf"(?:{START}|\b(?:but|and) )now "
+    r"(?:it|its|the|this|that(?! the)|i|im|ive|there|theres|all|nothing|\d+) "
+    rf"{_FEW}{_FAULT}|(?<!no )(?<!not )(?<!more )\b(?:{_FAULT}|not working|new {_ERROR}) now\b",
+    "longer stopped": r"\bno longer (?:works?|working|loads|compiles)\b|\bstopped working\b",
+    "broke worse": rf"\b(?:you|youve|{_THAT}) (?:have |has |just |\w+ly )?"
+    r"(?:broke(?:n the)?|made (?:it|things) (?:even )?worse)\b",
+    "crash fail broken died": rf"{START}{_THAT} (?:is |just )?(?:crashe[sd]|fail(?:s|ed)|broken)\b",
+    "after since": r"\b(?:after|since) (?:you (?:\w+ed|made|did)"
+    r"|(?:your|that|this|the last) (?:\w+ )?"
+    rf"(?:fix|changes?|edits?|refactor\w*|update|commit)) (?:, )?(?:\w+ ){{0,4}}{_FAULT}"
+    rf"|\b{_FAULT} (?:\w+ ){{0,2}}(?:after|since) (?:you|your)\b",
+    "you": rf"\byou (?:just )?(?:added|wrote|made|gave me|created|generated) (?:is |are )?{_FAULT}"
+    r"|\byou (?:\w+ly )?(?:didnt|did not|havent) (?:\w+ly )?(?:fix|change anything|do anything)"
+    r"|\byou said (?:\w+ ){1,4}(?:fixed|works?|pass\w*) (?:, )?but\b"
+    r"|\b(?:worked|was working) (?:fine )?(?:before|until) you\b",
+    # The person tried it, and met a fault.
+    "but": rf"\bbut {_FEW}(?:fail(?:s|ed)|crashe[sd]|died)\b",
+    "get got hit": r"(?:^(?!get )|\b(?:i|im|ive|and|but|now) )(?:am |just |now |keep )?"
+    rf"(?:get|got|getting|hit) {_FEW}(?:of )?{_ERROR}\b",
+    "error": r"\b(?:this|an|another|new) error "
+    r"(?:is )?(?:c[ao]mes?|pops?|show(?:s|ing)|appears?)\b",
+    "give gave threw": r"\b(?:gives?|gave|threw) (?:me )?"
+    rf"(?:an?|this|these|some|another) {_ERROR}\b",
+}
+# These may be said of taste as well as of a fault.
+REJECTED = {
+    "wrong incorrect not isnt": rf"{START}(?:{_THAT}|the (?:result|answer|code)) "
+    r"(?:is |was |all |just |\w+ly )*"
+    r"(?:wrong|incorrect|(?:not|isnt) (?:right|correct|true|what i))\b",
+    "wrong what revert undo": rf"{START}(?:wrong(?: ,| $)|not what i (?:asked|meant|wanted)"
+    r"|(?:revert|undo) (?:that|it) $)",
+    "you": r"\byou (?:\w+ly )?(?:misunderstood|got (?:it|that|this) wrong)\b",
+}
