@@ -67,8 +67,8 @@ class Connection:
             self.sharers = [path for path in self.sharers if path != self.moved_from]
             known = _moved(known, str(root))
         # The user's files may hold entries for folders that the project has been in before.
-        former = {*was.get("former", ()), was.get("root")} - {root, None}
-        former = {old for old in former if not self._is_anothers(old)}
+        roots = (*was.get("former", ()), was.get("root"))
+        former = {old for old in roots if old and old != root and not self._is_anothers(old)}
         self.left_behind = [
             edit
             for old in sorted(former)
