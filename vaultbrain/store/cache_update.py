@@ -100,6 +100,7 @@ def _columns(
         return instinct.agent, instinct.id, shelf, json.dumps(instinct.fields)
     document = Document.parse(data)
     fields = document.fields | {"body": document.body}
+    fields = standing.of_rule(tree, fields) if kind == "rule" else fields
     shelf = "*" if fields.get("promoted") is True else str(fields.get("project"))
     return None, str(fields.get("id") or layout.stem(path)), shelf, json.dumps(fields)
 

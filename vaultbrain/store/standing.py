@@ -9,7 +9,9 @@ from typing import Any
 
 from vaultbrain.records import layout
 from vaultbrain.records.digest import digest
+from vaultbrain.records.forgettable import as_digests, has_forgotten
 from vaultbrain.records.instinct import ADOPTION, SCOPES, Instinct
+from vaultbrain.records.rule import FORGOTTEN, approval_on_disk
 from vaultbrain.store.tree import Files
 
 
@@ -25,6 +27,37 @@ def of_instinct(tree: Files, instinct: Instinct) -> Instinct:
     ):
         return instinct
     return Instinct(instinct.path, instinct.fields | {"scope": "project", "approved": {}})
+
+
+def of_rule(tree: Files, fields: dict[str, Any]) -> dict[str, Any]:
+    """A rule file's fields, with no approval but what a promotion of that rule gives it."""
+    fields = {str(name).lower(): value for name, value in fields.items()}
+    if not fields.get("approved"):
+        return fields
+    try:
+        approved = _backed(fields, _promotion(tree, str(fields["approved"]["by"])))
+    except (KeyError, TypeError):
+        approved = {}
+    is_wide = approved.get("reach", "project") != "project"
+    return fields | {"approved": approved, "promoted": is_wide}
+
+
+def _backed(rule: dict[str, Any], claim: dict[str, Any]) -> dict[str, Any]:
+    claimed, words = rule["approved"], claim["text"]
+    if (claim["kind"], claim["subject"]) != ("rule", rule["id"]):
+        return {}
+    if rule["rule"] == FORGOTTEN:
+        words = {}
+    elif has_forgotten(words):  # The proposal has only their digests now.
+        words = claimed["words"] | claimed.get("checks", {})
+        if as_digests(words) != as_digests(claim["text"]):
+            return {}
+    approved = {"by": claimed["by"], "reach": claim["reach"], "at": claimed["at"], "words": words}
+    if claim["reach"] == "domain":
+        approved["stacks"] = claim["scope"]["stacks"]
+    if "instead_of" in claim["evidence"]:
+        approved["instead_of"] = claim["evidence"]["instead_of"]
+    return approval_on_disk(approved)
 
 
 def adopted_reach(instinct: Instinct) -> dict[str, Any]:
@@ -54,13 +87,18 @@ def _adoption(manifest: bytes) -> dict[str, Any]:
 
 
 def _was_promoted(tree: Files, proposal: str, instinct: Instinct) -> bool:
-    claim = _loaded(tree.read(layout.proposal_path(proposal)) or b"{}")
+    claim = _promotion(tree, proposal)
+    reaches = SCOPES[: SCOPES.index(claim["reach"]) + 1] if claim.get("reach") in SCOPES else ()
+    return claim.get("subject") == f"{instinct.agent}/{instinct.id}" and instinct.scope in reaches
+
+
+def _promotion(tree: Files, proposal: str) -> dict[str, Any]:
+    """The proposal's fields, if it was promoted and not revoked."""
     promoted, revoked = (
         tree.read(layout.outcome_path(proposal, result)) for result in ("promoted", "revoked")
     )
-    reaches = SCOPES[: SCOPES.index(claim["reach"]) + 1] if claim.get("reach") in SCOPES else ()
-    named = claim.get("subject") == f"{instinct.agent}/{instinct.id}"
-    return bool(promoted) and not revoked and named and instinct.scope in reaches
+    stands = promoted and not revoked
+    return _loaded(tree.read(layout.proposal_path(proposal)) or b"{}") if stands else {}
 
 
 def _loaded(data: bytes) -> dict[str, Any]:
