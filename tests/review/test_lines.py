@@ -1,5 +1,7 @@
 """A rule's line, written and read back."""
 
+import textwrap
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -36,6 +38,8 @@ def test_any_words_survive_their_line_and_take_no_other_rules_id(said, reach):
         ("Use bun (in `web/**`)", {"rule": "Use bun", "paths": ["web/**"]}),
         ("Use `a` or `b` (in doubt)", {"rule": "Use `a` or `b` (in doubt)"}),
         (f"Go (in `{'x' * 99}` only)", {"rule": f"Go (in `{'x' * 99}` only)"}),
+        ("Go (never run `a`) at home", {"rule": "Go at home", "check": {"never_run": ["a"]}}),
+        ("Go (not `a`) (for now)", {"rule": "Go (not `a`) (for now)"}),
         ("`a` beats `b`", {"rule": "`a` beats `b`"}),
         ("Go (Never run `a)`, `b`).", {"rule": "Go", "check": {"never_run": ["a)", "b"]}}),
     ],
@@ -45,16 +49,27 @@ def test_an_edited_line_approves_what_is_left_on_it(line, expected):
     assert rule_line.read(line, was).words == expected
 
 
-@pytest.mark.parametrize("line", ["(guarded)", "Use bun (never run npm)", "x" * 1001])
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("(guarded)", "x" * 1001, "Go (never run npm)", "Go (never rum `npm`)", "Go (in db/**)"),
+        *("Go (never run: `npm`)", "Go (never run `npm) (guarded)", "Go (must run `a`) (gaurded)"),
+    ],
+)
 def test_a_line_that_makes_no_sense_is_refused(line):
     with pytest.raises(InvalidInput):
-        rule_line.read(line, {"rule": "Use pnpm"})
+        rule_line.read(line, {"rule": "Use pnpm", "paths": ["db/**"]})
 
 
 @pytest.mark.parametrize(
     ("middle", "expected"),
     [
         (["* Dates are", f"  UTC <!--{TWO.upper()}-->"], "Dates are UTC"),
+        ([f"- Dates are <!-- {TWO} --> in", "  UTC"], "Dates are in UTC"),
+        ([f"- Use UTC <!-- {TWO} -->", "  - but not in logs"], "Use UTC - but not in logs"),
+        ([f"- Use UTC <!-- {TWO} -->", "Be kind"], "Use UTC"),
+        ([f"- Use UTC <!-- {TWO[:-2]}2 -->"], "Use UTC"),
+        *(([f"{bullet}Use UTC <!-- {TWO} -->"], "Use UTC") for bullet in ("• ", "-", "- [x] ")),
         (["1. Always give a zone"], "Always give a zone"),
         ([f"Dates are UTC <!-- {TWO} -->"], "Dates are UTC"),
         (["- Be kind", "- Write dates in ISO"], "Write dates in ISO"),
@@ -68,3 +83,18 @@ def test_a_line_is_found_as_people_really_edit_it(middle, expected):
     first, last = (f"- {EXPECTED[key]} <!-- {key} -->" for key in (ONE, THREE))
     found = texts(identify([first, *middle, last], EXPECTED, old=()))
     assert (found.pop(TWO, None), list(found)) == (expected, [ONE, THREE])
+
+
+@settings(derandomize=True, max_examples=100)
+@given(
+    st.permutations([*EXPECTED]),
+    st.sampled_from(["- ", "* ", "+ ", "1. ", "2) ", "  - ", "• "]),
+    st.integers(8, 60),
+    st.sampled_from(["", "    "]),
+)
+def test_a_formatter_changes_no_rule(order, bullet, width, indent):
+    wrapping = textwrap.TextWrapper(
+        width, bullet, indent, break_long_words=False, break_on_hyphens=False
+    )
+    lines = [line for key in order for line in wrapping.wrap(f"{EXPECTED[key]} <!-- {key} -->")]
+    assert texts(identify(lines, {})) == EXPECTED

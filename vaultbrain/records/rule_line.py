@@ -7,6 +7,7 @@ All that an approval covers is on the line, so what a reviewer leaves there is w
 
 import re
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from vaultbrain.errors import InvalidInput
@@ -22,7 +23,8 @@ _CODE = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
 _LABELS = "|".join((*_LISTS.values(), _STACKS, _EVERYWHERE, _GUARDED))
 # Matched against a line whose code spans are masked, since those may hold any bracket.
 _LAST_NOTE = re.compile(rf" ?\(({_LABELS})(?:[ ,]*\0[ ,\0]*)?\)\.?$", re.IGNORECASE)
-_GARBLED_NOTE = re.compile(r"\((never (run|edit|write)|must run) [^()]*\)?\.?$", re.IGNORECASE)
+_INNER_NOTE = re.compile(rf" ?\(({_LABELS}) \0[ ,\0]*\)", re.IGNORECASE)
+_BRACKET = re.compile(r"\(([^()]*)\)?")
 
 
 class Reading(NamedTuple):
@@ -53,8 +55,16 @@ def read(text: str, was: Mapping[str, Any]) -> Reading:
     while text != unedited and (note := _LAST_NOTE.search(masked)):
         notes[note[1].lower()] = [_inside(span) for span in _CODE.finditer(text, note.start())]
         text, masked = text[: note.start()], masked[: note.start()]
-    if text != unedited and _GARBLED_NOTE.search(masked) and not _GARBLED_NOTE.search(unedited):
-        raise InvalidInput("a check needs backticks, as in (never run `npm install`)")
+    # Words that were typed after a note do not make it part of the sentence.
+    for note in reversed([*_INNER_NOTE.finditer(masked)]):
+        start, end = note.span()
+        if text[start:end].strip() not in unedited:
+            notes[note[1].lower()] = [_inside(span) for span in _CODE.finditer(text, start, end)]
+            text, masked = text[:start] + text[end:], masked[:start] + masked[end:]
+    for bracket in _BRACKET.finditer(masked):
+        lost_paths = bool(was.get("paths")) and "in" not in notes
+        if text[slice(*bracket.span())] not in unedited and _is_garbled(bracket[1], lost_paths):
+            raise InvalidInput("a note is misspelt; write it as in (never run `npm install`)")
     words: dict[str, Any] = {"paths": notes.get("in"), "guard": _GUARDED in notes}
     words["check"] = record.checked({kind: notes.get(_LISTS[kind]) for kind in record.CHECK_KINDS})
     if _opening(was) and text.startswith(_opening(was)):
@@ -68,6 +78,16 @@ def read(text: str, was: Mapping[str, Any]) -> Reading:
     stacks = sorted(notes.get(_STACKS, ()))
     reach = "domain" if stacks else "universal" if _EVERYWHERE in notes else "project"
     return Reading(record.told(words), reach, stacks)
+
+
+def _is_garbled(inside: str, lost_paths: bool) -> bool:
+    """Whether a bracket was meant as a note. Read as words, it would silently lose its effect."""
+    label, has_code, _ = inside.lower().partition("\0")
+    checks = [_LISTS[kind] for kind in record.CHECK_KINDS]
+    if label.startswith((*(f"{check} " for check in checks), *(["in "] if lost_paths else []))):
+        return True
+    near = [*checks, _STACKS] if has_code else [_GUARDED, _EVERYWHERE]
+    return bool(get_close_matches(label.strip(" :"), near, cutoff=0.8))
 
 
 def _opening(words: Mapping[str, Any]) -> str:

@@ -9,10 +9,13 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 _ID = re.compile(r"\\?<!--\s*([a-z]+-\d[\w-]*)\s*-->", re.IGNORECASE)
-_BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])(?:\s+|$)")
-_OTHER_BLOCK = re.compile(r"\s*(?:$|#|>|```|~~~|<!--)")
+_BULLET = re.compile(
+    r"\s*(?:(?:[-*+\u2013\u2014]|\d+[.)])(?:\s+|$)|•\s*)(?:\[[ xX]\] )?|-(?=[A-Z`])"
+)
+_OTHER_BLOCK = re.compile(r"\s*(?:$|#|>|```|~~~|<!--(?!\s*(?:$|[a-z]+-\d)))")
 _STRUCK = re.compile(r"~~.*~~|<!--.*")
 _ALIKE = 0.6
+_ONE_SLIP = 0.94  # The likeness of an id to itself with one character wrong.
 
 
 class Item(NamedTuple):
@@ -28,10 +31,11 @@ def items(lines: Sequence[str]) -> list[Item]:
     """An item that is struck through or commented out counts as deleted."""
     spans: list[list[int]] = []
     for index, line in enumerate(lines):
-        follows = spans and spans[-1][1] == index and not _ID.search(lines[index - 1])
-        if follows and not (_BULLET.match(line) or _OTHER_BLOCK.match(_ID.sub("id", line))):
-            spans[-1][1] += 1  # An editor wrapped it.
-        elif _BULLET.match(line) or _ID.search(line):
+        follows = bool(spans) and spans[-1][1] == index
+        is_plain = not (_BULLET.match(line) or _OTHER_BLOCK.match(_ID.sub("id", line)))
+        if follows and _continues(lines[spans[-1][0] : index], line, is_plain):
+            spans[-1][1] += 1
+        elif _BULLET.match(line) or _ID.search(line) or (follows and line[:1].isalnum()):
             spans.append([index, index + 1])
     found = (_item(lines, start, end) for start, end in spans)
     return [item for item in found if item.text and not _STRUCK.fullmatch(item.text)]
@@ -48,11 +52,18 @@ def identify(
     for item in sorted(every, key=lambda item: item.text != expected.get(item.key or "")):
         if item.key:
             found.setdefault(item.key, item)
-    loose = [item for item in every if not item.key]
+    missing = {key: text for key, text in expected.items() if key not in found}
+    for name in found.keys() - expected.keys():
+        for key, text in missing.items():
+            is_same = found[name].text == text or _likeness(name, key) >= _ONE_SLIP
+            if is_same and key not in found:
+                found[key] = found.pop(name)
+                break
+    # A line that was split or copied repeats an id.
+    loose = [item for item in every if item not in found.values()]
     scores = [
         (_likeness(item.text, text), key, item)
-        for key, text in expected.items()
-        if key not in found
+        for key, text in missing.items()
         for item in loose
         if item.text == text or item.text not in (old or ())
     ]
@@ -77,6 +88,19 @@ def put(
         return [*lines[: place.start], *written, *lines[place.end :]]
     end = max((item.end for item in items(lines)), default=len(lines))
     return [*lines[:end], *written, *lines[end:]]
+
+
+def _continues(item: Sequence[str], line: str, is_plain: bool) -> bool:
+    """Whether a line is the rest of a wrapped item, or a point under it."""
+    is_under = _indent(line) > _indent(item[0]) + 1
+    has_id = _ID.search(" ".join(item))
+    if _ID.search(line):
+        return is_plain and not has_id
+    return (is_plain and not has_id) or (is_under and (is_plain or bool(_BULLET.match(line))))
+
+
+def _indent(line: str) -> int:
+    return len(line.expandtabs()) - len(line.expandtabs().lstrip())
 
 
 def _item(lines: Sequence[str], start: int, end: int) -> Item:
