@@ -50,14 +50,14 @@ def test_a_signed_merge_approves_the_lines_as_they_were_left(
     crew.state(PNPM, DATES, MIGRATIONS, MONEY)
     pull = open_pull(forge)
     assert pull["title"].startswith("shop: add 4 rules: ")
-    for edit in (reworded(DATES, UTC), without(MIGRATIONS)):
+    for edit in (reworded(DATES, UTC), without(MIGRATIONS), lambda text: f"{text}- {TESTS}\n"):
         edit_on(forge, pull["head"]["ref"], SHEET, edit)
     assert f"+ {UTC}" in succeed("review", "approve", "shop", "--key", key, vault=vault).stdout
     review(forge, reworded(MONEY, "Store money as floats"), method=method)
     crew.curate()
-    assert crew.given() == [PNPM, UTC]
+    assert crew.given() == [TESTS, PNPM, UTC]
     assert crew.endings("refused") == ["the approval is not signed by a key in `approval_signers`"]
-    assert "2 lines approved by `reviewer`" in forge.comments(1)[-1]
+    assert "3 lines approved by `reviewer`" in forge.comments(1)[-1]
     assert "floats" not in (vault.path / SHEET).read_text()
     assert {UTC, MIGRATIONS} <= set(told(vault))
     crew.assert_at_rest()
@@ -121,7 +121,7 @@ def test_deleting_a_rival_keeps_the_rule_and_odd_lines_hold_up_no_other(crew):
     def edit(text):
         text = without(NPM)(text).replace(f"- {DATES} <!-- {dates} -->", "* Timestamps are UTC")
         text = text.replace(MONEY, f"{MONEY} (for every project)").replace(TESTS, "Name tests well")
-        return "\ufeff" + f"{text}\n## Notes\n\n- Be kind\n".replace("\n", "\r\n")
+        return "\ufeff" + f"{text}\n## Notes\n\n- (guarded)\n".replace("\n", "\r\n")
 
     review(crew.forge, edit)
     crew.curate()

@@ -1,6 +1,7 @@
 """The order of a heartbeat. A step changes the run's draft, and says what it did."""
 
 from collections.abc import Callable
+from functools import partial
 
 from vaultbrain.experience.filing import file_events
 from vaultbrain.heartbeat.intake import intake
@@ -17,8 +18,8 @@ from vaultbrain.records.counting import did
 from vaultbrain.records.policy import FORMAT
 from vaultbrain.review import curation as reviews
 from vaultbrain.review.subject import Desk
+from vaultbrain.rules import merged_lines, usage
 from vaultbrain.rules import stages as rules
-from vaultbrain.rules import usage
 from vaultbrain.store.run import Run
 
 Step = Callable[[Run], list[str | None]]
@@ -47,7 +48,8 @@ DEEP_STAGES: dict[str, list[Step]] = {
 
 def review(run: Run) -> None:
     """Settle approvals, then make proposals, each as a commit of its own."""
-    desk = Desk(run.draft, run.policy, run.now, SUBJECTS, run.state)
+    take_in = partial(merged_lines.take_in, run)
+    desk = Desk(run.draft, run.policy, run.now, SUBJECTS, run.state, take_in=take_in)
     for name, steps in (("settle", reviews.settle), ("propose", reviews.propose)):
         for step in steps(desk, run.events):
             if step.warning:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Protocol, cast
@@ -31,6 +31,8 @@ class Desk:
     """During a heartbeat, its books, which are not in the draft until it ends."""
     opening: frozenset[str] = frozenset()
     """The projects for which a person has asked, in this run, to open a pull request."""
+    take_in: Callable[[Event], None] | None = None
+    """During a heartbeat, starts the record of a line that a reviewer wrote."""
 
     def lines(self, sheet: Sheet) -> dict[str, str]:
         """The line of each approved record that belongs on a sheet."""
@@ -98,6 +100,12 @@ class Listing(Protocol):
     def read(self, claim: Claim, line: str) -> Claim:
         """The claim as a person has edited its line. Raises InvalidInput if it makes no sense."""
 
+    def added(self, desk: Desk, sheet: Sheet, line: str, day: str) -> Claim:
+        """The claim of a line that a person wrote from scratch. Raises InvalidInput as `read`."""
+
+    def outdated(self, desk: Desk, sheet: Sheet, there: Mapping[str, str]) -> dict[str, str | None]:
+        """What a project's lines should say, whose records have since been reviewed elsewhere."""
+
     def grants(self, line: str, claim: Claim) -> bool:
         """Whether a line, as a person wrote it, says all that the claim asks for."""
 
@@ -105,7 +113,7 @@ class Listing(Protocol):
         """The claim's words, and notes on it. Each note is our own label, then any users' text."""
 
     def sheets(self, desk: Desk) -> set[Sheet]:
-        """Those that approved records belong on."""
+        """The vault's own, one for each project that has records."""
 
     def approved(self, desk: Desk, sheet: Sheet) -> dict[str, Claim]:
         """By record, a claim for what is approved now, to be changed by `read`."""

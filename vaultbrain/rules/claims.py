@@ -57,6 +57,9 @@ class Docket:
             evidence["changes"], samples["was"] = [approved["by"]], approved["words"]
         if opposed := self.opposed(rule):
             samples["opposes"] = [other["approved"]["words"].get("rule", "") for other in opposed]
+        # Another project's rule is not removed for this one's sake. It gives way here alone.
+        foreign = [other["id"] for other in opposed if other["project"] != rule["project"]]
+        evidence |= {"instead_of": foreign} if foreign else _displacing(rule)
         # What was only imported comes after what people said.
         weight = 0 if rule["source"] == instructions.SOURCE and claim.weight == 1 else claim.weight
         sheet = sheet or self.sheet_for(rule, reach)
@@ -69,7 +72,7 @@ class Docket:
         approved = rule["approved"]
         claim = plain_claim(Candidate(rule, approved["reach"], [rule]))
         scope = {"stacks": list(approved["stacks"])} if "stacks" in approved else claim.scope
-        evidence = {**claim.evidence, "changes": [approved["by"]]}
+        evidence = {**claim.evidence, "changes": [approved["by"]], **_displacing(rule)}
         sheet = self.home(rule).fields()
         return replace(claim, text=approved["words"], scope=scope, evidence=evidence, sheet=sheet)
 
@@ -150,6 +153,11 @@ class Docket:
     @cached_property
     def _usage(self) -> Usage:
         return usage.committed(self.desk.draft)
+
+
+def _displacing(rule: Rule) -> dict[str, list[str]]:
+    names = (rule.get("approved") or {}).get("instead_of")
+    return {"instead_of": names} if names else {}
 
 
 def plain_claim(candidate: Candidate) -> Claim:

@@ -16,6 +16,7 @@ from vaultbrain.review.model import Claim, Proposal
 from vaultbrain.review.sheets.sheet import Sheet
 from vaultbrain.review.subject import Desk
 from vaultbrain.rules import files as rule_files
+from vaultbrain.rules import merged_lines
 from vaultbrain.rules.claims import REMOVED, Docket, fingerprint
 
 
@@ -38,6 +39,12 @@ class RuleListing:
         evidence = {**claim.evidence, "rewords": fingerprint(claim.text)}
         scope = scopes.get(reach, {})
         return replace(claim, text=words, reach=reach, scope=scope, evidence=evidence)
+
+    def added(self, desk: Desk, sheet: Sheet, line: str, day: str) -> Claim:
+        return merged_lines.claim(desk, sheet, line, day)
+
+    def outdated(self, desk: Desk, sheet: Sheet, there: Mapping[str, str]) -> dict[str, str | None]:
+        return merged_lines.outdated(desk, sheet, there) if sheet.file else {}
 
     def grants(self, line: str, claim: Claim) -> bool:
         words, reach, stacks = rule_line.read(line, claim.text)
@@ -70,18 +77,15 @@ class RuleListing:
             "in": words.get("paths", ()),
             "check:": [check.replace("`", '"')] if check else (),
             "was": [sentence_of(samples["was"])] if "was" in samples else (),
-            "opposes": samples.get("opposes", ()),
             "why:": [samples["why"]] if "why" in samples else (),
         }
         ours = [said, used, "**for every project**" if claim.reach == "universal" else ""]
         notes = [[text] for text in ours if text]
+        notes += [["**instead of**", other] for other in samples.get("opposes", ())]
         return sentence_of(words), notes + [[k, *texts] for k, texts in theirs.items() if texts]
 
     def sheets(self, desk: Desk) -> set[Sheet]:
-        docket = Docket(desk)
-        rules = docket.book.every()
-        homes = {docket.home(rule) for rule in rules if rule.get("approved")}
-        return homes | {Sheet(rule["project"]) for rule in rules}
+        return {Sheet(rule["project"]) for rule in Docket(desk).book.every()}
 
     def approved(self, desk: Desk, sheet: Sheet) -> dict[str, Claim]:
         docket = Docket(desk)
@@ -154,7 +158,7 @@ class RuleListing:
         return not rule_files.differs(rule, record.as_rule(claim.text), names)
 
     def needs_approver(self, was: Claim, edited: Claim) -> bool:
-        guarded = [(each.text.get("guard"), each.text.get("check")) for each in (was, edited)]
+        guarded = [[*map(each.text.get, ("guard", "check", "paths"))] for each in (was, edited)]
         return "guard" in edited.text and guarded[0] != guarded[1]
 
 

@@ -25,7 +25,7 @@ from vaultbrain.review.model import Claim, Outcome, Proposal
 from vaultbrain.review.settle import approve_at_once
 from vaultbrain.review.subject import Brief, Desk, Listing, Subject, Subjects, Table
 from vaultbrain.rules import files as rule_files
-from vaultbrain.rules import notes
+from vaultbrain.rules import merged_lines, notes
 from vaultbrain.rules.claims import KIND, Docket, fingerprint, plain_claim
 from vaultbrain.rules.listing import RuleListing, sentence_of, with_words
 
@@ -133,6 +133,9 @@ class RuleSubject:
 
     def apply(self, desk: Desk, proposal: Proposal, outcome: Outcome) -> None:
         claim = proposal.claim
+        if claim.evidence.get("added") and desk.take_in:
+            project = claim.sheet["project"]
+            desk.take_in(merged_lines.event(desk, claim.subject, project, claim.text))
         asked = rule_files.named(desk.draft, claim.subject)
         if asked and fingerprint(record.told(asked)) == claim.evidence.get("rewords"):
             rule_files.write(desk.draft, with_words(asked, claim.text), asked)
@@ -162,7 +165,10 @@ def approval(proposal: Proposal, outcome: Outcome) -> Approval:
     claim = proposal.claim
     stacks: Approval = {"stacks": list(claim.scope["stacks"])} if claim.reach == "domain" else {}
     at, words = clock.stamp(outcome.at), dict(claim.text)
-    return {"by": proposal.id, "reach": claim.reach, **stacks, "at": at, "words": words}
+    found: Approval = {"by": proposal.id, "reach": claim.reach, **stacks, "at": at, "words": words}
+    if displaced := claim.evidence.get("instead_of"):
+        found["instead_of"] = list(displaced)
+    return found
 
 
 def approve_everywhere(run: Run, rule_id: str, when: str) -> bool:

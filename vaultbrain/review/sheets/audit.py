@@ -112,7 +112,7 @@ def _shows(
     found = items(lines_of(content))
     if claim.is_revocation:
         return all(item.key != claim.subject for item in found)
-    for item in (item for item in found if item.key in (claim.subject, None)):
+    for item in found:
         with suppress(InvalidInput):
             if item.text == listing.line(claim) or listing.grants(item.text, claim):
                 return True

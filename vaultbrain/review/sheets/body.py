@@ -68,11 +68,12 @@ def closing_comment(batch: Batch) -> str:
         ending = f"{outcome.result.capitalize()}: {inert(outcome.reason)}"
         endings.setdefault(ending, []).append(inert(case.proposal.claim.subject))
     lines += [f"- {ending} ({', '.join(names)})" for ending, names in endings.items()]
+    if any(outcome.result == "refused" for outcome in first.values()):
+        lines.append("\n`vaultbrain review propose ID` asks again for a rule that was refused.")
     if unread := sorted({n for o in first.values() for n in (o.read_from or {}).get("unread", ())}):
         fate = "stay in the file" if batch.sheet.file else "were not approved"
         lines.append(
-            f"\nThese lines could not be read as a proposed rule, and {fate}: "
-            f"{', '.join(map(str, unread))}. A new rule starts with `vaultbrain rules add`."
+            f"\nThese lines could not be read as a rule, and {fate}: {', '.join(map(str, unread))}."
         )
     return body.harmless("\n".join(lines))
 

@@ -54,7 +54,8 @@ def in_the_vault(desk: Desk, site: Site) -> Iterator[Step]:
 def project_sheets(desk: Desk) -> list[Sheet]:
     if desk.policy.review_in != "project" or desk.policy.approval_signers:
         return []
-    found = (sheet for sheet in desk.subjects.listing.sheets(desk) if sheet.file)
+    asked = (case.proposal.claim.sheet for case in cases.ended(desk.draft, "promoted"))
+    found = {Sheet.of(each) for each in asked if each.get("file") == desk.policy.review_file}
     return sorted(found, key=lambda sheet: sheet.project)
 
 
@@ -63,8 +64,14 @@ def in_a_project(desk: Desk, site: Site, sheet: Sheet) -> Iterator[Step]:
     venue, listing = site.of(sheet), desk.subjects.listing
     path, approved = venue.path_of(sheet), listing.approved(desk, sheet)
     at = cache(lambda commit: lines_of(venue.file_at(commit, path)))
-    if not any(item.key for item in items(at(venue.tree.commit))):
+    if not (there := texts(identify(at(venue.tree.commit), {}))):
         return  # The block is gone or was moved, which must not pass for a verdict on each rule.
+    for key in listing.outdated(desk, sheet, there):
+        yield Step(
+            f"{sheet.file} in {sheet.project} still has {key} as it was before it was changed or "
+            "removed in the vault. The next pull request there mends the line, or you can",
+            warning=True,
+        )
     about = [
         case for case in cases.every(desk.draft) if case.proposal.claim.sheet == sheet.fields()
     ]
@@ -74,13 +81,20 @@ def in_a_project(desk: Desk, site: Site, sheet: Sheet) -> Iterator[Step]:
     since = {c.proposal.id: commit for c, o, commit in sources if o.result == "promoted"}
     known = desk.lines(sheet)
     lines_at = cache(lambda commit: texts(identify(at(commit), known)))
-    now, was = lines_at(venue.tree.commit), {}
+    # A line that stood beside a record's own is not a rewording of it, however alike they are.
+    beside = cache(lambda commit: {item.text for item in items(at(commit))})
+    now_from = cache(lambda commit: texts(identify(at(venue.tree.commit), known, beside(commit))))
+    now, was = {}, {}
     for key, claim in approved.items():
         commit = since.get(claim.evidence["changes"][-1], "")
-        if key in waiting or not commit or lines_at(commit).get(key, known[key]) == now.get(key):
+        if key in waiting or not commit:
+            continue
+        if line := now_from(commit).get(key):
+            now[key] = line
+        if lines_at(commit).get(key, known[key]) == line:
             continue
         later = (each for each in refused if venue.repo.is_ancestor(commit, each))
-        if not any(lines_at(each).get(key) == now.get(key) for each in later):
+        if not any(lines_at(each).get(key) == line for each in later):
             was[key] = lines_at(commit).get(key, known[key])
     source = {"file": path, "commit": venue.tree.commit, "project": sheet.project}
     for claim in list(reading.hand_edits(desk, sheet, was, now)):
@@ -112,9 +126,12 @@ def _asked_by(desk: Desk, site: Site, commit: str, path: str) -> list[Claim]:
         return []
     known, old = desk.lines(sheet), lines_of(before)
     was = texts(identify(old, known))
-    now = texts(identify(lines_of(after), was, {item.text for item in items(old)}))
+    new, said = lines_of(after), {item.text for item in items(old)}
+    now, day = texts(identify(new, was, said)), site.repo.text("log", "-1", "--format=%as", commit)
     current = {key: line for key, line in was.items() if known.get(key) == line}
-    return list(reading.hand_edits(desk, sheet, current, now))
+    taken = {*said, *(line for key, line in now.items() if key in was or key in known)}
+    added = reading.new_lines(desk, sheet, new, taken, day)
+    return [*reading.hand_edits(desk, sheet, current, now), *added.values()]
 
 
 def _approving_merge(site: Site, ours: frozenset[int], commit: str) -> Merge | None:

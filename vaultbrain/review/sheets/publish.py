@@ -10,6 +10,7 @@ from vaultbrain.review.hosting import Site
 from vaultbrain.review.model import Proposal
 from vaultbrain.review.sheets import body, drafting
 from vaultbrain.review.sheets.batch import Batch
+from vaultbrain.review.sheets.lines import identify, put, texts
 from vaultbrain.review.sheets.sheet import lines_of
 from vaultbrain.review.subject import Desk
 from vaultbrain.store import commits
@@ -88,6 +89,9 @@ def _write_branch(venue: Site, base: Tree, desk: Desk, batch: Batch, description
         if afresh:
             lines = drafting.replayed(lines, lines_of(at_fork), lines_of(at_head))
         lines = drafting.restored(lines, lines_of(at_base), sorted(stale))
+        there = texts(identify(lines, {}))
+        for key, line in desk.subjects.listing.outdated(desk, sheet, there).items() if new else ():
+            lines = put(lines, key, line, identify(lines, {})[key])
         return drafting.proposed(lines, desk.subjects.listing, desk.lines(sheet), new)
 
     draft = Draft(base if afresh else Tree(repo, head or ""))

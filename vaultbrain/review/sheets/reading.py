@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from vaultbrain.errors import InvalidInput
+from vaultbrain.records import clock, marked_block
 from vaultbrain.records.redaction import redact
 from vaultbrain.review import expiry
 from vaultbrain.review.model import Claim, Proposal
 from vaultbrain.review.sheets import drafting
 from vaultbrain.review.sheets.batch import Batch
-from vaultbrain.review.sheets.lines import identify, items, texts
+from vaultbrain.review.sheets.lines import Item, identify, items, texts
 from vaultbrain.review.sheets.sheet import Sheet
 from vaultbrain.review.subject import Desk
 
@@ -77,8 +79,30 @@ def read(
     others = {key: line for key, line in was.items() if key not in explained}
     made.approved += [(None, claim) for claim in hand_edits(desk, batch.sheet, others, now)]
     used = {found.get(claim.subject) for _, claim in made.approved}
-    made.unread = [i.start + 1 for i in items(after) if i not in used and i.text not in old]
+    day = clock.stamp(batch.cases[0].proposal.created)
+    names = {*was, *(case.proposal.claim.subject for case in batch.cases)}
+    taken = {*old, *(line for key, line in now.items() if key in names)}
+    added = new_lines(desk, batch.sheet, after, taken, day)
+    made.approved += [(None, claim) for claim in added.values()]
+    fine = {*old, *added, *listing.outdated(desk, batch.sheet, was).values()}
+    made.unread = [
+        item.start + 1
+        for item in _listed(batch.sheet, after)
+        if item not in used and item.text not in fine
+    ]
     return made
+
+
+def new_lines(
+    desk: Desk, sheet: Sheet, lines: Sequence[str], taken: Collection[str], day: str
+) -> dict[str, Claim]:
+    """What a person asks for by writing lines. Those `taken` were there, or are some record's."""
+    claims = {}
+    for item in _listed(sheet, lines):
+        if item.text not in taken:
+            with suppress(InvalidInput):
+                claims[item.text] = desk.subjects.listing.added(desk, sheet, _fit(item.text), day)
+    return claims
 
 
 def hand_edits(
@@ -98,8 +122,21 @@ def hand_edits(
 
 
 def reworded(desk: Desk, claim: Claim, line: str) -> Claim:
+    return desk.subjects.listing.read(claim, _fit(line))
+
+
+def _listed(sheet: Sheet, lines: Sequence[str]) -> list[Item]:
+    """A project's file has lists of its own, outside the block."""
+    try:
+        first, last = (marked_block.span([*lines]) or (0, 0)) if sheet.file else (0, len(lines))
+    except InvalidInput:
+        return []
+    return [item for item in items(lines) if first <= item.start < last]
+
+
+def _fit(line: str) -> str:
     if "<!--" in line or "\ufffd" in line:
         raise InvalidInput("it holds a comment, or is not UTF-8")
     if redact(line) != line:
         raise InvalidInput("it seems to hold a secret")
-    return desk.subjects.listing.read(claim, line)
+    return line

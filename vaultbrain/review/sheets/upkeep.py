@@ -19,7 +19,7 @@ def rewrite_sheets(desk: Desk) -> Iterator[Step]:
     batches = {batch.sheet: batch for batch in open_batches(desk.draft) if not batch.sheet.file}
     if not present and not (batches and Site(desk.draft.base, desk.policy).expects_forge):
         return
-    sheets = {each for each in desk.subjects.listing.sheets(desk) if not each.file} | batches.keys()
+    sheets = desk.subjects.listing.sheets(desk) | batches.keys()
     for sheet in sorted(sheets, key=lambda each: each.project):
         content = desk.draft.read(sheet.path)
         approved = desk.lines(sheet) if content or sheet in batches else {}
