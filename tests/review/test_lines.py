@@ -81,7 +81,7 @@ def test_a_line_that_makes_no_sense_is_refused(line):
 )
 def test_a_line_is_found_as_people_really_edit_it(middle, expected):
     first, last = (f"- {EXPECTED[key]} <!-- {key} -->" for key in (ONE, THREE))
-    found = texts(identify([first, *middle, last], EXPECTED, old=()))
+    found = texts(identify([first, *middle, last], EXPECTED, by_place=True))
     assert (found.pop(TWO, None), list(found)) == (expected, [ONE, THREE])
 
 

@@ -72,6 +72,7 @@ def test_lines_in_a_project_are_added_followed_and_mended(vault, monkeypatch, tm
         vault.heartbeat()
         assert approved() == ["Indent Go with tabs", "Indent Make with tabs", MONEY, PNPM]
 
+        edit_on(project, "main", FILE, reworded("- Indent Go", "- Be kind\r\n- Indent Go"))
         edit_on(project, "main", FILE, lambda t: without("Indent Go")(t.replace("pay/**", "**")))
         succeed("review", "propose", pnpm, "--scope", "universal", vault=vault)
         succeed("review", "approve", pnpm, vault=vault)

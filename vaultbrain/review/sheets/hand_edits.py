@@ -80,22 +80,24 @@ def in_a_project(desk: Desk, site: Site, sheet: Sheet) -> Iterator[Step]:
     waiting = {case.proposal.claim.subject for case in about if case.state == "open"}
     since = {c.proposal.id: commit for c, o, commit in sources if o.result == "promoted"}
     known = desk.lines(sheet)
-    lines_at = cache(lambda commit: texts(identify(at(commit), known)))
-    # A line that stood beside a record's own is not a rewording of it, however alike they are.
-    beside = cache(lambda commit: {item.text for item in items(at(commit))})
-    now_from = cache(lambda commit: texts(identify(at(venue.tree.commit), known, beside(commit))))
+
+    @cache
+    def lines_at(commit: str, approved_at: str) -> dict[str, str]:
+        """A line that stood beside a record's own is no rewording of it, however alike they are."""
+        beside = {item.text for item in items(at(approved_at))} if commit != approved_at else ()
+        return texts(identify(at(commit), known, beside))
+
     now, was = {}, {}
     for key, claim in approved.items():
-        commit = since.get(claim.evidence["changes"][-1], "")
-        if key in waiting or not commit:
+        if key in waiting or not (commit := since.get(claim.evidence["changes"][-1])):
             continue
-        if line := now_from(commit).get(key):
+        if line := lines_at(venue.tree.commit, commit).get(key):
             now[key] = line
-        if lines_at(commit).get(key, known[key]) == line:
+        if (merged := lines_at(commit, commit).get(key, known[key])) == line:
             continue
         later = (each for each in refused if venue.repo.is_ancestor(commit, each))
-        if not any(lines_at(each).get(key) == line for each in later):
-            was[key] = lines_at(commit).get(key, known[key])
+        if not any(lines_at(each, commit).get(key) == line for each in later):
+            was[key] = merged
     source = {"file": path, "commit": venue.tree.commit, "project": sheet.project}
     for claim in list(reading.hand_edits(desk, sheet, was, now)):
         if claim.is_revocation or not listing.needs_approver(approved[claim.subject], claim):
@@ -127,7 +129,8 @@ def _asked_by(desk: Desk, site: Site, commit: str, path: str) -> list[Claim]:
     known, old = desk.lines(sheet), lines_of(before)
     was = texts(identify(old, known))
     new, said = lines_of(after), {item.text for item in items(old)}
-    now, day = texts(identify(new, was, said)), site.repo.text("log", "-1", "--format=%as", commit)
+    now = texts(identify(new, was, said, by_place=True))
+    day = site.repo.text("log", "-1", "--format=%as", commit)
     current = {key: line for key, line in was.items() if known.get(key) == line}
     taken = {*said, *(line for key, line in now.items() if key in was or key in known)}
     added = reading.new_lines(desk, sheet, new, taken, day)

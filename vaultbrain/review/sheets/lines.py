@@ -42,11 +42,16 @@ def items(lines: Sequence[str]) -> list[Item]:
 
 
 def identify(
-    lines: Sequence[str], expected: Mapping[str, str], old: Collection[str] | None = None
+    lines: Sequence[str],
+    expected: Mapping[str, str],
+    old: Collection[str] = (),
+    *,
+    by_place: bool = False,
 ) -> dict[str, Item]:
     """Each record's item. One that lost its id is known by its likeness to what was `expected`.
 
-    Given the texts of the `old` items, a new one is also known by standing in another's place.
+    `old` holds the texts that were there already, and so reword nothing. If they are all known,
+    `by_place` lets a new item be known by standing in another's place too.
     """
     every, found = items(lines), dict[str, Item]()
     for item in sorted(every, key=lambda item: item.text != expected.get(item.key or "")):
@@ -65,12 +70,12 @@ def identify(
         (_likeness(item.text, text), key, item)
         for key, text in missing.items()
         for item in loose
-        if item.text == text or item.text not in (old or ())
+        if item.text == text or item.text not in old
     ]
     for score, key, item in sorted(scores, key=lambda each: -each[0]):
         if key in found or item in found.values():
             continue
-        if score >= _ALIKE or (old is not None and _in_place(lines, item, key, [*expected], found)):
+        if score >= _ALIKE or (by_place and _in_place(lines, item, key, [*expected], found)):
             found[key] = item
     return dict(sorted(found.items(), key=lambda pair: pair[1].start))
 

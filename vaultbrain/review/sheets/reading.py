@@ -48,7 +48,8 @@ def read(
     offered = {p.claim.subject: listing.line(p.claim) for p in shown if not p.claim.is_revocation}
     expected = texts(identify(drafting.proposed(before, listing, known, shown), known | offered))
     old = {item.text for item in items(before)}
-    found = identify(after, expected | {k: v for k, v in was.items() if k not in expected}, old)
+    expected |= {key: line for key, line in was.items() if key not in expected}
+    found = identify(after, expected, old, by_place=True)
     now, explained = texts(found), set[str]()
     deleted = offered.keys() - now.keys()
     for proposal in batch.waiting:
