@@ -221,8 +221,9 @@ def test_bad_input_is_refused_by_name(agent):
             agent.note(**call)
 
 
-def test_the_switch_leaves_only_what_costs_no_tokens(desk, agent):
-    desk.git("config", "vaultbrain.hearing", "off")
+@pytest.mark.parametrize("place", ["--local", "--global"])
+def test_the_switch_leaves_only_what_costs_no_tokens(desk, agent, place):
+    desk.git("config", place, "vaultbrain.hearing", "off")
     answers = [agent.hook("SessionStart"), agent.prompt("No, use pnpm, not npm.")]
     tools = asyncio.run(build_server(None, str(desk.project)).list_tools())
     assert "note_rule" not in json.dumps([answers, [each.name for each in tools]])

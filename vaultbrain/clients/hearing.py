@@ -7,7 +7,7 @@ import os
 from vaultbrain.clients import CODEX, claude_transcript, notices, status
 from vaultbrain.learning.detection.signal import END_MARKER, MARKER
 from vaultbrain.records import actions
-from vaultbrain.store.git_config import find_repository, read_config
+from vaultbrain.store.git_config import OFF
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,15 +16,12 @@ if TYPE_CHECKING:
     from vaultbrain.store.reader import Reader
 
 SWITCH = "VAULTBRAIN_HEARING"
-_OFF = ("false", "no", "off", "0")
 
 
 def asks_agent(project: Project) -> bool:
     """Whether tokens may be spent here on having the agent note rules."""
-    repository = find_repository(project.directory)
-    config = read_config(repository[1]) if repository else {}
-    settings = (os.environ.get(SWITCH, ""), config.get("vaultbrain.hearing", ""))
-    return project.captures and not any(setting.lower() in _OFF for setting in settings)
+    switched_off = os.environ.get(SWITCH, "").lower() in OFF
+    return project.captures and project.checkout.hears and not switched_off
 
 
 def started(session: Session, reader: Reader | None, cause: str) -> None:

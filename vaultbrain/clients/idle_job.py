@@ -112,7 +112,7 @@ def _close_silent_sessions() -> None:
 
 def _sweep_notes() -> None:
     """What hooks noted of sessions that ended long ago."""
-    for folder in ("checks", "places", "commands"):  # The last is an earlier release's.
+    for folder in ("checks", "notices", "places", "commands"):  # The last is an earlier release's.
         for path in files.listing(os.path.join(state_dir(), folder), ""):
             with suppress(FileNotFoundError):
                 if time.time() - os.path.getmtime(path) > _KEPT_SECONDS:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from vaultbrain.instincts.choice import telling
 from vaultbrain.instincts.clearance import Clearance
+from vaultbrain.instincts.touched import TASK_CHARACTERS
 from vaultbrain.learning.instincts.decision import Asking, Candidate, advise
 from vaultbrain.learning.instincts.task_kinds import task_kind
 from vaultbrain.learning.words import words
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
     from vaultbrain.learning.instincts.answer import Answer
     from vaultbrain.store.reader import Reader
 
-_TASK_CHARACTERS = 2000
-
 
 def query(
     live: Live,
@@ -32,7 +31,7 @@ def query(
     for_agent: bool = True,
 ) -> Answer:
     reader, lookup = live.reader, live.lookup
-    task = task[:_TASK_CHARACTERS]
+    task = task[:TASK_CHARACTERS]
     task_words = words(task)
     name = reader.policy.project(project) if project else NO_PROJECT
     given = spelling.texts(stacks if isinstance(stacks, str) else list(stacks))

@@ -87,5 +87,7 @@ def files_holding(location: Location, texts: list[str]) -> list[str]:
         patterns = [part for text in texts[:100] for part in ("-e", text)]
         found = repo.attempt("grep", "--untracked", "-l", "-z", "-i", "-F", *patterns) or ""
     copy = files.read_if_present(location.local("adopted-feed.jsonl")) or b""
-    kept = [location.local("adopted-feed.jsonl")] if any(t.encode() in copy for t in texts) else []
+    folded = copy.decode("utf-8", "replace").casefold()
+    holds_it = any(text.casefold() in folded for text in texts)
+    kept = [location.local("adopted-feed.jsonl")] if holds_it else []
     return [path for path in found.split("\0") if path] + kept

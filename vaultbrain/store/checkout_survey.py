@@ -18,6 +18,7 @@ def survey(root: str, top: str, common_dir: str, before: Checkout | None) -> Che
     found, settings = Checkout(root), GitSettings(root, common_dir)
     found.top, found.common_dir, found.surroundings = top, common_dir, checkouts.surroundings()
     found.captures = (settings.last("vaultbrain.capture") or "").lower() not in OFF
+    found.hears = (settings.last("vaultbrain.hearing") or "").lower() not in OFF
     names = _names(common_dir, settings) if common_dir else []
     if root == top and common_dir:
         found.kind = REPOSITORY

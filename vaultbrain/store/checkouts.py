@@ -26,6 +26,7 @@ class Checkout:
         self.common_dir = ""
         self.above = ""  # A submodule's superproject.
         self.captures = True
+        self.hears = True  # Whether the agent may be asked to note rules.
         self.pinned = False  # Whether `vaultbrain.project` names it.
         self.names: list[str] = []  # Today's name, then others that are surely this project's.
         self.former: list[str] = []  # Names that may be this project's.
