@@ -35,7 +35,8 @@ def merged(
     elif comments(other) in (comments(old), comments(own)):
         header = own
     else:
-        header = _merged_comments(repo, old, own, other, keep)
+        # The side that loses a clash of comments takes its neighbouring lines with it.
+        header = aligned(_merged_comments(repo, old, own, other, keep), fields)
     bodies = [document.body.replace("\r\n", "\n").encode() for document in (old, own, other)]
     body = _by_line(repo, bodies[0], bodies[1], bodies[2], keep).decode()
     return bytes(header.with_body(body.replace("\n", header.newline)))
