@@ -1,23 +1,28 @@
-"""A vault stored in format 1 must open, whole, in every later release. Never regenerate it."""
+"""A stored vault of each format must open, whole, in every later release. Never regenerate one."""
 
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
+from tests.support.rules import PNPM, listed, told
 from tests.support.teams import assert_audit_passes
 from tests.support.vaults import START, ask, cli, cli_json, fields, git, teach
 from vaultbrain import Vault
 
-BUNDLE = Path(__file__).parents[1] / "fixtures/format-1.bundle"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+def opened(folder, bundle):
+    git(folder, "clone", str(FIXTURES / bundle), "vault")
+    git(folder / "vault", "remote", "remove", "origin")
+    return Vault.open(folder / "vault")
 
 
 @pytest.fixture
 def stored(tmp_path, set_clock):
     set_clock(START + timedelta(days=1))
-    git(tmp_path, "clone", str(BUNDLE), "vault")
-    git(tmp_path / "vault", "remote", "remove", "origin")
-    return Vault.open(tmp_path / "vault")
+    return opened(tmp_path, "format-1.bundle")
 
 
 def test_every_kind_of_record_reads(stored):
@@ -49,3 +54,22 @@ def test_it_audits_and_curation_resumes(stored):
     assert stored.heartbeat().warnings == []
     assert fields(stored)["samples"] == 43
     assert_audit_passes(stored)
+
+
+def test_a_team_vault_of_format_2_reads_audits_and_resumes(tmp_path, set_clock):
+    set_clock(START + timedelta(days=3))
+    vault = opened(tmp_path, "format-2.bundle")
+    rules = listed(vault, "--archived")
+    assert {text: rule.get("removed") for text, rule in rules.items() if rule["archived"]} == {
+        "[forgotten]": "forgotten",
+        "Skip the linter": "retracted",
+    }
+    assert sorted(told(vault)) == ["Indent with tabs", PNPM, "Write dates in UTC"]
+    assert rules["Indent with tabs"]["removal_asked"]
+    assert (rules[PNPM]["check"], rules[PNPM]["guard"]) == ({"never_run": ["npm"]}, True)
+    assert (rules[PNPM]["usage"]["given"], rules[PNPM]["usage"]["stopped"]) == (3, 1)
+    assert_audit_passes(vault)
+    teach(vault, 3, first=100)
+    vault.heartbeat()
+    assert fields(vault)["samples"] == 8
+    assert_audit_passes(vault)

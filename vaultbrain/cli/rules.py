@@ -139,7 +139,7 @@ def contradict(
     vault: common.VaultOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Weaken a rule, and start its competitor."""
+    """Weaken a rule, and start its rival."""
     with _named(vault, rule_id) as named:
         change = named.contradict(text, project and common.project_here(project)[0], session)
         report_change(change, change.rule, as_json)
@@ -196,7 +196,7 @@ def _add_command(deed: Callable[[NamedRule], Rule], done: str, summary: str) -> 
 
 _add_command(NamedRule.remove, "Removed", "Archive a rule. `vaultbrain forget` erases its words.")
 _add_command(NamedRule.restore, "Restored", "Bring a rule back from the archive.")
-_add_command(NamedRule.undo, "Undid a signal for", "Take back a rule's latest signal.")
+_add_command(NamedRule.undo, "Undid a signal for", "Take back the last time that a rule was said.")
 for command in (rules_review.review, rules_review.promote, rules_review.prune):
     app.command()(command)
 app.command("test")(rehearse)

@@ -1,4 +1,4 @@
-"""The one gate for instincts: what of them may be handed on from this machine.
+"""What of an instinct may be handed on from this machine.
 
 An instinct's names come from events, and so from any member. In a team, an agent is told only
 names that a reviewer approved or that were used on this clone. A program may also be told a

@@ -76,7 +76,7 @@ def rules_of(
 def given_rules(
     reader: Reader, project: str, stacks: Collection[str] = (), known: list[Rule] | None = None
 ) -> list[Rule]:
-    """The one gate: what this machine's agents may be given in a project, strongest first.
+    """What this machine's agents may be given in a project, strongest first.
 
     `known` is `all_rules` for the project, from a caller that has read them already.
     """
