@@ -1,5 +1,7 @@
 """An edit by command waits for the heartbeat, and must not undo what happened meanwhile."""
 
+import pytest
+
 from tests.support.rules import PNPM, add, curate, listed, run
 from tests.support.teams import Team
 from tests.support.vaults import START, edit, git
@@ -58,3 +60,17 @@ def test_a_rule_added_on_two_clones_keeps_what_each_asked_to_have_checked(tmp_pa
     [rule] = listed(one).values()
     assert rule["check"] == {"never_edit": ["vendor/**"], "never_run": ["go mod vendor"]}
     assert rule["guard"]
+
+
+@pytest.mark.parametrize("curated", [False, True])
+def test_an_edit_outlasts_a_hand_edit_that_the_curator_never_saw(tmp_path, set_clock, curated):
+    set_clock(START)
+    team = Team(tmp_path)
+    one = team.member("one")
+    name = add(one)["id"]
+    team.curate(one) if curated else one.heartbeat()
+    hand_edit(one, "Use pnpm 9")
+    run(one, "edit", name, "Use pnpm 10")
+    git(one.path, "reset", "--hard", "HEAD~")
+    team.curate(one)
+    assert list(listed(team.curator)) == ["Use pnpm 10"]

@@ -1,6 +1,8 @@
 """What each stage of a heartbeat does to the rules. Each returns parts of its commit subject."""
 
 from collections import defaultdict
+from datetime import datetime
+from functools import partial
 from typing import Any
 
 from vaultbrain.learning.detection.signal import IMPORT, SUGGESTION
@@ -19,6 +21,7 @@ from vaultbrain.rules import notes, promotion
 from vaultbrain.rules.inbox import note_events
 from vaultbrain.rules.refold import refolded
 from vaultbrain.rules.replay import set_promotions
+from vaultbrain.store.commits import STAGE_TRAILER
 from vaultbrain.store.run import Run
 
 __all__ = ["extract", "forget", "merge", "note_events", "prune", "recalibrate"]
@@ -40,6 +43,7 @@ def extract(run: Run) -> list[str | None]:
     promoted = {rule["id"]: since for rule in stored if (since := rule.get("promoted_at"))}
     set_promotions(book, promoted)
     _decide(run, "promoted", promoted)
+    book.edited_since = partial(_edited_since, run)
     applied = fold(book, run.events, lambda event: _matched(run, book, event))
     gone = _to_forget(run, book)
     for name in gone:
@@ -116,6 +120,13 @@ def forget(run: Run) -> list[str | None]:
             reviews.blank_about(run.draft, {rule["id"]})
             count += 1
     return [did("forget", count, "rule")]
+
+
+def _edited_since(run: Run, path: str, since: datetime) -> bool:
+    base = run.draft.base
+    by_people = ("--invert-grep", f"--grep=^{STAGE_TRAILER}:", "--no-show-signature")
+    times = base.repo.text("log", "--format=%at", *by_people, base.commit, "--", path).split()
+    return any(int(time) >= int(since.timestamp()) for time in times)
 
 
 def _decide(run: Run, name: str, value: Any) -> None:

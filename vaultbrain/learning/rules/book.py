@@ -8,7 +8,7 @@ from vaultbrain.records import rule as record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
     from datetime import datetime
     from typing import Literal
 
@@ -29,6 +29,8 @@ class RuleBook:
 
     def __init__(self, rules: Iterable[Rule], policy: Policy) -> None:
         self.policy, self.version = policy, VERSION
+        # Whether a person may have changed a rule's file since a time. A run asks Git.
+        self.edited_since: Callable[[str, datetime], bool] = lambda path, since: True
         self.rules = {rule["id"]: rule.copy() for rule in rules}
         # No event that counts made these, so they are only kept to be listed and restored.
         names = [name for name, rule in self.rules.items() if rule.get("removed") == "retracted"]

@@ -19,7 +19,7 @@ _LONGEST_PROTECTED_BODY = 100_000  # Characters. A longer one could make its fil
 
 def _edit(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
     if not event.forgotten and not (book.protects(rule) and event.words["rule"] == FORGOTTEN):
-        kept = _left_alone(rule, event) if book.version > 1 else ()
+        kept = _left_alone(book, rule, event) if book.version > 1 else ()
         words = {**_EMPTY, **event.words}
         rule.update(as_rule({name: words[name] for name in words if name not in kept}))
     if event.data.get("reworded"):
@@ -30,12 +30,15 @@ def _edit(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
         rule["imported"] = str(fingerprint)
 
 
-def _left_alone(rule: Rule, event: RuleEvent) -> set[str]:
+def _left_alone(book: RuleBook, rule: Rule, event: RuleEvent) -> set[str]:
     """What the edit did not change, and what a person has since changed in the rule's file."""
     kept, seen = set(WORDS).difference(event.changed()), event.data.get("seen")
     # With no other event since, only a hand edit can have moved a field.
     if isinstance(seen, dict) and event.data.get("seen_revision") == rule.get("revision"):
-        kept.update(name for name in seen if seen[name] != mark(rule, name))
+        moved = [name for name in seen if seen[name] != mark(rule, name)]
+        # Or the event's author saw a hand edit that has not come here yet.
+        if moved and "path" in rule and book.edited_since(rule["path"], event.at):
+            kept.update(moved)
     return kept
 
 
