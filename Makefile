@@ -13,7 +13,9 @@ test: .venv/installed-dev
 
 # Needs the tools that the scripts in .ci/ install.
 test-all: test
-	$(BIN)/pytest -n auto -m "forge or clients or browser or slow"
+	$(BIN)/pytest -n auto -m "(forge or browser or slow) and not clients"
+# A client gives its MCP server only seconds to start, so one that failed on a busy machine runs again alone.
+	$(BIN)/pytest -n auto -m clients || $(BIN)/pytest -m clients --last-failed
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

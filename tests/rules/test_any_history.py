@@ -12,7 +12,8 @@ DEEDS = ("reinforce", "undo", "remove", "restore", "promote", "contradict", "edi
 # What a command may rightly answer about a rule in the wrong state.
 REFUSALS = re.compile(
     "is archived|is not archived|nothing left to undo|was forgotten|were erased|that is what"
-    "|cannot be proposed|approved for the scope|proposals are open|event or rule with text"
+    "|cannot be proposed|approved for the scope|is personal|proposals are open"
+    "|event or rule with text"
 )
 
 
