@@ -202,7 +202,12 @@ def cold(vault, folder):
     call = {"tool_name": "Bash", "tool_input": {"command": "npm install"}}
     start, _ = hook({"hook_event_name": "SessionStart", **basics})
     before, answer = hook({"hook_event_name": "PreToolUse", **basics, **call})
-    assert b"deny" in answer
+    # Calls go through until a job has built the index, and then the guard must hold again.
+    deadline = time.monotonic() + 60
+    while b"deny" not in answer:
+        assert time.monotonic() < deadline, "the guard never came back"
+        time.sleep(1)
+        _, answer = hook({"hook_event_name": "PreToolUse", **basics, **call})
     return start, before
 
 
