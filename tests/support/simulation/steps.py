@@ -127,9 +127,11 @@ def unstash(world, clone):
     if not clone.stashed:
         return
     clone.commit_edits()
-    if clone.git("stash", "pop", check=False).returncode:  # Git's own conflict, seen by a person.
+    # Git's own conflict, or its merge of lines has written a key twice. A person sees either.
+    stopped = clone.git("stash", "pop", check=False).returncode
+    if stopped or "twice" in cli("validate", vault=clone.path).stdout:
         clone.git("reset", "--hard")
-        clone.git("stash", "drop")
+        clone.git("stash", "drop", check=bool(stopped))
         world.owed.given_up(clone.stashed)
         world.counts["stashes given up"] += 1
     else:
