@@ -155,7 +155,9 @@ def test_other_runners_leads(desk, claude, monkeypatch, runner):
     runners.add_go_package(desk.project)
     runners.add_script_package(desk.project, runner)
     tests = desk.project / node.partition("::")[0]
-    kept = (x for x in tests.read_text().splitlines() if "tax" not in x and "rewrites" not in x)
+    # Leave only tests that the mended subject passes.
+    lines = tests.read_text().partition('describe("stock"')[0].splitlines()
+    kept = (x for x in lines if "tax" not in x and "rewrites" not in x)
     tests.write_text("\n".join(kept))
     mended = (desk.project / subject).read_text()
     (desk.project / subject).write_text(mended.replace("a + b", "a - b"))
