@@ -9,6 +9,7 @@ from vaultbrain import __version__
 from vaultbrain.rules import index, jobs, project_file
 from vaultbrain.rules.instructions import followed
 from vaultbrain.rules.stamp import stamp
+from vaultbrain.store import files
 from vaultbrain.store.memo import version_of
 
 TYPE_CHECKING = False
@@ -66,7 +67,7 @@ class Subject:
         return bool(found)
 
     def has_large_file(self) -> bool:
-        return bool(self.root and jobs.size_of(project_file.path_in(self.root)) > _SMALL_FILE)
+        return bool(self.root and files.size_of(project_file.path_in(self.root)) > _SMALL_FILE)
 
 
 def current(reader: Reader, project: str, stacks: Collection[str], root: str | None) -> Index:

@@ -26,12 +26,8 @@ _TAKEN_FOR_DEAD = 30  # Seconds.
 
 def is_small(location: Location) -> bool:
     waiting = [location.spool, *sealed_files(location), location.local(PERSONAL_RULES)]
-    committed = size_of(os.path.join(location.git_dir, "index"))
-    return size_of(*waiting) <= _SMALL_PENDING and committed <= _SMALL_GIT_INDEX
-
-
-def size_of(*paths: str) -> int:
-    return sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
+    committed = files.size_of(os.path.join(location.git_dir, "index"))
+    return files.size_of(*waiting) <= _SMALL_PENDING and committed <= _SMALL_GIT_INDEX
 
 
 def wait(

@@ -57,6 +57,10 @@ def read_if_present(path: str, offset: int = 0) -> bytes | None:
         return None
 
 
+def size_of(*paths: str) -> int:
+    return sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
+
+
 def remove(path: str) -> None:
     try:  # noqa: SIM105 - contextlib is too slow an import for hooks.
         os.remove(path)

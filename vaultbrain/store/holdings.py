@@ -6,7 +6,7 @@ import os
 
 from vaultbrain.errors import VaultError
 from vaultbrain.records import actions, layout, quick_json
-from vaultbrain.store import json_lines, machine, pending
+from vaultbrain.store import files, json_lines, machine, pending
 from vaultbrain.store.cache import Cache
 from vaultbrain.store.location import PERSONAL_RULES, Location
 from vaultbrain.store.reader import Reader
@@ -88,19 +88,15 @@ class Holdings:
 
 
 def _is_slow(location: Location) -> bool:
-    if _size(location.spool, *pending.parcels(location)) > _SMALL_BYTES:
+    if files.size_of(location.spool, *pending.parcels(location)) > _SMALL_BYTES:
         return True
-    if _size(os.path.join(location.git_dir, "index")) <= _SMALL_BYTES:
+    if files.size_of(os.path.join(location.git_dir, "index")) <= _SMALL_BYTES:
         return False
     cache = Cache(location)
     try:
         return not cache.is_at(location.head())
     finally:
         cache.close()
-
-
-def _size(*paths: str) -> int:
-    return sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
 
 
 def _unfiled(reader: Reader) -> set[str]:
