@@ -58,9 +58,7 @@ def at_prompt(session: Session, prompt: str) -> None:
         if not index:
             return
         with index:
-            if given.owed:
-                _give_start(session, given, index, given.owed, is_current)
-            given.note_index(index.path if index.size else "")
+            _catch_up(session, given, index, is_current)
             _give(session, given, relevance.to_prompt(index, prompt, given), AT_A_PROMPT)
 
 
@@ -80,9 +78,7 @@ def after_tool(session: Session, call: ToolCall) -> None:
         if not index:
             return
         with index:
-            if given.owed:
-                _give_start(session, given, index, given.owed, is_current)
-            given.note_index(index.path if index.size else "")
+            _catch_up(session, given, index, is_current)
             limits = AT_A_COMMAND if call.command else AT_A_PATH
             _give(session, given, _called_for(session, index, call), limits)
 
@@ -108,6 +104,13 @@ def _called_for(session: Session, index: Index, call: ToolCall) -> Iterable[Entr
         return relevance.to_commands(index, lines, list(filter(None, files)))
     paths = [_placed(session, path) for path in (*call.writes, *call.reads)]
     return relevance.to_paths(index, list(filter(None, paths)), " ".join(call.writes.values()))
+
+
+def _catch_up(session: Session, given: Given, index: Index, is_current: bool) -> None:
+    """Give what the start had no time for, and note which index the session now uses."""
+    if given.owed:
+        _give_start(session, given, index, given.owed, is_current)
+    given.note_index(index.path if index.size else "")
 
 
 def _give_start(session: Session, given: Given, index: Index, agent: str, is_current: bool) -> None:
