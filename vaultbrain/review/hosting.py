@@ -140,9 +140,7 @@ class Site:
             return None
         tracking = f"refs/remotes/{self.remote}/{branch}"
         if self.repo.resolve(tracking) != self.review_branches[branch]:
-            self.repo.run(
-                "fetch", "-q", "--no-tags", self.remote, f"+refs/heads/{branch}:{tracking}"
-            )
+            self.repo.fetch(self.remote, f"+refs/heads/{branch}:{tracking}")
         return self.repo.resolve(tracking)
 
     def push(self, commit: str, branch: str, over: str | None = None) -> None:

@@ -43,7 +43,7 @@ def open_project(vault: Site, project: str) -> Site:
         if not (default := re.search(r"ref: refs/heads/(\S+)\tHEAD", listed)):
             raise ForgeError(f"{project} has no default branch yet; push one")
         tracking = f"refs/remotes/origin/{default[1]}"
-        repo.run("fetch", "-q", "--no-tags", "origin", f"+refs/heads/{default[1]}:{tracking}")
+        repo.fetch("origin", f"+refs/heads/{default[1]}:{tracking}")
         repo.run("symbolic-ref", "HEAD", f"refs/heads/{default[1]}")
     except GitFailure as failure:
         raise ForgeError(f"cannot fetch {project}: {failure}\n{_ACCESS}") from None

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import IO, Any, NamedTuple, Self
@@ -24,6 +25,8 @@ FILE_MODE = "100644"
 _EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _OLDEST_GIT = (2, 29)
 _TRANSFERS = ("fetch", "push")
+_PAUSES = (0.1, 0.3, 0.6, 1.0)
+_REF_IN_USE = ("cannot lock ref", "error: fetching ref")  # The second is Git 2.51's wording.
 _UNFINISHED = {"MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase"}
 
 
@@ -100,6 +103,22 @@ class Repo:
                 f"{silence.timeout:g} seconds. Nothing is lost; try again, or set "
                 f"{watchdog.SETTING} to wait longer"
             ) from None
+
+    def contend(self, *args: str, lost_race: tuple[str, ...]) -> None:
+        """Run a command again, a few times, while its failure has any of these words."""
+        for pause in _PAUSES:
+            try:
+                self.run(*args)
+                return
+            except GitFailure as failure:
+                if not any(words in str(failure) for words in lost_race):
+                    raise
+                time.sleep(pause)
+        self.run(*args)
+
+    def fetch(self, *args: str) -> None:
+        """An editor's fetch, or the push of a command that was killed, may move the same refs."""
+        self.contend("fetch", "-q", "--no-tags", *args, lost_race=_REF_IN_USE)
 
     def text(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return os.fsdecode(self.run(*args, stdin=stdin, env=env)).strip()

@@ -2,18 +2,16 @@
 
 import os
 import re
-import time
 
 from vaultbrain.errors import VaultError
 from vaultbrain.records import layout
 from vaultbrain.records.names import slug
 from vaultbrain.store import files
 from vaultbrain.store.contributor import contributor
-from vaultbrain.store.repo import GitFailure, Repo
+from vaultbrain.store.repo import Repo
 from vaultbrain.store.tree import Tree
 
 FEEDS = "feed/"
-_PAUSES = (0.1, 0.3, 0.6)
 
 
 class Remote:
@@ -28,9 +26,7 @@ class Remote:
     def fetch(self) -> str | None:
         """Return the main branch's head, if it has been pushed."""
         every_branch = f"+refs/heads/*:{self._tracking}*"
-        self.repo.run(
-            "fetch", "-q", "--prune", "--no-tags", "--no-auto-gc", self.name, every_branch
-        )
+        self.repo.fetch("--prune", "--no-auto-gc", self.name, every_branch)
         # A clone that `init` made has never been told the main branch, and one may be renamed.
         if not self.repo.resolve(f"{self._tracking}HEAD") and (found := self._main_branch()):
             self.repo.run("remote", "set-head", self.name, "--", found)
@@ -72,17 +68,9 @@ class Remote:
 
     def offer(self, commit: str, feed: str) -> None:
         """Replace a feed branch: the one kind that is ever forced."""
+        # The remote refuses even a forced push while a curator deletes the branch.
         push = ("push", "-q", self.name, f"+{commit}:refs/heads/{feed}")
-        for pause in _PAUSES:
-            try:
-                self.repo.run(*push)
-                return
-            except GitFailure as refusal:
-                # The remote refuses even a forced push while a curator deletes the branch.
-                if "[remote rejected]" not in str(refusal):
-                    raise
-                time.sleep(pause)
-        self.repo.run(*push)
+        self.repo.contend(*push, lost_race=("[remote rejected]",))
 
     def clear(self, feeds: dict[str, str]) -> None:
         """Delete the feed branches that still hold just what was taken from them."""
