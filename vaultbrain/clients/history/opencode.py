@@ -77,7 +77,7 @@ class _Session:
                     key = key_of("", at, part.get("callID") or part.get("id"))
                     yield from self._tool(part, at, key)
 
-    def _tool(self, part: Record, at: str, key: str) -> Iterator[Entry]:
+    def _tool(self, part: Record, at: str, key: int) -> Iterator[Entry]:
         state, tool = part["state"], part.get("tool") or part["name"]
         given = state["input"] if isinstance(state.get("input"), dict) else {}
         if call := from_input(tool, given, self.directory, self.child):

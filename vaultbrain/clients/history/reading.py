@@ -27,6 +27,7 @@ class LineStore(Store, Protocol):
 _LINE_STORES: tuple[LineStore, ...] = (claude_code, claude_prompts, codex, copilot, gemini)
 _STORES: tuple[Store, ...] = (*_LINE_STORES, opencode)
 _NOTE_SEEN = "INSERT OR IGNORE INTO seen VALUES (?)"
+_SEEN_KIB = 64 << 10  # Keys come in random order, so past this each costs a read and a write.
 _SESSION_FILES = (".jsonl", ".zst", ".db")
 
 
@@ -54,9 +55,10 @@ class History:
     def __iter__(self) -> Iterator[Entry]:
         scan, sessions = Scan(None if self.paths else self.project), set()
         found = list(self._named() if self.paths else _stored(scan))
-        # A database with no name lives on disk, so memory does not grow with the history.
+        # A database with no name spills to disk, so memory is bounded whatever the history.
         with closing(sqlite3.connect("")) as seen:
-            seen.execute("CREATE TABLE seen (key PRIMARY KEY) WITHOUT ROWID")
+            seen.execute(f"PRAGMA cache_size = -{_SEEN_KIB}")
+            seen.execute("CREATE TABLE seen (key INTEGER PRIMARY KEY)")
             for number, (store, path) in enumerate(found, 1):
                 self.progress(f"Reading sessions: file {number} of {len(found)}")
                 try:

@@ -17,7 +17,7 @@ class Said:
     session: str
     at: str
     text: str
-    key: str
+    key: int
 
 
 @dataclass(slots=True)
@@ -25,7 +25,7 @@ class Called:
     session: str
     at: str
     call: ToolCall
-    key: str
+    key: int
 
 
 Entry = Said | Called
@@ -39,10 +39,11 @@ class UnknownLine(ValueError):
 MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
 
 
-def key_of(session: str, identity: object, *content: object) -> str:
+def key_of(session: str, identity: object, *content: object) -> int:
     """A resumed or forked session copies the earlier entries, and a copy has the same key."""
     scope = "" if isinstance(identity, str) and len(identity) >= _GLOBALLY_UNIQUE else session
-    return blake2b(ascii((scope, identity, content)).encode(), digest_size=10).hexdigest()
+    hashed = blake2b(ascii((scope, identity, content)).encode(), digest_size=8)
+    return int.from_bytes(hashed.digest(), signed=True)  # As SQLite's row ids are.
 
 
 def stamp_of(milliseconds: float) -> str:
