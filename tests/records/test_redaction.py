@@ -141,6 +141,13 @@ def test_ordinary_text_does_not_load_the_scanner():
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
+def test_a_chance_cue_does_not_load_the_judging():
+    program = "import sys; from vaultbrain.records.redaction import is_secret_name;"
+    program += "is_secret_name('example.test/acme/blog');"
+    program += "sys.exit('vaultbrain.records.secrets.judging' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
 def test_a_generated_id_or_a_signature_is_no_secret():
     generated, _ = made_up("<a40>", random.Random(1))
     assert redact(generated) == MARK

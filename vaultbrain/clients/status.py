@@ -50,7 +50,11 @@ class Step:
 
 
 def succeeded(client: str, step: str) -> None:
-    _write(path(client, step, "ok", _project()), ".")
+    file = path(client, step, "ok", _project())
+    try:
+        os.utime(file)  # Far quicker than writing it again, and a hook takes several steps.
+    except OSError:
+        _write(file, ".")
 
 
 def failed(client: str, step: str, error: BaseException) -> None:

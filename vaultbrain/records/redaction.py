@@ -88,10 +88,11 @@ def _spans(text: str, tests: tuple[str, ...]) -> Iterator[Span]:
             continue
         import re
 
-        from vaultbrain.records.secrets.judging import secret_length
-
         search, position = re.compile(pattern).search, 0
         while match := search(text, position):
+            # Slow to load, and most cues are chance, as "log" is in "acme/blog".
+            from vaultbrain.records.secrets.judging import secret_length
+
             group = "quoted" if match.groupdict().get("quoted") else "bare"
             start, end = match.span(group)
             if length := secret_length(test, match, group):

@@ -116,7 +116,7 @@ def _forbidden(written: str, choice: str, told_to_run: bool) -> str:
     quoted = written[0] in "`\"'"
     text = written[1:-1].strip() if quoted else written.lower() if written.isalpha() else written
     command, preferred = named(text), named(choice)
-    if command is None or re.search(r"[<>{}()\[\]*$…]|\.\.\.|\b[A-Z]{3,}\b", text):
+    if command is None or "…" in text or re.search(r"[<>{}()\[\]*$]|\.\.\.|\b[A-Z]{3,}\b", text):
         return ""  # It holds a placeholder, or is code.
     if preferred and is_run(command, preferred):
         return ""
