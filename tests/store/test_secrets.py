@@ -27,6 +27,19 @@ def test_the_scanner_runs_before_a_commit_and_the_event_still_counts_once(vault)
     assert vaults.cli("audit", vault=vault).returncode == 0
 
 
+def test_the_readers_copy_of_the_spool_goes_with_the_spool(vault):
+    def holders():
+        kept = (file for file in vault.path.glob(".git/vaultbrain/**/*") if file.is_file())
+        return [file.name for file in kept if ONLY_THE_SCANNER_KNOWS.encode() in file.read_bytes()]
+
+    for number in range(20):
+        vault.capture(vaults.dispatch(task_signature=f"try {number}: {ONLY_THE_SCANNER_KNOWS}"))
+    assert dispatches(vault.path) == 20
+    assert holders() == ["spool.events"]
+    vault.heartbeat()
+    assert holders() == []
+
+
 def test_an_earlier_vault_audits_with_what_its_release_missed_and_keeps_its_ids(tmp_path):
     path = tmp_path / "earlier"
     event = json.dumps(vaults.dispatch(id=GENERATED, task_signature=f"try {GENERATED}"))

@@ -1,6 +1,6 @@
-"""The events of a spool, checked and redacted. A long spool is checked only once.
+"""The events of a spool, checked and redacted. Each line is checked about once.
 
-Redaction takes most of the time, and after a large import every hook would pay it again.
+Redaction takes most of the time, and until the next heartbeat every hook would pay it again.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from vaultbrain.records.events import Event
     from vaultbrain.store.location import Location
 
-_WORTH_KEEPING = 50_000  # Bytes that had to be checked.
+_WORTH_KEEPING = 2000  # Bytes that had to be checked. Fewer are quicker to check than to keep.
 
 
 def read_events(location: Location, path: str, offset: int) -> tuple[list[Event], int]:
@@ -41,6 +41,11 @@ def read_events(location: Location, path: str, offset: int) -> tuple[list[Event]
     if is_long and at - known > _WORTH_KEEPING:
         _keep(location, data[:at], found)
     return found, offset + at
+
+
+def drop_kept(location: Location) -> None:
+    """The copy has not been through the secret scanner, so it must not outlive the spool."""
+    files.remove(_path(location))
 
 
 def _kept(location: Location, data: bytes) -> tuple[list[Event], int]:
