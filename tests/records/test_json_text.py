@@ -54,6 +54,10 @@ def test_a_comment_stays_beside_its_setting():
 def test_quick_json_agrees_with_json(value):
     assert quick_json.dumps(value) == json.dumps(value)
     assert quick_json.loads(json.dumps(value, indent=1, ensure_ascii=False) + "\r\n") == value
+    assert quick_json.loads(json.dumps(value).encode("utf-8-sig")) == value
+    for sort_keys in (False, True):  # Every hash in a stored vault rests on this text.
+        tight = json.dumps(value, sort_keys=sort_keys, separators=(",", ":"), ensure_ascii=False)
+        assert quick_json.compact(value, sort_keys=sort_keys) == tight
 
 
 @pytest.mark.parametrize("text", ["", "{", '{"a": 1} x', '"\\x"', "[1,]", "{'a': 1}"])

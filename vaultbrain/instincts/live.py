@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import json
-
 from vaultbrain.instincts.phrase_index import Lookup
 from vaultbrain.learning.instincts import crediting
 from vaultbrain.learning.instincts.books import Books
 from vaultbrain.learning.instincts.dispatch import Dispatch
 from vaultbrain.learning.instincts.tally import Tally
 from vaultbrain.learning.words import words
-from vaultbrain.records import actions, events
+from vaultbrain.records import actions, events, quick_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -119,7 +117,7 @@ class _Account:
                 for line in window.split("\n"):
                     if (
                         key in line
-                        and (dispatch := Dispatch(json.loads(line))).agent == self._agent
+                        and (dispatch := Dispatch(quick_json.loads(line))).agent == self._agent
                     ):
                         self.books.remember(dispatch)
                         if credited := self._lookup.named(self._agent, dispatch.credited):

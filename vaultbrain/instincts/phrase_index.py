@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import json
-
 from vaultbrain.learning.instincts.decision import Hit
 from vaultbrain.learning.instincts.phrases import parse_phrase
+from vaultbrain.records import quick_json
 from vaultbrain.records.instinct import Instinct
 
 TYPE_CHECKING = False
@@ -33,7 +32,7 @@ class Lookup:
             ((fields,),) = self._reader.cache.rows(
                 "SELECT fields FROM records WHERE path = ?", [path]
             )
-            self._instincts[path] = Instinct(path, json.loads(fields))
+            self._instincts[path] = Instinct(path, quick_json.loads(fields))
         return self._instincts[path]
 
     def named(self, agent: str, name: str | None) -> Instinct | None:

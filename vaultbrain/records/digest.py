@@ -1,7 +1,8 @@
 """Canonical JSON and the hashes that name things by their content."""
 
-import json
 import sys
+
+from vaultbrain.records import quick_json
 
 try:  # Python's own, since `hashlib` loads OpenSSL, which costs a hook a third of a start-up.
     sha256 = __import__("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256
@@ -10,7 +11,7 @@ except ImportError:  # Some distributions build Python without it.
 
 
 def canonical(value: object) -> str:
-    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return quick_json.compact(value, sort_keys=True)
 
 
 def digest(value: object) -> str:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import json
-
 from vaultbrain.errors import InvalidInput
-from vaultbrain.records import limits
+from vaultbrain.records import limits, quick_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,22 +27,33 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
+_DECODER = quick_json.Decoder(_without_repeats)
 
 
 def load_json(data: bytes) -> Any:
     try:
-        value = _DECODER.decode(decode(data))
-    except json.JSONDecodeError as error:
-        raise InvalidInput(f"not valid JSON: {error.msg}", error.lineno) from None
+        value = _DECODER.loads(decode(data))
     except RecursionError:
         raise limits.too_deep() from None
     except InvalidInput:
         raise
     except ValueError:
-        raise InvalidInput("not valid JSON: a number has too many digits") from None
+        raise _explained(decode(data)) from None
     limits.check_nesting(value)
     return value
+
+
+def _explained(invalid: str) -> InvalidInput:
+    """Only the whole `json` package says what is wrong, and where."""
+    import json
+
+    try:
+        json.JSONDecoder(parse_int=str).decode(invalid)
+    except json.JSONDecodeError as error:
+        return InvalidInput(f"not valid JSON: {error.msg}", error.lineno)
+    except RecursionError:
+        return limits.too_deep()
+    return InvalidInput("not valid JSON: a number has too many digits")
 
 
 def dump_json(value: object, depth: int = 2) -> bytes:
@@ -53,6 +62,8 @@ def dump_json(value: object, depth: int = 2) -> bytes:
 
 
 def _lines(value: object, depth: int, indent: str) -> str:
+    import json
+
     inner = indent + " "
     if depth and value and isinstance(value, dict):
         entries = [

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import os
 
 from vaultbrain.learning.rules.stances import Stances, approval_of
+from vaultbrain.records import quick_json
 from vaultbrain.records import rule as record
 from vaultbrain.store import files
 from vaultbrain.store.location import OWN_WORDS
@@ -115,7 +115,7 @@ def _deeds(reader: Reader) -> list[Deed]:
     found = []
     for line in data.splitlines():
         try:
-            found.append(json.loads(line))
+            found.append(quick_json.loads(line))
         except ValueError:
             continue  # A torn line hides none of the others.
     return found
@@ -139,4 +139,4 @@ def _start(reader: Reader, me: str, path: str) -> list[Deed]:
 
 
 def _lines(deeds: Iterable[Deed]) -> bytes:
-    return "".join(json.dumps(deed) + "\n" for deed in deeds).encode()
+    return "".join(quick_json.dumps(deed) + "\n" for deed in deeds).encode()

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import json
-
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.learning.detection.vocabulary import guess_category
 from vaultbrain.learning.rules.fold import fold
 from vaultbrain.learning.withdrawal import Withdrawals
-from vaultbrain.records import actions, clock, layout
+from vaultbrain.records import actions, clock, layout, quick_json
 from vaultbrain.records import rule as record
 from vaultbrain.records.digest import digest
 from vaultbrain.records.redaction import scrub
@@ -88,8 +86,9 @@ def submit(reader: Reader, book: RuleBook, batch: list[Event], is_personal: bool
 
 def tombstones(reader: Reader) -> Withdrawals:
     """Read from the checkout, so that a hook need not start Git."""
+    written = files.read_if_present(reader.location.file(layout.VAULT_STATE))
     try:
-        state = json.loads(files.read_if_present(reader.location.file(layout.VAULT_STATE)) or b"{}")
+        state = quick_json.loads(written or b"{}")
     except ValueError:
         state = {}
     withdrawals = Withdrawals(state.get("withdrawals"))

@@ -18,7 +18,7 @@ def read(path: str) -> list[Any]:
     found = []
     for line in (files.read_if_present(path) or b"").splitlines():
         try:
-            found.append(quick_json.loads(line.decode()))
+            found.append(quick_json.loads(line))
         except ValueError:
             continue  # It is torn, or `forget` has blanked it.
     return found

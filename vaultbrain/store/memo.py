@@ -20,7 +20,7 @@ def recall(location: Location, name: str, version: object) -> Any:
     """Return what was kept under this name and version, or None."""
     try:
         key, _, value = (files.read_if_present(_path(location, name)) or b"").partition(b"\n")
-        return quick_json.loads(value.decode()) if key == _key(name, version) else None
+        return quick_json.loads(value) if key == _key(name, version) else None
     except (ValueError, OSError):
         return None
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import os
 
-from vaultbrain.records import events
+from vaultbrain.records import events, quick_json
 from vaultbrain.store import files
 from vaultbrain.store.location import OUTBOX, SEALING
 from vaultbrain.store.read_events import read_events
@@ -56,7 +55,7 @@ def parcels(location: Location) -> list[str]:
 
 
 def read_parcel(path: str) -> list[Event]:
-    return [json.loads(line) for line in (files.read_if_present(path) or b"").splitlines()]
+    return [quick_json.loads(line) for line in (files.read_if_present(path) or b"").splitlines()]
 
 
 def clamped(event: Event, now: str) -> Event:

@@ -5,9 +5,7 @@ With a fresh cache this takes the standard library alone and starts no process, 
 
 from __future__ import annotations
 
-import json
-
-from vaultbrain.records import actions, clock, events
+from vaultbrain.records import actions, clock, events, quick_json
 from vaultbrain.records.policy import Policy
 from vaultbrain.store.cache import Cache
 from vaultbrain.store.contributor import contributor
@@ -57,7 +55,7 @@ class Reader:
         self.cache.follow(head)
         if head != self.commit:
             self.commit = head
-            self.policy = Policy(**json.loads(self.cache.meta("policy") or "{}"))
+            self.policy = Policy(**quick_json.loads(self.cache.meta("policy") or "{}"))
 
     @property
     def contributor(self) -> str:
@@ -86,7 +84,7 @@ class Reader:
             values += shelves
         rows = sorted(self.cache.rows(query, values))
         # Parsed as one array, the records share their keys' strings.
-        parsed = json.loads(f"[{','.join(fields for _, fields in rows)}]")
+        parsed = quick_json.loads(f"[{','.join(fields for _, fields in rows)}]")
         return [(path, fields) for (path, _), fields in zip(rows, parsed, strict=True)]
 
     def has(self, kind: str) -> bool:
@@ -96,7 +94,7 @@ class Reader:
         from vaultbrain.records.problem import Problem
 
         rows = sorted(self.cache.rows("SELECT problem FROM records WHERE problem IS NOT NULL"))
-        return [Problem(*json.loads(problem)) for (problem,) in rows]
+        return [Problem(*quick_json.loads(problem)) for (problem,) in rows]
 
     def pending(self, action: str | None = None) -> list[Event]:
         """Return the uncurated events, each once, as they arrived.

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import json
-
+from vaultbrain.records import quick_json
 from vaultbrain.store import files
 from vaultbrain.store.memo import version_of as version
 
@@ -34,7 +33,7 @@ def note(location: Location, path: str, about: dict[str, Any]) -> None:
     Its `personal` says whether the rules stay on this machine.
     """
     known = _all(location) | {path: about}
-    files.write_atomically(location.local(_FILE), json.dumps(known).encode())
+    files.write_atomically(location.local(_FILE), quick_json.dumps(known).encode())
 
 
 def fingerprint(words: Mapping[str, Any]) -> str:
@@ -47,6 +46,6 @@ def fingerprint(words: Mapping[str, Any]) -> str:
 
 def _all(location: Location) -> dict[str, dict[str, Any]]:
     try:
-        return dict(json.loads(files.read_if_present(location.local(_FILE)) or b"{}"))
+        return dict(quick_json.loads(files.read_if_present(location.local(_FILE)) or b"{}"))
     except ValueError:
         return {}
