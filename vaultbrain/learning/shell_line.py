@@ -61,6 +61,7 @@ def _read(text: str, around: list[list[str]]) -> list[Command]:
             in_a_subshell(within if command.words[0] != "eval" else [])
             for each in within:
                 each.shells = (*command.shells, *each.shells)
+                each.in_a_loop |= command.in_a_loop
             found += within
         else:
             found.append(command)

@@ -27,6 +27,7 @@ class Command:
         self.typed: list[str] = []  # Its words, without their quotes or any redirection.
         self.operator = ""  # What follows: `&&`, `||`, `|`, `&`, `;`, `CAPTURED`, or "" at the end.
         self.negated = False  # After `!`.
+        self.in_a_loop = False
         self.outputs: list[str] = []  # The files that `>` and `>>` write.
         self.input = ""  # Its here-document.
         self.shells: tuple[object, ...] = ()  # The subshells that it is in, outermost first.
@@ -45,6 +46,7 @@ class Script:
         self.text, self.at = text, 0
         self.found: list[Command] = []
         self._awaited: list[tuple[str, Command]] = []  # Here-documents, by their last line.
+        self._loops: list[int] = []  # Where in `found` each open loop began.
 
     def read(self, closer: str = "") -> Command | None:
         """Read up to `closer` or the end, and return the command whose status that part has."""
@@ -102,10 +104,18 @@ class Script:
         if bare and word == "!":
             command.negated = True
         elif bare and word in _KEYWORDS:
+            self._follow_loops(word)
             return True
         elif not (word.isdigit() and self.text.startswith(("<", ">"), self.at)):
             command.typed.append(word)
         return False
+
+    def _follow_loops(self, keyword: str) -> None:
+        if keyword == "do":
+            self._loops.append(len(self.found))
+        elif keyword == "done" and self._loops:
+            for command in self.found[self._loops.pop() :]:
+                command.in_a_loop = True
 
     def _redirect(self, command: Command, mark: str) -> None:
         self._skip_blanks()

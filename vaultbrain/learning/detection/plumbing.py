@@ -39,6 +39,14 @@ class Plumbing:
         )
         return self.gates(at, self.last) and self.ends_plainly() and not may_be_skipped
 
+    def repeats(self, at: int) -> bool:
+        """Whether it may run many times, or never."""
+        return self.line[at].in_a_loop or any(w[0] == "xargs" for w in self.line[at].wrappers)
+
+    def traps_the_exit(self) -> bool:
+        traps = (command.words for command in self.line if command.words[:1] == ["trap"])
+        return any("exit" in word for words in traps for word in words[1:-1])
+
     def suspects(self) -> list[int]:
         """The commands that an exit code other than 0 may have come from."""
         ends_early = "exit" in self.programs or _has_errexit(self.line)

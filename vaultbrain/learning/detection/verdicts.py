@@ -38,7 +38,10 @@ def passed(
     if not output.strip() and any(map(_only_defines_tests, checks.values())):
         return None
     shell = plumbing.Plumbing(line)
-    if exit_code == 0 and all(map(shell.zero_speaks_for, checks)) and not may_hold_doubt(output):
+    if shell.traps_the_exit():
+        return None
+    is_plain = all(shell.zero_speaks_for(at) and not shell.repeats(at) for at in checks)
+    if exit_code == 0 and is_plain and not may_hold_doubt(output):
         return True
     return _Run(shell, checks, exit_code, plain(output).strip("\n")).passed()
 
@@ -67,11 +70,14 @@ class _Run:
     def _verdict(self, at: int) -> bool | None:
         summary = self.summaries[at]
         if self.exit_code == 0 and self.shell.zero_speaks_for(at):
-            return None if summary.failed else True
+            may_not_have_run = self.shell.repeats(at) and not summary.passes
+            return None if summary.failed or may_not_have_run else True
         if self.shell.shows_an_older_file(min(self.checks)) or self._echoes_a_summary():
             return None
         if summary.failures:
             return False if summary.failed else None
+        if self.shell.repeats(at):
+            return None  # One round's summary says nothing of another's.
         return True if self._summary_shows_pass(at) or self._silence_shows_pass(at) else None
 
     def _only_a_check_can_have_failed(self) -> bool:
