@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from vaultbrain.clients import answers, moments
 from vaultbrain.clients.dispatches import COMPLETED, CRASHED, NO_SUCH_TARGET
+from vaultbrain.clients.history.wrappers import unquoted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ def _typed(session: Session, payload: dict[str, Any]) -> str:
     """A command counts as its name and arguments, never as the template that it expands to."""
     from vaultbrain.clients.instincts_command import request_in
 
-    prompt = _unquoted(payload["prompt"])
+    prompt = unquoted(payload["prompt"])
     if payload.get("command"):
         return f"/{payload['command']} {prompt}".strip()
     if not payload.get("names_commands") and request_in(prompt) is None:
@@ -80,11 +81,4 @@ def _typed(session: Session, payload: dict[str, Any]) -> str:
 
         if Templates(session.project.directory).made(prompt):
             return "/command"
-    return prompt
-
-
-def _unquoted(prompt: str) -> str:
-    """`opencode run` wraps a prompt that has spaces in quotes, which would read as a quotation."""
-    if len(prompt) > 1 and prompt[0] == prompt[-1] == '"':
-        return prompt[1:-1].replace('\\"', '"')
     return prompt

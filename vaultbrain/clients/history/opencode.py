@@ -11,7 +11,7 @@ from pathlib import Path
 from vaultbrain.clients.history.opencode_commands import Templates
 from vaultbrain.clients.history.scan import LONGEST_LINE, Record, Scan, client_folder
 from vaultbrain.clients.history.stored import MISSHAPEN, Called, Entry, Said, key_of, stamp_of
-from vaultbrain.clients.history.wrappers import unwrapped
+from vaultbrain.clients.history.wrappers import unquoted, unwrapped
 from vaultbrain.clients.tool_call import from_input
 
 SIGNATURE = b"SQLite format 3\0"
@@ -68,7 +68,7 @@ class _Session:
         at = stamp_of(time)
         if role == "user" and data.get("type", "text") == "text":
             generated = self.child or data.get("synthetic") or data.get("ignored")
-            text = unwrapped(_unquoted(data["text"].strip()))
+            text = unwrapped(unquoted(data["text"].strip()))
             if text and not generated and not self.templates.made(text):
                 yield Said(self.name, at, text, key_of("", at, text))
         elif role == "assistant":
@@ -97,14 +97,3 @@ def _refusal(error: object) -> str:
     if isinstance(error, str) and "The user rejected permission" in error[:40]:
         return error.partition("feedback: ")[2].strip()
     return ""
-
-
-def _unquoted(prompt: str) -> str:
-    """`opencode run` wraps a prompt that has spaces in quotes."""
-    if (
-        len(prompt) > 1
-        and prompt[0] == prompt[-1] == '"'
-        and '"' not in prompt[1:-1].replace('\\"', "")
-    ):
-        return prompt[1:-1].replace('\\"', '"')
-    return prompt
