@@ -69,7 +69,7 @@ class Evidence:
 
     def used_for(self, change: Change) -> None:
         if self.prompt:
-            self.prompt.used(span=self.span, by="agent", sentence=self._mark, **change.receipt)
+            self.prompt.used(span=self.span, by="agent", sentence=self._mark, **change.reference)
             quotes.keep(change.rule["id"], self.quote, self.reader.now)
 
     def _overlap(self, use: Use) -> int:

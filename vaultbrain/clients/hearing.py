@@ -61,7 +61,7 @@ def heard(session: Session, reader: Reader, text: str, line: str | None = None) 
 
         change = learn(session, reader, signal)
         span = prompt.fingerprint.span(signal.text) or prompt.fingerprint.whole
-        prompt.used(span=span, by="lists", **(change.receipt if change else {}))
+        prompt.used(span=span, by="lists", **(change.reference if change else {}))
     if asks_agent(session.project) and not line:
         from vaultbrain.learning.detection.asking import REMINDER
 

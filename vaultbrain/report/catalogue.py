@@ -39,7 +39,7 @@ class Row:
     phrases: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     projects: list[str] = field(default_factory=list)
-    shelves: list[str] = field(default_factory=list)
+    groups: list[str] = field(default_factory=list)
     """The choices of the list's filter under which it shows."""
     order: dict[str, int | str] = field(default_factory=dict)
     """For each way to sort the list, its key. The greatest comes first."""
@@ -90,7 +90,7 @@ def of_instinct(fields: Fields, near: Readiness | None, past: Timeline, fates: A
         history=past,
         phrases=list(dict.fromkeys(text for text, *_ in strongest)),
         notices=[*filter(None, [pending_edit(instinct)])],
-        shelves=["instinct"],
+        groups=["instinct"],
     )
 
 
@@ -103,7 +103,7 @@ def of_assertion(assertion: Fields) -> Row:
         state=state.replace("_", " ").capitalize(),
         tone={"certified_success": GOOD, "certified_failure": WARNING}.get(state, RETIRED),
         name=assertion["id"],
-        shelves=["assertion"],
+        groups=["assertion"],
         facts={
             "Problem": assertion["problem"],
             "Valid until": formats.moment(assertion["valid_until"]),

@@ -58,7 +58,7 @@ class RuleRows:
             history=past,
             notices=[*self._pending(rule, latest), *self._rivals(rule)],
             projects=sorted({*holds_in, rule["project"]}),
-            shelves=[standing, *["living"] * (standing != standings.ARCHIVED)],
+            groups=[standing, *["living"] * (standing != standings.ARCHIVED)],
             order={
                 "given": counts[actions.GIVEN],
                 "broken": sum(counts.values()) - counts[actions.GIVEN],

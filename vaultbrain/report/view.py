@@ -98,5 +98,5 @@ def _rows(
         for each in sorted(facts.instincts, key=lambda each: -each["samples"])
     ]
     others += map(catalogue.of_assertion, reading.assertions(reader))
-    rules.sort(key=lambda row: IN_FORCE not in row.shelves)
+    rules.sort(key=lambda row: IN_FORCE not in row.groups)
     return rules, sorted(others, key=lambda row: row.tone == catalogue.RETIRED)

@@ -37,7 +37,7 @@ class Change:
         return f"vaultbrain: {news}. Undo: vaultbrain rules undo {rule['id']}"
 
     @property
-    def receipt(self) -> dict[str, str | None]:
+    def reference(self) -> dict[str, str | None]:
         """Enough to find the change again, with none of its words."""
         event = self.rule.get("last_signal", {}).get("event")
         return {"rule": self.rule["id"], "kind": self.kind, "event": event}

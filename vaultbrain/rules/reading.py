@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from vaultbrain.errors import VaultError
 from vaultbrain.learning.rules import reach
-from vaultbrain.learning.rules.book import RuleBook, join
+from vaultbrain.learning.rules.book import RuleBook, include
 from vaultbrain.learning.rules.stances import Stances
 from vaultbrain.records import actions
 from vaultbrain.records import rule as record
@@ -50,7 +50,7 @@ def personal_book(reader: Reader) -> RuleBook:
         rule = book.rules[event.rule]
         rule["personal"] = True
         if event.op in ("add", "reinforce"):  # It hides a shared rule, and does not weaken it.
-            join(rule, "overrides", *(name for name in event.against if name not in book))
+            include(rule, "overrides", *(name for name in event.against if name not in book))
         if event.data.get("everywhere"):
             _reach_everywhere(rule, event.ts)
     book.refresh(reader.now)

@@ -57,7 +57,7 @@ class RuleBook:
 
     def alias(self, twin_id: str, rule: Rule) -> None:
         if twin_id != rule["id"]:
-            join(rule, "merged", twin_id)
+            include(rule, "merged", twin_id)
             self._merged_into[twin_id] = rule["id"]
 
     def merge(self, kept: Rule, twin: Rule, now: datetime) -> None:
@@ -70,8 +70,8 @@ class RuleBook:
         kept["reinforcement_count"] = max(r["reinforcement_count"] for r in both)
         kept["stated"] = any(r.get("stated") for r in both)
         kept["last_signal"] = {}
-        join(kept, "authors", *twin.get("authors", ()))
-        join(kept, "sessions", *twin.get("sessions", ()))
+        include(kept, "authors", *twin.get("authors", ()))
+        include(kept, "sessions", *twin.get("sessions", ()))
         for name in (twin["id"], *twin.get("merged", ())):
             self.alias(name, kept)
         twin.update({"removed": "merged", "merged": []})
@@ -97,7 +97,7 @@ class RuleBook:
             for older in map(self.find, rule.get("overrides", ())):
                 if older and older is not rule and not (rule["archived"] or older["archived"]):
                     for one, other in ((rule, older), (older, rule)):
-                        join(one, "conflicts_with", other["id"])
+                        include(one, "conflicts_with", other["id"])
                         one["flagged"] = True
 
 
@@ -122,9 +122,9 @@ def blanked(rule: Rule) -> Rule:
     return blank | {"rule": record.FORGOTTEN, "source": "forgotten", "tags": [], "body": ""}
 
 
-def join(rule: Rule, field: Names, *values: str) -> None:
+def include(rule: Rule, field: Names, *values: str) -> None:
     rule[field] = sorted({*rule.get(field, ()), *values})
 
 
-def leave(rule: Rule, field: Names, value: str) -> None:
+def exclude(rule: Rule, field: Names, value: str) -> None:
     rule[field] = [each for each in rule.get(field, ()) if each != value]

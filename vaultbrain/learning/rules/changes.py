@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from vaultbrain.learning.rules import confidence as numbers
-from vaultbrain.learning.rules.book import join, leave
+from vaultbrain.learning.rules.book import exclude, include
 from vaultbrain.records.rule import FORGOTTEN, WORDS, as_rule, mark
 
 TYPE_CHECKING = False
@@ -25,7 +25,7 @@ def _edit(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
     if event.data.get("reworded"):
         if book.version == 1:
             rule["authors"] = []
-        join(rule, "authors", event.contributor)
+        include(rule, "authors", event.contributor)
     if fingerprint := event.data.get("fingerprint"):
         rule["imported"] = str(fingerprint)
 
@@ -59,7 +59,7 @@ def _confirm(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
         rule.update({"inferred": False, "stated": True})
     numbers.renew(rule, max(current, least), event.at)
     rule.update({"held": False, "last_signal": {}})
-    join(rule, "authors", event.contributor)
+    include(rule, "authors", event.contributor)
 
 
 def _remove(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
@@ -81,8 +81,8 @@ def _restore(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
 def _allow(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
     """The rules do not conflict after all."""
     for other in filter(None, map(book.find, event.against)):
-        leave(rule, "overrides", other["id"])
-        leave(other, "overrides", rule["id"])
+        exclude(rule, "overrides", other["id"])
+        exclude(other, "overrides", rule["id"])
 
 
 def _undo(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
@@ -95,7 +95,7 @@ def _undo(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
         rule.update(last.get("was") or {"removed": "removed"})
     rule["last_signal"] = {}
     for name, amount in last["took"].items():
-        leave(rule, "overrides", name)
+        exclude(rule, "overrides", name)
         if older := book.find(name):
             numbers.shift(older, amount, event.at, book.policy)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from vaultbrain.learning.detection.signal import CORRECTION, IMPORT, INFERRED, NOTE, SUGGESTION
 from vaultbrain.learning.rules import confidence as numbers
-from vaultbrain.learning.rules.book import join, leave
+from vaultbrain.learning.rules.book import exclude, include
 from vaultbrain.learning.rules.changes import CHANGES
 from vaultbrain.learning.rules.event import in_order
 from vaultbrain.learning.rules.reach import approves_itself, covers
@@ -78,7 +78,7 @@ def _add(book: RuleBook, event: RuleEvent, decide: Decide | None) -> Rule | None
         # Two clones drew the same id for different rules.
         return _create(book, event, record.new_id(event.ts, event.id, book), against)
     if event.source == IMPORT:
-        join(rule, "authors", event.contributor)
+        include(rule, "authors", event.contributor)
     elif event.source != SUGGESTION:
         _reinforce(book, rule, event, against)
         if book.version > 1 and rule.get("removed") != "forgotten":
@@ -170,7 +170,7 @@ def _reinforce(book: RuleBook, rule: Rule, event: RuleEvent, against: list[str])
     if mark and counts:
         rule["sessions"] = [*rule.get("sessions", ()), mark][-_SESSIONS_KEPT:]
     if rule["project"] == policy.project(event.project):
-        join(rule, "authors", event.contributor)
+        include(rule, "authors", event.contributor)
 
 
 def _contradict(book: RuleBook, rule: Rule, event: RuleEvent, names: list[str]) -> dict[str, float]:
@@ -187,8 +187,8 @@ def _contradict(book: RuleBook, rule: Rule, event: RuleEvent, names: list[str]) 
             older["contradictions"] = older.get("contradictions", 0) + 1
             older["revision"] = max(older.get("revision", 0), event.sequence)
             older["last_signal"] = {}
-            leave(older, "overrides", rule["id"])
-            join(rule, "overrides", older["id"])
+            exclude(older, "overrides", rule["id"])
+            include(rule, "overrides", older["id"])
     return took
 
 

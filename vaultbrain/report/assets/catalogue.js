@@ -147,7 +147,7 @@
 
     function draw() {
       const [sought, key] = [terms(), chosen("order")];
-      const filters = ["projects", "shelves"].map((by) => [by, chosen(by)]);
+      const filters = ["projects", "groups"].map((by) => [by, chosen(by)]);
       matches = records.filter(
         (record) =>
           filters.every(([by, value]) => !value || record[by].includes(value)) &&
