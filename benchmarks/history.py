@@ -107,7 +107,9 @@ def measure(megabytes: int) -> tuple[float, float]:
 
 def main() -> None:
     size = int(sys.argv[1]) if sys.argv[1:] else 1000
-    (quarter, _), (whole, peak) = measure(size // 4), measure(size)
+    # The quarter runs before and after, since a machine's speed drifts over such a span.
+    (before, _), (whole, peak), (after, _) = map(measure, (size // 4, size, size // 4))
+    quarter = (before + after) / 2
     print(f"Four times the history takes {whole / quarter:.1f} times as long.")
     sys.exit(whole / quarter > 4 * MOST_GROWTH or peak > MOST_MEGABYTES)
 
