@@ -52,11 +52,13 @@ def of_project(project: str, now: datetime) -> Iterator[Prompt]:
 
 
 def expire(now: datetime) -> None:
-    for path in files.listing(_folder(), ""):
-        seconds = os.path.basename(path).partition(".")[0]
-        # Either way, since the clock may have been set back.
-        if not seconds.isdecimal() or abs(now.timestamp() - int(seconds)) > KEPT_SECONDS:
-            files.remove(path)
+    """Those from the future go too, since the clock may have been set back."""
+    seconds, folder = int(now.timestamp()), _folder()
+    first, too_late = f"{seconds - KEPT_SECONDS:012}", f"{seconds + KEPT_SECONDS + 1:012}"
+    # By name alone: this runs at every prompt, and a busy day has hundreds.
+    for name in os.listdir(folder) if os.path.isdir(folder) else ():
+        if not first <= name < too_late:
+            files.remove(os.path.join(folder, name))
 
 
 def holding(texts: Collection[str]) -> list[str]:

@@ -90,6 +90,15 @@ def test_other_prompts_are_no_complaint(prompt):
     assert not rejects_result(prompt)
 
 
+@pytest.mark.parametrize("frame", ["now the page {}", "since your edit the page {}"])
+def test_no_fault_is_lost_to_the_cues_that_spare_compiling(frame):
+    faults = ["fails", "broke", "breaks", "crashes", "hangs", "throws", "errors", "is stuck"]
+    faults += ["is blank", "times out", "freezes", "is messed up", "is missing", "cannot load"]
+    faults += [f"{verb}n't load" for verb in ("is", "are", "was", "were", "does", "do", "did")]
+    faults += ["hasn't loaded", "haven't loaded", "can't load", "won't load", "does not load"]
+    assert [fault for fault in faults if not rejects_result(frame.format(fault))] == []
+
+
 @pytest.mark.skipif(not PROMPTS.exists(), reason="needs the labelled prompts in ../shared")
 def test_three_in_ten_labelled_complaints_are_heard_and_nine_in_ten_alarms_are_true():
     prompts = [json.loads(line) for line in PROMPTS.read_text().splitlines()]

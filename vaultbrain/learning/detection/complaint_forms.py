@@ -2,6 +2,7 @@
 
 The patterns read one sentence in lower case, with no apostrophes and a space after each word.
 Each is under the words of which it needs one, since compiling them all would hold up every prompt.
+With an "&" there, it needs one from each side.
 """
 
 START = r"^(?:(?:no|nope|nah|hm+|um+|ugh|sorry|but|and|so|well|ok|okay|please|actually|yeah|,) )*"
@@ -21,6 +22,10 @@ _FEW = r"(?:(?!no |not |nothing |never |without |zero |fix )\w+ ){0,3}"
 # "Don't start now" and "I won't update now" are about people.
 _DOES_NOT = rf"(?<=\w )(?<!\bi )(?<!\bwe )(?<!\bdo )(?<!lets )(?<!should )(?<!must ){_NOT}"
 _FAULT = rf"(?:{_BROKEN}|(?:{_DOES_NOT} (?:even |seem to )?|nothing ){_WORKS})\b"
+_FAULT_CUES = (
+    "fail broke break crash hang throw error stuck blank tim freez messed missing "
+    "not cannot isnt arent wasnt werent doesnt dont didnt hasnt havent cant wont"
+)
 _ITS_WORK = r"(?:your|the|that|this) (?:last )?(?:fix|changes?|edits?|patch|solution)"
 _THAT = rf"(?:that|this|it|thats|its|{_ITS_WORK})"
 # A person can be "still not sure", and that is no fault of the work.
@@ -56,14 +61,14 @@ FAILED = {
     r"|no (?:luck|changes?|difference) (?:$|on my|at all))",
     "neither none": rf"{START}(?:neither|none of) {_FEW}(?:work(?:s|ed)?|helped) (?:,|$|either)",
     # The work broke something.
-    "now": rf"(?:{START}|\b(?:but|and) )now "
+    f"now & new {_FAULT_CUES}": rf"(?:{START}|\b(?:but|and) )now "
     r"(?:it|its|the|this|that(?! the)|i|im|ive|there|theres|all|nothing|\d+) "
     rf"{_FEW}{_FAULT}|(?<!no )(?<!not )(?<!more )\b(?:{_FAULT}|not working|new {_ERROR}) now\b",
     "longer stopped": r"\bno longer (?:works?|working|loads|compiles)\b|\bstopped working\b",
     "broke worse": rf"\b(?:you|youve|{_THAT}) (?:have |has |just |\w+ly )?"
     r"(?:broke(?:n the)?|made (?:it|things) (?:even )?worse)\b",
     "crash fail broken died": rf"{START}{_THAT} (?:is |just )?(?:crashe[sd]|fail(?:s|ed)|broken)\b",
-    "after since": r"\b(?:after|since) (?:you (?:\w+ed|made|did)"
+    f"after since & {_FAULT_CUES}": r"\b(?:after|since) (?:you (?:\w+ed|made|did)"
     r"|(?:your|that|this|the last) (?:\w+ )?"
     rf"(?:fix|changes?|edits?|refactor\w*|update|commit)) (?:, )?(?:\w+ ){{0,4}}{_FAULT}"
     rf"|\b{_FAULT} (?:\w+ ){{0,2}}(?:after|since) (?:you|your)\b",
@@ -72,7 +77,7 @@ FAILED = {
     r"|\byou said (?:\w+ ){1,4}(?:fixed|works?|pass\w*) (?:, )?but\b"
     r"|\b(?:worked|was working) (?:fine )?(?:before|until) you\b",
     # The person tried it, and met a fault.
-    "but": rf"\bbut {_FEW}(?:fail(?:s|ed)|crashe[sd]|died)\b",
+    "but & fail crash died": rf"\bbut {_FEW}(?:fail(?:s|ed)|crashe[sd]|died)\b",
     "get got hit": r"(?:^(?!get )|\b(?:i|im|ive|and|but|now) )(?:am |just |now |keep )?"
     rf"(?:get|got|getting|hit) {_FEW}(?:of )?{_ERROR}\b",
     "error": r"\b(?:this|an|another|new) error "

@@ -48,7 +48,8 @@ def rejects_result(prompt: str) -> bool:
 
 def _says(patterns: dict[str, str], sentence: str) -> bool:
     for cues, pattern in patterns.items():
-        is_cued = any(f" {cue}" in f" {sentence}" for cue in cues.split())
+        sides = map(str.split, cues.split("&"))
+        is_cued = all(any(f" {cue}" in f" {sentence}" for cue in side) for side in sides)
         found = re.search(pattern, sentence) if is_cued else None
         # In "it should redirect but it still throws", the wish ends at "but".
         if found and not re.search(_UNREAL, sentence[: found.start()].rpartition(" but ")[2]):
