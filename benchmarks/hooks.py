@@ -215,7 +215,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--instincts", type=int, default=10_000)
     parser.add_argument("--rules", type=int, default=10_000)
-    parser.add_argument("--rounds", type=int, default=30)
+    parser.add_argument("--rounds", type=int, default=60)
     options = parser.parse_args()
     compileall.compile_dir(Path(vaultbrain.__file__).parent, quiet=1)  # As an install does.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
