@@ -64,6 +64,8 @@ def _keep(location: Location, data: bytes, found: list[Event]) -> None:
     try:
         kept = marshal.dumps((__version__, len(data), crc32(data), found))
         files.write_atomically(_path(location), kept)
+        if not (files.read_if_present(location.spool) or b"").startswith(data):
+            drop_kept(location)  # It was sealed meanwhile, perhaps by `forget`.
     except (OSError, ValueError):
         return  # A read-only vault is only slower.
 
