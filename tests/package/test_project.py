@@ -11,16 +11,18 @@ import pytest
 from jsonschema import Draft202012Validator
 
 import vaultbrain
-from tests.support.vaults import cli
+from tests.support.vaults import cli, git
 from vaultbrain.records import schema
 from vaultbrain.records.policy import Policy
 
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_demo_tells_its_story(tmp_path):
+def test_the_demo_tells_its_story(tmp_path, monkeypatch):
+    git(tmp_path, "init", "shop")  # The user's own project has the name of the demo's.
+    monkeypatch.chdir(tmp_path / "shop")
     done = cli("demo", tmp_path / "demo")
-    assert done.returncode == 0, done.stderr
+    assert (done.returncode, done.stderr) == (0, "")
     beats = [
         "- Use pnpm",
         "Recalibrate",

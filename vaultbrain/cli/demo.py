@@ -4,6 +4,7 @@ import os
 import random
 import shlex
 import tempfile
+from contextlib import chdir
 from datetime import datetime, timedelta
 from typing import Annotated, Any
 
@@ -39,6 +40,12 @@ def demo(
     folder = os.path.abspath(path or tempfile.mkdtemp(prefix="vaultbrain-demo-"))
     if os.path.exists(folder) and (os.path.isfile(folder) or os.listdir(folder)):
         raise VaultError(f"{folder} is not empty; name a new folder")
+    # Away from the user's own project, which the commands would otherwise ask about.
+    with tempfile.TemporaryDirectory() as elsewhere, chdir(elsewhere):
+        _tell(folder)
+
+
+def _tell(folder: str) -> None:
     today = clock.current()
     os.environ["VAULTBRAIN_VAULT"] = folder
     _set_clock(today - timedelta(days=_DAYS))
