@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from vaultbrain.learning.shell_line import commands
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from vaultbrain.learning.shell_line import Command
@@ -9,6 +11,7 @@ if TYPE_CHECKING:
 KEEP_THE_END = ("tail", "tee", "cat")
 SIFT = ("grep", "egrep", "rg")
 _READERS = (*KEEP_THE_END, *SIFT, "head", "sed", "awk", "less", "more")
+_AT_THE_END = frozenset(("EXIT", "0", "ERR"))  # What `trap` calls it, and a failure.
 
 # How much of a command's output is left.
 SOME, CHOSEN_LINES, THE_END = range(3)
@@ -45,7 +48,11 @@ class Plumbing:
 
     def traps_the_exit(self) -> bool:
         traps = (command.words for command in self.line if command.words[:1] == ["trap"])
-        return any("exit" in word for words in traps for word in words[1:-1])
+        return any(
+            _may_exit(action)
+            for _, action, *signals in (words for words in traps if len(words) > 2)
+            if not _AT_THE_END.isdisjoint(map(str.upper, signals))
+        )
 
     def suspects(self) -> list[int]:
         """The commands that an exit code other than 0 may have come from."""
@@ -90,6 +97,11 @@ def lines_kept(words: list[str]) -> int:
     """How many lines `head` or `tail` lets through from a pipe; 0 if that is unclear."""
     number = "".join(words[1:]).removeprefix("-").removeprefix("n") or "10"
     return int(number) if number.isdecimal() and len(number) < 10 else 0
+
+
+def _may_exit(script: str) -> bool:
+    found = commands(script)
+    return found is None or any(command.words[:1] == ["exit"] for command in found)
 
 
 def _is_plain(reader: list[str]) -> bool:
