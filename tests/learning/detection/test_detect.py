@@ -40,6 +40,8 @@ def test_real_questions_and_orders_hardly_ever_read_as_rules(name):
         ),
         ("```\nnpm ERR! never use x\n```\nAlways use pnpm.", ["Always use pnpm"]),
         ("No, use pnpm", ["Use pnpm"]),
+        ("From now on, sign commits, thanks!", ["Sign commits"]),
+        ("remember: health checks answer 200 ok", ["Health checks answer 200 ok"]),
         ("add to CLAUDE.md that we always use uv", ["We always use uv"]),
         ("remember: the dev server is on port 4000", ["The dev server is on port 4000"]),
         ("**Never**\xa0push to **main**.", ["Never push to main"]),

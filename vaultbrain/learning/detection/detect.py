@@ -17,6 +17,8 @@ _MOST_RULES = 5
 # Past this a prompt is a piece of work, and its sentences lean on one another.
 _MOST_SENTENCES = 4
 _PRAISE = ("great", "perfect", "nice", "good", "exactly", "yes")
+# Most need their comma, or "answers 200 ok" and "say please" would lose a word.
+_SIGN_OFFS = (", ok", ", okay", ", please", ", thanks", ", pls", ", thx", " pls", " thx", " lol")
 
 
 def detect(prompt: str) -> list[Signal]:
@@ -31,7 +33,7 @@ def detect(prompt: str) -> list[Signal]:
     said = [sentence for sentence in sentences(prompt) if len(sentence) <= _LONGEST_RULE]
     if approach := _approval(said):
         return [Signal(_capitalised(approach), APPROVAL)]
-    rules = dict.fromkeys(map(_capitalised, _stated(said)))
+    rules = dict.fromkeys(_capitalised(_without_sign_off(rule)) for rule in _stated(said))
     return [Signal(rule, CORRECTION) for rule in rules][:_MOST_RULES]
 
 
@@ -74,6 +76,11 @@ def _stated(said: list[str]) -> list[str]:
         else:
             in_task, after_ban = in_task or orders_work(statement), False
     return rules
+
+
+def _without_sign_off(text: str) -> str:
+    ending = next((each for each in _SIGN_OFFS if text.lower().endswith(each)), "")
+    return text[: len(text) - len(ending)]
 
 
 def _capitalised(text: str) -> str:
