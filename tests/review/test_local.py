@@ -53,6 +53,17 @@ def test_a_proposal_alone_changes_nothing_and_is_made_once(vault, proposal):
     assert vault.heartbeat().commits == []
 
 
+def test_a_proposal_past_its_date_is_not_listed_as_open(vault, proposal, set_clock):
+    def state():
+        return succeed("review", "list", "--all", vault=vault).stdout.splitlines()[-1].split()[1]
+
+    assert state() == "open"
+    set_clock(START + timedelta(days=15))
+    assert state() == "overdue"
+    vault.heartbeat()
+    assert state() == "expired"
+
+
 def test_approval_reaches_the_stack_and_no_further(vault, proposal):
     done = succeed("review", "approve", proposal["id"][:8], vault=vault)
     assert "was promoted by Test" in done.stdout

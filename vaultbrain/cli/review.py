@@ -44,7 +44,7 @@ def list_(
         rows = [
             (
                 c.proposal.id,
-                c.state,
+                "overdue" if c.state == "open" and desk.now > c.proposal.expires else c.state,
                 f"{c.proposal.expires:%Y-%m-%d}",
                 summary(c),
             )
