@@ -1,6 +1,6 @@
 """Measure whether rules arrive when they matter, and stay away when they do not.
 
-It imports the public instruction files in SHARED/data/rule-files into one project. Each line of
+It imports the public instruction files in FOLDER/data/rule-files into one project. Each line of
 delivery_tasks.tsv is a model-written task, with some words of the one rule that it calls for.
 Each occasion is tried in a session that has had only its start.
 """
@@ -93,10 +93,10 @@ def measure(index, data, verbose):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shared", type=Path, help="the folder that holds data/")
+    parser.add_argument("folder", type=Path, help="the folder that holds data/")
     parser.add_argument("--verbose", action="store_true", help="list what was missed")
     options = parser.parse_args()
-    data = options.shared.resolve() / "data"
+    data = options.folder.resolve() / "data"
     with tempfile.TemporaryDirectory() as scratch:
         vault, project = Path(scratch, "vault"), Path(scratch, "shop")
         os.environ |= {"XDG_STATE_HOME": scratch, "XDG_CONFIG_HOME": scratch}
