@@ -8,27 +8,6 @@ from tests.support.real_clients import Gemini, OpenCode1, OpenCode2, write
 
 pytestmark = pytest.mark.clients
 TEMPLATE = "No, use yarn, not bun. Now ship "
-REFUSING_PLUGIN = """
-const answer = { reply: "reject", decision: "reject", message: "No, use pnpm, not npm." }
-export default {
-  id: "person",
-  server: async ({ client }) => ({
-    event: async ({ event: { type, properties } }) => {
-      if (type !== "permission.asked") return
-      await client._client.post({ url: `/permission/${properties.id}/reply`, body: answer })
-    },
-  }),
-  setup: (ctx) => {
-    if (!ctx.tool?.hook) return
-    ;(async () => {
-      for await (const { type, data } of ctx.event.subscribe({})) {
-        if (type !== "permission.asked") continue
-        await ctx.permission.reply({ sessionID: data.sessionID, requestID: data.id, ...answer })
-      }
-    })()
-  },
-}
-"""
 
 
 def rules(desk):
@@ -52,7 +31,7 @@ def test_where_opencode_asks_for_everything_a_refusal_is_heard_and_a_rule_is_not
     asks = {"*": "ask", "execute": "allow", "bash": {"sleep *": "allow"}}
     settings = client.settings() | {"permission": asks}
     write(desk.home / ".config/opencode/opencode.json", json.dumps(settings))
-    write(desk.project / ".opencode/plugins/person.js", REFUSING_PLUGIN)
+    client.refuse_with("No, use pnpm, not npm.")
     desk.run("connect", client.name)
     said = "you shouldnt be writing in vendor/"
     noted = client.mcp("note_rule", quote=said, rule="Never write in vendor/", stated=True)

@@ -169,6 +169,11 @@ class OpenCode1(Client):
     def arguments(self, prompt):
         return ["run", "--format", "json", prompt]
 
+    def refuse_with(self, message):
+        plugin = Path(__file__).with_name("opencode_person.js").read_text()
+        plugin = plugin.replace("MESSAGE", json.dumps(message))
+        write(self.project / ".opencode/plugins/person.js", plugin)
+
     def run_command(self, name, text):
         return self._run([*self.arguments(text), "--command", name], {})
 

@@ -32,31 +32,6 @@ FIRST, REFUSAL = "always indent with tabs @@main", "No, use pnpm, not npm."
 HARMLESS_TOOLS = {"StructuredOutput", "DeferredToolPlaceholder", "message_user", "skill", "glob"}
 LEARNS_OWN_STATE = {"history", "checkouts", "quotes.jsonl"}
 TEMPLATE = "Never leave dead code. Tidy "
-PERSON = """
-const answer = { reply: "reject", decision: "reject", message: "%s" }
-export default {
-  id: "person",
-  server: async ({ client }) => ({
-    event: async ({ event: { type, properties } }) => {
-      if (type !== "permission.asked") return
-      await client._client.post({ url: `/permission/${properties.id}/reply`, body: answer })
-    },
-    "chat.message": async ({ sessionID: id }, { parts }) => {
-      if (parts[0].text !== "shorten") return
-      await client.session.summarize({ path: { id }, body: { providerID: "mock", modelID: "m" } })
-    },
-  }),
-  setup: (ctx) => {
-    if (!ctx.tool?.hook) return
-    ;(async () => {
-      for await (const { type, data } of ctx.event.subscribe({})) {
-        if (type !== "permission.asked") continue
-        await ctx.permission.reply({ sessionID: data.sessionID, requestID: data.id, ...answer })
-      }
-    })()
-  },
-}
-"""
 
 
 def python(client, *arguments, **scripts):
@@ -92,7 +67,7 @@ def in_claude_code(client):
 def in_opencode(client):
     settings = client.settings() | {"permission": {"bash": {"npm *": "ask"}}}
     write(client.home / ".config/opencode/opencode.json", json.dumps(settings))
-    write(client.project / ".opencode/plugins/person.js", PERSON % REFUSAL)
+    client.refuse_with(REFUSAL)
     write(client.project / ".opencode/commands/tidy.md", f"---\nagent: build\n---\n{TEMPLATE}$1")
     run = client.run(FIRST, **work(client, *client.shell("npm install")))
     session = re.search(r"ses_\w+", run.output)[0]
