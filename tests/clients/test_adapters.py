@@ -107,6 +107,24 @@ def test_gemini_prompts_teach_only_what_its_prompt_box_logged(desk, heard):
     assert heard == ["see @a.md", "/ship now"]
 
 
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_stop_hooks_reason_teaches_nothing_though_copilot_logs_it_late(
+    desk, heard, monkeypatch, exists
+):
+    desk.run("connect", "copilot")
+    transcript, reason = desk.home / "events.jsonl", "No, use yarn, not bun."
+    facts = {"transcript_path": str(transcript), "timestamp": "2026-01-05T10:00:00.000Z"}
+    data = {"hookType": "agentStop", "output": {"decision": "block", "reason": reason}}
+    line = json.dumps({"type": "hook.end", "timestamp": "2026-01-05T10:00:00.080Z", "data": data})
+    if exists:
+        write(transcript, "")
+    monkeypatch.setattr("time.sleep", lambda _: write(transcript, line + "\n"))
+    for prompt in (reason, "No, use pnpm, not npm."):
+        respond(desk, "copilot", "Stop", **facts)
+        respond(desk, "copilot", "UserPromptSubmit", prompt=prompt, **facts)
+    assert heard == ["No, use pnpm, not npm."]
+
+
 def test_a_copilot_skill_counts_as_its_name_and_arguments(desk, heard):
     desk.run("connect", "copilot")
     skill = 'The user explicitly invoked the "/ship" skill.\n\n<skill-context>\nNever use tabs\n'

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 
 from vaultbrain.clients import answers
@@ -39,14 +38,14 @@ def typed(session: Session, prompt: str) -> str | None:
 def _is_a_stop_reason(session: Session, prompt: str) -> bool:
     """The reason that any tool's Stop hook gives comes back as a prompt."""
     turns = [note for note in session.notes.read() if note["kind"] in ("ending", "prompted")]
-    if not turns or not (turns[-1].get("since") and os.path.isfile(turns[-1]["transcript"] or "")):
+    if not turns or not (turns[-1].get("since") and turns[-1]["transcript"]):
         return False
     reasons = ((end.get("output") or {}).get("reason") for end in _stop_hook_ends(turns[-1]))
     return any(reason and reason.strip() in prompt for reason in reasons)
 
 
 def _stop_hook_ends(ending: dict[str, Any]) -> list[dict[str, Any]]:
-    """The transcript is written a moment late, which matters only if no person took any time."""
+    """The transcript is written a moment late: after a short first turn it is not yet there."""
     deadline = time.monotonic() + _TRANSCRIPT_WAIT_SECONDS
     while True:
         events = records_in(ending["transcript"], b'"hook.', last_bytes=_RECENT_BYTES)
