@@ -44,6 +44,28 @@ def test_a_projects_files_come_in_with_their_paths(vault, checkout, run):
     assert cli("import", "docs/about.md", vault=vault, cwd=checkout).returncode == 1
 
 
+@pytest.mark.parametrize("top", ["# Style", "Owner: the web team\n\n# Style", "# Style\n\n---"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_divider_does_not_make_a_named_file_one_of_instincts(vault, checkout, run, top, line_end):
+    text = f"{top}\n\n- Use tabs\n\n---\n\n- Sign commits\n"
+    write(checkout, **{"style.md": text.replace("\n", line_end)})
+    run("import", "style.md")
+    assert sorted(listed(vault)) == ["Sign commits", "Use tabs"]
+
+
+def test_a_named_file_with_a_divider_and_no_orders_is_refused(vault, checkout):
+    write(checkout, **{"notes.md": "# Notes\n\nOne: two: three\n\n---\n\nMore\n"})
+    assert cli("import", "notes.md", vault=vault, cwd=checkout).returncode == 1
+    assert not listed(vault)
+
+
+def test_a_broken_instinct_under_a_heading_is_reported(vault, checkout):
+    text = "# Ours\n\n---\nid: tabs\ntrigger: [when\n---\n## Action\nUse tabs\n"
+    write(checkout, **{"ours.md": text})
+    assert cli("import", "ours.md", vault=vault, cwd=checkout).returncode == 1
+    assert not listed(vault)
+
+
 def test_the_rules_follow_their_file(vault, checkout, run):
     first = "- Keep lines under 80 columns\n- Sign commits\n- Use tabs\n"
     write(checkout, **{"AGENTS.md": first})

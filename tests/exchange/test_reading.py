@@ -251,7 +251,6 @@ def test_a_bare_mapping_and_a_multi_line_action(records):
         ("a.yaml", ""),
         ("a.yaml", "trigger: [main]\nsteps:\n  - action: checkout\n"),
         ("a.md", "---\nname: skill\ndescription: Does things\n---\n## Action\nRun it\n"),
-        ("a.md", "# Notes\n\nOne: two: three\n\n---\n\nMore\n"),
         ("a.json", "[1, 2]"),
         ("a.jsonl", '{"timestamp": "2026-01-01", "tool": "Edit"}\n'),
     ],

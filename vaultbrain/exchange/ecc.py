@@ -46,6 +46,19 @@ def block_entries(block: Block) -> list[Entry]:
     return [_with_own_keys(Entry(fields, block.line, body))]
 
 
+def holds_instincts(text: str) -> bool:
+    """Sound or broken ones. In other Markdown, a `---` line only parts the paragraphs."""
+    blocks = ecc_blocks.split(text) if ecc_blocks.has_frontmatter(text) else []
+    return any(_holds_instinct(block) for block in blocks if block.header)
+
+
+def _holds_instinct(block: Block) -> bool:
+    try:
+        return bool(block_entries(block))
+    except InvalidInput:
+        return ecc_blocks.names_an_instinct(block.header)
+
+
 def render(rules: Sequence[Rule]) -> str:
     uses = Counter(rule.get("original_id") for rule in rules)
     blocks = [_block(rule, keep_id=uses[rule.get("original_id")] == 1) for rule in rules]

@@ -52,6 +52,11 @@ def split(text: str) -> list[Block]:
     return blocks if _significant(blocks[0].body) else blocks[1:]
 
 
+def names_an_instinct(header: list[str]) -> bool:
+    keys = {key.lower() for key in _keys(header)}
+    return bool(keys & _IDENTIFYING) or any(map(_LIST_START.match, header))
+
+
 def quoted(header: list[str]) -> str:
     """Quote the one-line values that YAML refuses. ECC reads `trigger: a: b` as all of `a: b`."""
     following = [*header[1:], ""]

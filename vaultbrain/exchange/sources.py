@@ -66,8 +66,9 @@ def _holds_instructions(path: Path, data: bytes, named: bool) -> bool:
     if path.suffix.lower() not in _MARKDOWN:
         return False
     text = with_line_feeds(data.decode("utf-8-sig", "replace"))
-    is_plain = not (text.lstrip().startswith("---") or ecc_blocks.has_frontmatter(text))
-    return has_scope_header(text) or (named and is_plain)
+    if has_scope_header(text):
+        return True
+    return named and not (text.lstrip().startswith("---") or ecc.holds_instincts(text))
 
 
 def _files_under(folder: Path, found: Found) -> Iterator[Path]:
