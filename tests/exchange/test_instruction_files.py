@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.rules import PNPM, add, curate, listed, told
@@ -53,16 +55,19 @@ def test_a_divider_does_not_make_a_named_file_one_of_instincts(vault, checkout, 
     assert sorted(listed(vault)) == ["Sign commits", "Use tabs"]
 
 
-def test_a_named_file_with_a_divider_and_no_orders_is_refused(vault, checkout):
-    write(checkout, **{"notes.md": "# Notes\n\nOne: two: three\n\n---\n\nMore\n"})
-    assert cli("import", "notes.md", vault=vault, cwd=checkout).returncode == 1
-    assert not listed(vault)
-
-
-def test_a_broken_instinct_under_a_heading_is_reported(vault, checkout):
-    text = "# Ours\n\n---\nid: tabs\ntrigger: [when\n---\n## Action\nUse tabs\n"
-    write(checkout, **{"ours.md": text})
-    assert cli("import", "ours.md", vault=vault, cwd=checkout).returncode == 1
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("# Notes\n\nOne: two: three\n\n---\n\nMore\n", "holds no instincts"),
+        ("# Ours\n\n---\nid: tabs\ntrigger: [when\n---\n## Action\nUse tabs\n", "invalid YAML"),
+    ],
+)
+def test_a_divided_file_with_nothing_sound_is_refused_with_its_cause(vault, checkout, text, reason):
+    write(checkout, **{"notes.md": text})
+    done = cli("import", "notes.md", "--json", vault=vault, cwd=checkout)
+    [refused] = [each for each in json.loads(done.stdout)["skipped"] if each["refused"]]
+    assert refused["reason"].startswith(reason)
+    assert done.returncode == 1
     assert not listed(vault)
 
 
