@@ -13,7 +13,7 @@ NOT_TYPED = "the user did not type that quote in a recent message in this projec
 TOO_SHORT = "the quote is too short to state a rule"
 RULES_A_PROMPT = 5
 
-_SAYS_NOTHING = STOP_WORDS | word_set(
+_SMALL_TALK = STOP_WORDS | word_set(
     "yes yeah yep ok okay sure thanks thank go ahead continue good great fine now all thats lets"
 )
 _URL = re.compile(
@@ -73,7 +73,7 @@ def objection(prompt: Fingerprint, quote: str, rule: str, check: Iterable[str] =
 def _means_something(quote: str, rule: str) -> bool:
     """A quote as short as "use pnpm" counts only beside a rule that is plainly about it."""
     said = plain_words(quote)
-    telling = {stem(word) for word in said if word not in _SAYS_NOTHING}
+    telling = {stem(word) for word in said if word not in _SMALL_TALK}
     if len(said) < 2 or not telling or len("".join(said)) < 4:
         return False
     return len(said) >= 4 or not (telling - {"use"}).isdisjoint(map(stem, plain_words(rule)))
