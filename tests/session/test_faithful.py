@@ -6,8 +6,8 @@ from tests.support.hearing import Agent
 from tests.support.vaults import cli_json
 from vaultbrain.clients import idle_job
 from vaultbrain.records.prompts import Fingerprint
-from vaultbrain.session import faithful, grounding
-from vaultbrain.session.faithful import AMID_PROSE, CLIPPED, REVERSED, UNRELATED, WIDER
+from vaultbrain.session import grounding
+from vaultbrain.session.grounding import AMID_PROSE, CLIPPED, REVERSED, UNRELATED, WIDER
 from vaultbrain.store.location import Location
 
 ORDER = "From now on, deploys go through Bob"
@@ -22,7 +22,7 @@ def objection(said, rule):
     """The quote is what stands in brackets, or else all that was said."""
     quote = said.partition("[")[2].partition("]")[0] or said
     prompt = Fingerprint.of(said.replace("[", "").replace("]", ""))
-    return grounding.objection(prompt, quote, rule) or faithful.doubt(prompt, quote, rule)
+    return grounding.objection(prompt, quote, rule) or grounding.doubt(prompt, quote, rule)
 
 
 @pytest.mark.parametrize(

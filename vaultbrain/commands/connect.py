@@ -7,8 +7,7 @@ from typing import Annotated
 import typer
 
 from vaultbrain.clients import CLIENTS, hook
-from vaultbrain.clients.connection import Change, Connection, Route, SharedHooks, route_for
-from vaultbrain.clients.health import drift
+from vaultbrain.clients.connection import Change, Connection, Route, SharedHooks, drift, route_for
 from vaultbrain.clients.history.reading import has_history
 from vaultbrain.clients.settings import installed, switched_off
 from vaultbrain.commands.common import DryRunOption, JsonOption, VaultOption, print_json, warn

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 
 import typer
 
-from vaultbrain.clients.health import client_checks
+from vaultbrain.clients.connection import client_checks
 from vaultbrain.clients.history.reading import has_history
 from vaultbrain.commands.common import JsonOption, VaultOption, print_json, print_table
 from vaultbrain.curation.context import imported_files

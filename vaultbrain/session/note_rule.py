@@ -17,7 +17,7 @@ from vaultbrain.rules import reading, visibility, writing
 from vaultbrain.rules.editing import NamedRule
 from vaultbrain.rules.intake import Change, Intake, likeness, nearest_rules, worded, words_of
 from vaultbrain.rules.matching import CONTRADICTS, REPEATS, compare
-from vaultbrain.session import CLAUDE_CODE, faithful, grounding, hear, transcripts
+from vaultbrain.session import CLAUDE_CODE, grounding, hear, transcripts
 from vaultbrain.session.state import Session, notices
 from vaultbrain.session.teaching import announced
 from vaultbrain.store import local_state
@@ -78,12 +78,12 @@ class Evidence:
     def doubt(self, forbidden: Iterable[str]) -> str | None:
         """Why a grounded sentence, or what its check forbids, may not be what the person meant."""
         if any(self.opposes(f"Never {text}") for text in forbidden):
-            return faithful.REVERSED
+            return grounding.REVERSED
         prompt = self.prompt
-        return faithful.doubt(prompt.fingerprint, self.quote, self.sentence) if prompt else None
+        return grounding.doubt(prompt.fingerprint, self.quote, self.sentence) if prompt else None
 
     def opposes(self, rule: str) -> bool:
-        return bool(self.prompt and faithful.opposes(self.prompt.fingerprint, self.quote, rule))
+        return bool(self.prompt and grounding.opposes(self.prompt.fingerprint, self.quote, rule))
 
     def is_spent(self) -> bool:
         """Whether the prompt, or this part of it, has grounded as many rules as it may."""
@@ -137,7 +137,7 @@ class Noting:
         reply: dict[str, Any] = {"status": "live", "message": "Kept. The user is told."}
         objection = self._objection(earlier[0] if earlier else None) or self._guard_at_stake()
         objection = objection or self._doubt(earlier)
-        in_doubt = objection in faithful.WORTH_REWORDING
+        in_doubt = objection in grounding.WORTH_REWORDING
         if objection:
             change = self._take(SUGGESTION)
             message = f"Held back until a person confirms it, since {objection}."

@@ -38,8 +38,7 @@ from vaultbrain.rules.intake import Intake, likeness, lines_in, words_of
 from vaultbrain.rules.matching import REPEATS
 from vaultbrain.rules.relevance import terms
 from vaultbrain.session import idle, status
-from vaultbrain.session.faithful import lifts_a_ban
-from vaultbrain.session.grounding import RULES_A_PROMPT, is_grounded
+from vaultbrain.session.grounding import RULES_A_PROMPT, is_grounded, lifts_a_ban
 from vaultbrain.store.local_state import Notes, clone_key
 from vaultbrain.store.location import Location
 from vaultbrain.store.projects import Project, identify
