@@ -24,7 +24,7 @@ from vaultbrain.records import rule as record
 from vaultbrain.records.rule import Rule
 from vaultbrain.records.text import one_line
 from vaultbrain.review.proposals import open_cases
-from vaultbrain.rules import reading, usage, verdicts
+from vaultbrain.rules import reading, rulebook, usage
 from vaultbrain.rules.editing import NamedRule, remove_all
 from vaultbrain.rules.rulebook import Concern, concerns
 from vaultbrain.rules.visibility import is_screened
@@ -57,8 +57,8 @@ _ANSWERS: dict[str, Callable[[NamedRule], Rule]] = {
     "r": NamedRule.remove,
     "b": NamedRule.keep_both,
     "g": _guard,
-    "d": partial(verdicts.choose, as_personal=False),
-    "p": partial(verdicts.choose, as_personal=True),
+    "d": partial(rulebook.choose, as_personal=False),
+    "p": partial(rulebook.choose, as_personal=True),
 }
 
 
@@ -214,7 +214,7 @@ def _walk(reader: Reader, project: str | None) -> None:
 
 
 def _question(reason: str, rule: Rule) -> str:
-    if reason in (verdicts.DECLINED, verdicts.REWORDED):
+    if reason in (rulebook.DECLINED, rulebook.REWORDED):
         return _ASK_OF_VERDICT
     if reason in ("broken", "restated") and rule.get("check") and not rule.get("guard"):
         return _ASK_TO_GUARD

@@ -23,7 +23,7 @@ from vaultbrain.records.text import did, dump_json, sentence
 from vaultbrain.review import HELD_UP, outcomes
 from vaultbrain.review import stages as reviews
 from vaultbrain.review.subjects import Context
-from vaultbrain.rules import authors, sheet, usage
+from vaultbrain.rules import findings, sheet, usage
 from vaultbrain.rules import stages as rules
 from vaultbrain.rules.outgoing import shareable
 from vaultbrain.rules.sheet import move_to_sheets
@@ -89,7 +89,7 @@ def _file_experience(run: Run) -> list[str | None]:
 
 
 STAGES: dict[str, list[Step]] = {
-    "intake": [intake, rules.forget, authors.note_names],
+    "intake": [intake, rules.forget, findings.note_names],
     "classify": [classify, _file_experience, usage.count],
     "extract": [extract, rules.extract],
     "scope": [scope],

@@ -16,7 +16,7 @@ from vaultbrain.records.events import Event
 from vaultbrain.records.policy import Policy
 from vaultbrain.records.rule import Rule
 from vaultbrain.records.text import count
-from vaultbrain.rules import reading, verdicts, visibility
+from vaultbrain.rules import reading, rulebook, visibility
 from vaultbrain.rules.outgoing import shareable
 from vaultbrain.store import commits, feed, files, landing, ledger, policies, state, work_tree
 from vaultbrain.store.feed import contributor
@@ -236,7 +236,7 @@ class Given:
 
     rules: dict[str, Rule] = field(default_factory=dict)
     disputed: dict[str, Rule] = field(default_factory=dict)
-    judged: dict[str, verdicts.Verdict] = field(default_factory=dict)
+    judged: dict[str, rulebook.Verdict] = field(default_factory=dict)
 
 
 @dataclass
@@ -259,7 +259,7 @@ def given(location: Location) -> Given:
     with Reader(location) as reader:
         known = reading.all_rules(reader, archived=True)
         projects = sorted({*reader.policy.projects, *(rule["project"] for rule in known)})
-        found = Given(judged=verdicts.of_own_rules(reader, known))
+        found = Given(judged=rulebook.of_own_rules(reader, known))
         for project in projects:
             for rule in visibility.given_rules(reader, project, (), known):
                 # A rule's words at home may be newer than those that other projects are given.

@@ -14,7 +14,7 @@ from vaultbrain.records.instinct import ADOPTION, Instinct, moved
 from vaultbrain.records.rule import shown
 from vaultbrain.records.text import count
 from vaultbrain.review import proposals
-from vaultbrain.rules import why as rules
+from vaultbrain.rules import rulebook as rules
 from vaultbrain.rules.instructions import SOURCE, followed
 from vaultbrain.rules.visibility import is_screened
 from vaultbrain.store import commits as log

@@ -28,8 +28,7 @@ from vaultbrain.records.instinct import Instinct
 from vaultbrain.records.text import count
 from vaultbrain.rules import usage
 from vaultbrain.rules.reading import personal_book
-from vaultbrain.rules.rulebook import IN_FORCE, STANDINGS
-from vaultbrain.rules.why import histories
+from vaultbrain.rules.rulebook import IN_FORCE, STANDINGS, histories
 from vaultbrain.store import state
 from vaultbrain.store.projects import Project, identify
 from vaultbrain.store.reader import Reader

@@ -21,10 +21,10 @@ from vaultbrain.records.foreign import fields
 from vaultbrain.records.markdown_blocks import as_read
 from vaultbrain.records.rule import Rule, needed_trigger
 from vaultbrain.records.text import decode, encoded, newline_of, one_line
+from vaultbrain.rules.files import entity_sidecar, learning_note
 from vaultbrain.rules.index import Entry
 from vaultbrain.rules.index_build import entry_of
 from vaultbrain.rules.instructions import EXPORTED, HEADER, followed, overlap, places
-from vaultbrain.rules.learning_notes import entity_sidecar, learning_note
 from vaultbrain.rules.reading import all_rules, rules_of
 from vaultbrain.rules.visibility import settled_rules, shareable_rules
 from vaultbrain.store.files import read_if_present, write_atomically

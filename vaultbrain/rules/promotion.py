@@ -19,8 +19,8 @@ from vaultbrain.review.outcomes import approve_at_once
 from vaultbrain.review.proposals import Claim, Outcome, Proposal, history
 from vaultbrain.review.subjects import EDITED, Brief, Context, Listing, Subject, Subjects, Table
 from vaultbrain.rules import claims as earning
+from vaultbrain.rules import files, sheet
 from vaultbrain.rules import files as rule_files
-from vaultbrain.rules import learning_notes, sheet
 from vaultbrain.rules.book import differs, strength
 from vaultbrain.rules.claims import KIND, Candidate, RuleClaims, fingerprint, plain_claim
 from vaultbrain.rules.intake import worded
@@ -141,8 +141,8 @@ class RuleSubject:
             rule_files.write(context.draft, worded(asked, words), asked)
         rule = _approve(context, claim.subject, approval(proposal, outcome))
         if rule and rule["promoted"]:
-            texts = learning_notes.learning_note(rule), learning_notes.entity_sidecar(rule)
-            for path, text in zip(learning_notes.paths(rule["id"]), texts, strict=True):
+            texts = files.learning_note(rule), files.entity_sidecar(rule)
+            for path, text in zip(files.paths(rule["id"]), texts, strict=True):
                 context.draft.write(path, text.encode())
 
     def revoke(self, context: Context, proposal: Proposal) -> None:
@@ -150,7 +150,7 @@ class RuleSubject:
         every = promotions_in_force(context.draft, self.kind)
         left = [approval(p.proposal, p.outcome) for p in every if p.proposal.claim.subject == name]
         rule = _approve(context, name, left[-1] if left else {})
-        path = learning_notes.paths(name)[0]
+        path = files.paths(name)[0]
         if rule and not rule["promoted"] and (note := context.draft.read(path)):
             with suppress(InvalidInput):  # A note that cannot be read is left alone.
                 marked = Document.parse(note).with_fields({"revoked": True})

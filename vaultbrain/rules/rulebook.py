@@ -5,20 +5,30 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date, datetime, timedelta
 from functools import cache, partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from vaultbrain.checks import globs
+from vaultbrain.checks.kinds import described
+from vaultbrain.errors import VaultError
 from vaultbrain.records import actions, clock
 from vaultbrain.records import rule as record
 from vaultbrain.records.policy import Policy
 from vaultbrain.records.rule import Rule
-from vaultbrain.rules import verdicts, visibility
+from vaultbrain.review import proposals
+from vaultbrain.rules import reading, usage, visibility
 from vaultbrain.rules.book import approved_words
+from vaultbrain.rules.claims import KIND, fingerprint
+from vaultbrain.rules.editing import NamedRule
+from vaultbrain.rules.fold import RuleEvent, in_order
+from vaultbrain.rules.intake import Intake
 from vaultbrain.rules.reading import stacks_seen
 from vaultbrain.rules.usage import Counts, Usage, in_words
+from vaultbrain.store import ledger
+from vaultbrain.store.local_state import Notes
 from vaultbrain.store.projects import Project
 from vaultbrain.store.reader import Reader
+from vaultbrain.store.tree import Files
 
 IN_FORCE = "inForce"
 UNAPPROVED = "unapproved"
@@ -114,7 +124,7 @@ def concerns(
     reader: Reader, rules: list[Rule], usage: Usage, here: Project | None
 ) -> list[Concern]:
     """Each rule once, under its most pressing reason. Paths are looked for only in `here`."""
-    found, judged = [], verdicts.of_own_rules(reader, rules)
+    found, judged = [], of_own_rules(reader, rules)
     listing, own = cache(_files), visibility.own_words(reader)
     for rule in rules:
         if own.about(rule).removed and not rule.get("approved"):
@@ -194,3 +204,134 @@ def _files(root: str, start: str) -> list[str]:
             folders[:] = [name for name in folders if name not in (".git", "node_modules")]
 
     return list(islice(walk(), _MOST_FILES))
+
+
+DECLINED, REWORDED = "declined", "reworded"
+_OFFERED_DAYS = 30  # Agents follow the team's wording meanwhile, so the choice can lapse.
+
+
+class Verdict(NamedTuple):
+    """`words` are the author's own, said while the proposal `approval`, if any, was in force."""
+
+    kind: str
+    words: visibility.Words
+    approval: str
+
+    @property
+    def described(self) -> str:
+        return f'review {self.kind} your "{self.words["rule"]}"'
+
+
+def of_own_rules(reader: Reader, rules: list[Rule]) -> dict[str, Verdict]:
+    """By rule, the verdicts on which this person has made no choice yet."""
+    own = visibility.own_words(reader)
+    if not (mine := {r["id"]: r for r in rules if own.has(r) and not r["archived"]}):
+        return {}
+    with reader.tree() as tree:
+        cases = proposals.ended_cases(tree, "declined", "promoted")
+        waiting = {case.proposal.claim.subject for case in proposals.open_cases(tree)}
+    found = {}
+    for case in cases:
+        claim = case.proposal.claim
+        if claim.kind != KIND or claim.subject in waiting or not (rule := mine.get(claim.subject)):
+            continue
+        approved, now = rule.get("approved") or {}, own.about(rule)
+        if case.state == "declined":
+            if now.words == claim.text != approved.get("words") and not now.removed:
+                found[rule["id"]] = Verdict(DECLINED, now.words, approved.get("by", ""))
+        elif approved.get("by") == case.proposal.id and not (now.words or now.removed):
+            [earlier] = claim.evidence.get("changes", [""])
+            said = own.about(rule | {"approved": {"by": earlier}}).words
+            is_recent = clock.days_between(approved["at"], reader.now) < _OFFERED_DAYS
+            if (
+                is_recent
+                and said != claim.text
+                and fingerprint(said) == claim.evidence.get("rewords")
+            ):
+                found[rule["id"]] = Verdict(REWORDED, said, earlier)
+    return found
+
+
+def choose(named: NamedRule, *, as_personal: bool) -> Rule:
+    """Give up one's own words as a shared rule. Whoever else holds them chooses for themselves."""
+    reader, rule = named.reader, named.rule
+    if not (verdict := of_own_rules(reader, [rule]).get(named.id)):
+        raise VaultError(f"review has not declined or reworded your words in {named.id}")
+    if as_personal:
+        words = {**verdict.words, "stacks": rule.get("stacks", [])}
+        Intake(reader, rule["project"], is_personal=True).take(words, distinct=True)
+    if not rule.get("approved") and len(rule.get("authors", ())) == 1:
+        named.remove()
+    visibility.give_up_own_words(reader, named.id, verdict.approval)
+    return rule
+
+
+_HAPPENINGS = {
+    "add": "Added",
+    "reinforce": "Reinforced",
+    "edit": "Edited",
+    "confirm": "Confirmed",
+    "remove": "Removed",
+    "restore": "Restored",
+    "undo": "Its last signal was undone",
+    "allow": "Its conflict was dismissed",
+}
+
+
+def story(reader: Reader, name: str) -> dict[str, Any] | None:
+    if (found := reading.find(reader, name)) is None:
+        return None
+    rule = found[1]
+    names = {rule["id"], *rule.get("merged", ())}
+    with reader.tree() as tree:
+        events = [*ledger.all_events(tree), *reading.unfiled_events(reader)]
+    lines = [
+        f"{event.ts[:10]}: {what} in {event.project}, by {event.contributor} (event {event.id})."
+        for event in in_order(events + reading.personal_events(reader))
+        if (what := _happening(event, names))
+    ]
+    links = record.comment_links(rule)
+    lines += (f"Asked for in review: {link}" for link in links)
+    who = "A reviewer" if links else "You"
+    lines += dict.fromkeys(
+        f'{said["day"]}: {who} said "{said["quote"]}" (on this machine only).'
+        for said in Notes("quote").read()
+        if said["rule"] in names
+    )
+    counts = usage.current(reader).of(rule)
+    if check := described(rule.get("check", {}), rule.get("guard", False)):
+        lines.append(f"Check: {check}.")
+    if used := usage.in_words(counts):
+        lines.append(f"Usage: {used}.")
+    return {"record": {**record.shown(rule), "usage": counts}, "lines": lines + _standing(rule)}
+
+
+def histories(reader: Reader, tree: Files) -> dict[str, list[str]]:
+    """What happened to each shared rule, oldest first, with nobody named."""
+    found = defaultdict(list)
+    for event in in_order(chain(ledger.all_events(tree), reader.pending(actions.RULE))):
+        for name in {event.rule, *event.against}:
+            if what := _happening(event, {name}):
+                found[name].append(f"{event.ts[:10]}: {what}")
+    return dict(found)
+
+
+def _happening(event: RuleEvent, names: set[str]) -> str | None:
+    if event.rule in names and event.op in _HAPPENINGS:
+        return _HAPPENINGS[event.op] + (f" ({event.source})" if "source" in event.data else "")
+    if not names.isdisjoint(event.against):
+        return _HAPPENINGS["allow"] if event.op == "allow" else f"Contradicted by {event.rule}"
+    return None
+
+
+def _standing(rule: Rule) -> list[str]:
+    anchor, lines = rule["anchor"], []
+    if rule["confidence"] < anchor["confidence"]:
+        lines.append(f"Idle since {anchor['since'][:10]}, when it was at {anchor['confidence']:g}.")
+    if approved := rule.get("approved"):
+        by = f" by proposal {approved['by']}" if "by" in approved else ""
+        lines.append(f"Approved for the scope {approved['reach']} on {approved['at'][:10]}{by}.")
+    if rule["flagged"]:
+        lines.append(f"In conflict with {', '.join(rule['conflicts_with'])}.")
+    state = ", and it is archived" if rule["archived"] else ""
+    return [*lines, f"Its confidence is {rule['confidence']:g}{state}."]

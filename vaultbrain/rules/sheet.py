@@ -19,8 +19,8 @@ from vaultbrain.review import outcomes, proposals, propose
 from vaultbrain.review.proposals import Claim, Outcome, Proposal
 from vaultbrain.review.sheet import Sheet
 from vaultbrain.review.subjects import Context
-from vaultbrain.rules import authors, writing
 from vaultbrain.rules import files as rule_files
+from vaultbrain.rules import findings, writing
 from vaultbrain.rules.book import RuleBook, approved_words, differs
 from vaultbrain.rules.claims import KIND, REMOVED, Candidate, RuleClaims, fingerprint, plain_claim
 from vaultbrain.rules.fold import fold
@@ -138,7 +138,7 @@ class RuleListing:
     def people(self, context: Context, claim: Claim) -> list[str]:
         held = () if claim.is_revocation else claim.evidence["held_in"]
         rules = filter(None, (rule_files.named(context.draft, row["rule"]) for row in held))
-        names = authors.names(context.draft)
+        names = findings.names(context.draft)
         said = (names.get(author, "") for rule in rules for author in rule.get("authors", ()))
         return list(filter(None, dict.fromkeys(said)))
 

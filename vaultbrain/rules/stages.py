@@ -17,8 +17,8 @@ from vaultbrain.records.rule import Rule
 from vaultbrain.records.signals import CORRECTION, IMPORT, NOTE, SUGGESTION
 from vaultbrain.records.text import did
 from vaultbrain.review import forget as reviews
+from vaultbrain.rules import files, fold, matching, promotion, writing
 from vaultbrain.rules import files as rule_files
-from vaultbrain.rules import fold, learning_notes, matching, promotion, writing
 from vaultbrain.rules.book import RuleBook, blanked, differs, is_protected
 from vaultbrain.rules.claims import twin_groups
 from vaultbrain.rules.explicit import rules_in_note
@@ -125,7 +125,7 @@ def forget(run: Run) -> list[str | None]:
         spared = is_protected(rule, run.policy)
         if rule["id"] in names and rule["rule"] != record.FORGOTTEN and not spared:
             run.draft.write(rule["path"], rule_files.new_file(blanked(rule)))
-            for path in learning_notes.paths(rule["id"]):
+            for path in files.paths(rule["id"]):
                 run.draft.delete(path)
             reviews.blank_about(run.draft, {rule["id"]})
             count += 1
