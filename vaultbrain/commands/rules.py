@@ -57,7 +57,8 @@ Category = StrEnum("Category", record.CATEGORIES)  # type: ignore[misc]
 Source = StrEnum("Source", "correction approval habit note suggestion")
 Texts = list[str] | None
 
-RuleId = Annotated[str, typer.Argument(metavar="ID", help="A rule's id, or its last six digits.")]
+_ID = "A rule's id, or its last six digits."
+RuleId = Annotated[str, typer.Argument(metavar="ID", help=_ID)]
 ScopeOption = Annotated[
     Scope | None, typer.Option(case_sensitive=False, help="What it claims, until promoted.")
 ]
@@ -243,8 +244,46 @@ def edit(
         report_notices(named.reader, named.rule, as_json)
 
 
-app.command()(remove)
-app.command()(restore)
+@app.command()
+def remove(
+    rule_ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help=_ID)] = None,
+    file: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="FILE", help="All that was imported from this file."),
+    ] = None,
+    vault: VaultOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Archive rules. `vaultbrain forget` erases their words."""
+    if bool(rule_ids) == bool(file):
+        raise typer.BadParameter("give one or more ids, or --from FILE")
+    with open_vault(vault) as reader:
+        removed = _remove_file(reader, file) if file else _remove_each(reader, rule_ids or [])
+    if as_json and (file or removed[1:]):
+        print_json([record.shown(rule) for rule in removed])
+    elif file:
+        print(one_line(f"Removed {count(len(removed), 'rule')} that came from {file}."))
+        if waiting := sum(not rule["archived"] for rule in removed):
+            print(f"For {count(waiting, 'rule')} among them, the team decides.")
+    else:
+        for rule in removed:
+            report("Removed", rule, as_json)
+            if not (rule["archived"] or rule.get("removal_asked")):
+                remark("A teammate said it, so it stays for their agents until reviewed.", as_json)
+
+
+@app.command()
+def restore(
+    rule_id: RuleId,
+    vault: VaultOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Bring a rule back from the archive."""
+    with open_vault(vault) as reader:
+        if section := section_named(reader, rule_id):
+            report("Restored", followed.set_removed(reader, section, False), as_json)
+        else:
+            report("Restored", NamedRule(reader, rule_id).restore(), as_json)
 
 
 @app.command()
@@ -344,49 +383,6 @@ def _from_root(path: str) -> str:
         return path
     whole, root = Path(os.path.realpath(path)), identify(".").root
     return whole.relative_to(root).as_posix() if whole.is_relative_to(root) else path
-
-
-_ID = "A rule's id, or its last six digits."
-
-
-def remove(
-    rule_ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help=_ID)] = None,
-    file: Annotated[
-        Path | None,
-        typer.Option("--from", metavar="FILE", help="All that was imported from this file."),
-    ] = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Archive rules. `vaultbrain forget` erases their words."""
-    if bool(rule_ids) == bool(file):
-        raise typer.BadParameter("give one or more ids, or --from FILE")
-    with open_vault(vault) as reader:
-        removed = _remove_file(reader, file) if file else _remove_each(reader, rule_ids or [])
-    if as_json and (file or removed[1:]):
-        print_json([record.shown(rule) for rule in removed])
-    elif file:
-        print(one_line(f"Removed {count(len(removed), 'rule')} that came from {file}."))
-        if waiting := sum(not rule["archived"] for rule in removed):
-            print(f"For {count(waiting, 'rule')} among them, the team decides.")
-    else:
-        for rule in removed:
-            report("Removed", rule, as_json)
-            if not (rule["archived"] or rule.get("removal_asked")):
-                remark("A teammate said it, so it stays for their agents until reviewed.", as_json)
-
-
-def restore(
-    rule_id: Annotated[str, typer.Argument(metavar="ID", help=_ID)],
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Bring a rule back from the archive."""
-    with open_vault(vault) as reader:
-        if section := section_named(reader, rule_id):
-            report("Restored", followed.set_removed(reader, section, False), as_json)
-        else:
-            report("Restored", NamedRule(reader, rule_id).restore(), as_json)
 
 
 def section_named(reader: Reader, name: str) -> followed.Passage | None:
