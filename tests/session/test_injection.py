@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.desk import PROJECT, PROVEN_TASK, ClaudeSession, told_model
 from tests.support.quick_session import answer_in_process
-from vaultbrain.instincts.phrase_index import touches_a_phrase
+from vaultbrain.session.advice import touches_a_phrase
 from vaultbrain.store.reader import Reader
 
 ASK = f"Please look into why the {PROVEN_TASK} on main"

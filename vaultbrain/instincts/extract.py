@@ -111,8 +111,8 @@ class _Learner:
         claimed = Counter(self.claims.values())
 
         def use(instinct: Instinct) -> tuple[bool, bool, int]:
-            is_mined = candidates.is_mined(self.run, instinct)
-            return bool(instinct.learned), is_mined, claimed[instinct.id]
+            mined = candidates.is_mined(self.run, instinct)
+            return bool(instinct.learned), mined, claimed[instinct.id]
 
         pools = {}
         for target, instincts in self.by_target.items():

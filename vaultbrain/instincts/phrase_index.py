@@ -5,23 +5,13 @@ from typing import Any
 
 from vaultbrain.records.instinct import Instinct
 from vaultbrain.records.phrases import Hit, Phrase, parse_phrase
-from vaultbrain.records.words import words
 from vaultbrain.store.reader import Reader
 
-TASK_CHARACTERS = 2000
 _COLUMNS = "SELECT path, text, kind, strength FROM phrases WHERE agent = ? AND project"
 _MOST_WORDS = 200
 _PARTIAL_WORDS = 12
 _PARTIAL_ROWS = 8
 _MOST_PARTIAL = 12
-
-
-def touches_a_phrase(reader: Reader, task: str, agent: str, project: str) -> bool:
-    """Whether a query could find anything. Most prompts touch none, and so load no more code."""
-    terms = sorted(words(task[:TASK_CHARACTERS]))
-    query = "SELECT 1 FROM phrases WHERE agent = ? AND project IN ('', ?) AND term IN ({}) LIMIT 1"
-    values = [agent, reader.policy.project(project), *terms]
-    return bool(reader.cache.rows(query.format(",".join("?" * len(terms))), values))
 
 
 class PhraseIndex:

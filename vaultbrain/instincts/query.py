@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 from vaultbrain.instincts import visibility
 from vaultbrain.instincts.counts import Live, window_lines
-from vaultbrain.instincts.phrase_index import TASK_CHARACTERS
 from vaultbrain.instincts.visibility import Visibility
 from vaultbrain.records import actions, clock, spelling
 from vaultbrain.records.digest import digest
 from vaultbrain.records.instinct import APPROVED, LEARNED, NO_PROJECT, Instinct
+from vaultbrain.records.limits import TASK_CHARACTERS
 from vaultbrain.records.phrases import Hit, parse_phrase, task_kind, winner
 from vaultbrain.records.policy import Policy
 from vaultbrain.records.words import words

@@ -9,6 +9,7 @@ IMPORT_BYTES = 64 * 1024 * 1024
 NESTING = 32
 NAME_CHARACTERS = 200
 SIGNATURE_CHARACTERS = 500
+TASK_CHARACTERS = 2000  # How much of a task a query reads.
 
 
 def for_path(path: str) -> int:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from vaultbrain.records import clock, layout
+from vaultbrain.records.limits import TASK_CHARACTERS
 from vaultbrain.records.text import one_line
 from vaultbrain.session import MAIN_AGENT, status
 from vaultbrain.session.dispatches import Note
@@ -28,8 +29,6 @@ _COMMON_NAMES = ("index", "main", "mod", "lib", "__init__", "utils", "types", "c
 
 def give_advice(session: Session, reader: Reader, prompt: str, agent: str) -> Note | None:
     """Returns what was said, so that the dispatch which follows can be measured against it."""
-    from vaultbrain.instincts.phrase_index import touches_a_phrase
-
     if not touches_a_phrase(reader, prompt, agent, session.project.name):
         return None
     from vaultbrain.instincts.counts import Live
@@ -46,6 +45,16 @@ def give_advice(session: Session, reader: Reader, prompt: str, agent: str) -> No
         "target": match.target,
         "phrase": match.phrase,
     }
+
+
+def touches_a_phrase(reader: Reader, task: str, agent: str, project: str) -> bool:
+    """Whether a query could find anything. Most prompts touch none, and so load no more code."""
+    from vaultbrain.records.words import words  # The hooks around a tool call do without it.
+
+    terms = sorted(words(task[:TASK_CHARACTERS]))
+    query = "SELECT 1 FROM phrases WHERE agent = ? AND project IN ('', ?) AND term IN ({}) LIMIT 1"
+    values = [agent, reader.policy.project(project), *terms]
+    return bool(reader.cache.rows(query.format(",".join("?" * len(terms))), values))
 
 
 def _worth_saying(answer: Answer) -> Match | None:
