@@ -13,7 +13,7 @@ from vaultbrain.curation.kinds import SUBJECTS
 from vaultbrain.curation.staleness import note_upkeep
 from vaultbrain.errors import VaultError
 from vaultbrain.experience.recording import file_events
-from vaultbrain.instincts import candidates, compaction, mining
+from vaultbrain.instincts import candidates, mining, stages
 from vaultbrain.instincts.extract import extract
 from vaultbrain.instincts.stages import classify, link, prune, recalibrate, scope
 from vaultbrain.records import clock, layout, policy_file
@@ -98,8 +98,8 @@ STAGES: dict[str, list[Step]] = {
     "prune": [prune, rules.prune],
 }
 DEEP_STAGES: dict[str, list[Step]] = {
-    "aliases": [compaction.complete_aliases],
-    "merge": [compaction.merge_duplicates, rules.merge],
+    "aliases": [stages.complete_aliases],
+    "merge": [stages.merge_duplicates, rules.merge],
 }
 
 

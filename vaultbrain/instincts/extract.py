@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from vaultbrain.instincts import candidates, counts, mining
-from vaultbrain.instincts.phrase_index import PhraseTable
+from vaultbrain.instincts.counts import PhraseTable
 from vaultbrain.records import events
 from vaultbrain.records.digest import digest
 from vaultbrain.records.instinct import Instinct

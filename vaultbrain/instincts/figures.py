@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
-from vaultbrain.instincts.counts import amended, challenges, claimant
-from vaultbrain.instincts.phrase_index import PhraseIndex
+from vaultbrain.instincts.counts import PhraseIndex, amended, challenges, claimant
 from vaultbrain.records import actions
 from vaultbrain.records.formats import NOTHING, confidence, duration, number, percent, sparkline
 from vaultbrain.records.policy import Policy
