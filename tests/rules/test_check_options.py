@@ -2,7 +2,7 @@
 
 from tests.support.rules import NPM, PNPM, add, curate, listed, run
 from tests.support.vaults import cli, cli_json
-from vaultbrain.records.signals import SUGGESTION
+from vaultbrain.records.rule import SUGGESTION
 from vaultbrain.rules.intake import Intake, words_of
 from vaultbrain.store.reader import Reader
 

@@ -1,6 +1,6 @@
 from tests.support.rules import NPM, PNPM, add, confidences, run, told
 from tests.support.teams import Team
-from vaultbrain.records.signals import CORRECTION
+from vaultbrain.records.rule import CORRECTION
 from vaultbrain.rules.intake import record
 from vaultbrain.rules.matching import personal_first
 from vaultbrain.store.reader import Reader

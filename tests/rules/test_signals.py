@@ -1,5 +1,5 @@
 from tests.support.rules import PNPM, add, confidences, curate, told
-from vaultbrain.records.signals import SUGGESTION
+from vaultbrain.records.rule import SUGGESTION
 from vaultbrain.rules.explicit import rule_in_prompt
 from vaultbrain.rules.intake import record
 from vaultbrain.store.reader import Reader

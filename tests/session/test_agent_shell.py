@@ -6,7 +6,7 @@ from tests.support.rules import PNPM, add, listed, refusal, run, told
 from tests.support.teams import Team
 from tests.support.vaults import START, cli, cli_json, teach
 from vaultbrain.commands.main import SET_BY_CLIENTS
-from vaultbrain.records.signals import SUGGESTION
+from vaultbrain.records.rule import SUGGESTION
 from vaultbrain.rules.intake import record
 from vaultbrain.session.state import shell_notices
 from vaultbrain.store.reader import Reader

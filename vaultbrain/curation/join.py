@@ -11,12 +11,12 @@ from typing import NamedTuple
 from vaultbrain.curation.init import Created, create, is_unmade, repository_at
 from vaultbrain.curation.sync import Remote
 from vaultbrain.errors import VaultError
-from vaultbrain.records import layout, policy_file, signals
+from vaultbrain.records import layout, policy_file
 from vaultbrain.records import rule as record
 from vaultbrain.records.digest import slug
 from vaultbrain.records.policy import Policy
 from vaultbrain.records.redaction import redact
-from vaultbrain.records.rule import Rule
+from vaultbrain.records.rule import APPROVAL, CORRECTION, IMPORT, INFERRED, Rule
 from vaultbrain.records.spelling import normalise_project
 from vaultbrain.records.text import count, one_line
 from vaultbrain.records.withdrawals import comparable
@@ -200,11 +200,11 @@ def reminders(vault: str) -> list[str]:
 def _starting_source(rule: Rule) -> dict[str, object]:
     """How firmly a carried rule starts. What it had gained by being repeated stays behind."""
     if rule.get("stated") or rule.get("approved"):
-        return {"source": signals.CORRECTION}
+        return {"source": CORRECTION}
     if fingerprint := rule.get("imported"):
         confidence = rule["confidence"]
-        return {"source": signals.IMPORT, "fingerprint": fingerprint, "confidence": confidence}
-    return {"source": signals.INFERRED if rule.get("inferred") else signals.APPROVAL}
+        return {"source": IMPORT, "fingerprint": fingerprint, "confidence": confidence}
+    return {"source": INFERRED if rule.get("inferred") else APPROVAL}
 
 
 def _given_before(vault: str, name: str, project: str) -> Iterator[SoloRule]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 from zlib import crc32
 
-from vaultbrain.records.signals import END_MARKER, MARKER
+from vaultbrain.records.text import END_MARKER, MARKER
 from vaultbrain.records.words import plain_words
 
 _FENCES = (("<!--", "-->"), ("```", "```"), ("~~~", "~~~"), ('"""', '"""'), ("/*\n", "*/"))

@@ -19,6 +19,12 @@ CATEGORIES = ("tooling", "style", "api", "testing", "architecture", "convention"
 FORGOTTEN = "[forgotten]"
 LONGEST_SENTENCE = 1000
 
+# The ways in which a rule can come up: its `source`.
+CORRECTION, APPROVAL, HABIT = "correction", "approval", "habit"
+REPAIR, SUGGESTION, NOTE, IMPORT = "repair", "suggestion", "note", "import"
+INFERRED = "inferred"  # A person's own words, which an agent took for a rule.
+SOURCES = (CORRECTION, APPROVAL, HABIT, INFERRED, REPAIR, SUGGESTION, NOTE, IMPORT)
+
 # How rules fold. Each manifest records it, and audit replays that run by it, so a change to the
 # fold takes the next number and leaves the earlier behaviour in place.
 # 2: inferred rules, edits of single fields, and approved rules that only review can weaken.

@@ -8,6 +8,9 @@ from typing import Any
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import limits
 
+# What surrounds the product's own text, so that it is never taken for the user's.
+MARKER, END_MARKER = "<vaultbrain-context>", "</vaultbrain-context>"
+
 _JOINERS = "\u200c\u200d"  # Invisible, but Persian and emoji are spelled with them.
 _PRESENTATIONS = "\ufe0e\ufe0f"  # Show the symbol before as text, or as an emoji.
 # Python calls these printable, and nothing shows: fillers, blanks and variation selectors.

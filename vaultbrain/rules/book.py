@@ -12,8 +12,7 @@ from typing import Any, Literal
 from vaultbrain.records import clock
 from vaultbrain.records import rule as record
 from vaultbrain.records.policy import Policy
-from vaultbrain.records.rule import Rule
-from vaultbrain.records.signals import APPROVAL, CORRECTION, HABIT, INFERRED
+from vaultbrain.records.rule import APPROVAL, CORRECTION, HABIT, INFERRED, Rule
 
 # Starts the fingerprint of a rule that an instruction file holds. It lasts as long as its line.
 OWNED_BY_FILE = "file:"

@@ -8,8 +8,7 @@ from vaultbrain.checks.soundness import require_sound
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.records import rule as record
 from vaultbrain.records.events import Event
-from vaultbrain.records.rule import Rule
-from vaultbrain.records.signals import CORRECTION
+from vaultbrain.records.rule import CORRECTION, Rule
 from vaultbrain.records.text import one_line
 from vaultbrain.records.words import as_typed
 from vaultbrain.rules import reading, visibility, writing

@@ -10,13 +10,23 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.records import actions, clock, limits, signals
+from vaultbrain.records import actions, clock, limits
 from vaultbrain.records import rule as record
 from vaultbrain.records.digest import digest, is_forgotten
 from vaultbrain.records.events import Event
 from vaultbrain.records.policy import Policy
-from vaultbrain.records.rule import FORGOTTEN, WORDS, Rule, as_rule
-from vaultbrain.records.signals import CORRECTION, IMPORT, INFERRED, NOTE, SUGGESTION
+from vaultbrain.records.rule import (
+    CORRECTION,
+    FORGOTTEN,
+    IMPORT,
+    INFERRED,
+    NOTE,
+    SOURCES,
+    SUGGESTION,
+    WORDS,
+    Rule,
+    as_rule,
+)
 from vaultbrain.records.text import one_line
 from vaultbrain.rules import book as numbers
 from vaultbrain.rules.book import RuleBook, exclude, include, is_exception
@@ -47,7 +57,7 @@ class RuleEvent:
         self.at = datetime.fromisoformat(self.ts)
         self.contributor: str = event["contributor"]
         self.session: str | None = event.get("session")
-        self.source: str = _one_of(self.data.get("source"), signals.SOURCES, NOTE)
+        self.source: str = _one_of(self.data.get("source"), SOURCES, NOTE)
         self.sequence = self.number("sequence", 0, 10**9)
         self.against = [name for name in self.data.get("against", ()) if record.is_rule_id(name)]
         self.forgotten = is_forgotten(event.get("text"))

@@ -9,8 +9,7 @@ from vaultbrain.records import rule as record
 from vaultbrain.records.digest import canonical, digest
 from vaultbrain.records.events import Event
 from vaultbrain.records.redaction import redact
-from vaultbrain.records.rule import Rule, approved_for
-from vaultbrain.records.signals import IMPORT
+from vaultbrain.records.rule import IMPORT, Rule, approved_for
 from vaultbrain.rules import reading, writing
 from vaultbrain.rules.book import differs
 from vaultbrain.rules.matching import guess_category

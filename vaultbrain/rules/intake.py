@@ -11,8 +11,7 @@ from vaultbrain.errors import InvalidInput
 from vaultbrain.records import actions, clock
 from vaultbrain.records import rule as rule_record
 from vaultbrain.records.redaction import redact
-from vaultbrain.records.rule import Rule
-from vaultbrain.records.signals import CORRECTION, HABIT, INFERRED, SUGGESTION
+from vaultbrain.records.rule import CORRECTION, HABIT, INFERRED, SUGGESTION, Rule
 from vaultbrain.records.text import for_agents, one_line
 from vaultbrain.rules import matching, reading, visibility, writing
 from vaultbrain.rules.book import RuleBook

@@ -10,8 +10,7 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from vaultbrain.records.rule import Rule, applies, as_approved
-from vaultbrain.records.signals import APPROVAL, CORRECTION, INFERRED
+from vaultbrain.records.rule import APPROVAL, CORRECTION, INFERRED, Rule, applies, as_approved
 from vaultbrain.records.words import as_typed, stem, word_set
 from vaultbrain.rules.book import RuleBook, is_archived
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from vaultbrain.records import layout
 from vaultbrain.records.events import Event, as_event, scanned
-from vaultbrain.records.signals import SUGGESTION
+from vaultbrain.records.rule import SUGGESTION
 from vaultbrain.rules import files
 from vaultbrain.rules.book import RuleBook
 from vaultbrain.rules.fold import RuleEvent, fold, in_order

@@ -13,8 +13,7 @@ from vaultbrain.records import rule as record
 from vaultbrain.records.digest import has_forgotten, readable
 from vaultbrain.records.events import Event
 from vaultbrain.records.policy import Policy
-from vaultbrain.records.rule import Rule
-from vaultbrain.records.signals import CORRECTION
+from vaultbrain.records.rule import CORRECTION, Rule
 from vaultbrain.review import outcomes, proposals, propose
 from vaultbrain.review.proposals import Claim, Outcome, Proposal
 from vaultbrain.review.sheet import Sheet

@@ -13,8 +13,7 @@ from vaultbrain.records.document import Note
 from vaultbrain.records.events import Event
 from vaultbrain.records.instinct import NO_PROJECT
 from vaultbrain.records.markdown_blocks import blocks
-from vaultbrain.records.rule import Rule
-from vaultbrain.records.signals import CORRECTION, IMPORT, NOTE, SUGGESTION
+from vaultbrain.records.rule import CORRECTION, IMPORT, NOTE, SUGGESTION, Rule
 from vaultbrain.records.text import did
 from vaultbrain.review import forget as reviews
 from vaultbrain.rules import files, fold, matching, promotion, writing

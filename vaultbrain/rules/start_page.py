@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from vaultbrain.checks import globs
-from vaultbrain.records.signals import END_MARKER, MARKER
-from vaultbrain.records.text import for_agents
+from vaultbrain.records.text import END_MARKER, MARKER, for_agents
 from vaultbrain.rules.instructions import ALWAYS, BY_PATH
 
 if TYPE_CHECKING:

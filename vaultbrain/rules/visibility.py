@@ -19,8 +19,7 @@ from vaultbrain.records import clock
 from vaultbrain.records import rule as record
 from vaultbrain.records.events import Event
 from vaultbrain.records.policy import Policy
-from vaultbrain.records.rule import Rule
-from vaultbrain.records.signals import IMPORT, SOURCES
+from vaultbrain.records.rule import IMPORT, SOURCES, Rule
 from vaultbrain.records.withdrawals import holds
 from vaultbrain.rules import reading
 from vaultbrain.rules.book import SCREEN, RuleBook, approved_words, differs, strength

@@ -12,8 +12,7 @@ from vaultbrain.records import rule as record
 from vaultbrain.records.digest import digest
 from vaultbrain.records.events import Event
 from vaultbrain.records.redaction import redact, scrub
-from vaultbrain.records.rule import Rule
-from vaultbrain.records.signals import SUGGESTION
+from vaultbrain.records.rule import SUGGESTION, Rule
 from vaultbrain.records.text import one_line
 from vaultbrain.records.withdrawals import Withdrawals
 from vaultbrain.rules import reading, visibility

@@ -21,7 +21,7 @@ from vaultbrain.instincts import query as recall
 from vaultbrain.instincts.counts import Live
 from vaultbrain.instincts.query import Answer
 from vaultbrain.records import actions
-from vaultbrain.records.signals import SUGGESTION
+from vaultbrain.records.rule import SUGGESTION
 from vaultbrain.rules.intake import record
 from vaultbrain.session import MAIN_AGENT, NOTE_TOOL, hear
 from vaultbrain.session.hear import NOTE_RULE

@@ -10,8 +10,7 @@ from vaultbrain.checks.kinds import validated
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records.digest import digest
 from vaultbrain.records.redaction import redact
-from vaultbrain.records.rule import Rule
-from vaultbrain.records.signals import CORRECTION, INFERRED, SUGGESTION
+from vaultbrain.records.rule import CORRECTION, INFERRED, SUGGESTION, Rule
 from vaultbrain.records.text import for_agents, one_line
 from vaultbrain.rules import reading, visibility, writing
 from vaultbrain.rules.editing import NamedRule

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from vaultbrain.checks.shell import commands
 from vaultbrain.errors import VaultError
 from vaultbrain.records.actions import counted_as
-from vaultbrain.records.signals import END_MARKER, MARKER
+from vaultbrain.records.text import END_MARKER, MARKER
 from vaultbrain.session.dispatches import Dispatches, SessionNotes, record_finished
 from vaultbrain.session.tool_call import ToolCall
 from vaultbrain.store import checkouts, files, usage_notes

@@ -5,7 +5,7 @@ which a shell command could not write to the vault.
 """
 
 from vaultbrain.errors import InvalidInput, VaultError
-from vaultbrain.records.signals import CORRECTION
+from vaultbrain.records.rule import CORRECTION
 from vaultbrain.records.text import for_agents
 from vaultbrain.rules.explicit import is_personal
 from vaultbrain.rules.intake import Change, Intake, notices, record, words_of

@@ -11,7 +11,7 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from vaultbrain.records.signals import MARKER
+from vaultbrain.records.text import MARKER
 from vaultbrain.session import CLAUDE_CODE
 from vaultbrain.session.state import Session
 from vaultbrain.store import files, local_state

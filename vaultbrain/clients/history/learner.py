@@ -28,8 +28,7 @@ from vaultbrain.records import actions, clock
 from vaultbrain.records.digest import digest
 from vaultbrain.records.prompts import Fingerprint, typed
 from vaultbrain.records.redaction import scrub
-from vaultbrain.records.rule import WORDS, Rule
-from vaultbrain.records.signals import SUGGESTION
+from vaultbrain.records.rule import SUGGESTION, WORDS, Rule
 from vaultbrain.records.text import one_line
 from vaultbrain.rules import matching, visibility, writing
 from vaultbrain.rules.explicit import is_personal
