@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vaultbrain.checks import excerpts, kinds
+from vaultbrain.checks import kinds, new_matches
 from vaultbrain.checks.effects import Change
 from vaultbrain.checks.report import judge
 from vaultbrain.errors import InvalidInput, VaultError
@@ -219,7 +219,7 @@ def test_an_excerpt_has_as_many_new_matches_as_the_whole_file(path, old, new):
     before, after = ("\n\n".join(PIECES[path][at] for at in each) for each in (old, new))
     whole = lines(printing, before, after, path)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(excerpts, "_SMALL", 0)
+        patch.setattr(new_matches, "_SMALL", 0)
         in_parts = lines(printing, before, after, path)
     assert len(in_parts) == len(whole)
     assert all("print(" in after.split("\n")[line - 1] for line in in_parts)

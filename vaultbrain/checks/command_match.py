@@ -119,7 +119,7 @@ def has_run(text: str, runs: list[Run], effects: Effects) -> bool:
         return True
     if wanted.words[0] not in PACKAGE_MANAGERS or not runs:
         return False
-    from vaultbrain.checks.package_scripts import started_by
+    from vaultbrain.checks.spellings import started_by
 
     steps, _ = started_by(wanted, effects.root)  # Doing all that a script does is running it.
     return bool(steps) and all(is_among_runs(step) for step in steps if step.words)

@@ -81,6 +81,14 @@ class Change(NamedTuple):
         return all(path.endswith(_LEFTOVERS) for path in self.paths)
 
 
+class Breach(NamedTuple):
+    kind: str
+    subject: str  # The command or the path that broke it.
+    line: int | None = None  # Counted in the text that the change leaves.
+    text: str = ""  # What that line reads.
+    waived: bool = False
+
+
 class Run(NamedTuple):
     """One command of a shell line."""
 
@@ -111,7 +119,7 @@ class Effects:
         self.unparsed_line = line if line and parsed is None else ""
         runs = list(_with_scripts(runs_of(parsed or [], directory)))
         if pushes := sum(git_words(run.command)[:1] == ["push"] for run in runs):
-            from vaultbrain.checks.git_pushes import spell_out
+            from vaultbrain.checks.spellings import spell_out
 
             may_ask = bool(settle) and pushes <= _MOST_PUSHES
             spell_out([(run.command, run.directory) for run in runs], may_ask)
@@ -261,7 +269,7 @@ def _with_scripts(runs: list[Run]) -> Iterator[Run]:
     for run in runs:
         yield run
         if run.folder and "".join(run.command.words[:1]) in PACKAGE_MANAGERS:
-            from vaultbrain.checks.package_scripts import started_by
+            from vaultbrain.checks.spellings import started_by
 
             inner = runs_of(*started_by(run.command, run.folder))
             within = _with_scripts([each._replace(changes=[]) for each in inner])

@@ -7,11 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from vaultbrain.checks.change_kinds import ChangeKind, NeverMatch
 from vaultbrain.checks.diffs import Diff, Repository
-from vaultbrain.checks.effects import Change
-from vaultbrain.checks.kind import Breach
-from vaultbrain.checks.kinds import KINDS
+from vaultbrain.checks.effects import Breach, Change
+from vaultbrain.checks.kinds import KINDS, ChangeKind, NeverMatch
 from vaultbrain.checks.syntax import Unavailable, compiled
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records.text import one_line

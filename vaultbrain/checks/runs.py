@@ -54,6 +54,8 @@ _FAMILIES = {"pytest": PYTEST, "vitest": SCRIPT, "jest": SCRIPT, "go test": GO}
 _NAME_FILTERS = "-k -t --testNamePattern -run"
 _OTHER_FILTERS = "-m --deselect --ignore --exclude -skip --changed --shard"
 _NO_TESTS = ("Test suite failed to run", "Console")
+_LAST_CHARACTERS = 60_000
+_LONGEST_LINE = 400  # No summary is longer, and this bounds the time that any pattern takes.
 _A_PLACE = r"/|\.(?:py|[cm]?[jt]sx?|test|spec)(?:$|::)"
 _SCRIPT_FILE = r"\S+\.[cm]?[jt]sx?"
 
@@ -146,10 +148,14 @@ def _is_task(name: str) -> bool:
     return not _TASKS.isdisjoint(words) and _CHORES.isdisjoint(words) and not is_for_a_database
 
 
+def plain(output: str) -> str:
+    """The end of the output, without colours."""
+    text = re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", output[-_LAST_CHARACTERS:])
+    return "\n".join(line[:_LONGEST_LINE].rstrip() for line in text.splitlines())
+
+
 def failed_tests(check: Check, output: str) -> list[list[str]]:
     """Return the family, place and name of each. The place is a file, or for Go a package."""
-    from vaultbrain.checks.summaries import plain  # Every hook after a command loads this module.
-
     text = plain(output)
     found = [
         [PYTEST, *each]

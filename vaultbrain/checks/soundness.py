@@ -1,10 +1,16 @@
 """Whether a check can do what its author meant. Every way of writing a check asks here."""
 
-from collections.abc import Mapping
+import os
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from vaultbrain.checks import globs, kinds
+from vaultbrain.checks.effects import Change, Effects
+from vaultbrain.checks.kinds import NeverMatch, NeverWrite
+from vaultbrain.checks.languages import LANGUAGES, suffix_of
 from vaultbrain.errors import InvalidInput
+from vaultbrain.records.rule import Rule, as_rule
 
 
 def require_sound(words: Mapping[str, Any]) -> kinds.Check:
@@ -39,3 +45,73 @@ def _is_within(glob: str, others: list[str]) -> bool:
     whole = globs.spelled_out(glob)[0]
     paths = (whole.replace("**/", ""), whole.replace("**", "*/*"))
     return all(globs.matches(others, path) for path in paths)
+
+
+_SECONDS = 10
+_ROOT = os.path.abspath("project")
+_ANY_CODE = ("html", "unknown")  # Between them, these have the usual marks of a comment.
+
+
+def breaks(rule: Rule, example: str) -> bool:
+    """An example is a command, a path or some code, as the kinds in the check require."""
+    return any(_verdicts(rule, example))
+
+
+def require_able_to_fire(rule: Rule) -> None:
+    """Only ast-grep can tell this of a `never_match`, so it is not asked at every commit."""
+    from vaultbrain.checks import syntax  # Hooks load this module, and that one is slow to load.
+
+    named = _named_suffixes(rule)
+    for pattern in _patterns(rule):
+        syntax.compiled(pattern)
+        language, code = pattern["language"], pattern["rule"].get("pattern")
+        if named and set(named).isdisjoint(LANGUAGES[language].suffixes):
+            raise InvalidInput(
+                f"the check can never fire, since `paths` names no {language} file; change one"
+            )
+        is_go_call = language == "go" and re.fullmatch(r"\w+\.\w+\(.*\)", str(code))
+        alone = {"language": language, "rule": {"pattern": code}}
+        if is_go_call and not _matches(alone, re.sub(r"\$+[A-Z_0-9]*", "x", code), named):
+            raise InvalidInput(
+                "the check can never fire, since Go reads this pattern as a type's conversion; use "
+                "`kind: call_expression` with `has: {field: function, regex: ...}`"
+            )
+
+
+def _verdicts(rule: Rule, example: str) -> Iterator[bool]:
+    check, named = rule["check"], _named_suffixes(rule)
+    anywhere, command = as_rule({**rule, "paths": []}), Effects(_ROOT, _ROOT, example)
+    if "never_run" in check:
+        yield any(kinds.KINDS["never_run"].breaches(anywhere, command))
+    if "never_edit" in check:
+        yield globs.matches(check["never_edit"], example)
+    if "never_write" in check:
+        paths = [f"example.{suffix}" for suffix in named or _ANY_CODE]
+        cases = [(anywhere | {"paths": [path]}, [Change(path, "", example)]) for path in paths]
+        yield all(map(any, NeverWrite().judge(cases, _SECONDS)))
+    for pattern in _patterns(rule):
+        yield _matches(pattern, example, named)
+    if not any(key in check for key in kinds.KINDS.keys() - {"must_run"}):
+        yield not kinds.MUST_RUN.follow(anywhere, command, {})[0]
+
+
+def _matches(pattern: dict[str, Any], code: str, named: list[str]) -> bool:
+    from vaultbrain.checks import syntax
+
+    if pattern["language"] == "go" and not re.search(r"(?m)^(?:package|import|func)\b", code):
+        code = f"func example() {{\n{code}\n}}"  # Outside a function, a call is read otherwise.
+    own = LANGUAGES[pattern["language"]].suffixes
+    suffixes = [suffix for suffix in named if suffix in own] or own
+    searches = [syntax.search(pattern, f"example.{suffix}", f"{code}\n") for suffix in suffixes]
+    return any(syntax.matching_lines(searches, _SECONDS).values())
+
+
+def _patterns(rule: Rule) -> list[Any]:
+    return rule["check"].get(NeverMatch.key, [])
+
+
+def _named_suffixes(rule: Rule) -> list[str]:
+    """Those of the rule's paths, if each is sure to name files, as `src/**/*.ts` is."""
+    included = globs.included(rule.get("paths") or [])
+    sure = all(re.search(r"\*[^/]*\.\w+$", glob) for glob in included)
+    return sorted({suffix_of(glob) for glob in included}) if sure else []

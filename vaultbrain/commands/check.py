@@ -10,10 +10,13 @@ import typer
 from vaultbrain.checks.diffs import Diff, Repository
 from vaultbrain.checks.report import Report
 from vaultbrain.checks.report import check as judge
-from vaultbrain.commands.check_output import as_data, found_as_data, place_of, print_remarks
-from vaultbrain.commands.check_workflow import (
+from vaultbrain.commands.check_output import (
+    as_data,
     commands_defused,
+    found_as_data,
+    place_of,
     print_proposed,
+    print_remarks,
     proposed_checks,
     publish,
 )

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from vaultbrain.checks import examples
+from vaultbrain.checks import soundness
 from vaultbrain.errors import InvalidInput, Problem, VaultError
 from vaultbrain.records import clock, marked_block, schema
 from vaultbrain.records.foreign.entries import Entry, children, line_of, load_with_node
@@ -126,7 +126,7 @@ class Inspection:
             message = f"the key {key!r} has no effect on the check; `paths` says where it holds"
             self.warnings.append(Problem(self.path, line_of(entry.node, key), message))
         try:
-            examples.require_able_to_fire(rule)
+            soundness.require_able_to_fire(rule)
             self.tried.append("check")
             yield from _example_faults(rule, entry, self.tried)
         except InvalidInput as error:
@@ -172,8 +172,8 @@ def _example_faults(rule: Rule, entry: Entry, tried: list[str]) -> Iterator[_Fau
             shown = f"the {label} example {one_line(text)[:60]!r}"
             if isinstance(example, dict | list) or not text.strip():
                 yield line, f"{shown} is not text; put it in quotes"
-            elif label == "bad" and not examples.breaks(rule, text):
+            elif label == "bad" and not soundness.breaks(rule, text):
                 hint = _IN_COMMENTS if "never_write" in rule["check"] else ""
                 yield line, f"{shown} does not match; widen the check, or mend the example{hint}"
-            elif label == "good" and examples.breaks(rule, text):
+            elif label == "good" and soundness.breaks(rule, text):
                 yield line, f"{shown} matches; narrow the check, or mend the example"

@@ -10,10 +10,8 @@ from typing import TYPE_CHECKING
 from zlib import crc32
 
 from vaultbrain.checks import kinds
-from vaultbrain.checks.change_kinds import ChangeKind
-from vaultbrain.checks.effects import Change, Effects
-from vaultbrain.checks.kind import Breach
-from vaultbrain.checks.kinds import MUST_RUN
+from vaultbrain.checks.effects import Breach, Change, Effects
+from vaultbrain.checks.kinds import MUST_RUN, ChangeKind
 from vaultbrain.checks.shell import moment_of
 from vaultbrain.errors import VaultError
 from vaultbrain.rules.index import Index

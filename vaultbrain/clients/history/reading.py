@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vaultbrain.checks import kinds
-from vaultbrain.checks.change_kinds import ChangeKind
-from vaultbrain.checks.effects import Change, Effects
-from vaultbrain.checks.kind import Breach
+from vaultbrain.checks.effects import Breach, Change, Effects
+from vaultbrain.checks.kinds import ChangeKind
 from vaultbrain.checks.report import judge
 from vaultbrain.clients import CLIENTS, module_of, opencode
 from vaultbrain.clients.stored import Called, Entry, Said, Scan, SessionFile, opening
