@@ -9,8 +9,7 @@ from vaultbrain.exchange import project_file as project_edit
 from vaultbrain.exchange.project_faults import examine
 from vaultbrain.exchange.sources import read_path
 from vaultbrain.records import marked_block
-from vaultbrain.records.foreign.entries import Entry
-from vaultbrain.records.foreign.fields import to_record
+from vaultbrain.records.foreign import Entry, to_record
 
 LINES = [
     *("---", "--- ", "```", "```yaml", "~~~", "", "# Title", "## Action", "## 行动", "Use pnpm"),

@@ -22,7 +22,7 @@ from vaultbrain.commands.check_output import (
 )
 from vaultbrain.commands.common import JsonOption, VaultOption, print_json
 from vaultbrain.errors import VaultError
-from vaultbrain.records.foreign.fields import PROJECT_FILE
+from vaultbrain.records.foreign import PROJECT_FILE
 from vaultbrain.records.rule import Rule
 from vaultbrain.records.text import count, one_line
 from vaultbrain.rules import project_rules

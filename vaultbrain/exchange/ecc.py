@@ -14,17 +14,19 @@ from typing import Any
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.exchange.project_file import exported_fields, rule_checksum
-from vaultbrain.records import limits
-from vaultbrain.records.foreign import sections
-from vaultbrain.records.foreign.entries import (
+from vaultbrain.records import advice, limits
+from vaultbrain.records.foreign import (
     ADVICE_KEYS,
+    CHECKSUM,
     Entry,
+    as_text,
     entries_in,
     folded,
     holds_list,
     load_with_node,
+    to_record,
+    trimmed,
 )
-from vaultbrain.records.foreign.fields import CHECKSUM, as_text, to_record, trimmed
 from vaultbrain.records.rule import Rule
 from vaultbrain.records.yaml_text import dump_yaml, load_yaml
 
@@ -204,7 +206,7 @@ def _is_instinct(fields: dict[str, Any], body: str) -> bool:
     if keys & {"trigger", "rule"} or {"id", "confidence"} <= keys:
         return True
     hints = keys & {"id", "confidence", "domain", "triggers"}
-    return bool(hints) and bool(keys & {*ADVICE_KEYS} or sections.stated_advice(body))
+    return bool(hints) and bool(keys & {*ADVICE_KEYS} or advice.stated_advice(body))
 
 
 def _with_own_keys(entry: Entry) -> Entry:
@@ -241,7 +243,7 @@ def _block(rule: Rule, keep_id: bool) -> str:
 
 def _follows_from_body(fields: dict[str, Any], body: str) -> bool:
     others = {key: value for key, value in fields.items() if key != "rule"}
-    if any(folded(key) in ADVICE_KEYS for key in others) or not sections.stated_advice(body):
+    if any(folded(key) in ADVICE_KEYS for key in others) or not advice.stated_advice(body):
         return False
     return bool(to_record(Entry(others, body=body))["rule"] == fields["rule"])
 

@@ -15,9 +15,8 @@ from typing import NamedTuple
 from vaultbrain.checks import globs
 from vaultbrain.errors import InvalidInput, Problem, VaultError
 from vaultbrain.exchange import ecc, project_file
-from vaultbrain.records import marked_block
+from vaultbrain.records import foreign, marked_block
 from vaultbrain.records.digest import digest
-from vaultbrain.records.foreign import fields
 from vaultbrain.records.markdown_blocks import as_read
 from vaultbrain.records.rule import Rule, needed_trigger
 from vaultbrain.records.text import decode, encoded, newline_of, one_line
@@ -122,7 +121,7 @@ class Export:
         archived = [rule for rule in here if rule["archived"]]
         known = {rule["id"] for rule in all_rules(self.reader, archived=True)}
         elsewhere = known - {rule["id"] for rule in here}
-        path = out or self._inside(fields.PROJECT_FILE)
+        path = out or self._inside(foreign.PROJECT_FILE)
         with _existing(path) as (old, text):
             edited = project_file.with_rules(text, rules, archived, self.force, elsewhere)
         return [Output(path, old, encoded(edited.text, old), len(rules), edited.warnings)]

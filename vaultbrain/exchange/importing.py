@@ -11,7 +11,7 @@ from vaultbrain.exchange.found import Found, Place, Skipped, Taken
 from vaultbrain.exchange.sources import read_path
 from vaultbrain.records import events, layout
 from vaultbrain.records.events import Event
-from vaultbrain.records.foreign.fields import CHECKSUM
+from vaultbrain.records.foreign import CHECKSUM
 from vaultbrain.records.redaction import redact
 from vaultbrain.rules.fold import in_order
 from vaultbrain.rules.importing import import_rules

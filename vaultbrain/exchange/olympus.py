@@ -11,8 +11,7 @@ from vaultbrain.exchange.found import DispatchInstinct, Found, NotInstincts, Pla
 from vaultbrain.records import actions, events, instinct_file, layout, limits, spelling
 from vaultbrain.records.digest import digest
 from vaultbrain.records.document import Document
-from vaultbrain.records.foreign.entries import Entry, entries_in
-from vaultbrain.records.foreign.fields import with_line_feeds
+from vaultbrain.records.foreign import Entry, entries_in, with_line_feeds
 from vaultbrain.records.text import decode, load_json
 from vaultbrain.store import feed
 

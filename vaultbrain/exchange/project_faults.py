@@ -11,11 +11,14 @@ import yaml
 from vaultbrain.checks import soundness
 from vaultbrain.errors import InvalidInput, Problem, VaultError
 from vaultbrain.records import clock, marked_block, schema
-from vaultbrain.records.foreign.entries import Entry, children, line_of, load_with_node
-from vaultbrain.records.foreign.fields import (
+from vaultbrain.records.foreign import (
     PROJECT_FILE,
+    Entry,
     NotInUse,
     as_text,
+    children,
+    line_of,
+    load_with_node,
     read_limited,
     to_record,
     with_folded_keys,

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import yaml_text
-from vaultbrain.records.foreign.entries import Entry, load_with_node
-from vaultbrain.records.foreign.fields import (
+from vaultbrain.records.foreign import (
     CHECKSUM,
     SYNTAX_CHECK,
+    Entry,
     Record,
     checksum,
+    load_with_node,
     to_record,
     with_folded_keys,
 )

@@ -11,15 +11,18 @@ from vaultbrain.errors import InvalidInput
 from vaultbrain.exchange import ecc, olympus
 from vaultbrain.exchange.found import Found, NotInstincts, Place, Skipped, origin_of
 from vaultbrain.records import limits
-from vaultbrain.records.foreign.entries import Entry, entries_in, load_with_node, unread_lists
-from vaultbrain.records.foreign.fields import (
+from vaultbrain.records.foreign import (
     CHECKSUM,
+    Entry,
     NotInUse,
     as_names,
     as_text,
+    entries_in,
+    load_with_node,
     read_limited,
     to_record,
     unmet,
+    unread_lists,
     with_line_feeds,
 )
 from vaultbrain.records.text import decode, load_json

@@ -14,7 +14,7 @@ from vaultbrain.errors import InvalidInput
 from vaultbrain.records import clock
 from vaultbrain.records import rule as record
 from vaultbrain.records.digest import digest
-from vaultbrain.records.foreign.fields import rating
+from vaultbrain.records.foreign import rating
 from vaultbrain.records.policy import Policy
 from vaultbrain.records.rule import Rule, needed_trigger
 from vaultbrain.records.text import for_agents

@@ -14,12 +14,10 @@ from typing import Any, NamedTuple
 
 from vaultbrain.checks.soundness import require_sound
 from vaultbrain.errors import InvalidInput, Problem
-from vaultbrain.records import marked_block, spelling
+from vaultbrain.records import foreign, marked_block, spelling
 from vaultbrain.records import rule as record
 from vaultbrain.records.digest import digest
-from vaultbrain.records.foreign import entries, fields
-from vaultbrain.records.foreign.entries import Entry, line_of
-from vaultbrain.records.foreign.fields import PROJECT_FILE, SYNTAX_CHECK, with_folded_keys
+from vaultbrain.records.foreign import PROJECT_FILE, SYNTAX_CHECK, Entry, line_of, with_folded_keys
 from vaultbrain.records.redaction import redact
 from vaultbrain.records.rule import Rule
 from vaultbrain.records.text import decode, letters, one_line
@@ -102,18 +100,18 @@ def names_of(rule: Rule) -> list[str]:
 def rule_of(entry: Entry) -> Rule:
     """Raise `InvalidInput`, with the line, for an entry or a check that is not sound."""
     try:
-        given = fields.to_record(entry)
+        given = foreign.to_record(entry)
     except InvalidInput as error:
         error.line = entry.line
         raise
     rule = _as_rule(given, PROJECT_FILE, entry.line)
     written = with_folded_keys(entry.fields)
-    if letters(quote := one_line(fields.as_text(written.get("quote")))):
+    if letters(quote := one_line(foreign.as_text(written.get("quote")))):
         rule["quote"] = quote
-    is_unedited = fields.CHECKSUM in given and given[fields.CHECKSUM] == fields.checksum(given)
+    is_unedited = foreign.CHECKSUM in given and given[foreign.CHECKSUM] == foreign.checksum(given)
     # What an export wrote beside the rule's own keys came from another tool, and is no slip.
     for key in given.get("extra", ()) if is_unedited else ():
-        written.pop(entries.folded(key), None)
+        written.pop(foreign.folded(key), None)
     if has_check(written):
         rule |= _check_of(written, rule, entry)
     if is_unedited and SYNTAX_CHECK not in rule.get("check", ()):
@@ -145,12 +143,12 @@ def _in_folder(root: str, name: str) -> bytes | None:
     path = os.path.join(root, name)
     if name == PROJECT_FILE and os.path.lexists(path) and not os.path.isfile(path):
         raise InvalidInput("not a file, or a link that leads to none; put the rules there")
-    return fields.read_limited(path) if os.path.isfile(path) else None
+    return foreign.read_limited(path) if os.path.isfile(path) else None
 
 
 def _read_entries(text: str, found: ProjectRules) -> None:
-    data, node = entries.load_with_node(text)
-    listed, top = list(entries.entries_in(data, node)), with_folded_keys(data)
+    data, node = foreign.load_with_node(text)
+    listed, top = list(foreign.entries_in(data, node)), with_folded_keys(data)
     if data and not listed and (not top or any(top[key] for key in top.keys() - {"version"})):
         raise InvalidInput(NOT_A_PROJECT_FILE)
     if spelling.number(top.get("version", 1)) != 1:
@@ -165,10 +163,10 @@ def _read_entries(text: str, found: ProjectRules) -> None:
                 raise InvalidInput(message, line_of(entry.node, "id"))
         except InvalidInput as error:
             # `check-instincts` reports the other entries. No check depends on them.
-            if has_check(entry.fields) and not isinstance(error, fields.NotInUse):
+            if has_check(entry.fields) and not isinstance(error, foreign.NotInUse):
                 found.problems.append(Problem(PROJECT_FILE, error.line, str(error)))
             with suppress(InvalidInput):  # Agents are still told its sentence.
-                found.rules.append(_as_rule(fields.to_record(entry), PROJECT_FILE, entry.line))
+                found.rules.append(_as_rule(foreign.to_record(entry), PROJECT_FILE, entry.line))
         else:
             first_use.setdefault(rule["id"], entry.line)
             found.rules.append(rule)
@@ -220,12 +218,12 @@ def _slips(
             yield ["check", key], f"a check has no key {key!r}; {_cure(key)}"
         elif value in (None, []):
             yield ["check", key], f"{key} is empty; give it a text, in quotes if that starts with #"
-        elif _CURLY_QUOTES.search(fields.as_text(value)):
+        elif _CURLY_QUOTES.search(foreign.as_text(value)):
             yield ["check", key], f"{key} has curly quotes, which YAML keeps; use straight ones"
     if "check" in written and not check:
         yield ["check"], "write a check as in `check: {never_run: npm install}`"
     paths = written.get("paths")
-    if isinstance(paths, dict) or _CURLY_QUOTES.search(fields.as_text(paths)):
+    if isinstance(paths, dict) or _CURLY_QUOTES.search(foreign.as_text(paths)):
         yield ["paths"], 'write paths as a list with straight quotes, such as [src/, "!*.test.ts"]'
     if not isinstance(guard, bool):
         yield ["guard"], f"guard is {one_line(guard)[:40]!r}; write true or false"

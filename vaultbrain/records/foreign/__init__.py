@@ -1,1 +1,0 @@
-"""Reading rules from other tools' files."""
