@@ -8,7 +8,7 @@ from typing import Any
 
 from vaultbrain.curation import heartbeat
 from vaultbrain.errors import InvalidInput, Problem
-from vaultbrain.instincts import candidates, stages
+from vaultbrain.instincts import learning, stages
 from vaultbrain.records import clock, layout
 from vaultbrain.records.document import Document, Note
 from vaultbrain.records.instinct import ADOPTION, Instinct
@@ -116,9 +116,9 @@ def _with_values_quoted(original: bytes) -> bytes:
 
 def _open_balance(run: Run, instinct: Instinct) -> None:
     fields: dict[str, Any] = {"learned": {}} if instinct.learned else {}
-    if balance := candidates.opening(instinct.fields, clock.stamp(run.now)):
+    if balance := learning.opening(instinct.fields, clock.stamp(run.now)):
         run.decided(instinct)["opening"] = balance
-        fields["counted_until"] = candidates.covered_until(balance)
+        fields["counted_until"] = learning.covered_until(balance)
     elif instinct.fields["confidence"]:
         fields["adopted_confidence"] = instinct.fields["confidence"]
     phrases = dict.fromkeys(instinct.written, 2 * DECISIVE)

@@ -12,7 +12,7 @@ from vaultbrain.curation.validate import Edit
 from vaultbrain.errors import InvalidInput, Problem, VaultError
 from vaultbrain.instincts import audit as instincts
 from vaultbrain.instincts import files, stages
-from vaultbrain.instincts.extract import phrase_digest
+from vaultbrain.instincts.learning import phrase_digest
 from vaultbrain.records import actions, events, layout, policy_file, schema
 from vaultbrain.records.document import Document
 from vaultbrain.records.instinct import NUMBERS, Instinct

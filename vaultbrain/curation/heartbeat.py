@@ -13,8 +13,8 @@ from vaultbrain.curation.kinds import SUBJECTS
 from vaultbrain.curation.staleness import note_upkeep
 from vaultbrain.errors import VaultError
 from vaultbrain.experience.recording import file_events
-from vaultbrain.instincts import candidates, mining, stages
-from vaultbrain.instincts.extract import extract
+from vaultbrain.instincts import learning, mining, stages
+from vaultbrain.instincts.learning import extract
 from vaultbrain.instincts.stages import classify, link, prune, recalibrate, scope
 from vaultbrain.records import clock, layout, policy_file
 from vaultbrain.records.events import Event
@@ -238,7 +238,7 @@ def conclude(run: Run) -> int:
     if fingerprint != run.state.policy:
         manifest["settings"] = vars(run.policy)
     run.state.run, run.state.policy = run.state.run + 1, fingerprint
-    candidates.remember_words(run)
+    learning.remember_words(run)
     run.draft.write(layout.manifest_path(run.state.run), dump_json(manifest, depth=4))
     state.save(run.draft, run.state, clock.stamp(run.now), run.policy)
     overview.write(run)

@@ -7,8 +7,8 @@ from typing import Any
 
 from vaultbrain.errors import InvalidInput, Problem
 from vaultbrain.experience import recording as experience
-from vaultbrain.instincts import candidates, stages
-from vaultbrain.instincts.extract import set_phrases
+from vaultbrain.instincts import learning, stages
+from vaultbrain.instincts.learning import set_phrases
 from vaultbrain.records import actions, clock, events, layout, limits
 from vaultbrain.records.digest import digest
 from vaultbrain.records.document import Note
@@ -34,7 +34,7 @@ _LONGEST_TAG = 12
 
 
 def intake(run: Run) -> list[str | None]:
-    edits = candidates.hand_edits(run)
+    edits = learning.hand_edits(run)
     notes = collect_notes(run)
     noticed = edits + notes + note_events(run)
     own = [events.identified(event, clock.stamp(run.now), "curator") for event in noticed]
@@ -54,7 +54,7 @@ def intake(run: Run) -> list[str | None]:
         run.relearn.update(run.scores.metrics)
     if run.retracted or _amends_old_dispatch(run):
         run.state.scores = history.recount(run.draft.base, withdrawals)
-    candidates.restart_retargeted(run, edits)
+    learning.restart_retargeted(run, edits)
     run.scores.receive(placed, run.policy)
     return [did("take in", len(batch), "event"), did("forget", len(run.forgotten), "text")]
 
@@ -272,8 +272,8 @@ def _unlearn(run: Run, agent: str, task_words: frozenset[str]) -> Iterator[str]:
         for project, phrases in instinct.learned.items():
             set_phrases(run, instinct, project, {t: s for t, s in phrases.items() if not taught(t)})
         aliases = instinct.fields["aliases"]
-        gone = [t for t in aliases if candidates.is_mined_alias(run, instinct, t) and taught(t)]
+        gone = [t for t in aliases if learning.is_mined_alias(run, instinct, t) and taught(t)]
         run.instincts.update(instinct, {"aliases": [t for t in aliases if t not in gone]})
         trigger = instinct.fields.get("trigger")
-        if trigger and taught(trigger) and candidates.is_headline(run, instinct, trigger):
-            candidates.set_headline(run, instinct, None)
+        if trigger and taught(trigger) and learning.is_headline(run, instinct, trigger):
+            learning.set_headline(run, instinct, None)

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.instincts import candidates
+from vaultbrain.instincts import learning
 from vaultbrain.instincts.counts import PhraseTable
-from vaultbrain.instincts.extract import set_phrases
+from vaultbrain.instincts.learning import set_phrases
 from vaultbrain.records import actions, clock, events, layout
 from vaultbrain.records.digest import digest, slug
 from vaultbrain.records.document import Document
@@ -277,7 +277,7 @@ def _is_spent(run: Run, instinct: Instinct) -> bool:
     restored = instinct.fields.get("restored")
     last_wanted = max(tally.last_used, restored, key=clock.order)
     if not last_wanted:
-        return candidates.is_mined(run, instinct)  # All that it was made from is retracted.
+        return learning.is_mined(run, instinct)  # All that it was made from is retracted.
     if not tally.samples:
         return False  # With no outcomes it is advice, and nothing speaks against it.
     if clock.days_between(last_wanted, run.now) > policy.abandoned_days:
@@ -330,15 +330,15 @@ def complete_aliases(run: Run) -> list[str | None]:
     """Give an instinct its twins' wordings, and a short phrase if all it has is whole sentences."""
     completed = set()
     for twin, keeper in _mergeable(run):
-        if candidates.add_aliases(run, keeper, candidates.peoples_phrases(run, [twin])):
+        if learning.add_aliases(run, keeper, learning.peoples_phrases(run, [twin])):
             completed.add(keeper.path)
     for instinct in run.instincts.empirical():
         if instinct.archived or not instinct.written or any(map(_is_short, instinct.written)):
             continue
         learned = (item for own in instinct.learned.values() for item in own.items())
         short = sorted((-strength, text) for text, strength in learned if _is_short(text))
-        if short and candidates.add_aliases(run, instinct, [strongest := short[0][1]]):
-            candidates.note_mined_alias(run, instinct, strongest)
+        if short and learning.add_aliases(run, instinct, [strongest := short[0][1]]):
+            learning.note_mined_alias(run, instinct, strongest)
             completed.add(instinct.path)
     return [did("complete the aliases of", len(completed), "instinct")]
 
