@@ -7,7 +7,7 @@ from tests.support.desk import ClaudeSession, Desk
 from tests.support.vaults import GIT_CONFIG, START
 from vaultbrain import Vault
 from vaultbrain.commands.main import SET_BY_CLIENTS
-from vaultbrain.store import machine
+from vaultbrain.store.location import DEFAULT_ROUTE, default_vault_path, set_project_vault
 
 settings.register_profile(
     "seeded",
@@ -62,8 +62,8 @@ def bare_desk(tmp_path, monkeypatch):
 
 @pytest.fixture
 def desk(bare_desk):
-    Vault.init(machine.default_vault_path())
-    machine.set_project_vault(machine.DEFAULT, machine.default_vault_path())
+    Vault.init(default_vault_path())
+    set_project_vault(DEFAULT_ROUTE, default_vault_path())
     return bare_desk
 
 

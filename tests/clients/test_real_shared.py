@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.real_clients import KINDS, ClaudeCode, Codex, Copilot, Gemini, write
-from vaultbrain.store import machine
+from vaultbrain.store.location import config_dir, default_vault_path
 
 pytestmark = pytest.mark.clients
 
@@ -44,7 +44,7 @@ def clone(desk, kind, *, installed=True):
     desk.run("connect", client.name, "--shared")
     desk.git("add", "-A")
     desk.git("commit", "-m", "Start")
-    shutil.rmtree(machine.config_dir())
+    shutil.rmtree(config_dir())
     if kind is Codex:  # It skips an untrusted project's hooks, and its sandbox shuts out .git.
         trust = f'[projects."{desk.project}"]\ntrust_level = "trusted"\n'
         git = f"[sandbox_workspace_write]\nwritable_roots = {[client.absolute('.git')]}\n"
@@ -82,7 +82,7 @@ def test_a_clone_is_given_its_rules_and_guarded(desk, kind):
     assert "made.js:1: debugger" in sent
     assert desk.git("log", "--format=%s").split() == ["tested", "Start"]
     assert not (desk.project / "stray").exists()
-    assert not Path(machine.default_vault_path()).exists()
+    assert not Path(default_vault_path()).exists()
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.teams import assert_audit_passes
 from tests.support.vaults import START, cli, cli_json, git, set_policy, teach
-from vaultbrain.store import machine
+from vaultbrain.store.location import DEFAULT_ROUTE, set_project_vault, vault_of
 
 
 def add(vault, text, *options, project="shop"):
@@ -35,7 +35,7 @@ def reviewing(team):
 
 
 def test_solo_rules_are_offered_and_carried_without_leaking(team, vault):
-    machine.set_project_vault(machine.DEFAULT, vault.path)
+    set_project_vault(DEFAULT_ROUTE, vault.path)
     shared = add(vault, "Use pnpm, not npm", "--tag", "js")
     add(vault, "Keep answers short", "--personal")
     add(vault, "Sign off as Zebra Ltd", "--everywhere", project="private")
@@ -55,10 +55,10 @@ def test_solo_rules_are_offered_and_carried_without_leaking(team, vault):
 
 
 def test_init_team_routes_its_projects_and_carries(vault, tmp_path):
-    machine.set_project_vault("shop", vault.path)
+    set_project_vault("shop", vault.path)
     name = add(vault, "Use pnpm, not npm")
     made = cli_json("init", tmp_path / "team", "--team", "--project", "shop", "--carry")
-    assert (made["carried"], machine.vault_of("shop")) == ([name], made["path"])
+    assert (made["carried"], vault_of("shop")) == ([name], made["path"])
 
 
 def test_join_names_the_waiting_rules_that_were_written_on_another_clone(team):

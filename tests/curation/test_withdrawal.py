@@ -20,8 +20,8 @@ from tests.support.vaults import (
     teach,
     write,
 )
-from vaultbrain.store import private, set_aside
-from vaultbrain.store.location import Location
+from vaultbrain.store import spool
+from vaultbrain.store.location import Location, personal_file
 
 LEAK = "rotate zanzibarkey for the payments cluster"
 
@@ -123,11 +123,11 @@ def test_a_personal_rule_is_forgotten_by_text_or_id(vault, by_text):
     assert len(cli_json("rules", "list", vault=vault)) == 2
     assert f"Erased the rule {leaked}" in cli("forget", *which, vault=vault).stdout
     assert [rule["id"] for rule in cli_json("rules", "list", vault=vault)] == [kept]
-    with open(private.personal_file(Location(vault.path)), "rb") as kept_rules:
+    with open(personal_file(Location(vault.path)), "rb") as kept_rules:
         assert b"Zanzibarkey" not in kept_rules.read()
 
 
-@pytest.mark.parametrize("kept_in", [set_aside.folder, Location.cache])
+@pytest.mark.parametrize("kept_in", [spool.set_aside_folder, Location.cache])
 def test_forget_names_a_folder_that_it_cannot_search(vault, monkeypatch, kept_in):
     vault.capture(dispatch(task_signature=LEAK))
     folder, scandir = Path(kept_in(Location(vault.path)), "locked"), os.scandir
@@ -161,7 +161,7 @@ def test_catching_up_erases_a_rule_forgotten_elsewhere_or_names_what_stays(
     cli_json("forget", name, vault=team.curator)
     team.curate()
     gone, stuck = (
-        Path(set_aside.keep_file(Location(other.path), file, f"{name} {file}".encode()))
+        Path(spool.set_aside_file(Location(other.path), file, f"{name} {file}".encode()))
         for file in ("gone.md", "stuck.md")
     )
     remove = os.remove

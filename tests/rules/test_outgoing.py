@@ -15,8 +15,8 @@ from tests.support.rules import refusal
 from tests.support.teams import Team, assert_audit_passes
 from tests.support.vaults import cli_json, git
 from vaultbrain.rules import writing
-from vaultbrain.store import private
-from vaultbrain.store.location import Location
+from vaultbrain.store import feed
+from vaultbrain.store.location import Location, personal_file
 
 
 class Member:
@@ -152,7 +152,7 @@ def test_what_an_earlier_release_spooled_waits_until_it_is_kept_or_restored(memb
     member.team.curate(member.vault)
     assert member.on_remote() == {"alpha", "beta"}
     assert {rule["id"] for rule in member.run("rules", "list")} == {held, undone}
-    assert private.withheld(Location(member.vault.path)) == []
+    assert feed.withheld(Location(member.vault.path)) == []
 
 
 @pytest.mark.parametrize(("making", "cure"), [("held", "--keep"), ("prompt", "restore")])
@@ -210,7 +210,7 @@ def test_a_solo_vault_commits_no_held_rule_and_forgets_one_with_no_tombstone(des
 def test_personal_rules_outlive_the_clone_and_the_email_address(vault, tmp_path, email):
     cli_json("rules", "add", "Answer briefly", "--project", "shop", "--personal", vault=vault)
     in_the_clone = vault.path / ".git/vaultbrain/personal-rules.jsonl"
-    Path(private.personal_file(Location(vault.path))).rename(in_the_clone)
+    Path(personal_file(Location(vault.path))).rename(in_the_clone)
     before = cli_json("rules", "list", vault=vault)
     assert ([rule["rule"] for rule in before], in_the_clone.exists()) == (["Answer briefly"], False)
     git(tmp_path, "clone", "-c", f"user.email={email}", str(vault.path), "again")

@@ -11,14 +11,14 @@ from tests.support.vaults import cli, cli_json, git, ledger_events, set_policy
 from vaultbrain import Vault
 from vaultbrain.records import actions
 from vaultbrain.rules.usage import Usage
-from vaultbrain.store import usage_notes
+from vaultbrain.store import local_state, spool
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 
 
 def note(vault, count, name, times=1, session="one", project="shop"):
     for _ in range(times):
-        usage_notes.note(Location(vault.path), project, session, count, [name])
+        local_state.note_usage(Location(vault.path), project, session, count, [name])
 
 
 def usage(vault, text=PNPM):
@@ -75,7 +75,7 @@ def test_the_first_heartbeat_counts_what_a_format_1_curator_only_filed(tmp_path)
     name = add(vault)["id"]
     note(vault, "broken", name, 2)
     with Reader(vault.path) as reader:
-        usage_notes.close(reader.location, reader.policy)
+        spool._close_usage(reader.location, reader.policy)
     released_json("heartbeat", vault=vault.path)
     note(vault, "broken", name)
     curate(vault)

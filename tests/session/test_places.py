@@ -13,8 +13,9 @@ from tests.support.quick_session import QuickSession
 from tests.support.teams import Team
 from tests.support.vaults import cli, cli_json, git
 from vaultbrain import Vault
-from vaultbrain.store import known_projects, local_state, machine
+from vaultbrain.store import local_state, projects
 from vaultbrain.store.checkouts import local_name
+from vaultbrain.store.location import set_project_vault
 from vaultbrain.store.projects import identify
 
 PNPM = "Use pnpm, not npm"
@@ -72,7 +73,7 @@ def test_rules_follow_a_move_a_first_remote_and_a_fork(desk, tmp_path):
 
 def test_a_remote_that_points_elsewhere_is_asked_about(desk, tmp_path):
     with Vault.init(tmp_path / "own") as own:
-        machine.set_project_vault(PROJECT, own.path)
+        set_project_vault(PROJECT, own.path)
     teach(desk.project)
     cli_json("heartbeat", cwd=desk.project)
     desk.git("remote", "set-url", "origin", "git@github.com:other/store.git")
@@ -98,7 +99,7 @@ def test_a_new_project_in_an_old_place_inherits_nothing(desk, tmp_path):
 
 def test_a_hook_does_not_wait_for_a_large_vault_to_name_the_project(desk, monkeypatch):
     teach(desk.project, "--project", local := local_name(str(desk.project)))
-    monkeypatch.setattr(known_projects, "_SMALL_BYTES", 0)
+    monkeypatch.setattr(projects, "_SMALL_BYTES", 0)
     assert identify(desk.project, afresh=True, hurried=True).name == PROJECT
     assert identify(desk.project, afresh=True).name == local
     assert identify(desk.project, afresh=True, hurried=True).name == local

@@ -21,8 +21,8 @@ from tests.support.vaults import (
 )
 from vaultbrain import Vault
 from vaultbrain.curation.sync import Remote
-from vaultbrain.store import local_state, machine, set_aside
-from vaultbrain.store.location import Location
+from vaultbrain.store import local_state, spool
+from vaultbrain.store.location import Location, state_dir
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-ins are shell scripts")
 
@@ -129,15 +129,15 @@ def test_set_aside_input_can_be_mended(vault, mend, taken):
     write(vault, "06_Activity_Feed/live.jsonl", json.dumps(dispatch(outcome="succes")) + "\n")
     vault.heartbeat()
     location = Location(vault.path)
-    (file,) = Path(set_aside.folder(location)).iterdir()
+    (file,) = Path(spool.set_aside_folder(location)).iterdir()
     file.write_text(mend(file.read_text()), encoding="utf-8")
     assert "1 line set aside" in cli("doctor", vault=vault).stdout
     assert vault.heartbeat().events == taken
-    assert (len(set_aside.entries(location)), set_aside.mended(location)) == (1 - taken, [])
+    assert (len(spool.set_aside_entries(location)), spool._mended(location)) == (1 - taken, [])
 
 
 def test_forget_reaches_whatever_hooks_keep(vault, home):
-    state, secret = Path(machine.state_dir()), 'Zébra "7731"'
+    state, secret = Path(state_dir()), 'Zébra "7731"'
     name = cli_json("rules", "add", "Use pnpm, not npm", "--project", "shop", vault=vault)["id"]
     notes = local_state.Notes("any topic")
     notes.add({"task": f"log in with {secret.upper()}"}, {"kept": 1}, {"rule": name, "quote": "?"})
@@ -169,7 +169,7 @@ def test_forget_names_a_file_that_it_cannot_delete(vault, monkeypatch):
             raise PermissionError(13, "Permission denied")
         remove(path)
 
-    file = set_aside.keep_file(Location(vault.path), "note.md", b"zebra7731")
+    file = spool.set_aside_file(Location(vault.path), "note.md", b"zebra7731")
     monkeypatch.setattr(os, "remove", refuse)
     done = cli("forget", "--text", "zebra7731", "--json", vault=vault)
     told = json.loads(done.stdout)

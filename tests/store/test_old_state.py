@@ -13,7 +13,7 @@ from tests.support.vaults import cli, cli_json, ledger_events
 from vaultbrain import Vault
 from vaultbrain.clients.hook import respond
 from vaultbrain.experience import leads
-from vaultbrain.store import machine
+from vaultbrain.store.location import state_dir
 
 CALL = {
     "tool_name": "Agent",
@@ -51,7 +51,7 @@ def test_a_dispatch_begun_before_the_upgrade_is_recorded_after_it(old, release):
     respond("claude-code", payload("SessionEnd").encode())
     cli_json("heartbeat", vault=old)
     assert "mend the cart" in [e.get("task_signature") for e in ledger_events(Vault.open(old))]
-    assert os.listdir(machine.state_dir()) == ["state.sqlite"]
+    assert os.listdir(state_dir()) == ["state.sqlite"]
     assert cli("audit", vault=old).returncode == 0
 
 

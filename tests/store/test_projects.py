@@ -5,7 +5,7 @@ import pytest
 from tests.support.vaults import git
 from vaultbrain.errors import VaultError
 from vaultbrain.records.spelling import normalise_project
-from vaultbrain.store import machine
+from vaultbrain.store.location import DEFAULT_ROUTE, set_project_vault
 from vaultbrain.store.projects import connected_vault, identify
 
 SHOP = "github.com/acme/shop"
@@ -97,14 +97,14 @@ def test_a_project_goes_to_its_own_vault_before_the_default(tmp_path, monkeypatc
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     shop = repository(tmp_path / "shop", "git@github.com:acme/shop.git")
     assert connected_vault(shop) is None
-    machine.set_project_vault(machine.DEFAULT, tmp_path / "solo")
-    machine.set_project_vault("https://github.com/acme/shop", tmp_path / "téam = 1")
+    set_project_vault(DEFAULT_ROUTE, tmp_path / "solo")
+    set_project_vault("https://github.com/acme/shop", tmp_path / "téam = 1")
     assert connected_vault(shop) == str(tmp_path / "téam = 1")
     assert connected_vault(tmp_path) == str(tmp_path / "solo")
-    machine.set_project_vault(SHOP, None)
+    set_project_vault(SHOP, None)
     assert connected_vault(shop) == str(tmp_path / "solo")
     with pytest.raises(VaultError, match="line break"):
-        machine.set_project_vault("a\n*", tmp_path)
+        set_project_vault("a\n*", tmp_path)
 
 
 def test_settings_hold_in_a_repository_that_another_user_owns(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.support import vaults
 from vaultbrain import Vault
 from vaultbrain.clients.settings import shell_line
-from vaultbrain.store import machine
+from vaultbrain.store.location import config_dir, default_vault_path, state_dir
 from vaultbrain.store.projects import connected_vault
 
 PROJECT = "github.com/acme/shop"
@@ -78,9 +78,7 @@ class Desk:
 
     def files(self):
         """Everything that the user has, apart from what vaultbrain keeps for itself."""
-        own = [
-            *map(Path, (machine.config_dir(), machine.state_dir(), machine.default_vault_path()))
-        ]
+        own = [*map(Path, (config_dir(), state_dir(), default_vault_path()))]
         found = {}
         for path in (*self.home.rglob("*"), *self.project.rglob("*")):
             if not any(path.is_relative_to(top) or top.is_relative_to(path) for top in own):

@@ -3,7 +3,7 @@
 import json
 
 from tests.support.vaults import cli, cli_json, commit, dispatch, teach
-from vaultbrain.store import usage_notes
+from vaultbrain.store import local_state
 from vaultbrain.store.location import Location
 
 MARKUP = "</script><img src=x onerror=alert(1)> <!-- {{ 7*7 }} | `a` [b](c) @d"
@@ -69,7 +69,7 @@ CONVENTIONS = {
 def use(vault, name, count, times=1, project="shop"):
     """What hooks note when a rule is given, broken and so on."""
     for _ in range(times):
-        usage_notes.note(Location(vault.path), project, "session", count, [name])
+        local_state.note_usage(Location(vault.path), project, "session", count, [name])
 
 
 def make_rules_only(vault):

@@ -9,7 +9,7 @@ from zlib import crc32
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.session import CLAUDE_CODE, CODEX, COPILOT, GEMINI, OPENCODE
-from vaultbrain.store.machine import config_dir
+from vaultbrain.store.location import config_dir
 
 if TYPE_CHECKING:
     from pathlib import Path

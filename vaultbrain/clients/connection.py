@@ -22,10 +22,19 @@ from vaultbrain.records import clock
 from vaultbrain.records.redaction import redact
 from vaultbrain.records.text import decode, dump_json, load_json
 from vaultbrain.session import status
-from vaultbrain.store import local_state, machine
+from vaultbrain.store import local_state
 from vaultbrain.store.checkouts import holds_home
 from vaultbrain.store.files import listing, read_if_present, write_atomically
-from vaultbrain.store.location import OFF, find_repository, open_location
+from vaultbrain.store.location import (
+    DEFAULT_ROUTE,
+    OFF,
+    default_vault_path,
+    find_repository,
+    open_location,
+    read_routes,
+    set_project_vault,
+    vault_of,
+)
 from vaultbrain.store.projects import Project, identify
 from vaultbrain.vault import Vault
 
@@ -242,18 +251,18 @@ class Route:
         """Make the vault if it is new, and send the project's hooks to it."""
         if self.is_new:
             Vault.init(self.vault).close()
-        if machine.vault_of(self.project) != self.vault:
-            machine.set_project_vault(self.project, self.vault)
+        if vault_of(self.project) != self.vault:
+            set_project_vault(self.project, self.vault)
 
 
 def route_for(project: Project | None, named: str | None) -> Route:
     """The named vault, else the project's or its team's, else the default, else a new solo one."""
-    name = project.name if project else machine.DEFAULT
+    name = project.name if project else DEFAULT_ROUTE
     if named := named or os.environ.get("VAULTBRAIN_VAULT"):
         return _route_to(name, os.path.abspath(os.path.expanduser(named)))
-    routed = machine.routes().get(name) or team_vault_for(name) or machine.vault_of(name)
+    routed = read_routes().get(name) or team_vault_for(name) or vault_of(name)
     if routed is None:
-        return _route_to(machine.DEFAULT, machine.default_vault_path())
+        return _route_to(DEFAULT_ROUTE, default_vault_path())
     try:
         return Route(name, open_location(routed).root, is_new=False)
     except VaultError as error:  # It may be on a disk that is not mounted: never start afresh.

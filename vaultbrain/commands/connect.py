@@ -16,10 +16,15 @@ from vaultbrain.errors import VaultError
 from vaultbrain.records import actions
 from vaultbrain.records.text import one_line
 from vaultbrain.session import NOTE_TOOL
-from vaultbrain.store import machine
-from vaultbrain.store.known_projects import KnownProjects
-from vaultbrain.store.location import run_git
-from vaultbrain.store.projects import Project, doubt_line, doubts, identify, join_command
+from vaultbrain.store.location import run_git, vault_of
+from vaultbrain.store.projects import (
+    KnownProjects,
+    Project,
+    doubt_line,
+    doubts,
+    identify,
+    join_command,
+)
 from vaultbrain.store.reader import Reader
 
 Client = StrEnum("Client", list(CLIENTS))  # type: ignore[misc]
@@ -231,7 +236,7 @@ def show_project(vault: VaultOption = None, as_json: JsonOption = False) -> None
     facts = {
         "name": project.name,
         "root": project.root,
-        "vault": reader.location.root if reader else machine.vault_of(project.name),
+        "vault": reader.location.root if reader else vault_of(project.name),
         "stacks": project.stacks,
         "captures": project.captures,
     }

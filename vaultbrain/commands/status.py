@@ -19,9 +19,9 @@ from vaultbrain.records.text import count, one_line
 from vaultbrain.rules import project_rules, reading, usage, visibility
 from vaultbrain.rules.instructions import places
 from vaultbrain.rules.usage import Counts, in_words
-from vaultbrain.store import machine, projects
+from vaultbrain.store import projects
 from vaultbrain.store.checkouts import FOLDER
-from vaultbrain.store.location import open_location
+from vaultbrain.store.location import open_location, read_routes, vault_of
 from vaultbrain.store.projects import Project, find_vault, identify
 from vaultbrain.store.reader import Reader
 
@@ -63,7 +63,7 @@ def _find_out(is_named: bool) -> Status:
     try:
         root = find_vault()
     except VaultError:
-        machine.routes()  # Raises if that was the trouble.
+        read_routes()  # Raises if that was the trouble.
         label = "Connect your agent client. That makes a vault, where its rules are kept"
         note = "If your team has a vault already, run `vaultbrain join URL` first."
         status = Status(here.name, Action(label, "vaultbrain connect"), notes=[note])
@@ -140,7 +140,7 @@ def _setup(reader: Reader, here: Project, status: Status, run: Commands) -> Acti
     """Note the connected clients, and return the step that would make them work, if any."""
     clients = [client for client in client_checks(here.directory) if client.connected]
     status.clients = [client.client for client in clients]
-    routed = machine.vault_of(here.name)
+    routed = vault_of(here.name)
     is_routed = routed and os.path.realpath(routed) == os.path.realpath(run.root)
     if not clients or not (is_routed or run.is_implied):
         return Action("Connect your agent client to this vault", run.vaultbrain("connect"))

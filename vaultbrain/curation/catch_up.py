@@ -21,7 +21,7 @@ from vaultbrain.records.instinct import NUMBERS
 from vaultbrain.records.rule import FORGOTTEN
 from vaultbrain.rules import files as rule_files
 from vaultbrain.rules.fold import in_order
-from vaultbrain.store import commits, files, ledger, merging, set_aside, work_tree
+from vaultbrain.store import commits, files, ledger, merging, spool, work_tree
 from vaultbrain.store.location import CONFLICT, Location
 from vaultbrain.store.merging import Clash, Side, aligned, same
 from vaultbrain.store.repo import Change, Repo
@@ -326,7 +326,7 @@ class CatchUp:
             except NoSuchRule:
                 assert edit.after
                 path, data = edit.after.path, self._repo.blob(edit.after.blob)
-                kept = set_aside.keep_file(location, path, data)
+                kept = spool.set_aside_file(location, path, data)
                 self.set_aside.append(
                     f"your edit of {path}, a rule that the remote lacks: see {kept}"
                 )

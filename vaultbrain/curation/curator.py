@@ -17,7 +17,7 @@ from vaultbrain.records.events import Event
 from vaultbrain.records.policy import Policy
 from vaultbrain.review import stages as reviews
 from vaultbrain.rules.outgoing import shareable
-from vaultbrain.store import commits, feed, landing, ledger, policies
+from vaultbrain.store import commits, feed, landing, ledger, vetting
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import GitFailure, GitStalled, Repo
@@ -60,7 +60,7 @@ def curate_and_push(location: Location, options: Options) -> Report:
         for attempt in range(_ATTEMPTS):
             start = _catch_up(repo, upstream, options, total, may_wait)
             tree, feeds = Tree(repo, start), remote.feeds()
-            policy = policies.load(tree)
+            policy = vetting.load_policy(tree)
             sealer = Sealer(location, policy, options.now, options.dry_run)
             if policy.mode == "team":
                 own, held = events_to_send(sealer, tree, [])
@@ -83,7 +83,7 @@ def curate_and_push(location: Location, options: Options) -> Report:
             total.warnings += land(repo, start, tip, options.now, held)
             commits.unpin(repo)
             tree = Tree(repo, tip)
-            policy = policies.load(tree)  # The run may have upgraded it.
+            policy = vetting.load_policy(tree)  # The run may have upgraded it.
             for step in reviews.publish_all(tree, policy, options.now, SUBJECTS):
                 (total.warnings if step.warning else total.published).append(step.subject)
             return total

@@ -13,10 +13,10 @@ from vaultbrain.store import (
     files,
     history,
     landing,
-    policies,
     projects,
-    set_aside,
+    spool,
     state,
+    vetting,
     work_tree,
 )
 from vaultbrain.store.location import CONFLICT, open_location
@@ -53,7 +53,7 @@ def _repository(reader: Reader, tree: Tree) -> Iterator[Check]:
         raise VaultError(
             "no commit with a policy can be read; see `git fsck`, or clone the vault again"
         )
-    policies.load(tree)
+    vetting.load_policy(tree)
     repo.branch()
     if work_tree.edited_paths(repo, layout.POLICY):
         yield Check("policy", WARN, f"{layout.POLICY} has edits that count only once committed")
@@ -85,10 +85,10 @@ def _input(reader: Reader, here: Project) -> Iterator[Check]:
         root = context.checkout_of(reader, here.name)
         if waiting := context.waiting_notice(reader, here.name, here.stacks, root):
             yield Check("rules", OK, waiting)
-    if refused := set_aside.entries(location):
+    if refused := spool.set_aside_entries(location):
         cure = (
-            f"in {set_aside.folder(location)}, delete a file, or mend its `line` and the next "
-            "heartbeat or sync takes it in"
+            f"in {spool.set_aside_folder(location)}, delete a file, or mend its `line` and the "
+            "next heartbeat or sync takes it in"
         )
         yield Check("input", WARN, f"{count(len(refused), 'line')} set aside; {cure}")
     for entry in refused[-_SHOWN:]:

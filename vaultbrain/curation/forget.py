@@ -27,9 +27,9 @@ from vaultbrain.records.words import plain_words
 from vaultbrain.rules import files as rule_files
 from vaultbrain.rules import reading as rules
 from vaultbrain.rules import visibility
-from vaultbrain.store import files, landing, ledger, local_state, machine, set_aside, spool, state
+from vaultbrain.store import files, landing, ledger, local_state, spool, state
 from vaultbrain.store.local_state import Row
-from vaultbrain.store.location import Location
+from vaultbrain.store.location import Location, state_dir
 from vaultbrain.store.reader import Reader, capture_events
 from vaultbrain.store.repo import Repo
 from vaultbrain.store.run import Run
@@ -84,7 +84,7 @@ def find_traces(location: Location, texts: Collection[str], lead: str | None = N
         found.failures.append(str(error))
     # Input that was set aside, and whatever an earlier release has left beside the state.
     database = (local_state.path(), f"{local_state.path()}-journal")
-    for folder in (machine.state_dir(), set_aside.folder(location)):
+    for folder in (state_dir(), spool.set_aside_folder(location)):
         for file in _files_under(folder, found.failures):
             try:
                 if file not in map(Path, database) and _file_quotes_any(file, wanted):

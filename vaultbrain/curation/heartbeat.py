@@ -27,7 +27,7 @@ from vaultbrain.rules import findings, sheet, usage
 from vaultbrain.rules import stages as rules
 from vaultbrain.rules.outgoing import shareable
 from vaultbrain.rules.sheet import move_to_sheets
-from vaultbrain.store import commits, history, landing, policies, state
+from vaultbrain.store import commits, history, landing, state, vetting
 from vaultbrain.store.location import Ahead, Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo
@@ -217,7 +217,7 @@ def land(repo: Repo, head: str, tip: str, now: datetime, held: Sequence[Event] =
 
 
 def begin(draft: Draft, reader: Reader, *, force: bool = False) -> Run:
-    policy = policies.load(draft)
+    policy = vetting.load_policy(draft)
     before = state.load(draft)
     if last := draft.read(layout.manifest_path(before.run)):
         history.check_replayable(json.loads(last))

@@ -21,18 +21,24 @@ from vaultbrain.records.spelling import normalise_project
 from vaultbrain.records.text import count, one_line
 from vaultbrain.records.withdrawals import comparable
 from vaultbrain.rules import reading, visibility, writing
-from vaultbrain.store import checkouts, files, landing, machine
+from vaultbrain.store import checkouts, files, landing
 from vaultbrain.store.checkouts import FOLDER, GitConfig
-from vaultbrain.store.known_projects import KnownProjects
-from vaultbrain.store.location import Location
-from vaultbrain.store.projects import Project, connected_vault
+from vaultbrain.store.location import (
+    DEFAULT_ROUTE,
+    Location,
+    config_dir,
+    default_vault_path,
+    read_routes,
+    set_project_vault,
+)
+from vaultbrain.store.projects import KnownProjects, Project, connected_vault
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo
 from vaultbrain.store.tree import Tree
 
 
 def default_path(url: str) -> str:
-    beside = os.path.dirname(machine.default_vault_path())
+    beside = os.path.dirname(default_vault_path())
     return os.path.join(beside, slug(normalise_project(url)))
 
 
@@ -90,13 +96,13 @@ def lead_to(vault: str) -> list[str]:
     with Reader(vault) as reader:
         projects, teams = listed(reader.policy), _teams()
     if reader.policy.mode == "team":
-        before = {name: at for name, at in machine.routes().items() if at not in (vault, *teams)}
+        before = {name: at for name, at in read_routes().items() if at not in (vault, *teams)}
         teams[vault] = teams.get(vault, {}) | before
         files.write_atomically(_teams_file(), json.dumps(teams, indent=2).encode())
     for project in projects:
-        machine.set_project_vault(project, vault)
+        set_project_vault(project, vault)
     if not connected_vault(os.getcwd()):
-        machine.set_project_vault(machine.DEFAULT, vault)
+        set_project_vault(DEFAULT_ROUTE, vault)
     return projects
 
 
@@ -124,7 +130,7 @@ def _teams() -> dict[str, dict[str, str]]:
 
 
 def _teams_file() -> str:
-    return os.path.join(machine.config_dir(), "teams.json")
+    return os.path.join(config_dir(), "teams.json")
 
 
 class SoloRule(NamedTuple):
@@ -210,8 +216,8 @@ def _starting_source(rule: Rule) -> dict[str, object]:
 def _given_before(vault: str, name: str, project: str) -> Iterator[SoloRule]:
     """The rules that the project would be given if no team had been joined."""
     teams = _teams()
-    routes = machine.routes() | teams.get(vault, {})
-    places = (routes.get(each) for each in (name, machine.DEFAULT))
+    routes = read_routes() | teams.get(vault, {})
+    places = (routes.get(each) for each in (name, DEFAULT_ROUTE))
     if earlier := next((place for place in places if place and place not in (vault, *teams)), None):
         with suppress(VaultError), Reader(earlier) as solo:  # It may have been deleted.
             for rule in visibility.given_rules(solo, name) if solo.policy.mode == "solo" else ():
@@ -244,7 +250,7 @@ def join_names(project: Project, given: str, vault: str | None = None) -> str:
             return _pin_this_clone(project, name, other, held)
         _add_alias(reader, name, reader.policy.project(other))
         if own is not reader:
-            machine.set_project_vault(name, reader.location.root)
+            set_project_vault(name, reader.location.root)
     return f"{name} is now another name for {other}, and has its rules."
 
 

@@ -29,7 +29,7 @@ from vaultbrain.review.proposals import Case, Proposal
 from vaultbrain.review.sheet import Batch, Sheet, open_batches
 from vaultbrain.review.subjects import Context
 from vaultbrain.rules import reading
-from vaultbrain.store import commits, landing, policies
+from vaultbrain.store import commits, landing, vetting
 from vaultbrain.store.location import Location
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader, capture_events
@@ -249,7 +249,7 @@ class ReviewRequests:
             self._request("open", located[0])
 
     def _context_at(self, draft: Draft) -> Context:
-        return Context(draft, policies.load(draft), self.now, SUBJECTS)
+        return Context(draft, vetting.load_policy(draft), self.now, SUBJECTS)
 
     def _request(self, request: str, name: str, reason: str = "", **details: str | None) -> None:
         # `after` tells a request from the same one made earlier by a clock that stands still.

@@ -18,7 +18,7 @@ from vaultbrain.records.rule import Rule
 from vaultbrain.records.text import count
 from vaultbrain.rules import reading, rulebook, visibility
 from vaultbrain.rules.outgoing import shareable
-from vaultbrain.store import commits, feed, files, landing, ledger, policies, state, work_tree
+from vaultbrain.store import commits, feed, files, landing, ledger, state, vetting, work_tree
 from vaultbrain.store.feed import contributor
 from vaultbrain.store.location import Location
 from vaultbrain.store.merging import Side
@@ -165,7 +165,7 @@ def _shared_policy(remote: Remote, shared: Tree) -> Policy:
             "push it there first"
         )
     try:
-        return policies.load(shared)
+        return vetting.load_policy(shared)
     except VaultError as error:  # It is broken, or of a later format.
         note_conflict(remote.repo.location, error)
         raise

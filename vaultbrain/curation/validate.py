@@ -25,13 +25,13 @@ from vaultbrain.review.subjects import Context
 from vaultbrain.rules import audit as rules
 from vaultbrain.rules import files as rule_files
 from vaultbrain.rules import visibility
-from vaultbrain.store import ledger, policies, state, work_tree
-from vaultbrain.store.approvals import was_adopted
+from vaultbrain.store import ledger, state, vetting, work_tree
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo, parse_changes
 from vaultbrain.store.run import InstinctFiles
 from vaultbrain.store.tree import Draft, Tree
+from vaultbrain.store.vetting import was_adopted
 
 _MACHINE_WRITTEN = (layout.RUNS, layout.INDEX, layout.STATE)
 _LEDGER_CURE = "the ledger is append-only: put it back, and use `vaultbrain forget` or `retract`"
@@ -98,7 +98,7 @@ def _check(before: Tree, found: list[Edit], *, reviewed: bool) -> list[Problem]:
     problems += [problem for edit in found for problem in _secret_problems(edit)]
     if all(problem.path != layout.POLICY for problem in problems):
         for edit in (edit for edit in found if edit.path == layout.POLICY):
-            problems += policies.lost_mode(edit.new, before)
+            problems += vetting.lost_mode(edit.new, before)
     if paths := [edit.path for edit in found if layout.within(edit.path, layout.REVIEWS)]:
         after = Draft(before, changed={edit.path: edit.new for edit in found})
         problems += reviews.chain_problems(after, paths) + instincts.approval_problems(after, paths)
@@ -153,7 +153,7 @@ def _committed_problems(location: Location, head: Tree, edited: set[str]) -> lis
     paths = head.paths(layout.RULES) + head.paths(SHEETS)
     problems += _without_effect(head, {path: head.read(path) for path in paths})
     written = head.read(layout.POLICY)
-    problems += policy_file.examine(written)[1] or policies.lost_mode(written, head)
+    problems += policy_file.examine(written)[1] or vetting.lost_mode(written, head)
     return [problem for problem in problems if problem.path not in edited]
 
 

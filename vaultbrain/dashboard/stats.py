@@ -18,7 +18,7 @@ from vaultbrain.rules.reading import shared_book
 from vaultbrain.rules.rulebook import Rulebook, in_approved_words
 from vaultbrain.rules.usage import Counts, Usage
 from vaultbrain.rules.visibility import is_screened
-from vaultbrain.store import private
+from vaultbrain.store import feed
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.scores import Metrics
 from vaultbrain.store.tree import Files
@@ -62,7 +62,7 @@ def gather(reader: Reader, tree: Files) -> Facts:
     instincts = files.instincts(reader, archived=True)
     proposals = [c.proposal for c in open_cases(tree) if reader.now <= c.proposal.expires]
     rules, metrics = shared_book(reader).every(), figures.current_metrics(reader)
-    counts, withheld = usage.current(reader), set(map(named_by, private.withheld(reader.location)))
+    counts, withheld = usage.current(reader), set(map(named_by, feed.withheld(reader.location)))
     # What was taken back before it left this clone may have become personal.
     rules = [r for r in rules if "path" in r or not (r.get("removed") and r["id"] in withheld)]
     return Facts(reader.now, reader.policy, metrics, instincts, proposals, rules, counts)

@@ -25,7 +25,8 @@ from vaultbrain.rules.book import approved_words, may_be_exception, strength
 from vaultbrain.rules.fold import approves_itself
 from vaultbrain.rules.rulebook import Concern, concerns
 from vaultbrain.rules.usage import Usage
-from vaultbrain.store import history, machine, set_aside
+from vaultbrain.store import history, spool
+from vaultbrain.store.location import DEFAULT_ROUTE, read_routes
 from vaultbrain.store.projects import Project
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.tree import Tree
@@ -68,8 +69,8 @@ class Commands(NamedTuple):
 
     @classmethod
     def from_anywhere(cls, root: str) -> "Commands":
-        routes = machine.routes()
-        is_only = machine.DEFAULT in routes and set(routes.values()) == {root}
+        routes = read_routes()
+        is_only = DEFAULT_ROUTE in routes and set(routes.values()) == {root}
         return cls(root, is_only and os.environ.get("VAULTBRAIN_VAULT", root) == root)
 
     def vaultbrain(self, *words: str) -> str:
@@ -258,7 +259,7 @@ def _upkeep(reader: Reader, run: Commands) -> Iterator[Item]:
 
 def _refused_input(reader: Reader) -> Iterator[Item]:
     """In a team a reason may name a project that the others must not see."""
-    for entry in reversed(set_aside.entries(reader.location)):
+    for entry in reversed(spool.set_aside_entries(reader.location)):
         reason = "" if reader.policy.mode == "team" else f": {entry['reason']}"
         lines = [f"Set aside {formats.moment(entry['ts'])}. To take it in, mend its file's `line`."]
         drop = Action("Drop it", f"rm {typed(os.path.abspath(entry['file']))}")

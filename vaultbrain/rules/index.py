@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict
 from vaultbrain.records import actions
 from vaultbrain.store import files
 from vaultbrain.store.cache import Cache, file_version
-from vaultbrain.store.location import IMPORTS, OUTBOX, OWN_WORDS, SEALING, Location
-from vaultbrain.store.private import personal_file
+from vaultbrain.store.location import IMPORTS, OUTBOX, OWN_WORDS, SEALING, Location, personal_file
 
 # Every hook reads the index. The rule's record is slow to load, and so is a named tuple whose
 # annotations are strings, as `from __future__ import annotations` would make them.

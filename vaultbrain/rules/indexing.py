@@ -16,9 +16,7 @@ from typing import TYPE_CHECKING
 from vaultbrain.records import clock
 from vaultbrain.rules.index import Index, Subject, sealed_files
 from vaultbrain.store import files
-from vaultbrain.store.location import IMPORTS, Location
-from vaultbrain.store.machine import state_dir
-from vaultbrain.store.private import personal_file
+from vaultbrain.store.location import IMPORTS, Location, personal_file, state_dir
 
 if TYPE_CHECKING:
     from vaultbrain.store.reader import Reader

@@ -20,7 +20,7 @@ from vaultbrain.rules.instructions import places
 from vaultbrain.rules.instructions.overlap import heads_bans, relation_to
 from vaultbrain.rules.relevance import terms
 from vaultbrain.rules.topic_weights import PLAIN
-from vaultbrain.store import usage_notes
+from vaultbrain.store import local_state
 from vaultbrain.store.cache import file_version
 from vaultbrain.store.projects import Project, identify
 from vaultbrain.store.reader import Reader
@@ -202,7 +202,7 @@ class Intake:
         if data["source"] in (CORRECTION, INFERRED):
             names = [name] if was_live else self._repeated_in_project(words["rule"])
             location = self.reader.location
-            usage_notes.note(location, self.project, self.session, actions.RESTATED, names)
+            local_state.note_usage(location, self.project, self.session, actions.RESTATED, names)
         return name
 
     def _repeated_in_project(self, sentence: str) -> list[str]:

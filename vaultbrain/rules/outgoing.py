@@ -16,7 +16,7 @@ from vaultbrain.records.rule import SUGGESTION
 from vaultbrain.rules import files
 from vaultbrain.rules.book import RuleBook
 from vaultbrain.rules.fold import RuleEvent, fold, in_order
-from vaultbrain.store import private
+from vaultbrain.store import feed
 from vaultbrain.store.spool import Sealer, write_parcel
 from vaultbrain.store.tree import Tree
 
@@ -26,7 +26,7 @@ _EDITS = ("edit", "extend")
 def shareable(sealer: Sealer, vault: Tree, waiting: list[Event]) -> list[Event]:
     """Return those of the waiting and withheld events that may be added to `vault`."""
     location = sealer.location
-    earlier = {event["id"]: scanned(event) for event in private.withheld(location)}
+    earlier = {event["id"]: scanned(event) for event in feed.withheld(location)}
     events = {event["id"]: event for event in waiting} | earlier
     if not (on_rules := in_order(events.values())):
         return waiting
@@ -54,10 +54,10 @@ def shareable(sealer: Sealer, vault: Tree, waiting: list[Event]) -> list[Event]:
             going = [each for each in story if each.id in events]
             events |= {each["id"]: each for each in _in_last_words(going, events)}
     if not sealer.dry_run:
-        private.withhold(location, (e for e in staying if e["id"] not in earlier))
+        feed.withhold(location, (e for e in staying if e["id"] not in earlier))
         if released := [events[name] for name in earlier if name in events]:
             write_parcel(location, released)
-            private.drop_withheld(location, released)
+            feed.drop_withheld(location, released)
     return list(events.values())
 
 

@@ -14,7 +14,8 @@ from vaultbrain.records.rule import Rule
 from vaultbrain.records.withdrawals import holds
 from vaultbrain.rules.book import SCREEN, RuleBook, include
 from vaultbrain.rules.fold import approved_everywhere, fold
-from vaultbrain.store import feed, files, private
+from vaultbrain.store import feed, files
+from vaultbrain.store.location import personal_file
 from vaultbrain.store.reader import Reader
 
 
@@ -54,13 +55,13 @@ def personal_book(reader: Reader) -> RuleBook:
 
 def unfiled_events(reader: Reader) -> list[Event]:
     """This clone's uncurated events on shared rules, and those that it withholds."""
-    every = (*reader.pending(actions.RULE), *private.withheld(reader.location))
+    every = (*reader.pending(actions.RULE), *feed.withheld(reader.location))
     return list({event["id"]: event for event in every}.values())
 
 
 def personal_events(reader: Reader) -> list[Event]:
     found = {}
-    for line in (files.read_if_present(private.personal_file(reader.location)) or b"").splitlines():
+    for line in (files.read_if_present(personal_file(reader.location)) or b"").splitlines():
         with suppress(InvalidInput):  # A torn line hides none of the others.
             event = feed.read_event(line)
             found[event.get("id")] = event  # Two hooks may both have moved it here.
@@ -69,7 +70,7 @@ def personal_events(reader: Reader) -> list[Event]:
 
 def private_events(reader: Reader, rule_id: str | None, text: str | None) -> list[Event]:
     """The events of the personal and withheld rules that have this id, or hold this text."""
-    events = personal_events(reader) + private.withheld(reader.location)
+    events = personal_events(reader) + feed.withheld(reader.location)
     names = {record.named_by(e) for e in events if holds(e, text)} if text else {rule_id}
     return [event for event in events if record.named_by(event) in names]
 

@@ -13,7 +13,7 @@ from vaultbrain.records import actions, layout
 from vaultbrain.records.events import Event
 from vaultbrain.records.rule import Rule, is_rule_id
 from vaultbrain.records.text import did, dump_json
-from vaultbrain.store import ledger, state, usage_notes
+from vaultbrain.store import ledger, spool, state
 from vaultbrain.store.history import PastRun
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
@@ -105,7 +105,7 @@ def current(reader: Reader) -> Usage:
     """With what no heartbeat has seen yet."""
     with reader.tree() as tree:
         usage = committed(tree)
-    waiting = [*reader.pending(actions.USAGE), *usage_notes.unsent(reader.location)]
+    waiting = [*reader.pending(actions.USAGE), *spool.unsent_usage(reader.location)]
     usage.take({event["id"]: event for event in waiting}.values())
     return usage
 

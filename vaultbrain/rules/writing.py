@@ -19,9 +19,10 @@ from vaultbrain.rules import reading, visibility
 from vaultbrain.rules.book import RuleBook
 from vaultbrain.rules.fold import fold
 from vaultbrain.rules.matching import guess_category
-from vaultbrain.store import feed, files, private
+from vaultbrain.store import feed, files
 from vaultbrain.store.checkouts import GitConfig
 from vaultbrain.store.local_state import Notes
+from vaultbrain.store.location import personal_file
 from vaultbrain.store.reader import Reader, capture_events
 
 _PART = 8000  # Characters, each of which may take six bytes.
@@ -91,13 +92,13 @@ def submit(reader: Reader, book: RuleBook, batch: list[Event], is_personal: bool
     if is_personal:
         now = clock.stamp(reader.now)
         taken = [events.identified(feed.checked(each), now, "personal") for each in batch]
-        files.append_line(private.personal_file(reader.location), feed.dump(taken))
+        files.append_line(personal_file(reader.location), feed.dump(taken))
     else:
         check_project(reader, batch[0]["project"])
         check_not_forgotten(tombstones(reader), batch[0], clock.stamp(reader.now))
         if _is_held(book, batch):
             taken = [reader.identified(feed.checked(each)) for each in batch]
-            private.withhold(reader.location, taken)
+            feed.withhold(reader.location, taken)
         else:
             taken = capture_events(reader, batch)
         visibility.record_events(reader, book, taken)
@@ -127,7 +128,7 @@ def _take_out_of_spool(reader: Reader, rule_id: str) -> None:
         for each in (each for each in about if each.get("text")):
             line = feed.dump([each]).rstrip()
             if (start := written.find(line)) >= 0:
-                private.withhold(reader.location, [each])
+                feed.withhold(reader.location, [each])
                 wordless = {name: value for name, value in each.items() if name != "text"}
                 spool.seek(start)
                 spool.write(feed.dump([wordless]).rstrip().ljust(len(line)))
@@ -137,9 +138,9 @@ def erase_private(reader: Reader, rule_ids: Collection[str]) -> None:
     """Erase personal and withheld rules. They need no tombstone, since nobody else has them."""
     location, personal = reader.location, reading.personal_events(reader)
     if (kept := [e for e in personal if record.named_by(e) not in rule_ids]) != personal:
-        files.write_atomically(private.personal_file(location), feed.dump(kept))
-    if named := [e for e in private.withheld(location) if record.named_by(e) in rule_ids]:
-        private.drop_withheld(location, named)
+        files.write_atomically(personal_file(location), feed.dump(kept))
+    if named := [e for e in feed.withheld(location) if record.named_by(e) in rule_ids]:
+        feed.drop_withheld(location, named)
         visibility.erase_own_words(reader, rule_ids)
 
 

@@ -16,7 +16,7 @@ from vaultbrain.records.actions import counted_as
 from vaultbrain.records.text import END_MARKER, MARKER
 from vaultbrain.session.dispatches import Dispatches, SessionNotes, record_finished
 from vaultbrain.session.tool_call import ToolCall
-from vaultbrain.store import checkouts, files, usage_notes
+from vaultbrain.store import checkouts, files, local_state
 from vaultbrain.store.checkouts import FOLDER, SUBMODULE, is_within
 from vaultbrain.store.local_state import Notes, StateError
 from vaultbrain.store.location import Location, find_repository, open_location
@@ -119,7 +119,7 @@ class Session:
         """Count that these rules were given, broken and so on."""
         if self.project.captures and (location := self.location_if_any()):
             names = [counted_as(self.project.name, name) for name in rule_ids]
-            usage_notes.note(location, self.project.name, self.name, usage, names)
+            local_state.note_usage(location, self.project.name, self.name, usage, names)
 
     def show(self, notices: Notes) -> None:
         with suppress(StateError):
@@ -212,7 +212,7 @@ def _touched(call: ToolCall) -> Iterator[str]:
 
 
 def _tell_of_other_rules(session: Session) -> None:
-    from vaultbrain.store.known_projects import KnownProjects
+    from vaultbrain.store.projects import KnownProjects
 
     project, checkout = session.project, session.project.checkout
     with KnownProjects(hurried=True) as known:

@@ -16,8 +16,7 @@ from typing import Any, Self, TypeVar
 
 from vaultbrain.errors import VaultBusy
 from vaultbrain.store import files, local_state
-from vaultbrain.store.location import Location
-from vaultbrain.store.machine import state_dir
+from vaultbrain.store.location import Location, state_dir
 from vaultbrain.version import __version__
 
 Result = TypeVar("Result")

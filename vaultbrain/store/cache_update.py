@@ -10,7 +10,7 @@ from vaultbrain.records.document import Document, Note
 from vaultbrain.records.instinct import Instinct
 from vaultbrain.records.phrases import parse_phrase
 from vaultbrain.records.text import load_json
-from vaultbrain.store import approvals, policies
+from vaultbrain.store import vetting
 from vaultbrain.store.location import Location
 from vaultbrain.store.repo import Change, Repo
 from vaultbrain.store.tree import Tree
@@ -46,7 +46,7 @@ def update(db: sqlite3.Connection, location: Location, commit: str) -> None:
         for change in index[-_RECENT_INDEX_FILES:]:
             keys = repo.blob(change.new).decode("ascii", "replace").split() if change.new else []
             db.executemany("INSERT OR IGNORE INTO seen VALUES (?)", zip(keys))
-        policy, problem = policies.for_readers(tree)
+        policy, problem = vetting.policy_for_readers(tree)
         _set(db, "policy", vars(policy))
         _set(db, "policy problem", str(problem) if problem else None)
         _set(db, "commit", commit)
@@ -98,13 +98,13 @@ def _read(db: sqlite3.Connection, tree: Tree, kind: str, path: str, data: bytes)
         _set(db, f"dispatches {metrics.get('agent')}", total)
         return _Columns(agent=metrics.get("agent"), fields=metrics)
     if kind == "instinct":
-        instinct = approvals.of_instinct(tree, instinct_file.read(path, data))
+        instinct = vetting.of_instinct(tree, instinct_file.read(path, data))
         shelf = "archived" if instinct.archived else instinct.fields["source"]
         _index_phrases(db, instinct)
         return _Columns(instinct.agent, instinct.id, shelf, instinct.fields)
     document = Document.parse(data)
     fields = document.fields | {"body": document.body}
-    fields = approvals.of_rule(tree, fields) if kind == "rule" else fields
+    fields = vetting.of_rule(tree, fields) if kind == "rule" else fields
     shelf = "*" if fields.get("promoted") is True else str(fields.get("project"))
     return _Columns(id=str(fields.get("id") or layout.stem(path)), shelf=shelf, fields=fields)
 

@@ -12,8 +12,8 @@ from zlib import crc32
 
 from vaultbrain.errors import VaultError
 from vaultbrain.records.spelling import normalise_project
-from vaultbrain.store import files, local_state, machine
-from vaultbrain.store.location import OFF, find_repository, run_git
+from vaultbrain.store import files, local_state
+from vaultbrain.store.location import OFF, find_repository, routes_file, run_git
 
 REPOSITORY, SUBMODULE, FOLDER = "repository", "submodule", "folder"
 
@@ -218,7 +218,7 @@ def _survey(found: Checkout, config: GitConfig, before: Checkout | None) -> None
     if before and (before.names, before.former) == (found.names, found.former):
         found.warnings = before.warnings
     found.surroundings = _surroundings()
-    found.watched = {path: files.stamp(path) for path in (*config.files, machine.routes_file())}
+    found.watched = {path: files.stamp(path) for path in (*config.files, routes_file())}
 
 
 def _survey_repository(found: Checkout, config: GitConfig, before: Checkout | None) -> None:

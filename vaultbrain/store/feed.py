@@ -8,7 +8,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import IO
+from typing import IO, Any
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import actions, clock, events, limits
@@ -121,3 +121,29 @@ def own_names(location: Location) -> set[str]:
 def note_own_names(location: Location, batch: Iterable[Event]) -> None:
     if new := name_marks(batch) - own_names(location):
         files.append_line(location.local(_OWN_NAMES), "\n".join(sorted(new)).encode())
+
+
+_WITHHELD = "withheld"
+
+
+def withheld(location: Location) -> list[Any]:
+    """Each event has a file of its own, so that no writer can lose another's."""
+    paths = files.listing(location.local(_WITHHELD), ".jsonl")
+    return [event for path in paths for event in files.json_lines(path)]
+
+
+def withhold(location: Location, batch: Iterable[Mapping[str, Any]]) -> None:
+    """A rule that the vault does not get weakens none of the vault's, so `against` is left out."""
+    for event in batch:
+        data = {name: value for name, value in event["data"].items() if name != "against"}
+        line = dump([{**event, "data": data}])
+        files.write_atomically(_path(location, event), line, durable=True)
+
+
+def drop_withheld(location: Location, batch: Iterable[Mapping[str, Any]]) -> None:
+    for event in batch:
+        files.remove(_path(location, event))
+
+
+def _path(location: Location, event: Mapping[str, Any]) -> str:
+    return location.local(_WITHHELD, f"{digest(event['id'])[:24]}.jsonl")

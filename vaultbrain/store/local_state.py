@@ -17,8 +17,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from vaultbrain.records import clock
 from vaultbrain.store import files
-from vaultbrain.store.location import Location
-from vaultbrain.store.machine import state_dir
+from vaultbrain.store.location import Location, state_dir
 
 DAY = 24 * 3600
 MONTH = 30 * DAY
@@ -355,3 +354,14 @@ def _salvaged() -> Iterator[list[object]]:
             with suppress(_Garbled):
                 _decoded([found[:4]])
                 yield found[1:]
+
+
+def note_usage(
+    location: Location, project: str, session: str | None, count: str, rules: Iterable[str]
+) -> None:
+    """Add one to a count of each of these rules. A count is never worth an error."""
+    if names := list(rules):
+        now = clock.stamp(clock.current())
+        use = {"session": session, "ts": now, "project": project, "count": count, "rules": names}
+        with suppress(OSError):
+            Notes("usage", clone_key(location)).add(use)

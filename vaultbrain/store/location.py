@@ -1,9 +1,13 @@
 """Where a vault or a repository is on disk, found without starting Git: hooks cannot afford to."""
 
 import os
+import sys
+from contextlib import suppress
 
 from vaultbrain.errors import VaultError
 from vaultbrain.records import layout
+from vaultbrain.records.spelling import normalise_project
+from vaultbrain.store import files
 
 JOURNAL = "journal.json"
 CONFLICT = "conflict.txt"  # Why the last try to catch up stopped, since an idle job tells nobody.
@@ -132,3 +136,87 @@ def _read(folder: str, name: str) -> str:
             return os.fsdecode(file.read()).strip()
     except OSError:
         return ""
+
+
+DEFAULT_ROUTE = "*"
+
+
+def config_dir() -> str:
+    return _user_dir("XDG_CONFIG_HOME", "APPDATA", ".config")
+
+
+def state_dir() -> str:
+    """For what hooks remember between calls; outside any vault, so it works without one."""
+    return os.path.join(_user_dir("XDG_STATE_HOME", "LOCALAPPDATA", ".local/state"), "clients")
+
+
+def data_dir() -> str:
+    return _user_dir("XDG_DATA_HOME", "LOCALAPPDATA", ".local/share")
+
+
+def default_vault_path() -> str:
+    """Where a vault goes when the user names no place."""
+    return os.path.join(data_dir(), "vault")
+
+
+def vault_of(project: str) -> str | None:
+    known = read_routes()
+    return known.get(project) or known.get(DEFAULT_ROUTE)
+
+
+def read_routes() -> dict[str, str]:
+    try:
+        text = (files.read_if_present(routes_file()) or b"").decode().removeprefix("\ufeff")
+    except (OSError, UnicodeDecodeError) as error:
+        raise VaultError(f"Cannot read {routes_file()} as UTF-8 text: {error}") from error
+    pairs = (line.partition("=") for line in text.splitlines() if not line.startswith("#"))
+    return {
+        normalise_project(project): os.path.expanduser(vault.strip())
+        for project, _, vault in pairs
+        if vault.strip()
+    }
+
+
+def set_project_vault(project: str, vault: str | os.PathLike[str] | None) -> None:
+    """Route a project to a vault, or with None take its route away."""
+    from filelock import FileLock
+
+    project = normalise_project(project)
+    target = os.path.abspath(vault) if vault is not None else ""
+    if "=" in project or len(f"{project} = {target}".splitlines()) > 1:
+        raise VaultError(f"Cannot route {project!r}: a name holds no '=' and no line break.")
+    os.makedirs(config_dir(), exist_ok=True)
+    path = routes_file()
+    with FileLock(f"{path}.lock"):
+        known = read_routes() | {project: target}
+        lines = (f"{name} = {place}\n" for name, place in known.items() if place)
+        files.write_atomically(path, "".join(lines).encode())
+
+
+def routes_file() -> str:
+    return os.path.join(config_dir(), "routes")
+
+
+def _user_dir(variable: str, windows_variable: str, under_home: str) -> str:
+    base = os.environ.get(variable)
+    if not base and sys.platform == "win32":
+        base = os.environ.get(windows_variable)
+    return os.path.join(base or os.path.expanduser(f"~/{under_home}"), "vaultbrain")
+
+
+_PERSONAL = "personal-rules.jsonl"
+
+
+def personal_file(location: Location) -> str:
+    """The user's one file for all vaults. What an earlier release left in the clone moves there."""
+    path, earlier = os.path.join(data_dir(), _PERSONAL), location.local(_PERSONAL)
+    if written := files.read_if_present(earlier):
+        moved = set((files.read_if_present(path) or b"").splitlines())
+        try:
+            if lines := [line for line in written.splitlines() if line not in moved]:
+                files.append_line(path, b"\n".join(lines))
+        except OSError:  # A sandbox may not let us write there.
+            return earlier
+        with suppress(OSError):
+            os.remove(earlier)
+    return path

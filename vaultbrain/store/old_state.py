@@ -11,8 +11,7 @@ from typing import Any
 
 from vaultbrain.records import clock
 from vaultbrain.store import files
-from vaultbrain.store.location import Location
-from vaultbrain.store.machine import state_dir
+from vaultbrain.store.location import Location, state_dir
 
 OldNote = tuple[str, list[str], object]  # Its topic, key and value.
 

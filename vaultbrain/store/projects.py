@@ -6,20 +6,28 @@ knows, and reports as a doubt any other under which the project may have left ru
 
 from __future__ import annotations
 
+import json
 import os
 import stat
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from vaultbrain.errors import VaultError
-from vaultbrain.records import layout
+from vaultbrain.records import actions, layout
 from vaultbrain.records.spelling import normalise_project
-from vaultbrain.store import checkouts
+from vaultbrain.store import checkouts, files
 from vaultbrain.store.checkouts import FOLDER, Checkout, folder_in, local_name
-from vaultbrain.store.location import OFF
-from vaultbrain.store.machine import config_dir, state_dir, vault_of
+from vaultbrain.store.location import (
+    OFF,
+    Location,
+    config_dir,
+    personal_file,
+    read_routes,
+    state_dir,
+    vault_of,
+)
 
 if TYPE_CHECKING:
-    from vaultbrain.store.known_projects import KnownProjects
+    from vaultbrain.store.reader import Reader
 
 _MOST_DOUBTS = 3
 OPT_OUT_FILE = ".vaultbrain-ignore"
@@ -161,8 +169,6 @@ def choose(checkout: Checkout, *, keep: bool, hurried: bool) -> None:
     checkout.name, checkout.within = checkout.names[0], ""
     has_other_names = checkout.names[1:] or checkout.unexpanded
     if not checkout.pinned and (has_other_names or checkout.kind != checkouts.REPOSITORY):
-        from vaultbrain.store.known_projects import KnownProjects  # Slow, and seldom needed.
-
         try:
             with KnownProjects(hurried=hurried) as vaults:
                 _choose(checkout, vaults)
@@ -193,7 +199,6 @@ def doubts(project: Project, vaults: KnownProjects) -> list[str]:
 
 def advice(project: Project, vault: str | None = None) -> list[str]:
     """One line for each doubt, with the command that settles it."""
-    from vaultbrain.store.known_projects import KnownProjects
 
     with KnownProjects(vault) as vaults:
         return [doubt_line(project.name, other) for other in doubts(project, vaults)]
@@ -264,3 +269,95 @@ def _resembles(name: str, checkout: Checkout) -> bool:
     beside = os.path.join(os.path.dirname(checkout.root), folder or "")
     is_local = folder_in(today) is not None
     return is_local and local_name(beside) == name and not os.path.exists(beside)
+
+
+_SMALL_BYTES = 150_000  # Some hundreds of waiting events, or a thousand files in Git's index.
+
+
+class KnownProjects:
+    """Each name is looked up in `vault`, or else in the vault that it is routed to.
+
+    A hook is `hurried`: it passes over a vault that would take seconds to open, and says so
+    in `incomplete`.
+    """
+
+    def __init__(self, vault: str | None = None, *, hurried: bool = False) -> None:
+        self.incomplete, self._hurried = False, hurried
+        self._vault = vault or os.environ.get("VAULTBRAIN_VAULT")
+        self._readers: dict[str, Reader | None] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for reader in filter(None, self._readers.values()):
+            reader.cache.close()
+
+    def reader(self, name: str) -> Reader | None:
+        from vaultbrain.store.reader import Reader  # Slow to load, and seldom needed.
+
+        if not (vault := self._vault or vault_of(name)):
+            return None
+        if vault not in self._readers:
+            try:
+                location = Location(os.path.expanduser(vault))
+                slow = self._hurried and _is_slow(location)
+                self.incomplete |= slow
+                self._readers[vault] = None if slow else Reader(location)
+            except (VaultError, OSError):
+                self._readers[vault] = None  # Whoever needs that vault will say what is wrong.
+        return self._readers[vault]
+
+    def knows(self, name: str) -> bool:
+        """Whether a route or a policy names it, or anything was learned under it."""
+        if name in read_routes():
+            return True
+        if not (reader := self.reader(name)):
+            return False
+        policy = reader.policy
+        if name in (*policy.projects, *policy.ignored_projects, *policy.project_aliases):
+            return True
+        query = "SELECT 1 FROM records WHERE kind = 'instinct' AND instr(fields, ?) LIMIT 1"
+        return self.has_rules(name) or bool(reader.cache.rows(query, [json.dumps(name)]))
+
+    def has_rules(self, name: str) -> bool:
+        if not (reader := self.reader(name)):
+            return False
+        name, aliases = reader.policy.project(name), reader.policy.project_aliases
+        names = [name, *(alias for alias in aliases if aliases[alias] == name)]
+        query = (
+            "SELECT 1 FROM records WHERE kind = 'rule' AND shelf = ? AND instr(path, ?) = 0 LIMIT 1"
+        )
+        filed = any(reader.cache.rows(query, [each, layout.ARCHIVE]) for each in names)
+        return filed or not _unfiled(reader).isdisjoint(names)
+
+    def names_beside(self, name: str) -> set[str]:
+        """The projects that have had rules in the same vault."""
+        if not (reader := self.reader(name)):
+            return set()
+        rows = reader.cache.rows("SELECT DISTINCT shelf FROM records WHERE kind = 'rule'")
+        return {shelf for (shelf,) in rows} - {"*", "unreadable"} | _unfiled(reader)
+
+    def are_joined(self, name: str, other: str) -> bool:
+        reader = self.reader(name)
+        if reader is None or reader is not self.reader(other):
+            return False
+        return reader.policy.project(name) == reader.policy.project(other)
+
+
+def _is_slow(location: Location) -> bool:
+    from vaultbrain.store import feed
+    from vaultbrain.store.cache import Cache
+
+    if files.size_of(location.spool, *feed.parcels(location)) > _SMALL_BYTES:
+        return True
+    if files.size_of(os.path.join(location.git_dir, "index")) <= _SMALL_BYTES:
+        return False
+    with Cache(location) as cache:
+        return not cache.is_at(location.head())
+
+
+def _unfiled(reader: Reader) -> set[str]:
+    personal = files.json_lines(personal_file(reader.location))
+    events = (e for e in (*reader.pending(actions.RULE), *personal) if isinstance(e, dict))
+    return {event["project"] for event in events if "project" in event}

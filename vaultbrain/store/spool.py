@@ -4,20 +4,29 @@ The spool is renamed, never truncated. A writer that opened it before the rename
 renamed file, so that file is read again at later seals, until it has been quiet for a week.
 """
 
+from __future__ import annotations
+
+import json
 import os
 import time
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
+from typing import Any
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.records import clock, events
+from vaultbrain.records import actions, clock, events
 from vaultbrain.records.digest import digest
 from vaultbrain.records.events import Event
 from vaultbrain.records.policy import Policy
 from vaultbrain.records.redaction import redact
-from vaultbrain.store import feed, files, set_aside, usage_notes
-from vaultbrain.store.location import OUTBOX, SEALED, SEALING, Location
+from vaultbrain.records.rule import is_rule_id, named_by
+from vaultbrain.records.text import load_json
+from vaultbrain.store import feed, files, local_state
+from vaultbrain.store.local_state import Notes, clone_key
+from vaultbrain.store.location import OUTBOX, SEALED, SEALING, Location, personal_file
 
 _QUIET_SECONDS = 7 * 86400
 _PARCEL_EVENTS = 2000
@@ -39,7 +48,7 @@ class Sealer:
         sealed = files.listing(location.local(SEALED), ".jsonl")
         name = digest([clock.stamp(self.now), [os.path.basename(path) for path in sealed]])[:16]
         if not self.dry_run:
-            usage_notes.close(location, self.policy)
+            _close_usage(location, self.policy)
             self._take_spool(location.local(SEALING, f"{name}.0.jsonl"))
         sources = [*sealed, *files.listing(location.local(SEALING), ".jsonl")]
         mended = self._take_mended()
@@ -54,15 +63,15 @@ class Sealer:
     def set_aside(self, line: bytes, reason: str, where: str) -> None:
         """Keep refused input on this machine, and report it once."""
         text = _kept(line)
-        if not os.path.exists(set_aside.path_for(self.location, text)):
+        if not os.path.exists(set_aside_path(self.location, text)):
             self.refused.append(f"{where}: {reason}")
             if not self.dry_run:
-                set_aside.keep_line(self.location, text, reason, where, self.now)
+                _keep_line(self.location, text, reason, where, self.now)
 
     def _take_mended(self) -> list[Event]:
         """Read again what a person has mended. What is still wrong is set aside anew."""
         found = []
-        for entry in set_aside.mended(self.location):
+        for entry in _mended(self.location):
             line, name = entry["line"].encode(), os.path.basename(entry["file"])
             try:
                 event = self._accepted(line, [name], feed.contributor(self.location))
@@ -72,7 +81,7 @@ class Sealer:
                 found.append(event)
                 if not self.dry_run:
                     write_parcel(self.location, [event])
-            still_there = entry["file"] == set_aside.path_for(self.location, _kept(line))
+            still_there = entry["file"] == set_aside_path(self.location, _kept(line))
             if not (self.dry_run or still_there):
                 files.remove(entry["file"])
         return found
@@ -160,3 +169,126 @@ def _wipe(path: str, end: int) -> None:
     with open(path, "r+b") as file:
         for start in range(0, end, 1 << 20):
             file.write(b"\n" * min(1 << 20, end - start))
+
+
+def set_aside_folder(location: Location) -> str:
+    return location.local("set-aside")
+
+
+def set_aside_path(location: Location, line: str) -> str:
+    return os.path.join(set_aside_folder(location), f"{digest(line)[:16]}.json")
+
+
+def _keep_line(location: Location, line: str, reason: str, where: str, now: datetime) -> None:
+    entry = {"ts": clock.stamp(now), "where": where, "reason": reason, "line": line}
+    written = json.dumps(entry, indent=2, ensure_ascii=False) + "\n"
+    files.write_atomically(set_aside_path(location, line), written.encode())
+
+
+def set_aside_file(location: Location, path: str, data: bytes) -> str:
+    """Keep a person's version of a file that has no place in the vault, and say where."""
+    place = os.path.join(set_aside_folder(location), os.path.basename(path))
+    files.write_atomically(place, data)
+    return place
+
+
+def set_aside_entries(location: Location) -> list[dict[str, str]]:
+    """Return the refused input, oldest first: its `ts`, `where`, `reason`, `line` and `file`."""
+    found = []
+    for path in files.listing(set_aside_folder(location), ".json"):
+        if os.path.isfile(path) and (data := files.read_if_present(path) or b"").strip():
+            found.append(_entry(path, data) | {"file": path})
+    return sorted(found, key=lambda entry: clock.order(entry["ts"]))
+
+
+def _mended(location: Location) -> list[dict[str, str]]:
+    return [
+        e for e in set_aside_entries(location) if e["file"] != set_aside_path(location, e["line"])
+    ]
+
+
+def _entry(path: str, data: bytes) -> dict[str, str]:
+    """A person may have mended `line`, or put the event itself in place of it or of the file."""
+    entry = {
+        "ts": clock.stamp(datetime.fromtimestamp(os.path.getmtime(path), UTC)),
+        "where": os.path.basename(path),
+        "reason": "it was edited, and the next heartbeat or sync reads it again",
+        "line": data.decode("utf-8-sig", "replace").strip(),
+    }
+    try:
+        written = load_json(data)
+    except InvalidInput:
+        return entry
+    if isinstance(written, dict) and "line" in written:
+        entry |= {k: str(written[k]) for k in ("where", "reason") if k in written}
+        with suppress(InvalidInput):
+            entry["ts"] = clock.stamp(clock.parse(written.get("ts")))
+        written = written["line"]
+    line = written if isinstance(written, str) else json.dumps(written)
+    return entry | {"line": line.encode("utf-8", "replace").decode()}
+
+
+_RULES_PER_EVENT = 300  # With all five counts each, this stays under the limit for an event.
+
+
+def _close_usage(location: Location, policy: Policy) -> None:
+    """Turn the notes into events. Those of personal rules stay on this machine."""
+    with suppress(local_state.StateError):  # The notes then wait for the next seal.
+        clone = clone_key(location)
+        if (unsealed := Notes("usage", clone)).read():
+            # The batch's name is in the events' ids, so a second try after a kill adds nothing.
+            local_state.move(unsealed, Notes("sealed usage", clone, os.urandom(8).hex()))
+        for batch in _sealed(clone):
+            personal, shared = _events(location, batch)
+            Notes("personal usage", clone).add(*personal)
+            if taken := [e for e in shared if not policy.refusal(actions.USAGE, e["project"])]:
+                files.append_line(location.spool, feed.dump(taken))
+            batch.take()
+
+
+def unsent_usage(location: Location) -> list[Event]:
+    """The usage that no spool holds: of sessions under way, and of personal rules."""
+    clone = clone_key(location)
+    found = Notes("personal usage", clone).read()
+    for batch in (Notes("usage", clone), *_sealed(clone)):
+        personal, shared = _events(location, batch)
+        found += personal + shared
+    return found
+
+
+def _sealed(clone: str) -> list[Notes]:
+    names = {row.key[1] for row in local_state.rows("sealed usage") if row.key[0] == clone}
+    return [Notes("sealed usage", clone, name) for name in sorted(names)]
+
+
+def _events(location: Location, batch: Notes) -> tuple[list[Event], list[Event]]:
+    """A batch's events: those of personal rules, and the others."""
+    if not (uses := batch.read()):
+        return [], []
+    stated = files.json_lines(personal_file(location))
+    named = {name for use in uses for name in use["rules"] if is_rule_id(name)}
+    personal = named.intersection(named_by(event) for event in stated if isinstance(event, dict))
+    return list(_summed(batch, uses, personal)), list(_summed(batch, uses, named - personal))
+
+
+def _summed(batch: Notes, uses: list[dict[str, Any]], rules: set[str]) -> Iterator[Event]:
+    """One event for each session, project and day, with the counts of these rules."""
+    groups = defaultdict(list)
+    for use in uses:
+        groups[use["session"], use["project"], use["ts"][:10]].append(use)
+    for (session, project, day), group in groups.items():
+        counts: dict[str, Counter[str]] = defaultdict(Counter)
+        for use in group:
+            for name in rules.intersection(use["rules"]):
+                counts[name][use["count"]] += 1
+        names = sorted(counts)
+        for start in range(0, len(names), _RULES_PER_EVENT):
+            part = names[start : start + _RULES_PER_EVENT]
+            yield {
+                "action": actions.USAGE,
+                "id": digest([batch.key, session, project, day, part[0]])[:24],
+                "ts": group[-1]["ts"],
+                "project": project,
+                "session": digest(session or "none")[:8],
+                "data": {"usage": {name: dict(counts[name]) for name in part}},
+            }

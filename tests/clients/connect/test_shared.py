@@ -12,7 +12,7 @@ import pytest
 from tests.support.desk import denial, told_model
 from vaultbrain.clients import CLIENTS, module_of
 from vaultbrain.clients.connection import client_checks
-from vaultbrain.store import machine
+from vaultbrain.store.location import config_dir, default_vault_path
 
 THEIRS = '{\r\n\t"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "mine"}]}]}\r\n}'
 RULES = "instincts:\n  - {rule: Use pnpm, check: {never_run: npm}, guard: true}\n"
@@ -32,10 +32,10 @@ def test_they_hold_no_path_and_any_clone_can_take_them_out(bare_desk, client, el
     text = path.read_text()
     assert not any(str(place) in text for place in (sys.prefix, desk.home, desk.project))
     assert path.name in desk.git("status", "--porcelain", "-uall")
-    assert not Path(machine.default_vault_path()).exists()
+    assert not Path(default_vault_path()).exists()
     assert "unchanged" in desk.run("connect", client, "--shared")
     if elsewhere:
-        shutil.rmtree(machine.config_dir())
+        shutil.rmtree(config_dir())
     desk.run("disconnect", client, "--shared")
     assert desk.files() == before
 

@@ -24,7 +24,7 @@ from tests.support.stored_sessions import claude_session
 from vaultbrain.clients.history.learner import PROMPTS_A_BATCH
 from vaultbrain.clients.history.reading import History
 from vaultbrain.clients.stored import Called, Said
-from vaultbrain.store.machine import state_dir
+from vaultbrain.store.location import state_dir
 from vaultbrain.store.projects import identify
 
 pytestmark = pytest.mark.clients

@@ -17,8 +17,7 @@ from vaultbrain.records.rule import LONGEST_SENTENCE, Rule
 from vaultbrain.rules.instructions import ALWAYS, SOURCE, places, sections
 from vaultbrain.rules.instructions.sections import Condition, Instructions, Section
 from vaultbrain.store import files
-from vaultbrain.store.location import IMPORTS, run_git
-from vaultbrain.store.machine import state_dir
+from vaultbrain.store.location import IMPORTS, run_git, state_dir
 from vaultbrain.store.reader import Reader
 
 
