@@ -1,4 +1,8 @@
-"""What commands share: options, finding the vault and the project, and printing."""
+"""What commands share: options, finding the vault and the project, and printing.
+
+Commands take `--vault` and `--json` without declaring them: see `flags`. A command gives its result
+to `emit`, and its words to `say` and `print_table`; `--json` decides which of them is printed.
+"""
 
 import json
 import sys
@@ -9,6 +13,7 @@ from typing import Annotated
 
 import typer
 
+from vaultbrain.commands import flags
 from vaultbrain.errors import VaultError
 from vaultbrain.records.spelling import normalise_project
 from vaultbrain.records.text import one_line
@@ -46,11 +51,11 @@ def progress() -> Iterator[Callable[[str], None]]:
         yield lambda doing: status.update(Text(doing))
 
 
-def located(vault: str | None) -> Location:
-    return open_location(find_vault(vault))
+def located(vault: str | None = None) -> Location:
+    return open_location(find_vault(vault or flags.vault))
 
 
-def open_vault(vault: str | None) -> Reader:
+def open_vault(vault: str | None = None) -> Reader:
     return Reader(located(vault))
 
 
@@ -65,6 +70,19 @@ def project_here(project: str | None, stacks: list[str] | None = None) -> tuple[
     return project, named
 
 
+def emit(result: object) -> None:
+    """Print a command's result, with `--json` only."""
+    if flags.as_json:
+        print_json(result)
+
+
+def say(*lines: object) -> None:
+    """Print lines for a person, unless `--json` was given. Each is indented as it was given, and
+    otherwise goes through `one_line`, since it may quote anybody's words."""
+    for line in () if flags.as_json else map(str, lines):
+        print(" " * (len(line) - len(line.lstrip(" "))) + one_line(line))
+
+
 def print_json(value: object) -> None:
     """Indented for a person; on one line for a program."""
     indent = 2 if sys.stdout.isatty() else None
@@ -73,6 +91,8 @@ def print_json(value: object) -> None:
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Align plain text in columns. The first, which holds ids, and the last are never cut."""
+    if flags.as_json:
+        return
     columns = zip([heading.upper() for heading in headings], *rows, strict=True)
     aligned = [_aligned(cells, cut=0 < at < len(headings) - 1) for at, cells in enumerate(columns)]
     print("\n".join("  ".join(row).rstrip() for row in zip(*aligned, strict=True)))

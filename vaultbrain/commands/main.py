@@ -5,11 +5,13 @@ import io
 import os
 import sys
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from vaultbrain.commands import flags
 from vaultbrain.errors import VaultError
 from vaultbrain.version import __version__
 
@@ -64,6 +66,12 @@ GROUPS = {
     },
 }
 COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
+_LEFT_OUT = {
+    "demo": ("--vault", "--json"),
+    "hook": ("--vault", "--json"),
+    "check-instincts": ("--vault",),
+    "mcp": ("--json",),
+}
 
 # Each client sets one of these, or CLAUDECODE, in its agent's shell.
 SET_BY_CLIENTS = ("CODEX_THREAD_ID", "COPILOT_AGENT_SESSION_ID", "GEMINI_CLI", "OPENCODE")
@@ -79,7 +87,36 @@ def load(name: str) -> Any:
         parent.add_typer(found, name=name)
     else:
         parent.command(name)(found)
-    return typer.main.get_group(parent).commands[name]
+    parent.command("shared")(_shared_options)
+    built = typer.main.get_group(parent).commands
+    _add_options(built[name], built["shared"].params)
+    return built[name]
+
+
+def _keep(option: typer.CallbackParam, value: object) -> None:
+    if value:
+        setattr(flags, str(option.name), value)
+
+
+_flag = partial(typer.Option, callback=_keep, expose_value=False)
+
+
+def _shared_options(
+    vault: Annotated[
+        str | None, _flag(metavar="PATH", help="Default: the enclosing or connected vault.")
+    ] = None,
+    as_json: Annotated[bool, _flag("--json", help="Print JSON.")] = False,
+) -> None:
+    """Never run: it declares the options that commands find in `flags`."""
+
+
+def _add_options(command: Any, options: list[Any]) -> None:
+    subcommands = getattr(command, "commands", {}).values()
+    for each in subcommands:
+        _add_options(each, options)
+    if not subcommands or command.invoke_without_command:
+        left_out = {*_LEFT_OUT.get(command.name, ()), *(o for p in command.params for o in p.opts)}
+        command.params += [option for option in options if option.opts[0] not in left_out]
 
 
 class _LazyGroup(TyperGroup):
@@ -150,6 +187,7 @@ def _watch(arguments: list[str]) -> AbstractContextManager[None]:
 def main(arguments: list[str] | None = None) -> None:
     """Exit 0: fine. 1: a check failed or input was refused. 2: wrong usage."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    flags.vault, flags.as_json = None, False
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

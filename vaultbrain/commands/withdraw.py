@@ -10,10 +10,12 @@ from vaultbrain.commands.common import (
     DryRunOption,
     JsonOption,
     VaultOption,
+    emit,
     located,
     open_vault,
     print_json,
     print_table,
+    say,
     warn,
 )
 from vaultbrain.curation import forget as withdraw
@@ -36,11 +38,9 @@ _AFTER_SYNC = "Run `vaultbrain sync`; the curator's next run carries it out."
 
 def restore(
     name: Annotated[str, typer.Argument(metavar="ID", help="Its id, as `show` takes it.")],
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Bring an instinct or a rule back from the archive, with its record."""
-    with open_vault(vault) as reader:
+    with open_vault() as reader:
         if instinct := files.find(reader, name):
             restored = {"id": instinct.id, "path": files.restore(reader, instinct)}
         elif reading.find(reader, name):
@@ -50,10 +50,8 @@ def restore(
                 f"no instinct or rule is called {name!r}; see `vaultbrain list --archived` or "
                 "`vaultbrain rules list --archived`"
             )
-    if as_json:
-        print_json(restored)
-    else:
-        print(f"Restored {restored['id']}.")
+    emit(restored)
+    say(f"Restored {restored['id']}.")
 
 
 def forget(
