@@ -18,7 +18,7 @@ from vaultbrain.commands.common import (
 from vaultbrain.curation.kinds import SUBJECTS
 from vaultbrain.curation.review_requests import NEXT, ReviewRequests
 from vaultbrain.records.text import count, one_line
-from vaultbrain.review import outcomes, proposals, wording
+from vaultbrain.review import lifecycle, proposals, wording
 from vaultbrain.review.proposals import Case
 
 app = typer.Typer(help="Propose, approve, settle and revoke promotions.", no_args_is_help=True)
@@ -104,7 +104,7 @@ def open_(
     if name:
         wanted = requests.case(name).proposal.id
         with requests.context() as context:
-            outcomes.require_open(context, wanted)
+            lifecycle.require_open(context, wanted)
         urls = {wanted: urls[wanted]}
     _tell(requests, as_json)
     if as_json:

@@ -20,7 +20,7 @@ from vaultbrain.records import clock, layout, policy_file
 from vaultbrain.records.events import Event
 from vaultbrain.records.policy import FORMAT
 from vaultbrain.records.text import did, dump_json, sentence
-from vaultbrain.review import HELD_UP, outcomes
+from vaultbrain.review import HELD_UP, lifecycle
 from vaultbrain.review import stages as reviews
 from vaultbrain.review.subjects import Context
 from vaultbrain.rules import findings, sheet, usage
@@ -114,10 +114,10 @@ def review(run: Run) -> None:
     _commit_each(run, "propose", reviews.propose_all(context, run.events))
 
 
-def _commit_each(run: Run, stage: str, steps: Iterable[outcomes.Step]) -> bool:
+def _commit_each(run: Run, stage: str, steps: Iterable[lifecycle.Step]) -> bool:
     """Return whether there was no warning among the steps."""
     before, planned = len(run.warnings), run.draft.planned
-    shared: dict[str, tuple[int, list[outcomes.Step]]] = {}
+    shared: dict[str, tuple[int, list[lifecycle.Step]]] = {}
     for step in steps:
         if step.warning:
             run.warnings.append(step.subject)
@@ -133,7 +133,7 @@ def _commit_each(run: Run, stage: str, steps: Iterable[outcomes.Step]) -> bool:
         ):
             earlier.append(step)
             planned[first].changes |= planned.pop().changes
-            planned[first].subject, planned[first].body = outcomes.together(earlier)
+            planned[first].subject, planned[first].body = lifecycle.together(earlier)
         else:
             shared[step.project] = at, [step]
     return len(run.warnings) == before

@@ -19,9 +19,9 @@ from vaultbrain.curation.sync import sync
 from vaultbrain.errors import VaultError
 from vaultbrain.experience.archive import ASSERTION, Archive, kind_of_id
 from vaultbrain.records import actions, clock, layout, policy_file
-from vaultbrain.review import approval, hosting, outcomes, proposals, stages, wording
+from vaultbrain.review import approval, hosting, lifecycle, proposals, stages, wording
 from vaultbrain.review import decisions as sheet_signing
-from vaultbrain.review import propose as proposing
+from vaultbrain.review import lifecycle as proposing
 from vaultbrain.review.approval import LocalApprover
 from vaultbrain.review.forges import ForgeError
 from vaultbrain.review.hosting import NO_FORGE, Site
@@ -141,11 +141,11 @@ class ReviewRequests:
             proposal = _find_case(context, name, state).proposal
             by = _person(context.draft.base.repo)
             if request == "decline":
-                outcomes.require_open(context, proposal.id)
+                lifecycle.require_open(context, proposal.id)
             elif context.policy.mode == "team":
-                proposing.propose(context, outcomes.revocation_claim(context, proposal.id, reason))
+                proposing.propose(context, lifecycle.revocation_claim(context, proposal.id, reason))
             else:
-                outcomes.revoking(context, proposal.id, by, reason)
+                lifecycle.revoking(context, proposal.id, by, reason)
         self._request(request, proposal.id, by=by, reason=reason)
         self.curate()
         return self.case(proposal.id)
@@ -161,7 +161,7 @@ class ReviewRequests:
             for proposal in chosen:
                 signature = approval.sign(proposal.id, key) if key else None
                 approver = LocalApprover(_person(draft.base.repo), signature)
-                outcomes.write_approval(context, proposal, approver)
+                lifecycle.write_approval(context, proposal, approver)
                 subject = f"Approve {proposal.id}: {wording.title(SUBJECTS.brief(proposal))}"
                 draft.checkpoint(subject, trailers={commits.STAGE_TRAILER: "approve"})
         self.curate()
@@ -180,7 +180,7 @@ class ReviewRequests:
             proposal = batches[0].waiting[0] if batches else _find_case(context, name).proposal
             if policy.local_approval and "file" not in proposal.claim.sheet:
                 return None
-            outcomes.require_open(context, proposal.id)
+            lifecycle.require_open(context, proposal.id)
             if proposal.batch:
                 batches = batches or self.batches(proposal.batch)
                 shown = [each for each in batches if _address(site, each.sheet, each.branch)]

@@ -11,7 +11,6 @@ from vaultbrain.records import clock, marked_block
 from vaultbrain.records.digest import as_digests, digest
 from vaultbrain.records.redaction import redact
 from vaultbrain.review import approval, wording
-from vaultbrain.review.answers import Answer
 from vaultbrain.review.forges.base import PullRequest
 from vaultbrain.review.hosting import Site
 from vaultbrain.review.proposals import Claim, Proposal
@@ -29,6 +28,7 @@ from vaultbrain.review.sheet import (
     twin,
 )
 from vaultbrain.review.subjects import Context
+from vaultbrain.review.wording import Answer
 
 NEVER_SHOWN = "its pull request ended before it was shown there"
 NOT_UNDERSTOOD = "it could not be understood"

@@ -6,11 +6,10 @@ from functools import cache, partial
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import layout
-from vaultbrain.review import answers, approval, decisions, hosting, outcomes, proposals, wording
-from vaultbrain.review.answers import Answer
+from vaultbrain.review import approval, decisions, hosting, lifecycle, proposals, wording
 from vaultbrain.review.forges.base import Merge, PullRequest
 from vaultbrain.review.hosting import Site
-from vaultbrain.review.outcomes import Step
+from vaultbrain.review.lifecycle import Step
 from vaultbrain.review.proposals import Claim, Outcome
 from vaultbrain.review.sheet import (
     SHEETS,
@@ -23,6 +22,7 @@ from vaultbrain.review.sheet import (
     texts,
 )
 from vaultbrain.review.subjects import Context
+from vaultbrain.review.wording import Answer
 from vaultbrain.store.commits import STAGE_TRAILER
 
 _RECENT_COMMITS = 500
@@ -69,7 +69,7 @@ def in_the_vault(context: Context, site: Site) -> Iterator[Step]:
             facts = merge.facts(read_from={"file": path, "commit": commit})
             for _, claim, _ in asked:
                 claim = replace(claim, evidence={**claim.evidence, "commit": commit})
-                yield outcomes.grant(context, claim, Outcome("", "promoted", context.now, **facts))
+                yield lifecycle.grant(context, claim, Outcome("", "promoted", context.now, **facts))
         if is_news:
             yield from _answer(site, pull, commit, path, made.answers)
     context.unsettled.difference_update(held)
@@ -96,9 +96,9 @@ def _answer(
     lines, now = (site.lines_at(each, path) for each in (commit, site.tree.commit))
     found = [each for each in found if "line" not in each or lines[each["line"] - 1] in now]
     for answer in found:
-        yield Step(f"{path} at {commit[:8]}: {answers.told(answer, lines)}", warning=True)
+        yield Step(f"{path} at {commit[:8]}: {wording.told(answer, lines)}", warning=True)
     if found and pull and site.forge:
-        site.forge.comment_once(pull.number, answers.on_lines(Sheet(""), found, lines))
+        site.forge.comment_once(pull.number, wording.on_lines(Sheet(""), found, lines))
 
 
 def project_sheets(context: Context) -> list[Sheet]:
@@ -131,11 +131,11 @@ def in_a_project(context: Context, site: Site, sheet: Sheet) -> Iterator[Step]:
     for line in made.approved:
         claim = line.claim
         if claim.is_revocation or not listing.needs_approver(approved[claim.subject], claim):
-            yield outcomes.grant(context, claim, outcome)
+            yield lifecycle.grant(context, claim, outcome)
         else:
             made.answers.append(line.answer("only a reviewed change may alter a guard"))
     for answer in made.answers:
-        yield Step(f"{sheet.file} in {sheet.project}: {answers.told(answer)}", warning=True)
+        yield Step(f"{sheet.file} in {sheet.project}: {wording.told(answer)}", warning=True)
 
 
 def _edited_since_approval(

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from vaultbrain.errors import VaultError
 from vaultbrain.records.digest import has_forgotten
 from vaultbrain.records.text import count
-from vaultbrain.review import answers, approval, decisions, proposals, propose, wording
+from vaultbrain.review import approval, decisions, lifecycle, proposals, wording
 from vaultbrain.review.forges import ForgeError
 from vaultbrain.review.forges.base import Forge, PullRequest
 from vaultbrain.review.hosting import NO_FORGE, Site
@@ -122,9 +122,9 @@ def _close(context: Context, host: Site, forge: Forge, batch: Batch) -> str | No
     comment = _closing_comment(host, batch, pull, quotes=not is_forgotten)
     has_work = head is not None and _has_unmerged_work(host, head, pull)
     if has_work:
-        comment += answers.on_branch(batch.branch, is_kept=not is_forgotten)
+        comment += wording.on_branch(batch.branch, is_kept=not is_forgotten)
     if pull.is_open and comment in forge.comments(pull.number):
-        comment = answers.NOTHING_WAITS
+        comment = wording.NOTHING_WAITS
     forge.comment_once(pull.number, comment)
     if pull.is_open:
         forge.close(pull.number)
@@ -142,7 +142,7 @@ def _closing_comment(host: Site, batch: Batch, pull: PullRequest, *, quotes: boo
     cases = [c for c in batch.latest if c.proposal.id in shown or c.outcome("promoted")]
     is_there = quotes and source and host.contains(source["commit"])
     lines = host.lines_at(source["commit"], source["file"]) if source and is_there else []
-    return answers.on_ending(batch, cases, lines)
+    return wording.on_ending(batch, cases, lines)
 
 
 def has_persons_commits(host: Site, head: str) -> bool:
@@ -175,8 +175,8 @@ def _open_batch(context: Context, site: Site, forge: Forge, batch: Batch) -> str
         shown = decisions.shown_since(batch, pull) if pull.is_open else {}
         for case in batch.latest:
             if case.outcomes and case.proposal.id in shown and not case.outcome("promoted"):
-                forge.comment_once(pull.number, answers.on_overtaken(case))
-        queued = propose.queued(context, batch) if pull.is_open else 0
+                forge.comment_once(pull.number, wording.on_overtaken(case))
+        queued = lifecycle.queued(context, batch) if pull.is_open else 0
         if queued and wording.queue_note(queued) not in pull.body:
             forge.comment_once(pull.number, wording.queue_note(queued))
         return None
@@ -188,7 +188,7 @@ def _open_batch(context: Context, site: Site, forge: Forge, batch: Batch) -> str
     title = wording.batch_title(context, batch, batch.waiting)
     note = wording.shown_note(batch.waiting, "", context.now)
     findings, remarks = _findings(context, site, batch)
-    if queued := propose.queued(context, batch):
+    if queued := lifecycle.queued(context, batch):
         remarks.append(wording.queue_note(queued))
     if batch.sheet.file and (obstacles := forge.obstacles(host.branch)):
         remarks.append(wording.ruleset_note(obstacles))

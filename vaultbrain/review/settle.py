@@ -13,20 +13,11 @@ from typing import Any
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.records import clock, layout
 from vaultbrain.records.digest import digest, has_forgotten
-from vaultbrain.review import (
-    answers,
-    approval,
-    decisions,
-    hosting,
-    outcomes,
-    proposals,
-    propose,
-    publish,
-)
+from vaultbrain.review import approval, decisions, hosting, lifecycle, proposals, publish, wording
 from vaultbrain.review.forges import ForgeError
 from vaultbrain.review.forges.base import Forge, Merge, PullRequest
 from vaultbrain.review.hosting import Site
-from vaultbrain.review.outcomes import Step
+from vaultbrain.review.lifecycle import Step
 from vaultbrain.review.proposals import Claim, Outcome, Proposal
 from vaultbrain.review.sheet import Batch, Sheet, batches_of
 from vaultbrain.review.subjects import EDITED, Context
@@ -60,12 +51,14 @@ def settle_approval(context: Context, site: Site, name: str, path: str) -> Itera
         named = approval.proposal_named_in(content)
         if named in proposals.ids_with(context.draft, "promoted"):
             reason = f"{path} repeats the approval of {named}, which has been used already"
-        yield outcomes.conclude(context, Outcome(name, "refused", context.now, reason))
+        yield lifecycle.conclude(context, Outcome(name, "refused", context.now, reason))
     elif (case := proposals.read_case(context.draft, name)).outcomes:
         late = f"the approval came after the proposal was closed as {case.state}"
-        yield outcomes.end(context, case.proposal, "refused", f"{late}: {case.outcomes[-1].reason}")
+        yield lifecycle.end(
+            context, case.proposal, "refused", f"{late}: {case.outcomes[-1].reason}"
+        )
     else:
-        yield outcomes.conclude(context, _judge_approval(context, site, case.proposal, content))
+        yield lifecycle.conclude(context, _judge_approval(context, site, case.proposal, content))
 
 
 def _judge_approval(context: Context, site: Site, proposal: Proposal, content: bytes) -> Outcome:
@@ -85,7 +78,7 @@ def _judge_approval(context: Context, site: Site, proposal: Proposal, content: b
             if signers:
                 comments = forge.comments(merge.pull.number)
                 facts["signature"] = approval.signature_among(comments, proposal, signers)
-        outcomes.check_still_holds(context, proposal)
+        lifecycle.check_still_holds(context, proposal)
     except InvalidInput as refusal:
         return Outcome(proposal.id, "refused", context.now, str(refusal), **facts)
     return Outcome(proposal.id, "promoted", context.now, **facts)
@@ -135,8 +128,8 @@ def take_up_again(context: Context, site: Site) -> Iterator[Step]:
         for case in (case for case in cases if case.proposal.id in shown):
             ending = case.outcomes[0]
             if ending.reason.startswith(CLOSED) or pull.is_merged:
-                renewed = propose.freeze(context, case.proposal.claim, batch.id)
-                yield outcomes.announce(context, renewed)
+                renewed = lifecycle.freeze(context, case.proposal.claim, batch.id)
+                yield lifecycle.announce(context, renewed)
 
 
 def settle_batch(context: Context, site: Site, batch: Batch) -> Iterator[Step]:
@@ -166,7 +159,7 @@ def settle_batch(context: Context, site: Site, batch: Batch) -> Iterator[Step]:
         )
     elif batch.is_single:
         proposal, reason = batch.waiting[0], "its pull request was merged without the approval file"
-        yield outcomes.end(context, proposal, "refused", reason, pull_request=pull.reference())
+        yield lifecycle.end(context, proposal, "refused", reason, pull_request=pull.reference())
     else:
         yield from _settle_merged(context, site, forge, batch, merge)
     if not _still_waiting(context, batch):
@@ -191,7 +184,7 @@ def _settle_open(context: Context, site: Site, batch: Batch, pull: PullRequest) 
         reason = "its pull request had come to conflict with the default branch"
     else:
         return
-    yield from outcomes.ask_again(context, [(p, reason) for p in _still_waiting(context, batch)])
+    yield from lifecycle.ask_again(context, [(p, reason) for p in _still_waiting(context, batch)])
 
 
 def _is_stuck(host: Site, batch: Batch) -> bool:
@@ -215,7 +208,7 @@ def _left_out(context: Context, proposal: Proposal, reason: str, **facts: Any) -
         sheets = {Sheet.of(claim.sheet), Sheet(claim.sheet["project"])}
         if any(claim.subject in context.listing.approved(context, each) for each in sheets):
             reason += "; the rule stays in force as it was approved before"
-    return outcomes.end(context, proposal, "declined", reason, **facts)
+    return lifecycle.end(context, proposal, "declined", reason, **facts)
 
 
 def _settle_closed(context: Context, batch: Batch, pull: PullRequest) -> Iterator[Step]:
@@ -224,7 +217,7 @@ def _settle_closed(context: Context, batch: Batch, pull: PullRequest) -> Iterato
         if proposal.id in shown:
             yield _left_out(context, proposal, CLOSED, pull_request=pull.reference())
     unseen = [(each, decisions.NEVER_SHOWN) for each in batch.waiting if each.id not in shown]
-    yield from outcomes.ask_again(context, unseen)
+    yield from lifecycle.ask_again(context, unseen)
 
 
 def _settle_waiting(
@@ -236,8 +229,8 @@ def _settle_waiting(
     may_be_shown = not batch.is_single and not forge_answered and not is_local
     for proposal in sorted(batch.waiting, key=lambda each: each.claim.is_revocation):
         claim = proposal.claim
-        expired = outcomes.why_expired(context, proposal)
-        objection = outcomes.objection(context, proposal)
+        expired = lifecycle.why_expired(context, proposal)
+        objection = lifecycle.objection(context, proposal)
         line = None if batch.is_single else context.line(claim)
         is_shown = proposal.id in shown
         if objection == EDITED and line and (is_shown or may_be_shown):
@@ -245,11 +238,11 @@ def _settle_waiting(
         if line and there.get(claim.subject) == line and not is_shown:
             objection = f"{batch.sheet.file} has this line already"
         if expired and is_local:
-            yield outcomes.end(context, proposal, "expired", expired)
+            yield lifecycle.end(context, proposal, "expired", expired)
         elif objection:
-            yield outcomes.end(context, proposal, "withdrawn", objection)
+            yield lifecycle.end(context, proposal, "withdrawn", objection)
         elif expired and forge_answered:
-            yield from outcomes.expire_or_renew(context, proposal, shown.get(proposal.id))
+            yield from lifecycle.expire_or_renew(context, proposal, shown.get(proposal.id))
 
 
 def _settle_merged(
@@ -282,11 +275,11 @@ def _settle_merged(
         source["answers"] = decided.answers
     facts = merge.facts(read_from=source)
     for answer in decided.answers:
-        yield Step(f"{pull.url}: {answers.told(answer, after)}", warning=True)
+        yield Step(f"{pull.url}: {wording.told(answer, after)}", warning=True)
     if refusal:
         yield Step(f"{pull.url} approves nothing: {refusal}", warning=True)
         for proposal in batch.waiting:
-            yield outcomes.end(context, proposal, "refused", refusal, **facts)
+            yield lifecycle.end(context, proposal, "refused", refusal, **facts)
         return
     # Expiry is judged at the time of the merge, since no workflow runs on a merge in a project.
     at_merge = replace(context, now=min(context.now, clock.parse(merge.at)))
@@ -297,18 +290,18 @@ def _settle_merged(
             covered = source | {"signed": by_key.hashes}
             outcome = replace(outcome, signature=by_key.signature, read_from=covered)
         if asked and not fault:
-            fault = outcomes.why_expired(at_merge, asked) or outcomes.objection(context, asked)
+            fault = lifecycle.why_expired(at_merge, asked) or lifecycle.objection(context, asked)
         if claim.rival in refused:
             fault = "the line that was to replace it was refused"
         if fault in (None, EDITED):
-            yield outcomes.grant(context, claim, outcome, asked, batch.id)
+            yield lifecycle.grant(context, claim, outcome, asked, batch.id)
         elif asked and fault:
             refused.add(claim.subject)
             yield Step(f"{pull.url}: {claim.subject} is refused: {fault}", warning=True)
-            yield outcomes.end(context, asked, "refused", fault, **facts)
+            yield lifecycle.end(context, asked, "refused", fault, **facts)
     for proposal in decided.declined:
         yield _left_out(context, proposal, "the reviewer left it out", **facts)
-    yield from outcomes.ask_again(context, decided.undecided, **facts)
+    yield from lifecycle.ask_again(context, decided.undecided, **facts)
 
 
 def _check_merge(site: Site, host: Site, merge: Merge, start: str, path: str) -> list[str]:

@@ -14,10 +14,10 @@ from vaultbrain.records import actions
 from vaultbrain.records.digest import shown
 from vaultbrain.records.events import Event
 from vaultbrain.records.policy import Policy
-from vaultbrain.review import HELD_UP, hand_edits, outcomes, proposals, propose, publish, settle
+from vaultbrain.review import HELD_UP, hand_edits, lifecycle, proposals, publish, settle
 from vaultbrain.review.decisions import CONFLICT_MARKER
 from vaultbrain.review.hosting import Site
-from vaultbrain.review.outcomes import Step
+from vaultbrain.review.lifecycle import Step
 from vaultbrain.review.proposals import Claim
 from vaultbrain.review.sheet import SHEETS, identify, items, open_batches, put, singles_of
 from vaultbrain.review.subjects import Context, Subjects
@@ -47,14 +47,14 @@ def settle_all(context: Context, events: Sequence[Event] = ()) -> Iterator[Step]
             except VaultError as error:
                 yield _trouble(site, error, f"{name} stays pending")
     # After the merges, so that a member's request cannot get in ahead of an approver's decision.
-    endings = {"decline": outcomes.declining}
+    endings = {"decline": lifecycle.declining}
     if context.policy.mode != "team":  # In a team, a revocation is proposed like anything else.
-        endings["revoke"] = outcomes.revoking
+        endings["revoke"] = lifecycle.revoking
     for request in _requests(events, endings):
         try:
             name = proposals.find_case(context.draft, request.name).proposal.id
             outcome = endings[request.verb](context, name, request.by, request.reason)
-            yield outcomes.conclude(context, outcome)
+            yield lifecycle.conclude(context, outcome)
         except VaultError as error:
             yield request.failed(error)
 
@@ -66,12 +66,12 @@ def propose_all(context: Context, events: Sequence[Event] = ()) -> Iterator[Step
     for request in _requests(events, verbs):
         try:
             claim = _requested(context, request)
-            if not propose.open_for(context, claim):
-                yield outcomes.announce(context, propose.propose(context, claim))
+            if not lifecycle.open_for(context, claim):
+                yield lifecycle.announce(context, lifecycle.propose(context, claim))
         except VaultError as error:
             yield request.failed(error)
-    for proposal in propose.propose_due(context):
-        yield outcomes.announce(context, proposal)
+    for proposal in lifecycle.propose_due(context):
+        yield lifecycle.announce(context, proposal)
     yield from _rewrite_sheets(context)
 
 
@@ -98,7 +98,7 @@ def _withdraw_voided(context: Context, events: Sequence[Event]) -> Iterator[Step
     for case in proposals.open_cases(context.draft):
         claim = case.proposal.claim
         if (reason := voided.get(claim.subject)) and not claim.is_revocation:
-            yield outcomes.end(context, case.proposal, "withdrawn", reason)
+            yield lifecycle.end(context, case.proposal, "withdrawn", reason)
 
 
 def _pending(context: Context, site: Site) -> Iterator[tuple[str, Iterator[Step]]]:
@@ -129,7 +129,7 @@ def _requested(context: Context, request: Request) -> Claim:
     if request.verb == "propose":
         return context.subjects.requested_claim(context, request.name, request.reach or None)
     promoted = proposals.find_case(context.draft, request.name, "promoted").proposal
-    return outcomes.revocation_claim(context, promoted.id, request.reason)
+    return lifecycle.revocation_claim(context, promoted.id, request.reason)
 
 
 def _requests(events: Sequence[Event], verbs: Collection[str]) -> Iterator[Request]:

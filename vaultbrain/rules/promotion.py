@@ -15,7 +15,7 @@ from vaultbrain.records.events import Event
 from vaultbrain.records.rule import Approval, Rule, covers
 from vaultbrain.records.text import count
 from vaultbrain.review.approval import promotions_in_force
-from vaultbrain.review.outcomes import approve_at_once
+from vaultbrain.review.lifecycle import approve_at_once
 from vaultbrain.review.proposals import Claim, Outcome, Proposal, history
 from vaultbrain.review.subjects import EDITED, Brief, Context, Listing, Subject, Subjects, Table
 from vaultbrain.rules import claims as earning

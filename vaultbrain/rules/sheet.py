@@ -14,7 +14,7 @@ from vaultbrain.records.digest import has_forgotten, readable
 from vaultbrain.records.events import Event
 from vaultbrain.records.policy import Policy
 from vaultbrain.records.rule import CORRECTION, Rule
-from vaultbrain.review import outcomes, proposals, propose
+from vaultbrain.review import lifecycle, proposals
 from vaultbrain.review.proposals import Claim, Outcome, Proposal
 from vaultbrain.review.sheet import Sheet
 from vaultbrain.review.subjects import Context
@@ -228,7 +228,7 @@ class RuleListing:
         return "guard" in edited.text and bool(changed)
 
 
-def move_to_sheets(context: Context) -> Iterator[outcomes.Step]:
+def move_to_sheets(context: Context) -> Iterator[lifecycle.Step]:
     """Migrate from format 1, which gave each proposed rule a pull request of its own."""
     waiting = [case.proposal for case in proposals.open_cases(context.draft)]
     listed = {proposal.claim.subject for proposal in waiting if proposal.batch}
@@ -239,10 +239,10 @@ def move_to_sheets(context: Context) -> Iterator[outcomes.Step]:
         listed.add(claim.subject)
         sheet = Sheet(claim.evidence["held_in"][0]["project"])
         reason = "it moves to the pull request that a project's rules now share"
-        yield outcomes.conclude(context, Outcome(proposal.id, "withdrawn", context.now, reason))
+        yield lifecycle.conclude(context, Outcome(proposal.id, "withdrawn", context.now, reason))
         moved = replace(claim, sheet=sheet.fields())
-        batch = propose.batch_for(context, moved)
-        yield outcomes.announce(context, propose.freeze(context, moved, batch))
+        batch = lifecycle.batch_for(context, moved)
+        yield lifecycle.announce(context, lifecycle.freeze(context, moved, batch))
 
 
 def sentence_of(words: Mapping[str, Any]) -> str:
