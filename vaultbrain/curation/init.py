@@ -16,19 +16,28 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from vaultbrain.curation import adoption
+from vaultbrain.curation import heartbeat
 from vaultbrain.curation.staleness import note_upkeep
 from vaultbrain.curation.sync import Remote
-from vaultbrain.errors import VaultError
-from vaultbrain.records import layout, policy_file
+from vaultbrain.errors import InvalidInput, Problem, VaultError
+from vaultbrain.instincts import learning, stages
+from vaultbrain.records import clock, layout, policy_file
+from vaultbrain.records.document import Document, Note
+from vaultbrain.records.instinct import ADOPTION, Instinct
 from vaultbrain.records.layout import resource_dir
+from vaultbrain.records.phrases import DECISIVE
+from vaultbrain.records.redaction import find_secrets
 from vaultbrain.records.spelling import normalise_project
+from vaultbrain.records.text import count
 from vaultbrain.store import commits, files, landing
 from vaultbrain.store.feed import contributor
 from vaultbrain.store.location import Location, find_repository, run_git
 from vaultbrain.store.projects import identify
+from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo, init_repository
+from vaultbrain.store.run import Run
 from vaultbrain.store.tree import Draft, Tree
+from vaultbrain.store.vetting import adopted_reach
 
 _HOOK_MARK = b"# Installed by vaultbrain."
 WORKFLOWS = ".github/workflows"
@@ -128,11 +137,11 @@ def _lay_down(
     draft: Draft, now: datetime, settings: dict[str, Any], source: str, created: Created
 ) -> None:
     repo = draft.base.repo
-    adopting = adoption.is_olympus(repo.location)
+    adopting = is_olympus(repo.location)
     if adopting:
-        adoption.preserve(draft, now, created.warnings)
+        preserve(draft, now, created.warnings)
         draft = Draft(Tree(repo, repo.location.head()))
-        settings["project_aliases"] = adoption.project_aliases(repo.location)
+        settings["project_aliases"] = project_aliases(repo.location)
     found = files.read_if_present(repo.location.file(layout.POLICY))
     draft.write(layout.POLICY, found or policy_file.render(settings))
     # A solo vault is curated by its clone, and a workflow would only fail on each push.
@@ -149,7 +158,7 @@ def _lay_down(
         elif draft.read(path) is None and not os.path.lexists(repo.location.file(path)):
             draft.write(path, data)
     if adopting:
-        created.adopted = adoption.adopt(draft, now, created.warnings)
+        created.adopted = adopt(draft, now, created.warnings)
     else:
         draft.checkpoint("Start the vault", trailers={commits.STAGE_TRAILER: "init"})
     landing.land(draft, now)
@@ -320,3 +329,106 @@ def team_steps(remote_url: str | None, branch: str = "main") -> list[str]:
         f"on GitHub put it in the environment `vaultbrain`, limited to {branch}: see docs/team.md.",
         f"Each teammate runs: vaultbrain join {url}",
     ]
+
+
+_ENTRY = re.compile(rb"(\w+: +)([^'\s].*?)(\s*)")
+_MOST_MENDS = 20
+
+
+def is_olympus(location: Location) -> bool:
+    return any(Path(location.file(path)).exists() for path in (layout.INSTINCTS, layout.SPOOL))
+
+
+def preserve(draft: Draft, now: datetime, warnings: list[str]) -> None:
+    """Commit the instincts and notes just as they were found, and keep a copy of the feed."""
+    location = draft.base.repo.location
+    for folder in (layout.INSTINCTS, layout.KNOWLEDGE):
+        for file in sorted(Path(location.file(folder)).rglob("*.md")):
+            path = file.relative_to(location.root).as_posix()
+            if file.is_symlink() or not file.is_file():
+                continue
+            if secrets := find_secrets((data := file.read_bytes()).decode("utf-8", "replace")):
+                cure = f"holds a secret ({secrets[0][1]}), so it was not committed; take that out"
+                warnings.append(str(Problem(path, secrets[0][0], cure)))
+            else:
+                draft.write(path, data)
+    draft.checkpoint("Keep the vault as it was found", trailers={commits.STAGE_TRAILER: "init"})
+    repo = draft.base.repo
+    if draft.changed:  # So that the index agrees, whatever was staged of them before.
+        paths = "\0".join(draft.changed).encode()
+        repo.run("add", "-f", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=paths)
+    landing.land(draft, now)
+    with landing.editing(location, now) as mending:
+        for path in mending.paths(layout.INSTINCTS):
+            found = mending.read(path) or b""
+            if layout.kind_of(path) and (mended := _with_values_quoted(found)) != found:
+                mending.write(path, mended)
+        mending.checkpoint("Quote the values that YAML would misread")
+    if Path(location.spool).is_file():
+        # The ledger keeps only the fields that it knows; this copy has the rest.
+        shutil.copyfile(location.spool, location.local("adopted-feed.jsonl"))
+
+
+def project_aliases(location: Location) -> dict[str, str]:
+    """Map each project whose note names its repository or folder to its Olympus slug."""
+    aliases = {}
+    for file in sorted(Path(location.file("02_Projects")).glob("*/project.md")):
+        try:
+            fields = Note.parse(file.name, file.read_bytes()).fields
+        except InvalidInput:
+            continue
+        remote = next((fields[k] for k in ("repo", "repository", "remote") if k in fields), None)
+        folder = Path(str(fields.get("path", ""))).expanduser()
+        if isinstance(remote, str):
+            aliases[normalise_project(remote)] = file.parent.name
+        elif folder.is_absolute() and folder.is_dir():
+            aliases[identify(str(folder)).name] = file.parent.name
+    return aliases
+
+
+def adopt(draft: Draft, now: datetime, warnings: list[str]) -> int:
+    """Turn counts into opening balances and scopes into approvals; return how many instincts."""
+    location = draft.base.repo.location
+    if draft.read(layout.SPOOL) is not None:
+        draft.delete(layout.SPOOL)
+    with Reader(location, now) as reader:
+        run = heartbeat.begin(draft, reader)
+    run.decisions["adoption"] = {}
+    for instinct in run.instincts.empirical():
+        _open_balance(run, instinct)
+    run.scores.post(run.decisions.get("instincts", {}), run.policy)
+    for instinct in run.instincts.empirical():
+        stages.write_numbers(run, instinct)
+    adopted = len(list(run.instincts))
+    run.commit("init", f"Adopt {count(adopted, 'instinct')}")
+    heartbeat.conclude(run)
+    warnings += map(str, run.instincts.problems)
+    return adopted
+
+
+def _with_values_quoted(original: bytes) -> bytes:
+    """Olympus reads `trigger: fix: lint` as one value, and YAML needs quotes around it."""
+    lines = original.splitlines(keepends=True)
+    for _ in range(_MOST_MENDS):
+        try:
+            Document.parse(mended := b"".join(lines))
+            return mended
+        except InvalidInput as error:
+            at = min(error.line or 1, len(lines)) - 1
+            if at < 0 or not (entry := _ENTRY.fullmatch(lines[at])):
+                break
+            lines[at] = b"%s'%s'%s" % (entry[1], entry[2].replace(b"'", b"''"), entry[3])
+    return original
+
+
+def _open_balance(run: Run, instinct: Instinct) -> None:
+    fields: dict[str, Any] = {"learned": {}} if instinct.learned else {}
+    if balance := learning.opening(instinct.fields, clock.stamp(run.now)):
+        run.decided(instinct)["opening"] = balance
+        fields["counted_until"] = learning.covered_until(balance)
+    elif instinct.fields["confidence"]:
+        fields["adopted_confidence"] = instinct.fields["confidence"]
+    phrases = dict.fromkeys(instinct.written, 2 * DECISIVE)
+    fields["approved"] = {"phrases": phrases, "projects": instinct.projects, "by": ADOPTION}
+    run.instincts.update(instinct, fields)
+    run.decisions["adoption"].setdefault(instinct.agent, {})[instinct.id] = adopted_reach(instinct)
