@@ -27,7 +27,7 @@ GROUPS = {
     "With a team": {
         "init": ("init:init", "Make a vault, or adopt an Olympus vault in place."),
         "join": ("init:join", "Clone a team's vault and start using it."),
-        "sync": ("sync:sync", "Send this clone's events, and fetch the team's."),
+        "sync": ("heartbeat:sync", "Send this clone's events, and fetch the team's."),
         "heartbeat": ("heartbeat:heartbeat", "Turn new events into records, a commit per stage."),
         "audit": ("audit:audit", "Recompute every number, over the whole history."),
     },
