@@ -17,7 +17,7 @@ from pathlib import Path
 
 from hooks import command
 from vaultbrain.rules import indexing, relevance
-from vaultbrain.rules.start_page import StartPage
+from vaultbrain.rules.relevance import StartPage
 from vaultbrain.session.deliver import AT_A_COMMAND, AT_A_PROMPT
 from vaultbrain.store.reader import Reader
 

@@ -100,8 +100,7 @@ class Vault:
         """State a rule, as `vaultbrain rules add` does, and return it as it then stands."""
         from vaultbrain.checks.kinds import validated
         from vaultbrain.records.rule import shown
-        from vaultbrain.rules.editing import add_rule
-        from vaultbrain.rules.intake import Intake, words_of
+        from vaultbrain.rules.intake import Intake, add_rule, words_of
 
         with self._reading(now) as reader:
             change, rule = add_rule(

@@ -22,7 +22,7 @@ from vaultbrain.errors import InvalidInput
 from vaultbrain.instincts import query as instincts
 from vaultbrain.instincts.counts import Live
 from vaultbrain.records.text import count, one_line
-from vaultbrain.rules.start_page import waiting_line
+from vaultbrain.rules.relevance import waiting_line
 from vaultbrain.rules.visibility import is_screened
 from vaultbrain.store import feed, projects
 from vaultbrain.store.projects import identify

@@ -42,10 +42,17 @@ from vaultbrain.records.rule import Rule, applies
 from vaultbrain.records.spelling import texts
 from vaultbrain.records.text import count, one_line
 from vaultbrain.rules import reading, usage
-from vaultbrain.rules.editing import NamedRule, NoCheckToGuard, add_rule, check_changes, remove_all
 from vaultbrain.rules.fold import approves_itself
 from vaultbrain.rules.instructions import followed
-from vaultbrain.rules.intake import Intake, words_of
+from vaultbrain.rules.intake import (
+    Intake,
+    NamedRule,
+    NoCheckToGuard,
+    add_rule,
+    check_changes,
+    remove_all,
+    words_of,
+)
 from vaultbrain.store import projects
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader

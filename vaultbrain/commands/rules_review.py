@@ -25,7 +25,7 @@ from vaultbrain.records.rule import Rule
 from vaultbrain.records.text import one_line
 from vaultbrain.review.proposals import open_cases
 from vaultbrain.rules import reading, rulebook, usage
-from vaultbrain.rules.editing import NamedRule, remove_all
+from vaultbrain.rules.intake import NamedRule, remove_all
 from vaultbrain.rules.rulebook import Concern, concerns
 from vaultbrain.rules.visibility import is_screened
 from vaultbrain.store.projects import identify

@@ -29,7 +29,7 @@ from vaultbrain.records.events import Event
 from vaultbrain.records.rule import named_by
 from vaultbrain.records.text import count
 from vaultbrain.rules import reading, writing
-from vaultbrain.rules.editing import NamedRule
+from vaultbrain.rules.intake import NamedRule
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader, capture_events
 

@@ -11,8 +11,7 @@ from vaultbrain.records.rule import Rule
 from vaultbrain.records.words import whole_words, words
 from vaultbrain.rules import indexing
 from vaultbrain.rules.index import Subject
-from vaultbrain.rules.relevance import file_terms, terms
-from vaultbrain.rules.start_page import LARGEST, StartPage, waiting_line
+from vaultbrain.rules.relevance import LARGEST, StartPage, file_terms, terms, waiting_line
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 

@@ -10,10 +10,10 @@ from vaultbrain.records.digest import digest
 from vaultbrain.records.rule import Rule
 from vaultbrain.rules import reading, visibility
 from vaultbrain.rules.book import OWNED_BY_FILE
-from vaultbrain.rules.editing import remove_all
 from vaultbrain.rules.instructions import SOURCE, followed, places
 from vaultbrain.rules.instructions.followed import Checkout, Imports
 from vaultbrain.rules.instructions.overlap import Said
+from vaultbrain.rules.intake import remove_all
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 

@@ -21,9 +21,10 @@ from vaultbrain.records.text import for_agents
 from vaultbrain.rules import project_rules, reading, topic_weights, visibility
 from vaultbrain.rules.book import differs, next_decay
 from vaultbrain.rules.index import Entry, Header, Subject, as_stored
-from vaultbrain.rules.instructions import BY_PATH, SOURCE, followed, quoting
+from vaultbrain.rules.instructions import ALWAYS, BY_DESCRIPTION, BY_PATH, SOURCE, followed, quoting
+from vaultbrain.rules.instructions.overlap import lowered
 from vaultbrain.rules.matching import REPEATS, compare
-from vaultbrain.rules.relevance import UNDER, lowered, terms
+from vaultbrain.rules.relevance import CALLED, DUE, UNDER, terms
 from vaultbrain.rules.topic_weights import PLAIN, TRADE
 from vaultbrain.store import files
 from vaultbrain.store.cache import Cache, oldest_kept
@@ -199,7 +200,7 @@ def _filed(entries: list[Entry]) -> dict[str, Any]:
             by_folder.setdefault(UNDER + folder, {}).setdefault(paths, []).append(rank)
     confined = {folder: list(found.items()) for folder, found in by_folder.items()}
     filed: dict[str, Any] = topic_weights.filed([each.rule for each in entries if not each.quote])
-    for term, holder in quoting.filed(entries):
+    for term, holder in _section_terms(entries):
         filed.setdefault(term, []).append(holder)
     return filed | confined
 
@@ -291,3 +292,21 @@ def _without_twins(rules: list[Rule]) -> list[Rule]:
 def _repeats(rule: Rule, other: Rule) -> bool:
     alike = not differs(rule, other, ("trigger", "paths"))
     return alike and compare(rule["rule"], other["rule"]) == REPEATS
+
+
+def _section_terms(quoted: list[Entry]) -> Iterator[tuple[str, object]]:
+    """The terms that bring each, besides its paths. Its own words are no condition."""
+    for entry in quoted:
+        if not (quote := entry.quote):
+            continue
+        if quote["when"] == ALWAYS:
+            yield DUE, (entry.rank, entry.key)
+        if quote["when"] == ALWAYS or entry.rank != quote["first_rank"]:
+            continue  # A file's first section brings the rest.
+        name = os.path.basename(entry.rule["origin"]).partition(".")[0].lower()
+        yield CALLED + name, (entry.rank, 10)
+        if quote["when"] == BY_DESCRIPTION:
+            for term, [(_, weight)] in topic_weights.filed(
+                [{"rule": entry.rule["trigger"]}]
+            ).items():
+                yield term, (entry.rank, weight)

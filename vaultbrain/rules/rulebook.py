@@ -19,9 +19,8 @@ from vaultbrain.review import proposals
 from vaultbrain.rules import reading, usage, visibility
 from vaultbrain.rules.book import approved_words
 from vaultbrain.rules.claims import KIND, fingerprint
-from vaultbrain.rules.editing import NamedRule
 from vaultbrain.rules.fold import RuleEvent, in_order
-from vaultbrain.rules.intake import Intake
+from vaultbrain.rules.intake import Intake, NamedRule
 from vaultbrain.rules.reading import stacks_seen
 from vaultbrain.rules.usage import Counts, Usage, in_words
 from vaultbrain.store import ledger

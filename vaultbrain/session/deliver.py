@@ -11,7 +11,7 @@ from vaultbrain.errors import VaultError
 from vaultbrain.records.actions import GIVEN
 from vaultbrain.rules import relevance
 from vaultbrain.rules.index import Entry, Index
-from vaultbrain.rules.start_page import Page, StartPage, heading_for
+from vaultbrain.rules.relevance import Page, StartPage, heading_for
 from vaultbrain.session import CODEX, GEMINI, status
 from vaultbrain.session.state import Session
 from vaultbrain.session.tool_call import ToolCall

@@ -18,7 +18,6 @@ from vaultbrain.checks import globs
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records.text import for_agents, letters
 from vaultbrain.rules.instructions import EXPORTED, HEADER, places
-from vaultbrain.rules.relevance import lowered
 
 if TYPE_CHECKING:
     from vaultbrain.rules.index import Entry
@@ -213,3 +212,8 @@ def _units(text: str) -> Iterator[tuple[int, str, bool]]:
 def _keys(ends: re.Pattern[str], text: str) -> set[str]:
     pieces = (lowered(piece).translate(_MARKUP).split() for piece in ends.split(text))
     return {"".join(word for word in words if word not in _FILLERS) for words in pieces} - {""}
+
+
+def lowered(text: str) -> str:
+    """In lower case but for flags, since `-d` is not `-D`."""
+    return " ".join(w if w.lstrip("`")[:1] == "-" else w.casefold() for w in text.split())

@@ -2,17 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import groupby
 
 from vaultbrain.checks import globs
 from vaultbrain.records.digest import digest
 from vaultbrain.records.text import for_agents
-from vaultbrain.rules import topic_weights
 from vaultbrain.rules.index import Entry, Quote
-from vaultbrain.rules.instructions import ALWAYS, ASKED, BY_DESCRIPTION
+from vaultbrain.rules.instructions import ALWAYS, ASKED
 from vaultbrain.rules.instructions.followed import Passage
-from vaultbrain.rules.relevance import CALLED, DUE
 
 _LONGEST = 8000  # Bytes. Clients cut what one hook adds at 10,000.
 _INCLUDES = re.compile(r"(?:@\S+\.mdc?(?:\s+|\Z))+")  # Those files are quoted themselves.
@@ -32,24 +30,6 @@ def entries(passages: Iterable[Passage], first_rank: int) -> list[Entry]:
         last = first + len(of_file) - 1
         found += [_entry(each, rank, first, last) for rank, each in enumerate(of_file, first)]
     return found
-
-
-def filed(quoted: list[Entry]) -> Iterator[tuple[str, object]]:
-    """The terms that bring each, besides its paths. Its own words are no condition."""
-    for entry in quoted:
-        if not (quote := entry.quote):
-            continue
-        if quote["when"] == ALWAYS:
-            yield DUE, (entry.rank, entry.key)
-        if quote["when"] == ALWAYS or entry.rank != quote["first_rank"]:
-            continue  # A file's first section brings the rest.
-        name = os.path.basename(entry.rule["origin"]).partition(".")[0].lower()
-        yield CALLED + name, (entry.rank, 10)
-        if quote["when"] == BY_DESCRIPTION:
-            for term, [(_, weight)] in topic_weights.filed(
-                [{"rule": entry.rule["trigger"]}]
-            ).items():
-                yield term, (entry.rank, weight)
 
 
 def _entry(passage: Passage, rank: int, first: int, last: int) -> Entry:
