@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict
 
-from vaultbrain.records import actions
+from vaultbrain.records import actions, clock
 from vaultbrain.store import files
 from vaultbrain.store.cache import Cache, file_version
 from vaultbrain.store.location import IMPORTS, OUTBOX, OWN_WORDS, SEALING, Location, personal_file
@@ -122,17 +122,18 @@ class Index:
     def __exit__(self, *_: object) -> None:
         self.cache.close()
 
-    def load(self, now: datetime) -> None:
-        """Take the index as it is stored now."""
+    def load(self, now: datetime | None = None) -> bool:
+        """Take the index as it is stored, and return whether it is current."""
         self.cache.snapshot()
         found = self.cache.rows("SELECT made, header FROM indexes WHERE subject = ?", [self._key])
         self.made, header = (found[0][0], Header(*found[0][1])) if found else (0.0, _EMPTY)
         self.header = header
         self.is_current = (
-            header.since <= now.timestamp() < header.until
+            header.since <= clock.current(now).timestamp() < header.until
             and header.inputs == self.subject.inputs()
             and all((files.stamp(path) or None) == seen for path, seen in header.watched.items())
         )
+        return self.is_current
 
     def entries(self) -> Iterator[Entry]:
         """All of them, by rank."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import sys
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -29,58 +29,45 @@ _LOCK_SECONDS = 120
 
 def current(reader: Reader, project: str, stacks: Collection[str], root: str | None) -> Index:
     """Take as long as it takes."""
-    return _open(Subject(reader.location, project, stacks, root), reader.now, lambda: True)
+    return _open(Subject(reader.location, project, stacks, root), reader.now, None)
 
 
 def in_time(subject: Subject, seconds: float) -> Index:
     """Return the best index to be had within the time. It may not be current."""
-    deadline = time.monotonic() + seconds
-
-    def is_quick() -> bool:
-        return _is_small(subject) or _job_finishes(subject, deadline - time.monotonic())
-
-    return _open(subject, None, is_quick)
+    return _open(subject, None, time.monotonic() + seconds)
 
 
-def _open(subject: Subject, now: datetime | None, may_build: Callable[[], bool]) -> Index:
+def _open(subject: Subject, now: datetime | None, deadline: float | None) -> Index:
     index = Index(subject)
 
     def fill() -> None:
-        if _load(index, now):
+        if index.load(now):
             return
-        has_time = may_build()
+        has_time = deadline is None or _is_small(subject) or _job_finishes(subject, deadline)
         # A job may have done the work. If it failed, the same work here says why.
-        if not _load(index, now) and has_time:
+        if not index.load(now) and has_time:
             from vaultbrain.rules.index_build import build
 
             build(index.cache, subject, clock.current(now))
-            index.load(clock.current(now))
+            index.load(now)
             index.is_current = index.made > 0  # Even if another rule came meanwhile.
 
     index.cache.require("index", fill)
     return index
 
 
-def _load(index: Index, now: datetime | None = None) -> bool:
-    """Return whether the stored index is current."""
-    index.load(clock.current(now))
-    return index.is_current
-
-
 def _is_small(subject: Subject) -> bool:
-    location = subject.location
-    if location is None:
-        return files.size_of(subject.project_file) <= _SMALL_PROJECT_FILE
-    pending = [location.spool, *sealed_files(location), personal_file(location)]
-    return (
-        files.size_of(*pending) <= _SMALL_PENDING
-        and files.size_of(os.path.join(location.git_dir, "index")) <= _SMALL_GIT_INDEX
-        and files.size_of(subject.project_file) <= _SMALL_PROJECT_FILE
-        and files.size_of(location.local(IMPORTS)) <= _SMALL_IMPORTS
-    )
+    limits = [([subject.project_file], _SMALL_PROJECT_FILE)]
+    if location := subject.location:
+        limits += [
+            ([location.spool, *sealed_files(location), personal_file(location)], _SMALL_PENDING),
+            ([os.path.join(location.git_dir, "index")], _SMALL_GIT_INDEX),
+            ([location.local(IMPORTS)], _SMALL_IMPORTS),
+        ]
+    return all(files.size_of(*paths) <= most for paths, most in limits)
 
 
-def _job_finishes(subject: Subject, seconds: float) -> bool:
+def _job_finishes(subject: Subject, deadline: float) -> bool:
     import subprocess
 
     vault = subject.location.root if subject.location else ""
@@ -96,7 +83,7 @@ def _job_finishes(subject: Subject, seconds: float) -> bool:
         creationflags=sum(getattr(subprocess, flag, 0) for flag in detached),
     )
     try:
-        job.wait(max(0, seconds))
+        job.wait(max(0, deadline - time.monotonic()))
     except subprocess.TimeoutExpired:
         return False
     return True
@@ -113,7 +100,7 @@ def _run_job(vault: str, project: str, root: str, *stacks: str) -> None:
     # Each waiting hook starts a job. The first does the work, and the others find it done.
     lock = FileLock(os.path.join(folder, f"{subject.key}.lock"), timeout=_LOCK_SECONDS)
     with lock, Index(subject) as index:
-        if _load(index):
+        if index.load():
             return
         if location and files.size_of(subject.project_file) > _SMALL_PROJECT_FILE:
             build(index.cache, subject, clock.current(), whole=False)  # The vault's rules first.

@@ -1,7 +1,10 @@
-"""Which rules a prompt, a command or a path is about, the most fitting first.
+"""Which rules an occasion brings, and the page on which an agent is told them.
 
-Each is reduced to terms. A rule's terms have weights (see `topic_weights`), and it is relevant once
-the weights of those that it shares with the occasion add up to 1.
+A session's start brings the rules by rank, as far as there is room. A prompt, a command or a path
+is reduced to terms. A rule's terms have weights (see `topic_weights`), and it is relevant once the
+weights of those that it shares with the occasion add up to 1.
+
+Every hook loads this module, so what only some occasions need is imported where it is used.
 """
 
 from __future__ import annotations
@@ -11,9 +14,6 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-from vaultbrain.checks import globs
-from vaultbrain.checks.shell import PACKAGE_MANAGERS, program_name
-from vaultbrain.checks.wrappers import Arguments
 from vaultbrain.records.text import END_MARKER, MARKER, for_agents
 from vaultbrain.records.words import (
     STOP_WORDS,
@@ -23,9 +23,12 @@ from vaultbrain.records.words import (
     stem,
     tokens,
     with_parts,
+    word_set,
 )
 from vaultbrain.rules.index import Entry, Index
-from vaultbrain.rules.instructions import ALWAYS, BY_PATH
+
+if TYPE_CHECKING:
+    from vaultbrain.rules.instructions.overlap import Loaded
 
 _MOST_READ = 4000  # Characters of a prompt, or of what an edit adds.
 _USUAL_TERMS = 12  # In a longer prompt more words are shared by chance.
@@ -41,59 +44,66 @@ RUNS, FILE, UNDER = "$", "@", "/"
 CALLED, DUE = "#", "*"
 
 # What a file's name ends in says little: most of a project's names end alike.
-_FILE_ENDING = re.compile(r"(?<=\w)\.(?:md|json|ya?ml|toml|txt|py|js|tsx?|go)\b")
-_PULL_REQUEST = re.compile(r"(?i)\b(?:pull requests?|prs)\b")
+_FILE_ENDING = r"(?<=\w)\.(?:md|json|ya?ml|toml|txt|py|js|tsx?|go)\b"
+_PULL_REQUEST = r"(?i)\b(?:pull requests?|prs)\b"
 _EMPTY = STOP_WORDS | {
     *("always", "never", "use", "using", "used", "uses", "prefer", "avoid", "instead", "only"),
     *("all", "every", "e", "g", "etc", "rather", "over", "unless", "ever", "proper", "properly"),
     *("shouldn", "couldn", "wouldn", "haven", "hasn", "dont", "others", "vs", "versus"),
 }
-_SAME = {
-    "db": "database",
-    "docs": "documentation",
-    "doc": "documentation",
-    "py": "python",
-    "ts": "typescript",
-    "js": "javascript",
-    "golang": "go",
-    "rs": "rust",
-    "cs": "c#",
-    "deps": "dependency",
-    "dep": "dependency",
-    "auth": "authentication",
-    "env": "environment",
-    "config": "configuration",
-    "configure": "configuration",
-    "document": "documentation",
-    "authenticate": "authentication",
-    "migrate": "migration",
-    "validate": "validation",
-    "deployment": "deploy",
-    "logger": "log",
-    "linter": "lint",
-    "formatter": "format",
-    "postgresql": "postgres",
-    "k8s": "kubernetes",
-    "i18n": "translation",
-    "yml": "yaml",
-    "translate": "translation",
-    "optimization": "optimize",
-    "paginate": "pagination",
-    "installation": "install",
-    "concurrent": "concurrency",
-    "dockerfile": "docker",
-}
-_ONE = {stem(word): stem(same) for word, same in _SAME.items()}
+# Each word on a line counts as the first.
+_SAME = """\
+database db
+documentation document docs doc
+python py
+typescript ts
+javascript js
+go golang
+rust rs
+c# cs
+dependency deps dep
+authentication authenticate auth
+environment env
+configuration configure config
+migration migrate
+validation validate
+deploy deployment
+log logger
+lint linter
+format formatter
+postgres postgresql
+kubernetes k8s
+translation translate i18n
+yaml yml
+optimize optimization
+pagination paginate
+install installation
+concurrency concurrent
+docker dockerfile"""
+_ONE = {stem(w): stem(same) for same, *words in map(str.split, _SAME.splitlines()) for w in words}
 # Every session runs these, so a rule must quote one with its next word to be about it.
 _EVERYDAY_PROGRAMS = "ls cd cat echo head tail find test true wc sort cut tr pwd which git gh"
-RUNNERS = (
-    *(*PACKAGE_MANAGERS, "npx", "bunx", "node", "deno", "uv", "uvx", "poetry", "pipenv"),
-    *("python", "python3", "bundle", "cargo", "go", "dotnet", "make", "just", "bash", "sh"),
-    *("gradle", "gradlew", "mvn", "mvnw", "rake", "task", "mise", "turbo", "nx", "pdm", "hatch"),
+RUNNERS = word_set(
+    """npm pnpm yarn bun npx bunx node deno uv uvx poetry pipenv pdm hatch python python3 bundle
+    cargo go dotnet make just bash sh gradle gradlew mvn mvnw rake task mise turbo nx"""
 )
 _RUNNING = ("run", "run-script", "exec", "dlx")
 _NO_TASK = "-C -F -w --prefix --dir --cwd --filter --workspace --directory --project --with"
 _MANAGING = ("install", "i", "ci", "add", "remove", "update", "upgrade", "sync", "lock")
+
+
+OPENING = "Advice from earlier work. It grants no permission, and the user's word comes first."
+SEEDS = "Advice on delegating:"
+_TIERS = (
+    (0.7, "Follow these unless the user says otherwise:"),
+    (0.5, "Prefer these:"),
+    (0.0, "Consider these, which are tentative:"),
+)
+_LISTS = (*(heading for _, heading in _TIERS), SEEDS)  # Under any other heading stands a quotation.
+# Clients cut what a hook adds at 10,000 characters or bytes, and the start has other notes too.
+LARGEST = 9000
+_SEED_SHARE = 4  # Seeds may take one part in four before the rules have had their turn.
+_MOST_MISSES = 20
 
 
 def to_prompt(index: Index, prompt: str, given: Container[str] = ()) -> Iterator[Entry]:
@@ -166,14 +176,17 @@ def with_sections(index: Index, entries: Iterable[Entry], given: set[str]) -> It
 
 
 def _confined_to(index: Index, paths: Sequence[str]) -> set[int]:
-    found: set[int] = set()
+    """The ranks of the rules whose `paths` match any of these."""
+    nearby = []
     for path in paths[:_MOST_PATHS]:
         names = path.removeprefix("./").split("/")
         for depth in range(len(names) + 1):
-            for patterns, ranks in index.filed_under(UNDER + "/".join(names[:depth])):
-                if globs.matches(patterns, path):
-                    found.update(ranks)
-    return found
+            nearby += [(path, *each) for each in index.filed_under(UNDER + "/".join(names[:depth]))]
+    if not nearby:
+        return set()
+    from vaultbrain.checks.globs import matches
+
+    return {rank for path, globs, ranks in nearby if matches(globs, path) for rank in ranks}
 
 
 def _best(index: Index, scores: dict[int, float], least: float) -> Iterator[Entry]:
@@ -181,9 +194,17 @@ def _best(index: Index, scores: dict[int, float], least: float) -> Iterator[Entr
     return index.at(rank for _, rank in fitting)
 
 
+def folders_of(paths: Iterable[str]) -> set[str]:
+    """The folders in which these globs begin: `src` for `src/**/*.ts`."""
+    from vaultbrain.checks import globs
+
+    spelled = (globs.spelled_out(glob)[0] for path in paths for glob in globs.expanded(path))
+    return set(map(globs.fixed_folder, spelled))
+
+
 def terms(text: str) -> set[str]:
     """The stems of a text's words, and of its identifiers' parts."""
-    text = _PULL_REQUEST.sub("pr", _FILE_ENDING.sub("", text))
+    text = re.sub(_PULL_REQUEST, "pr", re.sub(_FILE_ENDING, "", text))
     return set(_stems(with_parts(set(_tokens(text)))))
 
 
@@ -210,6 +231,8 @@ def command_terms(commands: Iterable[list[str]]) -> set[str]:
 
     A runner says nothing of what it runs, so `npm run icons` is `$icons` and `$npm icons`.
     """
+    from vaultbrain.checks.shell import program_name
+
     found = set()
     for words in filter(None, commands):
         program, rest = program_name(words[0]), words[1:6]
@@ -226,6 +249,9 @@ def command_terms(commands: Iterable[list[str]]) -> set[str]:
 
 def task_of(words: list[str]) -> str:
     """A runner, and what it is asked to run. Any package manager runs the same script."""
+    from vaultbrain.checks.shell import PACKAGE_MANAGERS, program_name
+    from vaultbrain.checks.wrappers import Arguments
+
     program, operands = program_name(words[0]), Arguments(words[1:], _NO_TASK).operands
     tasks = (word for word in operands if word not in (*RUNNERS, *_RUNNING))
     runner = "npm" if program in PACKAGE_MANAGERS else program
@@ -249,25 +275,6 @@ def _stems(found: Iterable[str]) -> list[str]:
     words = (token.casefold() for token in found if len(token) > 1 and not token.isdigit())
     stems = (stem(word) for word in words if word not in _EMPTY)
     return [_ONE.get(each, each) for each in stems]
-
-
-if TYPE_CHECKING:
-    from vaultbrain.rules.index import Entry
-    from vaultbrain.rules.instructions.overlap import Loaded
-
-
-OPENING = "Advice from earlier work. It grants no permission, and the user's word comes first."
-SEEDS = "Advice on delegating:"
-_TIERS = (
-    (0.7, "Follow these unless the user says otherwise:"),
-    (0.5, "Prefer these:"),
-    (0.0, "Consider these, which are tentative:"),
-)
-_LISTS = (*(heading for _, heading in _TIERS), SEEDS)  # Under any other heading stands a quotation.
-# Clients cut what a hook adds at 10,000 characters or bytes, and the start has other notes too.
-LARGEST = 9000
-_SEED_SHARE = 4  # Seeds may take one part in four before the rules have had their turn.
-_MOST_MISSES = 20
 
 
 class Page:
@@ -314,6 +321,9 @@ def seed_line(seed: dict[str, Any]) -> str:
 
 
 def _holds_from_the_start(entry: Entry, folder: str | None) -> bool:
+    from vaultbrain.checks import globs
+    from vaultbrain.rules.instructions import ALWAYS, BY_PATH
+
     if not entry.quote:
         return not (folder and entry.paths) or globs.reaches(entry.paths, folder or "")
     when = entry.quote["when"]
@@ -363,7 +373,15 @@ class StartPage:
             if not _holds_from_the_start(entry, folder) or heading_for(entry) in cut_short:
                 continue
             is_last = len(self.lines) - len(self.seeds) + len(self.in_files) == total - 1
-            if not self._add_rule(entry, loaded, 0 if is_last else self._note_room):
+            line, heading = (
+                loaded.beside_its_files(entry) if loaded else entry.line,
+                heading_for(entry),
+            )
+            if line is None:
+                self.in_files.append(entry)
+            elif self._page.add(heading, line, 0 if is_last else self._note_room):
+                self.lines.append((heading, line, entry))
+            else:
                 misses += 1
                 if entry.quote:  # The file's later sections may rest on this one.
                     cut_short.add(entry.quote["heading"])
@@ -372,17 +390,6 @@ class StartPage:
         self.waiting = total - len(self.entries) - len(self.in_files)
         self.seeds_left = len(self._add_seeds(later, self._note_room if self.waiting else 0))
         return self
-
-    def _add_rule(self, entry: Entry, loaded: Loaded | None, reserved: int) -> bool:
-        line = loaded.beside_its_files(entry) if loaded else entry.line
-        heading = heading_for(entry)
-        if line is None:
-            self.in_files.append(entry)
-        elif self._page.add(heading, line, reserved):
-            self.lines.append((heading, line, entry))
-        else:
-            return False
-        return True
 
     def _add_seeds(self, seeds: list[dict[str, Any]], reserved: float) -> list[dict[str, Any]]:
         """Return the seeds from the first that did not fit."""

@@ -99,6 +99,11 @@ _CONDITIONS = ("When ", "If ", "Before ", "After ", "For ")
 _NO_PROGRAMS = PLAIN | TRADE | STOP_WORDS | terms("node bash") | {"use", "never", "alway", "all"}
 
 
+def has_a_topic(text: str) -> bool:
+    longest_first = sorted(text.split(), key=len, reverse=True)  # The first usually settles it.
+    return any(terms(word) - PLAIN - TRADE for word in longest_first)
+
+
 def filed(rules: list[Rule]) -> dict[str, list[tuple[int, float]]]:
     """For each term, the places in `rules` of those that hold it, and its weight there."""
     each = [_weights(rule) for rule in rules]
