@@ -177,7 +177,7 @@ def with_sections(index: Index, entries: Iterable[Entry], given: set[str]) -> It
 
 def _confined_to(index: Index, paths: Sequence[str]) -> set[int]:
     """The ranks of the rules whose `paths` match any of these."""
-    nearby = []
+    nearby: list[Any] = []
     for path in paths[:_MOST_PATHS]:
         names = path.removeprefix("./").split("/")
         for depth in range(len(names) + 1):
