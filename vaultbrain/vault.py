@@ -137,24 +137,18 @@ class Vault:
         now: datetime | None = None,
     ) -> dict[str, Any]:
         """Return the certified experience of one exact scope."""
-        from vaultbrain.experience.reading import snapshot
+        from vaultbrain.experience import archive, snapshots
 
+        scope = archive.exact_scope(domain, situation, subsystem, actor)
         with self._reading(now) as reader:
-            return snapshot(
-                reader,
-                domain=domain,
-                situation=situation,
-                subsystem=subsystem,
-                actor=actor,
-                limit=limit,
-            )
+            return snapshots.snapshot(reader, scope, limit)
 
     def attach(self, plan: Mapping[str, Any], snapshot: Mapping[str, Any] | str) -> dict[str, Any]:
         """Return a new plan that holds a snapshot, or the snapshot with that id, as advice."""
-        from vaultbrain.experience.reading import attach
+        from vaultbrain.experience import plans, snapshots
 
         with self._reading() as reader:
-            return attach(reader, plan, snapshot)
+            return plans.attached(plan, snapshots.as_recorded(reader, snapshot))
 
     def close(self) -> None:
         """Let go of the cache's file. The vault opens it again if it is used."""

@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.shop import BOTCH, DEPLOY, IS_LIVE, UNDO, action, python
 from vaultbrain.errors import InvalidInput
+from vaultbrain.experience.certify import read_action
 from vaultbrain.experience.programs import Command
-from vaultbrain.experience.receipts import read_action
 from vaultbrain.records.text import dump_json
 
 NOTHING, FAIL = python("pass"), python("sys.exit(1)")

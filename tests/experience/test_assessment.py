@@ -6,9 +6,8 @@ import pytest
 from tests.support.shop import BOTCH, CART, DEPLOY, FAILING, PASSING, action
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience.archive import Archive, exact_scope, path_of
-from vaultbrain.experience.certify import Lesson, assess, draft_candidate, reasons
+from vaultbrain.experience.certify import Lesson, assess, draft_candidate, reasons, subject_of
 from vaultbrain.experience.nodes import Node
-from vaultbrain.experience.receipts import subject_of
 from vaultbrain.experience.runners import run_test
 from vaultbrain.records import clock
 from vaultbrain.records.text import dump_json

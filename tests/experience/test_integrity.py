@@ -9,10 +9,10 @@ from vaultbrain.experience.archive import (
     ACTION_RECEIPT,
     OBSERVATION,
     build,
+    event_for,
     kind_of_id,
     path_of,
 )
-from vaultbrain.experience.recording import event_for
 from vaultbrain.records.text import dump_json
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.tree import Draft

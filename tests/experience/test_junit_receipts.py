@@ -9,9 +9,9 @@ import pytest
 from tests.support import runners
 from tests.support.shop import FAILING, PASSING, python
 from vaultbrain.errors import InvalidInput
+from vaultbrain.experience.certify import read_test
 from vaultbrain.experience.nodes import Node
-from vaultbrain.experience.receipts import read_test
-from vaultbrain.experience.runners import OwnCommand, run_test
+from vaultbrain.experience.runners import run_test
 from vaultbrain.records.text import dump_json
 
 PYTEST = shlex.join([sys.executable, "-m", "pytest", "-p", "no:cacheprovider"])
@@ -19,7 +19,7 @@ PYTEST = shlex.join([sys.executable, "-m", "pytest", "-p", "no:cacheprovider"])
 
 def evidence(place, node, subject="cart.py", run=None, junit=None):
     named = Node.given(place, node, [Path(subject)])
-    return read_test(run_test(place, named, own=OwnCommand.given(run, junit))[0])
+    return read_test(run_test(place, named, run=run, junit=junit)[0])
 
 
 def said(*arguments, **options):

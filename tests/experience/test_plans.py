@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.experience.plans import MarkdownPlan, PlanFile, attached
+from vaultbrain.experience.plans import PlanFile, attached
 
 SNAPSHOT = {
     "id": "sn-1",
@@ -26,8 +26,8 @@ BLOCK = {
 }
 
 
-def attach(text, is_json=False):
-    file = PlanFile(text.encode(), is_json=is_json)
+def attach(text, suffix=".yaml"):
+    file = PlanFile(text.encode(), suffix)
     return file.holding(attached(file.plan, SNAPSHOT))
 
 
@@ -66,7 +66,7 @@ def test_yaml_keeps_its_meaning_and_its_text(text):
 )
 def test_json_gains_the_block_and_nothing_else(plan, indent):
     text = json.dumps(plan, indent=indent)
-    result = attach(text, is_json=True)
+    result = attach(text, ".json")
     assert json.loads(result) == plan | {"advisory_experience": BLOCK}
     assert result.startswith(text[:-1].rstrip())
 
@@ -87,7 +87,7 @@ def test_bad_plans_are_refused(text, message):
 
 
 def attach_to_markdown(text):
-    file = MarkdownPlan(text.encode())
+    file = PlanFile(text.encode(), ".md")
     return file.holding(attached(file.plan, SNAPSHOT), ["- This worked: ``` # [ ] ```` x"])
 
 

@@ -10,9 +10,9 @@ import pytest
 
 from tests.support.shop import CART, FAILING, PASSING
 from vaultbrain.errors import InvalidInput
+from vaultbrain.experience.certify import read_test
 from vaultbrain.experience.nodes import Node
 from vaultbrain.experience.programs import Workplace
-from vaultbrain.experience.receipts import read_test
 from vaultbrain.experience.runners import run_test
 from vaultbrain.records.text import dump_json
 

@@ -2,54 +2,57 @@
 
 import os
 import sys
-from enum import StrEnum
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from vaultbrain.commands import flags
 from vaultbrain.commands.common import (
-    JsonOption,
     ProjectOption,
-    VaultOption,
-    located,
-    print_json,
+    ask,
+    emit,
+    open_vault,
     print_table,
     project_here,
+    say,
     warn,
 )
 from vaultbrain.errors import InvalidInput, VaultError
-from vaultbrain.experience import leads, reading
-from vaultbrain.experience.archive import GENERAL, describe_scope, exact_scope
-from vaultbrain.experience.certify import CERTIFIABLE, Lesson
-from vaultbrain.experience.plans import KEY, MarkdownPlan, PlanFile
-from vaultbrain.experience.runners import OwnCommand
-from vaultbrain.experience.snapshots import View, snapshot_lines
-from vaultbrain.experience.steps import (
-    SECONDS,
-    Recorder,
-    approved_by,
-    assess_candidate,
-    is_under_way,
+from vaultbrain.experience import certify, leads, plans, snapshots
+from vaultbrain.experience.archive import (
+    ACTION_RECEIPT,
+    CANDIDATE,
+    GENERAL,
+    OBSERVATION,
+    LiveArchive,
+    Record,
+    describe_scope,
+    exact_scope,
+    opened,
 )
-from vaultbrain.records import limits
+from vaultbrain.experience.certify import CERTIFIABLE, Lesson
+from vaultbrain.experience.nodes import Node
+from vaultbrain.experience.programs import Action, Command, Workplace
+from vaultbrain.experience.runners import run_test
+from vaultbrain.experience.snapshots import View, record_view, snapshot_lines
+from vaultbrain.records import actions, limits
 from vaultbrain.records.events import SUCCESS
 from vaultbrain.records.redaction import redact
 from vaultbrain.records.text import one_line
 from vaultbrain.records.yaml_text import dump_yaml
+from vaultbrain.review import proposals
 from vaultbrain.store.files import write_atomically
 from vaultbrain.store.projects import identify
-from vaultbrain.store.reader import Reader
 
 app = typer.Typer()
 
+SECONDS = 600.0
 _MOST_HINTS = 10
 _LAST_LINES = 12
-
-
-class Claimed(StrEnum):
-    SUCCESS = "success"
-    FAILURE = "failure"
 
 
 def _text(name: str, metavar: str, about: str) -> typer.models.OptionInfo:
@@ -86,7 +89,9 @@ OptionalStrategy = Annotated[str | None, _STRATEGY]
 Problem = Annotated[
     str | None, _text("--problem", "TEXT", "What it was for. Default: the situation.")
 ]
-Outcome = Annotated[Claimed | None, typer.Option(help="Default: what the evidence shows.")]
+Outcome = Annotated[
+    Literal["success", "failure"] | None, typer.Option(help="Default: what the evidence shows.")
+]
 Supersedes = Annotated[
     list[str] | None, _text("--supersedes", "ID", "An assertion of this scope; repeatable.")
 ]
@@ -103,18 +108,23 @@ Limit = Annotated[int | None, _text("--limit", "N", "Default: `snapshot_limit` i
 
 
 @app.callback(invoke_without_command=True)
-def list_leads(
-    context: typer.Context, vault: VaultOption = None, as_json: JsonOption = False
-) -> None:
+def list_leads(context: typer.Context) -> None:
     """Certify what provably worked.
 
     Alone, it lists this project's leads: tests that went from red to green in a session.
     """
     if context.invoked_subcommand:
-        if vault or as_json:
-            raise typer.BadParameter(f"put --vault and --json after {context.invoked_subcommand}")
         return
-    _report_leads(leads.of_project(identify(".").name), as_json)
+    emit(found := leads.of_project(identify(".").name))
+    for lead in () if flags.as_json else found:
+        state = f" (sent to review as {lead['candidate']})" if "candidate" in lead else ""
+        print(f"{lead['id']}  {lead['at'][:10]}  {one_line(lead['test'])}{state}")
+        say(f"  passed after edits to {', '.join(lead['subjects'])}")
+    if waiting := [lead["id"] for lead in found if "candidate" not in lead]:
+        say("", f"Certify one with `vaultbrain experience certify {waiting[0]}`.")
+    if not found:
+        say("No leads here yet. One is kept when an agent takes a test from red to green.")
+        say("`vaultbrain experience list` shows what is certified, and `--help` all commands.")
 
 
 @app.command()
@@ -126,14 +136,12 @@ def receipt(
     junit: Junit = None,
     timeout: Timeout = SECONDS,
     project: ProjectOption = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Run one test, and write a receipt."""
-    with Reader(located(vault)) as reader:
-        recorder = Recorder(reader, project, timeout)
-        done = recorder.test(node, subject, python, OwnCommand.given(run, junit))
-        _report_receipt(done, recorder.output, as_json)
+    with _archive() as archive:
+        place = _workplace(archive, project, timeout)
+        made, output = run_test(place, Node.given(place, node, subject), python, run, junit)
+        _report(_keep_receipt(archive, place, output, made), "id", "outcome", "reason")
 
 
 @app.command()
@@ -146,14 +154,16 @@ def action(
     observer: Observer = None,
     timeout: Timeout = SECONDS,
     project: ProjectOption = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Run a command, check it, roll it back if it failed, and write a receipt."""
-    with Reader(located(vault)) as reader:
-        recorder = Recorder(reader, project, timeout)
-        done = recorder.act(proposal, run, check, rollback, (executor, observer))
-        _report_receipt(done, recorder.output, as_json)
+    with _archive() as archive:
+        place, subject = _workplace(archive, project, timeout), certify.governed_subject(proposal)
+        undo = None if rollback is None else Command.given(place, "--rollback", rollback)
+        act, observe = Command.given(place, "--run", run), Command.given(place, "--check", check)
+        made, seen, output = Action(
+            place, subject, act, observe, undo, executor, observer
+        ).perform()
+        _report(_keep_receipt(archive, place, output, made, seen), "id", "outcome", "reason")
 
 
 @app.command("rollback")
@@ -164,14 +174,15 @@ def roll_back(
     executor: Executor = None,
     observer: Observer = None,
     timeout: Timeout = SECONDS,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Undo an earlier action, which contradicts what it certified."""
-    with Reader(located(vault)) as reader:
-        recorder = Recorder.for_evidence(reader, [receipt], seconds=timeout)
-        done = recorder.roll_back(receipt, run, check, (executor, observer))
-        _report_receipt(done, recorder.output, as_json)
+    with _archive() as archive:
+        done = archive.get(ACTION_RECEIPT, receipt)
+        place = _workplace(archive, done["project"], timeout)
+        undo, observe = Command.given(place, "--run", run), Command.given(place, "--check", check)
+        undoing = Action(place, done["subject"], None, observe, undo, executor, observer)
+        made, seen, output = undoing.reverse(done, archive.get(OBSERVATION, done["after_state"]))
+        _report(_keep_receipt(archive, place, output, made, seen), "id", "outcome", "reason")
 
 
 @app.command()
@@ -189,37 +200,37 @@ def candidate(
     subject: OptionalSubjects = None,
     proposal: BoundProposal = None,
     project: Annotated[str | None, typer.Option(help="Default: that of the evidence.")] = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Write down a claim and the receipts for it. Nothing trusts it yet."""
-    with Reader(located(vault)) as reader:
-        recorder = Recorder.for_evidence(reader, evidence, project)
-        scope = exact_scope(domain or recorder.place.project, situation, subsystem, actor)
-        lesson = Lesson.given(scope, strategy, problem, outcome and outcome.value, supersedes or ())
-        drafted = recorder.candidate(
-            lesson, evidence, recorder.subject(node, subject or (), proposal)
-        )
-    _report(drafted, as_json, "id", "claimed_outcome", "scope", "subject")
+    if (subject and node is None) or (node and proposal is not None):
+        raise InvalidInput("a candidate has one subject; give --node with --subject, or --proposal")
+    with _archive() as archive:
+        first = certify.first_evidence(archive, evidence)
+        place = _workplace(archive, project or (first.receipt["project"] if first else None))
+        scope = exact_scope(domain or place.project, situation, subsystem, actor)
+        lesson = Lesson.given(scope, strategy, problem, outcome, supersedes or ())
+        bound = None if proposal is None else certify.governed_subject(proposal)
+        if node is not None:
+            test = Node.given(place, node, subject or ())
+            bound = certify.subject_of(test.digest, test.hashes())
+        drafted = certify.draft_candidate(archive, lesson, evidence, place.provenance(), bound)
+        archive.keep(place.project, drafted)
+        _report(record_view(archive, drafted), "id", "claimed_outcome", "scope", "subject")
 
 
 @app.command()
-def assess(
-    candidate: CandidateArgument,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
-) -> None:
+def assess(candidate: CandidateArgument) -> None:
     """Say whether a candidate's evidence certifies it, and if not, why."""
-    with Reader(located(vault)) as reader:
-        assessed = assess_candidate(reader, candidate)
+    with _archive() as archive:
+        assessed = _assessed(archive, candidate)
     if assessed["verdict"] == CERTIFIABLE:
         assessed["next"] = f"vaultbrain experience propose {candidate}"
-    _report(assessed, as_json, "id", "verdict", "outcome", "reasons", "next")
+    _report(assessed, "id", "verdict", "outcome", "reasons", "next")
     raise typer.Exit(assessed["verdict"] != CERTIFIABLE)
 
 
-@app.command()
-def certify(
+@app.command("certify")
+def certify_test(
     node: Annotated[
         str | None,
         typer.Argument(
@@ -242,75 +253,71 @@ def certify(
     junit: Junit = None,
     timeout: Timeout = SECONDS,
     project: ProjectOption = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Run a test, and propose what it shows about a strategy."""
-    own, claimed = OwnCommand.given(run, junit), outcome and outcome.value
     lead = leads.find(identify(".").name, node) if node is None or leads.is_id(node) else None
     if not (lead or (subject and situation and strategy)):
         raise typer.BadParameter("a test needs --subject, --situation and --strategy")
-    with Reader(located(vault)) as reader:
-        recorder = Recorder(reader, project, timeout)
-        if lead and is_under_way(reader, lead.get("candidate", "")):
-            _propose_and_report(reader, lead["candidate"], {}, as_json)
-            return
+    with _archive() as archive:
+        place = _workplace(archive, project, timeout)
         if lead:
-            node, files = recorder.go_to(lead)
-            subject = [Path.cwd() / path for path in subject or ()] or files
+            sent = lead.get("candidate", "")
+            if archive.holds(sent) and certify.is_under_way(archive, archive.find(sent)):
+                return _propose(archive, sent, {})
+            place = replace(place, directory=place.root / lead["directory"])
+            test = _node_of_lead(place, lead, subject or ())
             situation = situation or lead["test"].partition("[")[0][-limits.NAME_CHARACTERS :]
-            claimed = claimed or SUCCESS
-            strategy = strategy or _ask_for_strategy(lead["test"])
-        assert node and subject and situation and strategy
-        scope = exact_scope(domain or recorder.place.project, situation, subsystem, actor)
-        lesson = Lesson.given(scope, strategy, problem, claimed, supersedes or ())
-        ran = recorder.test(node, subject, python, own)
-        _explain(ran, recorder.output)
-        drafted = recorder.candidate_once(lesson, ran)
-        if lead and ran["outcome"] == claimed:
+            outcome = outcome or "success"
+            strategy = strategy or ask(f"What made {one_line(lead['test'])} pass?")
+        else:
+            test = Node.given(place, node or "", subject or ())
+        if not strategy:
+            raise InvalidInput("no strategy was given; type a sentence, or pass it with --strategy")
+        scope = exact_scope(domain or place.project, situation or "", subsystem, actor)
+        lesson = Lesson.given(scope, strategy, problem, outcome, supersedes or ())
+        made, output = run_test(place, test, python, run, junit)
+        ran = _keep_receipt(archive, place, output, made)
+        drafted = certify.draft_candidate(archive, lesson, [ran["id"]], place.provenance())
+        if ran["outcome"] == drafted["claimed_outcome"]:
+            drafted = certify.twin_under_way(archive, drafted) or drafted
+        archive.keep(place.project, drafted)
+        if lead and ran["outcome"] == outcome:
             leads.keep(lead | {"candidate": drafted["id"]})
         steps = {"receipt": ran["id"], "outcome": ran["outcome"], "scope": drafted["scope"]}
-        _propose_and_report(reader, drafted["id"], steps, as_json, once=True)
+        return _propose(archive, drafted["id"], steps)
 
 
 @app.command()
-def propose(
-    candidate: CandidateArgument, vault: VaultOption = None, as_json: JsonOption = False
-) -> None:
+def propose(candidate: CandidateArgument) -> None:
     """Assess a candidate, and if it is certifiable, ask for its review."""
-    with Reader(located(vault)) as reader:
-        _propose_and_report(reader, candidate, {}, as_json, once=False)
+    with _archive() as archive:
+        _propose(archive, candidate, {}, once=False)
 
 
 @app.command("list")
-def list_assertions(vault: VaultOption = None, as_json: JsonOption = False) -> None:
+def list_assertions() -> None:
     """List the assertions, with their scopes and states."""
-    with Reader(located(vault)) as reader:
-        found = reading.assertions(reader)
-    if as_json:
-        print_json(found)
-    elif found:
+    with open_vault() as reader:
+        emit(found := snapshots.assertions(reader))
+    if found:
         parts = ("domain", "subsystem", "situation_class", "actor")
         rows = ([a["id"], a["state"], *map(a["scope"].get, parts), a["strategy"]] for a in found)
         print_table(("id", "state", "domain", "subsystem", "situation", "actor", "strategy"), rows)
     else:
-        print("Nothing is certified yet; `vaultbrain experience` lists what could be.")
+        say("Nothing is certified yet; `vaultbrain experience` lists what could be.")
 
 
 @app.command()
 def show(
     record: Annotated[str, typer.Argument(metavar="ID", help="Any experience record's id.")],
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Show one record: a receipt, a candidate, an assertion, an old snapshot."""
-    with Reader(located(vault)) as reader:
-        found = reading.show(reader, record)
+    with open_vault() as reader:
+        found = snapshots.show(reader, record)
     if found is None:
         raise VaultError(f"{record!r} is no experience record; see `vaultbrain experience list`")
-    if as_json:
-        print_json(found)
-    else:
+    emit(found)
+    if not flags.as_json:
         print(dump_yaml({"id": record} | found), end="")
 
 
@@ -322,27 +329,14 @@ def snapshot(
     actor: Actor = None,
     limit: Limit = None,
     project: ProjectOption = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """List the certified successes and failures of one exact scope."""
-    with Reader(located(vault)) as reader:
+    with open_vault() as reader:
         domain = domain or reader.policy.project(project_here(project)[0])
-        taken = reading.snapshot(
-            reader,
-            domain=domain,
-            situation=situation,
-            subsystem=subsystem,
-            actor=actor,
-            limit=limit,
-        )
-        if as_json:
-            print_json(taken)
-            return
-        print("\n".join(snapshot_lines(taken)))
-        if not taken["assertions"]:
-            for scope in reading.scopes(reader)[:_MOST_HINTS]:
-                print(f"There is experience for {describe_scope(scope)}.")
+        taken = snapshots.snapshot(reader, exact_scope(domain, situation, subsystem, actor), limit)
+        others = [] if taken["assertions"] else snapshots.scopes(reader)[:_MOST_HINTS]
+    emit(taken)
+    say(*snapshot_lines(taken), *(f"There is experience for {describe_scope(s)}." for s in others))
 
 
 @app.command()
@@ -358,8 +352,6 @@ def attach(
     limit: Limit = None,
     out: Annotated[Path | None, typer.Option(help="Default: standard output.")] = None,
     project: ProjectOption = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Give a new plan that holds a snapshot as advice. The tasks are untouched."""
     scoped = (situation, domain, subsystem, actor, limit) != (None, None, GENERAL, None, None)
@@ -368,104 +360,99 @@ def attach(
     if out and out.exists() and out.samefile(plan):
         raise InvalidInput("attach makes a new plan; give --out another path")
     file = _read_plan(plan)
-    with Reader(located(vault)) as reader:
-        taken = snapshot_id or reading.snapshot(
-            reader,
-            domain=domain or reader.policy.project(project_here(project)[0]),
-            situation=situation or "",
-            subsystem=subsystem,
-            actor=actor,
-            limit=limit,
-        )
-        advised = reading.attach(reader, file.plan, taken)
-        shown = reading.show(reader, taken) if isinstance(taken, str) else taken
-    assert shown
-    text = file.holding(advised, snapshot_lines(shown)) if out or not as_json else ""
+    with open_vault() as reader:
+        if snapshot_id:
+            taken = snapshots.as_recorded(reader, snapshot_id)
+        else:
+            domain = domain or reader.policy.project(project_here(project)[0])
+            scope = exact_scope(domain, situation or "", subsystem, actor)
+            taken = snapshots.snapshot(reader, scope, limit)
+    advised = plans.attached(file.plan, taken)
     if out:
-        write_atomically(str(out.absolute()), text.encode())
-    if as_json:
-        print_json(advised)
-    elif out:
-        print(f"Wrote {out}, with snapshot {advised[KEY]['snapshot_id']}.")
-    else:
+        write_atomically(str(out.absolute()), file.holding(advised, snapshot_lines(taken)).encode())
+        say(f"Wrote {out}, with snapshot {taken['id']}.")
+    elif not flags.as_json:
         # No second translation of the plan's own line ends.
-        sys.stdout.write(text.replace(os.linesep, "\n"))
+        sys.stdout.write(file.holding(advised, snapshot_lines(taken)).replace(os.linesep, "\n"))
+    emit(advised)
 
 
-def _ask_for_strategy(test: str) -> str:
-    print(f"What made {one_line(test)} pass? ", end="", file=sys.stderr, flush=True)
-    if answer := sys.stdin.readline().strip():
-        return answer
-    print(file=sys.stderr)
-    raise InvalidInput("no strategy was given; type one sentence, or pass it with --strategy")
+@contextmanager
+def _archive() -> Iterator[LiveArchive]:
+    with open_vault() as reader, opened(reader) as archive:
+        yield archive
 
 
-def _propose_and_report(
-    reader: Reader, candidate: str, steps: View, as_json: bool, *, once: bool = True
-) -> None:
+def _workplace(archive: LiveArchive, project: str | None, seconds: float = SECONDS) -> Workplace:
+    policy = archive.reader.policy
+    named = policy.project(project or identify(".").name)
+    # Before anything runs: an action whose receipt is turned away cannot be repeated.
+    if refusal := policy.refusal(actions.EXPERIENCE, named):
+        raise VaultError(f"this vault takes no experience from here: {refusal}")
+    return Workplace.at(Path.cwd(), archive.reader.contributor, seconds, named)
+
+
+def _node_of_lead(place: Workplace, lead: leads.Lead, subjects: Sequence[Path]) -> Node:
+    """Its subjects are those named, or else those of the edited files that remain."""
+    path, _, name = lead["test"].partition("::")
+    if not (test_file := place.root / path).is_file():
+        raise InvalidInput(f"{path} is not in this checkout; go to the one that has the fix")
+    edited = [place.root / file for file in lead["subjects"] if (place.root / file).is_file()]
+    files = [subject.absolute() for subject in subjects] or edited or [test_file]
+    return Node.given(place, f"{os.path.relpath(test_file, place.directory)}::{name}", files)
+
+
+def _keep_receipt(archive: LiveArchive, place: Workplace, output: str, *records: Record) -> View:
+    """Record it, and show what went wrong at a terminal only, so that no log keeps the output."""
+    archive.reader.refresh()  # The commands may have run for minutes.
+    archive.keep(place.project, *records)
+    view = record_view(archive, records[0])
+    if view["outcome"] != SUCCESS and sys.stderr.isatty():
+        for line in filter(None, map(one_line, redact(output).splitlines()[-_LAST_LINES:])):
+            print(f"| {line}", file=sys.stderr)
+    return view
+
+
+def _assessed(archive: LiveArchive, candidate_id: str) -> View:
+    candidate = archive.get(CANDIDATE, candidate_id)
+    assessment = certify.assess(archive, candidate, archive.reader.now, archive.days)
+    archive.keep(candidate["project"], assessment)
+    return record_view(archive, assessment)
+
+
+def _propose(archive: LiveArchive, candidate: str, steps: View, *, once: bool = True) -> None:
     """With `once`, it is no error that the candidate has been certified already."""
     from vaultbrain.curation.review_requests import ReviewRequests  # Loads the forges' clients.
 
-    assessed = assess_candidate(reader, candidate)
+    assessed = _assessed(archive, candidate)
     steps |= {"candidate": candidate, "assessment": assessed["id"]}
     steps |= {"verdict": assessed["verdict"], "reasons": assessed["reasons"], "proposal": None}
     try:
         if steps["verdict"] != CERTIFIABLE:
             raise typer.Exit(1)
-        if once and (approved := approved_by(reader, candidate)):
-            steps |= {"proposal": approved, "next": "nothing; it is certified already"}
+        cases = proposals.history(archive.tree, certify.KIND, candidate)
+        if once and (approved := [case.proposal.id for case in cases if case.state == "promoted"]):
+            steps |= {"proposal": approved[0], "next": "nothing; it is certified already"}
             return
-        requests = ReviewRequests(reader.location)
+        requests = ReviewRequests(archive.reader.location)
         steps["proposal"], steps["next"] = requests.propose_candidate(candidate)
         warn(*requests.warnings)
     finally:
         # Even if proposing fails, the ids let the user go on without running the test again.
-        _report(steps, as_json, *steps)
+        _report(steps, *steps)
 
 
-def _read_plan(path: Path) -> PlanFile | MarkdownPlan:
-    with path.open("rb") as stream:
-        content = stream.read(limits.RECORD_BYTES + 1)
+def _read_plan(path: Path) -> plans.PlanFile:
     try:
-        if path.suffix.lower() in (".md", ".markdown", ".mdx"):
-            return MarkdownPlan(content)
-        return PlanFile(content, is_json=path.suffix.lower() == ".json")
+        with path.open("rb") as stream:
+            return plans.PlanFile(stream.read(limits.RECORD_BYTES + 1), path.suffix.lower())
     except InvalidInput as error:
         raise InvalidInput(f"{path}:{error.line or 1}: {error}") from None
 
 
-def _report(view: View, as_json: bool, *keys: str) -> None:
+def _report(view: View, *keys: str) -> None:
     """Print all of `view` as JSON, or a line for each of `keys` that has a value."""
-    if as_json:
-        print_json(view)
-        return
+    emit(view)
     for key in (key for key in keys if view.get(key)):
         value = describe_scope(view[key]) if key == "scope" else view[key]
-        print(f"{key}: {one_line('; '.join(value) if isinstance(value, list) else value)}")
-
-
-def _report_leads(leads: list[View], as_json: bool) -> None:
-    if as_json:
-        print_json(leads)
-    elif leads:
-        for lead in leads:
-            state = f" (sent to review as {lead['candidate']})" if "candidate" in lead else ""
-            print(f"{lead['id']}  {lead['at'][:10]}  {one_line(lead['test'])}{state}")
-            print(f"  passed after edits to {one_line(', '.join(lead['subjects']))}")
-        if waiting := [lead["id"] for lead in leads if "candidate" not in lead]:
-            print(f"\nCertify one with `vaultbrain experience certify {waiting[0]}`.")
-    else:
-        print("No leads here yet. One is kept when an agent takes a test from red to green.")
-        print("`vaultbrain experience list` shows what is certified, and `--help` all commands.")
-
-
-def _report_receipt(receipt: View, output: str, as_json: bool) -> None:
-    _explain(receipt, output)
-    _report(receipt, as_json, "id", "outcome", "reason")
-
-
-def _explain(receipt: View, output: str) -> None:
-    """Show a person at a terminal what went wrong. The output is kept out of logs too."""
-    if receipt["outcome"] != "success" and sys.stderr.isatty():
-        for line in filter(None, map(one_line, redact(output).splitlines()[-_LAST_LINES:])):
-            print(f"| {line}", file=sys.stderr)
+        say(f"{key}: {'; '.join(value) if isinstance(value, list) else value}")

@@ -4,19 +4,12 @@ from typing import Annotated, Any
 
 import typer
 
-from vaultbrain.commands.common import (
-    JsonOption,
-    VaultOption,
-    open_vault,
-    print_json,
-    print_table,
-    warn,
-)
+from vaultbrain.commands import flags
+from vaultbrain.commands.common import emit, open_vault, print_table, say, warn
 from vaultbrain.commands.rules_output import report_list, rules_in
 from vaultbrain.curation import why as story
 from vaultbrain.instincts import files
 from vaultbrain.records.instinct import Instinct
-from vaultbrain.records.text import one_line
 from vaultbrain.records.yaml_text import dump_yaml
 from vaultbrain.rules import usage, visibility
 
@@ -31,19 +24,17 @@ def list_records(
     archived: Annotated[
         bool, typer.Option("--archived", "--all", help="Include the archived and superseded.")
     ] = False,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """List rules, then instincts. --json gives instincts alone; `rules list --json`, rules."""
-    with open_vault(vault) as reader:
+    with open_vault() as reader:
         found = files.instincts(reader, agent, project, archived)
         if visibility.is_screened():  # The others hold phrases from teammates' tasks.
             found = [instinct for instinct in found if instinct["source"] == "seed"]
         warn(*reader.unreadable())
-        if as_json:
-            print_json(found)
-            return
-        rules = rules_in(reader, project, None, archived) if agent is None else []
+        emit(found)
+        rules = (
+            rules_in(reader, project, None, archived) if agent is None and not flags.as_json else []
+        )
         if rules:
             report_list(rules, False, "", usage.current(reader))
     if found:
@@ -51,47 +42,40 @@ def list_records(
             print()
         _print_instincts(found)
     elif agent is not None:
-        print(one_line(f"{agent} has no instincts; `vaultbrain stats` lists the agents."))
+        say(f"{agent} has no instincts; `vaultbrain stats` lists the agents.")
     elif not rules:
-        print('No rules yet. Correct your agent, or: vaultbrain rules add "Use pnpm, not npm"')
+        say('No rules yet. Correct your agent, or: vaultbrain rules add "Use pnpm, not npm"')
 
 
-def show(name: Name, vault: VaultOption = None, as_json: JsonOption = False) -> None:
+def show(name: Name) -> None:
     """Show an instinct, rule, pattern or experience record, with its numbers as of now."""
-    with open_vault(vault) as reader:
+    with open_vault() as reader:
         record = story.record(reader, name)
-    if as_json:
-        print_json(record)
+    if flags.as_json:
+        emit(record)
         return
     body = str(record.pop("body", None) or "").strip()
     print(dump_yaml(record), end="")
     if body:
-        print("", *map(one_line, body.splitlines()), sep="\n")
+        say("", *body.splitlines())
 
 
-def why(name: Name, vault: VaultOption = None, as_json: JsonOption = False) -> None:
+def why(name: Name) -> None:
     """Tell a record's story: the events behind it, its commits, and who approved it."""
-    with open_vault(vault) as reader:
+    with open_vault() as reader:
         told = story.tell(reader, name)
-    if as_json:
-        print_json(told)
-        return
-    print("\n".join(map(one_line, told["lines"])))
-    tables = {
-        "Latest events": (
-            told.get("events"),
-            ("ts", "outcome", "project", "contributor", "id", "task"),
-        ),
-        "Latest commits": (told["commits"], ("commit", "date", "author", "subject")),
-    }
-    for title, (entries, columns) in tables.items():
-        if entries:
-            print(f"\n{title}")
-            rows = [
-                [entry[c][:12] if c == "commit" else entry[c] for c in columns]
-                for entry in entries[-10:]
-            ]
-            print_table(columns, rows)
+    emit(told)
+    say(*told["lines"])
+    commits = [entry | {"commit": entry["commit"][:12]} for entry in told["commits"]]
+    event_columns = ("ts", "outcome", "project", "contributor", "id", "task")
+    _print_latest("events", told.get("events", []), event_columns)
+    _print_latest("commits", commits, ("commit", "date", "author", "subject"))
+
+
+def _print_latest(what: str, entries: list[dict[str, Any]], columns: tuple[str, ...]) -> None:
+    if entries:
+        say("", f"Latest {what}")
+        print_table(columns, [[entry[column] for column in columns] for entry in entries[-10:]])
 
 
 def _print_instincts(found: list[dict[str, Any]]) -> None:

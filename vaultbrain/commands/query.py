@@ -6,15 +6,15 @@ from typing import Annotated
 
 import typer
 
+from vaultbrain.commands import flags
 from vaultbrain.commands.common import (
-    JsonOption,
     ProjectOption,
     StacksOption,
-    VaultOption,
+    emit,
     open_vault,
-    print_json,
     print_table,
     project_here,
+    say,
     warn,
 )
 from vaultbrain.curation.context import build_context, checkout_of
@@ -42,20 +42,18 @@ def context(
     ] = None,
     budget: Annotated[int | None, typer.Option(min=0, help="The most characters to print.")] = None,
     stacks: StacksOption = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Print the rules and seeds that an agent is given, ranked and within a budget."""
     name, known_stacks = project_here(project, stacks)
-    with open_vault(vault) as reader:
+    with open_vault() as reader:
         root = checkout_of(reader, name)
         given = build_context(
             reader, name, known_stacks, task or task_text, agent, root, path, budget
         )
     advice = projects.advice(identify("."), reader.location.root) if root else []
     warn(*given.warnings, *advice)
-    if as_json:
-        print_json(given.as_json())
+    if flags.as_json:
+        emit(given.as_json())
     elif given.text:
         print(given.text)
         if given.waiting and (line := waiting_line(given.waiting)) not in given.text:
@@ -64,13 +62,13 @@ def context(
         warn("nothing fits the budget; raise it with --budget")
 
 
-def capture(vault: VaultOption = None, as_json: JsonOption = False) -> None:
+def capture() -> None:
     """Record events, given as JSON lines on standard input.
 
     A bad line is reported and set aside, the rest are recorded, and the exit status is 1.
     """
     captured, refused, skipped = 0, [], []
-    with open_vault(vault) as reader:
+    with open_vault() as reader:
         for number, (line, _) in enumerate(feed.lines(sys.stdin.buffer), 1):
             if feed.is_blank(line):
                 continue
@@ -85,13 +83,11 @@ def capture(vault: VaultOption = None, as_json: JsonOption = False) -> None:
             if reason := reader.policy.refusal(event["action"], event.get("project")):
                 skipped.append(f"line {number}: {reason}")
             captured += len(capture_events(reader, [event]))
-    if as_json:
-        print_json({"captured": captured, "refused": refused, "skipped": skipped})
-    else:
-        for label, lines in (("refused", refused), ("skipped", skipped)):
-            for message in lines:
-                print(f"{label} {one_line(message)}", file=sys.stderr)
-        print(f"Captured {count(captured, 'event')}.")
+    emit({"captured": captured, "refused": refused, "skipped": skipped})
+    for label, lines in () if flags.as_json else (("refused", refused), ("skipped", skipped)):
+        for message in lines:
+            print(f"{label} {one_line(message)}", file=sys.stderr)
+    say(f"Captured {count(captured, 'event')}.")
     raise typer.Exit(1 if refused else 0)
 
 
@@ -100,31 +96,26 @@ def query(
     agent: Annotated[str, typer.Option(help="The agent that is about to dispatch.")],
     project: ProjectOption = None,
     stacks: StacksOption = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Ask who should do a task: short_circuit, verify or deliberate, with the reasons."""
-    with open_vault(vault) as reader:
+    with open_vault() as reader:
         answer = instincts.query(
             Live(reader), task, agent, *project_here(project, stacks), for_agent=is_screened()
         )
-    if as_json:
-        print_json(answer.as_json())
-        return
-    tools = [
-        f"{name} {value}" for name, value in (("skill", answer.skill), ("MCP", answer.mcp)) if value
-    ]
+    emit(answer.as_json())
+    named = {"skill": answer.skill, "MCP": answer.mcp}
+    tools = [f"{kind} {name}" for kind, name in named.items() if name]
     choice = f" → {', '.join([answer.target, *tools])}" if answer.target else ""
-    print(one_line(answer.decision + choice + ("" if answer.matches else f": {answer.reason}")))
+    say(answer.decision + choice + ("" if answer.matches else f": {answer.reason}"))
     if answer.matches:
         rows = [(m.instinct_id, m.target, f"{m.effective:.3f}", m.reason) for m in answer.matches]
         print_table(("instinct", "target", "effective", "reason"), rows)
     for pattern in answer.patterns:
         record = f"{pattern['successes']} of {pattern['samples']}"
-        print(one_line(f"pattern: {' → '.join(pattern['chain'])} ({record} succeeded)"))
+        say(f"pattern: {' → '.join(pattern['chain'])} ({record} succeeded)")
 
 
-def mcp(vault: VaultOption = None) -> None:
+def mcp() -> None:
     """Serve the current folder's project to an agent over MCP, on standard input and output.
 
     The tools query, give rules, patterns and certified experience, record dispatches, note the
@@ -132,4 +123,4 @@ def mcp(vault: VaultOption = None) -> None:
     """
     from vaultbrain.session.mcp import Server  # Loads pydantic.
 
-    Server(vault, os.getcwd()).run()
+    Server(flags.vault, os.getcwd()).run()

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from vaultbrain.curation import heartbeat
 from vaultbrain.errors import VaultError
-from vaultbrain.experience import reading as experience
+from vaultbrain.experience import snapshots as experience
 from vaultbrain.records import actions, clock, events
 from vaultbrain.records import rule as record
 from vaultbrain.records.digest import forgotten

@@ -4,7 +4,7 @@ from typing import Any
 
 from vaultbrain.curation.context import imported_files
 from vaultbrain.errors import VaultError
-from vaultbrain.experience import reading as experience
+from vaultbrain.experience import snapshots as experience
 from vaultbrain.experience import why as chain
 from vaultbrain.instincts import files
 from vaultbrain.instincts.counts import Live

@@ -20,7 +20,7 @@ from vaultbrain.dashboard.checked_history import Source, section
 from vaultbrain.dashboard.rows import Readiness, RuleRows, readiness
 from vaultbrain.dashboard.stats import Facts, subject_name
 from vaultbrain.dashboard.waiting import MOST_SHOWN, Commands, Item
-from vaultbrain.experience import reading
+from vaultbrain.experience import snapshots
 from vaultbrain.instincts import figures
 from vaultbrain.instincts.figures import Counters, Fields, hit_rate, shelf
 from vaultbrain.records import formats
@@ -175,6 +175,6 @@ def _rows(
     for each in sorted(facts.instincts, key=lambda each: -each["samples"]):
         past = rows.timeline(recorded[subject_name(each)], days[-1], each["confidence"])
         others.append(rows.of_instinct(each, near.get(each["path"]), past, fates))
-    others += map(rows.of_assertion, reading.assertions(reader))
+    others += map(rows.of_assertion, snapshots.assertions(reader))
     rules.sort(key=lambda row: IN_FORCE not in row.groups)
     return rules, sorted(others, key=lambda row: row.tone == rows.RETIRED)

@@ -6,23 +6,23 @@ so that it can be forgotten while the id stays.
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import actions, clock, layout, limits, schema
-from vaultbrain.records.digest import as_digests, digest
+from vaultbrain.records.digest import as_digests, digest, is_forgotten
 from vaultbrain.records.events import Event
 from vaultbrain.records.redaction import redact
 from vaultbrain.records.text import load_json, one_line
 from vaultbrain.records.withdrawals import Withdrawals
 from vaultbrain.store import state
-from vaultbrain.store.tree import Files
+from vaultbrain.store.reader import Reader, capture_events
+from vaultbrain.store.tree import Files, Tree
 
 Record = dict[str, Any]
-SCHEMA_VERSION = 1
 Scope = Mapping[str, str | None]
 GENERAL = "general"
 SENTENCE_CHARACTERS = 2000
@@ -71,7 +71,7 @@ def kind_of_id(record_id: object) -> Kind | None:
 
 
 def build(kind: Kind, fields: Mapping[str, Any]) -> Record:
-    body = {"kind": kind.name, "schema_version": SCHEMA_VERSION, **fields}
+    body = {"kind": kind.name, "schema_version": 1, **fields}
     return checked({"id": f"{kind.prefix}-{content_hash(body)[:24]}", **body})
 
 
@@ -157,11 +157,11 @@ def _checked_line(what: str, given: object, longest: int) -> str:
 
 
 class Archive:
-    """Committed records, and beneath them this clone's that are not yet curated."""
+    """The records of a tree, and beneath them any that are `pending`."""
 
-    def __init__(self, tree: Files, pending: Iterable[Record] = ()) -> None:
+    def __init__(self, tree: Files) -> None:
         self.tree = tree
-        self.pending = {record["id"]: record for record in pending}
+        self.pending: dict[str, Record] = {}
 
     def holds(self, record_id: str) -> bool:
         return record_id in self.pending or self.is_filed(record_id)
@@ -225,3 +225,49 @@ class Archive:
             if is_same and (is_later or other["reverses"] == receipt["id"]):
                 return f"the execution was later rolled back, by {other['id']}"
         return None
+
+
+class LiveArchive(Archive):
+    """What one clone sees now: the committed records, and its own that are not yet curated.
+
+    New records travel as ledger events, since team members cannot write to main.
+    """
+
+    tree: Tree
+
+    def __init__(self, reader: Reader, tree: Tree) -> None:
+        super().__init__(tree)
+        self.reader, self.days = reader, reader.policy.evidence_days
+        for event in reader.pending(actions.EXPERIENCE):
+            with suppress(InvalidInput):
+                record = record_in(event)
+                self.pending[record["id"]] = record
+
+    def keep(self, project: str, *records: Record) -> None:
+        """Record what the vault does not hold yet. It can be read at once."""
+        new = [record for record in records if not self.holds(record["id"])]
+        capture_events(self.reader, [event_for(record, project) for record in new])
+        self.pending |= {record["id"]: record for record in new}
+
+
+@contextmanager
+def opened(reader: Reader) -> Iterator[LiveArchive]:
+    with reader.tree() as tree:
+        yield LiveArchive(reader, tree)
+
+
+def event_for(record: Record, project: str) -> dict[str, Any]:
+    """`data` is whole by itself, so a rollback still counts if its event's text is forgotten."""
+    return {
+        "action": actions.EXPERIENCE,
+        "project": project,
+        "data": hashed_form(record),
+        "text": record.get("text"),
+    }
+
+
+def record_in(event: Mapping[str, Any]) -> Record:
+    record, text = event.get("data", {}), event.get("text")
+    if kind_of(record) not in SUBMITTED:
+        raise InvalidInput(f"only settle writes a record of the kind {kind_of(record).label}")
+    return checked(record if text is None or is_forgotten(text) else record | {"text": text})

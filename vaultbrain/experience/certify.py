@@ -1,7 +1,8 @@
-"""From a candidate, through its assessment, to the four records that an approval adds.
+"""From receipts, through a candidate and its assessment, to the four records of an approval.
 
-A candidate is an untrusted claim about one exact evidence subject. Assessment fails closed on any
-doubt. The last four records follow from the links before them, so audit derives them again.
+What a receipt proves is worked out from its facts, and from no label. A candidate is an untrusted
+claim about one exact evidence subject, and assessment fails closed on any doubt. The last four
+records follow from the links before them, so audit derives them again.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,15 +11,18 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.experience import receipts
 from vaultbrain.experience.archive import (
+    ACTION_RECEIPT,
     ASSERTION,
     ASSESSMENT,
     CANDIDATE,
     CERTIFICATION,
+    OBSERVATION,
     PROMOTION,
     REVIEW,
+    TEST_RECEIPT,
     Archive,
+    LiveArchive,
     Record,
     Scope,
     build,
@@ -28,22 +32,143 @@ from vaultbrain.experience.archive import (
     kind_of,
     kind_of_id,
 )
-from vaultbrain.experience.receipts import INCONCLUSIVE, Evidence
 from vaultbrain.records import clock
-from vaultbrain.records.digest import as_digests, canonical, shown
+from vaultbrain.records.digest import as_digests, canonical, digest, shown
 from vaultbrain.records.events import FAILURE, SUCCESS
 from vaultbrain.records.redaction import redact
-from vaultbrain.review import approval
+from vaultbrain.review import approval, proposals
 from vaultbrain.review.proposals import Claim, Outcome, Proposal
 
-MOST_CITED = 16
-CERTIFIABLE, REJECTED, CONFLICTING = "certifiable", "rejected", "conflicting"
-CONTRADICTED, STALE = "contradicted", "stale"
-_CLOCK_SKEW = timedelta(hours=1)
-Finding = tuple[str, str]  # a verdict and its reason
-KIND = "experience"
+KIND, REACH = "experience", "exact"
 EFFECT = "persist_advisory_experiential_assertion_only"
-REACH = "exact"
+CERTIFIABLE, REJECTED, CONFLICTING = "certifiable", "rejected", "conflicting"
+INCONCLUSIVE, CONTRADICTED, STALE = "inconclusive", "contradicted", "stale"
+GOVERNED = "governed_proposal:"
+SELF_OBSERVED = (
+    "a producer that observes itself proves nothing; "
+    "the check needs a command and a name of its own"
+)
+_CLOCK_SKEW = timedelta(hours=1)
+_CLAIM = ("scope", "subject", "claimed_outcome", "supersedes", "text")
+
+FileHashes = list[dict[str, str | None]]
+Finding = tuple[str, str]  # A verdict and its reason.
+
+
+class Evidence(NamedTuple):
+    """A receipt, and what it proves. `reason` holds no free text."""
+
+    receipt: Record
+    subject: str
+    outcome: str
+    reason: str
+
+    def frozen(self) -> dict[str, str]:
+        """What proposals and assertions keep of it."""
+        return {
+            "id": self.receipt["id"],
+            "kind": self.receipt["kind"],
+            "hash": content_hash(self.receipt),
+            "subject": self.subject,
+            "outcome": self.outcome,
+            "at": self.receipt["finished_at"],
+        }
+
+
+def resolve(archive: Archive, reference: Mapping[str, Any]) -> Evidence:
+    """Read cited evidence, or raise InvalidInput that says why it is none."""
+    kind, named = reference["kind"], reference["id"]
+    if kind == TEST_RECEIPT.name:
+        return read_test(archive.get(TEST_RECEIPT, named))
+    if kind == ACTION_RECEIPT.name:
+        receipt = archive.get(ACTION_RECEIPT, named)
+        return read_action(receipt, archive.get(OBSERVATION, receipt["after_state"]))
+    if (own := kind_of_id(named)) and own.name == kind:
+        cause = f"is cited as {kind}, and the vault's own output is not evidence"
+    else:
+        cause = f"is of an unknown evidence kind ({kind}), and a model's say-so is not evidence"
+    raise InvalidInput(f"{named} {cause}; only a test receipt or an action receipt counts")
+
+
+def read_test(receipt: Record) -> Evidence:
+    subject = subject_of(receipt["node_digest"], receipt["files_before"])
+    if doubt := _doubt_about_test(receipt):
+        return Evidence(receipt, subject, INCONCLUSIVE, doubt)
+    counts, status = receipt["counts"], receipt["exit_status"]
+    tally = f"{counts['passed']} passed, {counts['failed']} failed, exit status {status}"
+    if status == 0 and not counts["failed"]:
+        return Evidence(receipt, subject, SUCCESS, tally)
+    # Statuses from 124 on tell of a time limit, a signal or a missing program.
+    failing = [1] if receipt["framework"]["name"] == "pytest" else range(1, 124)
+    if status in failing and counts["failed"]:
+        return Evidence(receipt, subject, FAILURE, tally)
+    return Evidence(receipt, subject, INCONCLUSIVE, f"the results disagree: {tally}")
+
+
+def _doubt_about_test(receipt: Record) -> str | None:
+    counts, before = receipt["counts"], receipt["files_before"]
+    runner, ending = receipt["framework"]["name"], f"(exit status {receipt['exit_status']})"
+    if receipt["timed_out"]:
+        return "the test timed out"
+    if before != receipt["files_after"]:
+        changed = [file["path"] for file in before if file not in receipt["files_after"]]
+        return f"a subject changed during the run: {', '.join(changed[:3])}"
+    if any(file["sha256"] is None for file in before):
+        return "a subject file could not be read"
+    if counts is None:
+        return f"no result: {runner} wrote no report {ending}"
+    if counts["errors"]:
+        causes = "a build or collection error, a broken fixture or an early exit"
+        return f"an error outside the test's assertions left no result: {causes} {ending}"
+    if counts["foreign"]:
+        cure = "run that test alone, by its full name, and with no paths in pytest's addopts"
+        return f"the report has results outside the node; {cure}"
+    if counts["passed"] or counts["failed"]:
+        return None
+    if counts["skipped"]:
+        return "all tests were skipped"
+    return f"no such node: {runner} finished no test {ending}"
+
+
+def read_action(receipt: Record, observation: Record) -> Evidence:
+    return Evidence(receipt, receipt["subject"], *_action_outcome(receipt, observation))
+
+
+def observes_itself(executor: str, observer: str, acts: Mapping[str, Any], check: object) -> bool:
+    is_same_command = as_digests(check) in as_digests(acts).values()
+    return is_same_command or executor.casefold() == observer.casefold()
+
+
+def _action_outcome(receipt: Record, observation: Record) -> tuple[str, str]:
+    execution, rollback = receipt["execution"], receipt["rollback"]
+    if any(receipt[key] != observation[key] for key in ("project", "subject", "run_id")):
+        return INCONCLUSIVE, "its after-state evidence is from another run"
+    parties = receipt["executor"], observation["observer"]
+    if observes_itself(*parties, receipt["text"], observation["text"]["command"]):
+        return INCONCLUSIVE, SELF_OBSERVED
+    steps = execution, rollback, observation["baseline"], observation["check"]
+    if any(step["timed_out"] for step in steps if step):
+        return INCONCLUSIVE, "uncertain: a command timed out"
+    seen = observation["check"]["exit_status"]
+    if rollback is None:
+        if execution and execution["exit_status"] == 0 and seen == 0:
+            return SUCCESS, "completed, and the check passed"
+        return INCONCLUSIVE, "uncertain: the command or its check failed, with no rollback"
+    if rollback["exit_status"] != 0:
+        return INCONCLUSIVE, "uncertain: the rollback failed"
+    if seen != (observation["baseline"] or {"exit_status": 0})["exit_status"]:
+        return INCONCLUSIVE, "uncertain: the check does not confirm the rollback"
+    return FAILURE, "rolled back, and the check confirmed it"
+
+
+def subject_of(node_digest: str, files: FileHashes) -> str:
+    """Stored records call the node of any runner a pytest node."""
+    return f"pytest_node:{node_digest}:{digest(files)[:24]}"
+
+
+def governed_subject(proposal: str) -> str:
+    name = checked_name("the proposal id", proposal.removeprefix(GOVERNED))
+    return checked_name("the proposal id", GOVERNED + name)
 
 
 class Lesson(NamedTuple):
@@ -66,23 +191,21 @@ class Lesson(NamedTuple):
         text = {"strategy": checked_sentence("the strategy", strategy)}
         if problem:
             text["problem"] = checked_sentence("the problem", problem)
-        return cls(scope, text, outcome, _distinct("superseded assertion", supersedes))
+        replaced = {checked_name("the superseded assertion", each) for each in supersedes}
+        return cls(scope, text, outcome, sorted(replaced))
 
 
 def draft_candidate(
     archive: Archive,
     lesson: Lesson,
-    cited: Iterable[str],
+    cited: Sequence[str],
     provenance: Mapping[str, str],
     subject: str | None = None,
 ) -> Record:
     """Bind to `subject`, else to that of the first receipt cited."""
-    references = [_reference(each) for each in _distinct("evidence", cited)]
-    if not references:
-        raise InvalidInput("a candidate needs evidence; cite a receipt's id with --evidence")
-    first = _first_readable(archive, references)
+    first = first_evidence(archive, cited)
     shown_outcome = FAILURE if first and first.outcome == FAILURE else SUCCESS
-    distinct = sorted({(each["id"], each["kind"]) for each in references})
+    distinct = sorted({(each["id"], each["kind"]) for each in map(_reference, cited)})
     fields = {
         **provenance,
         "trust": "untrusted",
@@ -90,26 +213,22 @@ def draft_candidate(
         "claimed_outcome": lesson.outcome or shown_outcome,
         "subject": subject or (first.subject if first else None),
         "evidence": [{"id": name, "kind": kind} for name, kind in distinct],
-        "supersedes": sorted(lesson.supersedes),
+        "supersedes": lesson.supersedes,
         "text": dict(lesson.text),
     }
     return build(CANDIDATE, fields)
 
 
-def cited_project(archive: Archive, cited: Iterable[str]) -> str | None:
-    first = _first_readable(archive, map(_reference, cited))
-    return first.receipt["project"] if first else None
+def first_evidence(archive: Archive, cited: Iterable[str]) -> Evidence | None:
+    for reference in map(_reference, cited):
+        with suppress(InvalidInput):
+            return resolve(archive, reference)
+    return None
 
 
-def _distinct(what: str, ids: Iterable[str]) -> list[str]:
-    found = list(dict.fromkeys(checked_name(f"the {what} id", each) for each in ids))
-    if len(found) > MOST_CITED:
-        raise InvalidInput(f"too many {what} ids: the limit is {MOST_CITED}")
-    return found
-
-
-def _reference(cited: str) -> dict[str, str]:
+def _reference(given: str) -> dict[str, str]:
     """Read `ID` or `KIND:ID`. Any kind may be cited; assessment decides what counts."""
+    cited = checked_name("the evidence id", given)
     label, _, named = cited.partition(":")
     if label and named:
         return {"id": named, "kind": label}
@@ -117,42 +236,27 @@ def _reference(cited: str) -> dict[str, str]:
     return {"id": cited, "kind": kind.name if kind else "unknown"}
 
 
-def _first_readable(archive: Archive, references: Iterable[Mapping[str, str]]) -> Evidence | None:
-    for reference in references:
-        with suppress(InvalidInput):
-            return receipts.resolve(archive, reference)
-    return None
+def assess(
+    archive: Archive, candidate: Record, now: datetime, days: int, *, lasting_only: bool = False
+) -> Record:
+    """The record holds no time, so assessing again with the same findings adds nothing.
 
-
-def assess(archive: Archive, candidate: Record, now: datetime, days: int) -> Record:
-    """The record holds no time, so assessing again with the same findings adds nothing."""
-    evidence, findings = lasting_findings(archive, candidate, now, days)
-    for receipt in (each.receipt for each in evidence):
-        if archive.is_retracted(receipt):
-            findings.append((REJECTED, f"{receipt['id']} was retracted"))
-        if reason := archive.contradiction(receipt):
-            findings.append((CONTRADICTED, reason))
-    return conclude(candidate, evidence, findings, days)
-
-
-def lasting_findings(
-    archive: Archive, candidate: Record, now: datetime, days: int
-) -> tuple[list[Evidence], list[Finding]]:
-    """The checks that no later record can change, which audit therefore repeats."""
+    Audit asks for `lasting_only`: the checks whose result no later record can change.
+    """
     evidence, findings = [], []
     for reference in {canonical(cited): cited for cited in candidate["evidence"]}.values():
         try:
-            evidence.append(receipts.resolve(archive, reference))
+            evidence.append(resolve(archive, reference))
         except InvalidInput as error:
             findings.append((REJECTED, str(error)))
     for each in evidence:
         findings += _about_receipt(candidate, each, now, days)
-    return evidence, [*findings, *_about_claim(archive, candidate, evidence)]
-
-
-def conclude(
-    candidate: Record, evidence: Sequence[Evidence], findings: Sequence[Finding], days: int
-) -> Record:
+    findings += _about_claim(archive, candidate, evidence)
+    for each in () if lasting_only else evidence:
+        if archive.is_retracted(each.receipt):
+            findings.append((REJECTED, f"{each.receipt['id']} was retracted"))
+        if reason := archive.contradiction(each.receipt):
+            findings.append((CONTRADICTED, reason))
     fields = {
         "candidate": candidate["id"],
         "verdict": findings[0][0] if findings else CERTIFIABLE,
@@ -172,24 +276,17 @@ def reasons(assessment: Record) -> str:
 def _about_receipt(
     candidate: Record, evidence: Evidence, now: datetime, days: int
 ) -> Iterator[Finding]:
-    named, bound = evidence.receipt["id"], candidate["subject"] or ""
+    named = evidence.receipt["id"]
     if evidence.receipt["project"] != candidate["project"]:
         yield REJECTED, f"{named} is from another project, {evidence.receipt['project']}"
-    elif evidence.subject != bound:
-        yield REJECTED, f"{named} is for {_difference(evidence.subject, bound)}"
+    elif evidence.subject != candidate["subject"]:
+        such_as = "another test node, or another version of its files"
+        yield REJECTED, f"{named} is for another subject than the candidate's, such as {such_as}"
     finished = clock.parse(evidence.receipt["finished_at"])
     if now - finished > timedelta(days=days):
         yield STALE, f"{named} is over {days} days old; run it again"
     elif finished - now > _CLOCK_SKEW:
         yield REJECTED, f"{named} is dated in the future; check the clock"
-
-
-def _difference(subject: str, bound: str) -> str:
-    if not (subject.startswith(receipts.TEST_NODE) and bound.startswith(receipts.TEST_NODE)):
-        return "another subject than the candidate's"
-    if subject.split(":")[1] != bound.split(":")[1]:
-        return "another test node"
-    return "other subject files, or another version of them"
 
 
 def _about_claim(
@@ -209,6 +306,24 @@ def _about_claim(
                 yield REJECTED, f"it cannot supersede {target}, which is of another scope"
         except InvalidInput as error:
             yield REJECTED, f"it cannot supersede {target}: {error}"
+
+
+def is_under_way(archive: LiveArchive, candidate: Record) -> bool:
+    """With no proposal yet, it may be waiting for the team's curator."""
+    states = {case.state for case in proposals.history(archive.tree, KIND, candidate["id"])}
+    if states and states.isdisjoint(("open", "promoted")):
+        return False
+    fresh = assess(archive, candidate, archive.reader.now, archive.days)
+    return bool(fresh["verdict"] == CERTIFIABLE)
+
+
+def twin_under_way(archive: LiveArchive, candidate: Record) -> Record | None:
+    """Return an earlier candidate that claims the same, so that nothing is proposed twice."""
+    for other in archive.every(CANDIDATE):
+        is_same = all(other[key] == candidate[key] for key in ("project", *_CLAIM))
+        if is_same and is_under_way(archive, other):
+            return other
+    return None
 
 
 class Chain(NamedTuple):
@@ -257,12 +372,9 @@ def origins(archive: Archive, claim: Claim) -> tuple[Record, Record]:
 
 def derive(archive: Archive, proposal: Proposal, outcome: Outcome) -> Chain:
     candidate, assessment = origins(archive, proposal.claim)
-    days = assessment["evidence_days"]
-    evidence, findings = lasting_findings(archive, candidate, outcome.at, days)
-    if findings:
-        raise InvalidInput(findings[0][1])
-    if conclude(candidate, evidence, findings, days)["id"] != assessment["id"]:
-        raise InvalidInput(f"assessment {assessment['id']} is not what its evidence gives")
+    again = assess(archive, candidate, outcome.at, assessment["evidence_days"], lasting_only=True)
+    if again["id"] != assessment["id"]:
+        raise InvalidInput(reasons(again) or f"{assessment['id']} is not what its evidence gives")
     at = clock.stamp(outcome.at)
     links = {"candidate": candidate["id"], "assessment": assessment["id"], "proposal": proposal.id}
     decision = {
@@ -276,7 +388,16 @@ def derive(archive: Archive, proposal: Proposal, outcome: Outcome) -> Chain:
     links |= {"review": review["id"]}
     promotion = build(PROMOTION, links | {"effect": EFFECT, "promoted_at": at})
     links |= {"promotion": promotion["id"]}
-    assertion = _assertion(candidate, proposal, links, at)
+    frozen = proposal.claim.evidence
+    fields = {
+        **{key: candidate[key] for key in _CLAIM},
+        "certified_outcome": frozen["outcome"],
+        "evidence": frozen["receipts"],
+        "provenance": links | {key: candidate[key] for key in ("project", "contributor")},
+        "validity": {"from": at, "until": frozen["valid_until"]},
+        "posture": "advisory_only",
+    }
+    assertion = build(ASSERTION, fields)
     certified = {"assertion": assertion["id"], "assertion_hash": content_hash(assertion)}
     certification = build(CERTIFICATION, links | certified | {"certified_at": at})
     return Chain(proposal, outcome, review, promotion, assertion, certification)
@@ -300,17 +421,3 @@ def chain_of(archive: Archive, proposal_id: str) -> Chain:
     for link in found.settled:
         archive.get(kind_of(link), link["id"])
     return found
-
-
-def _assertion(candidate: Record, proposal: Proposal, links: dict[str, str], at: str) -> Record:
-    frozen = proposal.claim.evidence
-    kept = ("scope", "subject", "claimed_outcome", "supersedes", "text")
-    fields = {
-        **{key: candidate[key] for key in kept},
-        "certified_outcome": frozen["outcome"],
-        "evidence": frozen["receipts"],
-        "provenance": links | {key: candidate[key] for key in ("project", "contributor")},
-        "validity": {"from": at, "until": frozen["valid_until"]},
-        "posture": "advisory_only",
-    }
-    return build(ASSERTION, fields)

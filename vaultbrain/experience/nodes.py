@@ -11,8 +11,8 @@ from xml.etree import ElementTree
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience.archive import SENTENCE_CHARACTERS
+from vaultbrain.experience.certify import FileHashes
 from vaultbrain.experience.programs import Workplace
-from vaultbrain.experience.receipts import FileHashes
 from vaultbrain.records.digest import digest
 from vaultbrain.records.redaction import redact
 

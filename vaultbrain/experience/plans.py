@@ -13,7 +13,7 @@ from vaultbrain.records.text import decode, load_json, newline_of
 from vaultbrain.records.yaml_text import dump_yaml, load_yaml
 
 KEY = "advisory_experience"
-INJECTION_ORDER = "after_deterministic_task_graph"
+_MARKDOWN = (".md", ".markdown", ".mdx")
 
 
 def attached(plan: object, snapshot: Mapping[str, Any]) -> dict[str, Any]:
@@ -29,7 +29,7 @@ def attached(plan: object, snapshot: Mapping[str, Any]) -> dict[str, Any]:
         "assertion_ids": [entry["id"] for entry in entries],
         "states": {entry["id"]: entry["state"] for entry in entries},
         "evidence": {each["id"]: [cited["id"] for cited in each["evidence"]] for each in entries},
-        "injection_order": INJECTION_ORDER,
+        "injection_order": "after_deterministic_task_graph",
     }
     if plan.get(KEY, block) != block:
         raise InvalidInput(f"the plan already holds other {KEY}; attach to a plan without that key")
@@ -37,41 +37,36 @@ def attached(plan: object, snapshot: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class PlanFile:
-    """A JSON or YAML plan. The block is spliced in, so every other byte stays."""
+    """A JSON, YAML or Markdown plan. The block is spliced in, so every other byte stays."""
 
-    def __init__(self, content: bytes, *, is_json: bool) -> None:
+    def __init__(self, content: bytes, suffix: str) -> None:
         limits.check_size(len(content), limits.RECORD_BYTES, "a plan")
-        self._text = decode(content)
-        self._is_json = is_json
-        self.plan = load_json(self._text.encode()) if is_json else load_yaml(self._text)
+        self._text, self._suffix = decode(content), suffix
+        if suffix not in _MARKDOWN:
+            self.plan = (
+                load_json(self._text.encode()) if suffix == ".json" else load_yaml(self._text)
+            )
+        elif self._text.strip():
+            self.plan = {"markdown": self._text}
+            for block in _fenced(self._text):
+                if block.startswith(f"{KEY}:"):
+                    self.plan[KEY] = load_yaml(block)[KEY]
+        else:
+            raise InvalidInput("the plan is empty")
 
     def holding(self, wanted: Mapping[str, Any], advice: Sequence[str] = ()) -> str:
         """Return the text of `wanted`, which is this plan after `attached`."""
         if KEY in self.plan:
             return self._text
-        if self._is_json:
+        if self._suffix in _MARKDOWN:
+            return self._with_section(wanted, advice)
+        if self._suffix == ".json":
             return json_text.append(self._text, [], KEY, wanted[KEY])
         if text := yaml_text.spliced(self._text, self.plan, {KEY: wanted[KEY]}):
             return text
         raise InvalidInput("the block cannot be added without changing the plan; save it as JSON")
 
-
-class MarkdownPlan:
-    """A Markdown plan. It gains a last section, with the block and then the advice in words."""
-
-    def __init__(self, content: bytes) -> None:
-        limits.check_size(len(content), limits.RECORD_BYTES, "a plan")
-        self._text = decode(content)
-        if not self._text.strip():
-            raise InvalidInput("the plan is empty")
-        self.plan: dict[str, Any] = {"markdown": self._text}
-        for block in _fenced(self._text):
-            if block.startswith(f"{KEY}:"):
-                self.plan[KEY] = load_yaml(block)[KEY]
-
-    def holding(self, wanted: Mapping[str, Any], advice: Sequence[str]) -> str:
-        if KEY in self.plan:
-            return self._text
+    def _with_section(self, wanted: Mapping[str, Any], advice: Sequence[str]) -> str:
         # Fenced, so that no word of the advice can become a task, a link or a heading.
         fence = "`" * max(3, 1 + max(map(len, re.findall("`+", " ".join(advice))), default=0))
         block, words = dump_yaml({KEY: wanted[KEY]}), "\n".join(advice)

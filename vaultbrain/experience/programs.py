@@ -17,13 +17,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import git
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience.archive import ACTION_RECEIPT, OBSERVATION, Record, build, checked_name
-from vaultbrain.experience.receipts import SELF_OBSERVED, observes_itself
+from vaultbrain.experience.certify import SELF_OBSERVED, observes_itself
 from vaultbrain.records import clock
 from vaultbrain.records.digest import as_digests, digest
 from vaultbrain.records.redaction import redact
@@ -31,7 +31,7 @@ from vaultbrain.store.projects import identify
 from vaultbrain.version import __version__
 
 _LONGEST_RUN = 7 * 24 * 3600
-NOT_STARTED = 127  # as a shell reports it
+_NOT_STARTED = 127  # as a shell reports it
 _TAIL_BYTES = 2000
 _LONGEST = 8000
 _OPERATORS = frozenset({"&&", "||", "|", "&", ">", ">>", "<", "2>", "2>&1"})
@@ -159,7 +159,7 @@ class Command:
             return run_program(self.words, self.place.directory, self.place.seconds)
         except InvalidInput as error:
             # An earlier step may have had its effect, so this must end in a receipt too.
-            return Finished(NOT_STARTED, digest(str(error)), str(error))
+            return Finished(_NOT_STARTED, digest(str(error)), str(error))
 
 
 def _split(option: str, line: str) -> list[str]:
@@ -187,76 +187,64 @@ class Performed(NamedTuple):
     output: str
 
 
+@dataclass(frozen=True)
 class Action:
     """With no `command`, it is the rollback of an earlier one."""
 
-    def __init__(
-        self,
-        place: Workplace,
-        subject: str,
-        command: Command | None,
-        check: Command,
-        rollback: Command | None,
-        executor: str | None = None,
-        observer: str | None = None,
-    ) -> None:
-        acting = command or rollback
-        assert acting
-        self.place, self.subject = place, subject
-        self.command, self.check, self.rollback = command, check, rollback
-        self.executor = checked_name("the executor", executor or acting.identity)
-        self.observer = checked_name("the observer", observer or check.identity)
-        roles = {"command": command, "rollback": rollback}
-        self.texts = {role: each.text for role, each in roles.items() if each}
+    place: Workplace
+    subject: str
+    command: Command | None
+    check: Command
+    rollback: Command | None
+    executor: str | None = None
+    observer: str | None = None
 
     def perform(self) -> Performed:
         """Check, act, check again; and if that is not well, roll back and check once more."""
         assert self.command
-        opening = self._begin()
-        baseline = self.check.run()
-        execution, seen, undone = self.command.run(), self.check.run(), None
-        if self.rollback and (execution.exit_status, seen.exit_status) != (0, 0):
-            undone, seen = self.rollback.run(), self.check.run()
-        return self._finish(opening, baseline.facts(), execution, undone, seen)
+        done, observed = self._begin(self.command)
+        observed["baseline"] = self.check.run().facts()
+        steps = {"execution": self.command.run(), "check": self.check.run()}
+        if self.rollback and any(step.exit_status != 0 for step in steps.values()):
+            steps |= {"rollback": self.rollback.run(), "check": self.check.run()}
+        return _finish(done, observed, **steps)
 
     def reverse(self, receipt: Record, observation: Record) -> Performed:
         """Roll back an earlier execution. Its own check must read as it did before that."""
         assert self.rollback
-        opening = self._begin() | {"reverses": receipt["id"], "project": receipt["project"]}
+        done, observed = self._begin(self.rollback)
+        done |= {"reverses": receipt["id"], "project": receipt["project"]}
         same_check = as_digests(self.check.text) == as_digests(observation["text"]["command"])
-        baseline = observation["baseline"] if same_check else None
-        undone = self.rollback.run()
-        return self._finish(opening, baseline, None, undone, self.check.run())
+        observed["baseline"] = observation["baseline"] if same_check else None
+        return _finish(done, observed, rollback=self.rollback.run(), check=self.check.run())
 
-    def _begin(self) -> dict[str, Any]:
-        if observes_itself(self.executor, self.observer, self.texts, self.check.text):
+    def _begin(self, acting: Command) -> tuple[Record, Record]:
+        """Return what is known beforehand of the receipt, and of the observation."""
+        executor = checked_name("the executor", self.executor or acting.identity)
+        observer = checked_name("the observer", self.observer or self.check.identity)
+        roles = {"command": self.command, "rollback": self.rollback}
+        texts = {role: each.text for role, each in roles.items() if each}
+        if observes_itself(executor, observer, texts, self.check.text):
             raise InvalidInput(f"Nothing was run: {SELF_OBSERVED}")
-        return self.place.begin("vaultbrain.action") | {"subject": self.subject, "reverses": None}
+        done = {"subject": self.subject, "reverses": None, "executor": executor, "text": texts}
+        observed = {"observer": observer, "text": {"command": self.check.text}}
+        return self.place.begin("vaultbrain.action") | done, observed
 
-    def _finish(
-        self,
-        opening: dict[str, Any],
-        baseline: Mapping[str, object] | None,
-        execution: Finished | None,
-        undone: Finished | None,
-        seen: Finished,
-    ) -> Performed:
-        observed = {key: opening[key] for key in ("project", "contributor", "subject", "run_id")}
-        observed |= {
-            "observer": self.observer,
-            "observed_at": clock.stamp(clock.current()),
-            "baseline": baseline,
-            "check": seen.facts(),
-            "text": {"command": self.check.text},
-        }
-        observation = build(OBSERVATION, observed)
-        done = {
-            "finished_at": observation["observed_at"],
-            "executor": self.executor,
-            "execution": execution and execution.facts(),
-            "rollback": undone and undone.facts(),
-            "after_state": observation["id"],
-            "text": self.texts,
-        }
-        output = "".join(step.tail for step in (execution, undone, seen) if step)
-        return Performed(build(ACTION_RECEIPT, opening | done), observation, output)
+
+def _finish(
+    done: Record,
+    observed: Record,
+    check: Finished,
+    execution: Finished | None = None,
+    rollback: Finished | None = None,
+) -> Performed:
+    now = clock.stamp(clock.current())
+    observed |= {key: done[key] for key in ("project", "contributor", "subject", "run_id")}
+    observation = build(OBSERVATION, observed | {"observed_at": now, "check": check.facts()})
+    done |= {
+        "execution": execution and execution.facts(),
+        "rollback": rollback and rollback.facts(),
+    }
+    receipt = build(ACTION_RECEIPT, done | {"finished_at": now, "after_state": observation["id"]})
+    output = "".join(step.tail for step in (execution, rollback, check) if step)
+    return Performed(receipt, observation, output)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from vaultbrain.errors import InvalidInput, VaultError
-from vaultbrain.experience import certify, receipts, snapshots
+from vaultbrain.experience import certify, snapshots
 from vaultbrain.experience.archive import (
     ASSERTION,
     CANDIDATE,
@@ -135,7 +135,7 @@ def _samples(archive: Archive, candidate: Record, assessment: Record) -> dict[st
 
     Text that is forgotten already goes in as shown, since a blank in a proposal withdraws it.
     """
-    evidence = [receipts.resolve(archive, cited) for cited in assessment["evidence"]]
+    evidence = [certify.resolve(archive, cited) for cited in assessment["evidence"]]
     # All the receipts share one subject, so the first one's files stand for all.
     files = evidence[0].receipt.get("files_before", ())
     return {

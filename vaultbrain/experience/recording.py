@@ -1,11 +1,10 @@
-"""Add experience records to the vault, blank their text for `forget`, and guard them afterwards.
+"""File experience records in the vault, blank their text for `forget`, and guard them afterwards.
 
-Records travel as ledger events, since team members cannot write to main. A heartbeat files them.
-Pre-commit, `validate` and `audit` check that nothing else does.
+Only a heartbeat writes them. Pre-commit, `validate` and `audit` check that nothing else does.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from vaultbrain.errors import InvalidInput
@@ -17,56 +16,20 @@ from vaultbrain.experience.archive import (
     SUBMITTED,
     Archive,
     Record,
-    checked,
-    hashed_form,
     kind_of,
+    opened,
     parse,
     path_of,
+    record_in,
 )
-from vaultbrain.experience.receipts import GOVERNED
+from vaultbrain.experience.certify import GOVERNED
 from vaultbrain.experience.snapshots import listed_assertions
 from vaultbrain.records import actions, layout
-from vaultbrain.records.digest import blanked, is_forgotten, leaves
+from vaultbrain.records.digest import blanked, leaves
 from vaultbrain.records.text import count, dump_json
 from vaultbrain.review import proposals
-from vaultbrain.store.reader import Reader, capture_events
+from vaultbrain.store.reader import Reader
 from vaultbrain.store.tree import Draft, Files
-
-_PROMOTED = ".promoted.json"
-
-
-@contextmanager
-def opened(reader: Reader) -> Iterator[Archive]:
-    pending = []
-    for event in reader.pending(actions.EXPERIENCE):
-        with suppress(InvalidInput):
-            pending.append(record_in(event))
-    with reader.tree() as tree:
-        yield Archive(tree, pending)
-
-
-def keep(reader: Reader, archive: Archive, project: str, *records: Record) -> None:
-    """Record what the vault does not hold yet. It can be read at once, and is filed at curation."""
-    new = [record for record in records if not archive.holds(record["id"])]
-    capture_events(reader, [event_for(record, project) for record in new])
-    archive.pending |= {record["id"]: record for record in new}
-
-
-def event_for(record: Record, project: str) -> dict[str, Any]:
-    """`data` is whole by itself, so a rollback still counts if its event's text is forgotten."""
-    return {
-        "action": actions.EXPERIENCE,
-        "project": project,
-        "data": hashed_form(record),
-        "text": record.get("text"),
-    }
-
-
-def record_in(event: Mapping[str, Any]) -> Record:
-    record, text = event.get("data", {}), event.get("text")
-    if kind_of(record) not in SUBMITTED:
-        raise InvalidInput(f"only settle writes a record of the kind {kind_of(record).label}")
-    return checked(record if text is None or is_forgotten(text) else record | {"text": text})
 
 
 def file_events(draft: Draft, events: Iterable[Mapping[str, Any]]) -> list[str]:
@@ -147,37 +110,36 @@ def change_problems(
 
 
 def chain_problems(tree: Files, paths: Iterable[str]) -> list[tuple[str, str]]:
-    """Check that the records at `paths` are whole, and that so are the chains behind them."""
+    """Check that the records at `paths` are whole, and that so are the chains behind them.
+
+    Receipts and candidates vouch for nothing, so their links matter only within a chain.
+    """
     archive, found = Archive(tree), []
     for path in paths:
         try:
-            if (_is_record(path) or path.endswith(_PROMOTED)) and tree.read(path) is not None:
-                _check_chain(archive, path)
+            if _is_record(path) and (content := tree.read(path)) is not None:
+                record = parse(path, content)
+                if kind_of(record) in SETTLED:
+                    certify.whole_chain(archive, record)
+                elif kind_of(record) == SNAPSHOT:
+                    listed_assertions(archive, record)
+            elif _promotes_experience(tree, path):
+                certify.chain_of(archive, proposals.id_in(path))
         except InvalidInput as error:
             cure = "restore the record that was changed, or remove one that was made by hand"
             found.append((path, f"broken experience chain: {error}; {cure}"))
     return found
 
 
-def _check_chain(archive: Archive, path: str) -> None:
-    """Receipts and candidates vouch for nothing, so their links matter only within a chain."""
-    if _is_record(path):
-        record = parse(path, archive.tree.read(path) or b"")
-        if kind_of(record) in SETTLED:
-            certify.whole_chain(archive, record)
-        elif kind_of(record) == SNAPSHOT:
-            listed_assertions(archive, record)
-    elif _is_experience(archive.tree, proposals.id_in(path)):
-        certify.chain_of(archive, proposals.id_in(path))
-
-
 def _is_record(path: str) -> bool:
     return layout.within(path, layout.EXPERIENCE) and not proposals.is_placeholder(path)
 
 
-def _is_experience(tree: Files, proposal_id: str) -> bool:
-    with suppress(InvalidInput):  # The review's own audit reports a damaged proposal.
-        return proposals.read_case(tree, proposal_id).proposal.claim.kind == certify.KIND
+def _promotes_experience(tree: Files, path: str) -> bool:
+    if path.endswith(".promoted.json") and tree.read(path) is not None:
+        with suppress(InvalidInput):  # The review's own audit reports a damaged proposal.
+            case = proposals.read_case(tree, proposals.id_in(path))
+            return case.proposal.claim.kind == certify.KIND
     return False
 
 

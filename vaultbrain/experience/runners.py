@@ -1,7 +1,5 @@
 """Run one test node with pytest, vitest, jest, go or the user's command, and write its receipt."""
 
-from __future__ import annotations
-
 import glob
 import json
 import os
@@ -24,7 +22,7 @@ from vaultbrain.records import clock
 from vaultbrain.records.redaction import redact
 
 SCRATCH = "{scratch}"  # In a word or a variable, it stands for an empty temporary folder.
-REPORT_NAME, OUTPUT_NAME = "junit.xml", "output"
+REPORT_NAME = "junit.xml"
 REPORT = f"{SCRATCH}/{REPORT_NAME}"
 PLACEHOLDER = "{junit}"
 _NOT_FOR_PYTEST = (".rs", ".java", ".kt", ".cs", ".rb", ".php", ".swift", ".c", ".cpp", ".exs")
@@ -36,8 +34,9 @@ _PROBE_SECONDS = 120
 _ENVIRONMENT_FOLDERS = (".venv", "venv", "env")
 _EXECUTABLES = ("bin/python", "Scripts/python.exe", "python.exe")
 _SCRIPT_RUNNERS = ("vitest", "jest")
-# So that jest's report names files and tests as vitest's does.
-_JEST_JUNIT = {
+_SCRIPT_VARIABLES = {
+    "CI": "true",  # With this, neither runner passes a test by writing its missing snapshot.
+    # So that jest's report names files and tests as vitest's does.
     "JEST_JUNIT_OUTPUT_FILE": REPORT,
     "JEST_JUNIT_CLASSNAME": "{filepath}",
     "JEST_JUNIT_TITLE": "{classname} > {title}",
@@ -47,9 +46,9 @@ _JEST_JUNIT = {
 _GO_RESULTS = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Launch:
-    """`found_in` says where the runner came from. `counts` is given the temporary folder."""
+    """How to start a runner. `found_in` says where it came from."""
 
     framework: str
     version: str
@@ -57,72 +56,34 @@ class Launch:
     program: str
     arguments: Sequence[str]
     directory: Path
-    counts: Callable[[Path], Counts | None]
-    variables: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
-    # The receipt names the program by this, since its path would name this machine's user.
-    shown_as: str | None = None
-
-
-@dataclass(frozen=True)
-class OwnCommand:
-    """`reports` is a file or a folder, for a runner that cannot be told where to write."""
-
-    line: str
-    reports: Path | None
-
-    @classmethod
-    def given(cls, line: str | None, reports: Path | None) -> OwnCommand | None:
-        if line is None and reports is None:
-            return None
-        if line is None or (PLACEHOLDER in line) == (reports is not None):
-            raise InvalidInput(
-                f"say where the JUnit report goes: either put {PLACEHOLDER} in --run, "
-                "or give --run with --junit PATH"
-            )
-        return cls(line, reports)
-
-    def launch(self, place: Workplace, node: Node) -> Launch:
-        node.require_file()
-        program, *arguments = Command.given(place, "--run", self.line).words
-        earlier = self._versions(place)
-
-        def counts(scratch: Path) -> Counts | None:
-            # A report that this run did not write is an older run's.
-            fresh = [file for file, _ in self._versions(place).items() - earlier.items()]
-            return nodes.counts(fresh if self.reports else [scratch / REPORT_NAME], node)
-
-        return Launch(
-            framework=Path(program).name[:100],
-            version="unknown",
-            found_in="given",
-            program=program,
-            arguments=[word.replace(PLACEHOLDER, REPORT) for word in arguments],
-            directory=place.directory,
-            counts=counts,
-        )
-
-    def _versions(self, place: Workplace) -> dict[Path, int]:
-        if self.reports is None:
-            return {}
-        where = place.directory / self.reports
-        found = where.rglob("*.xml") if where.is_dir() else [where]
-        return {file: file.stat().st_mtime_ns for file in found if file.is_file()}
+    variables: Mapping[str, str] = field(default_factory=dict)  # On top of the environment's.
+    # Reads the results, given the file of output, for a runner that does not write `REPORT`.
+    counts: Callable[[Path], Counts | None] | None = None
 
 
 def run_test(
-    place: Workplace, node: Node, python: str | None = None, own: OwnCommand | None = None
+    place: Workplace,
+    node: Node,
+    python: str | None = None,
+    run: str | None = None,
+    junit: Path | None = None,
 ) -> tuple[Record, str]:
     """Return the receipt, and the end of the runner's output, which is not stored."""
-    launch = own.launch(place, node) if own else _known_runner(place, node, python)
+    is_own = run is not None or junit is not None
+    launch = _launch_own(place, node, run, junit) if is_own else _known_runner(place, node, python)
+    by_pytest = launch.framework == "pytest" and not is_own
+    inherited = {k: v for k, v in os.environ.items() if not (by_pytest and k in _DROPPED_VARIABLES)}
     _clear_bytecode(node)
     opening, before = place.begin(f"vaultbrain.{launch.framework}"), node.hashes()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         words = [launch.program, *(word.replace(SCRATCH, scratch) for word in launch.arguments)]
         variables = {k: v.replace(SCRATCH, scratch) for k, v in launch.variables.items()}
-        output = Path(scratch, OUTPUT_NAME)
-        step = run_program(words, launch.directory, place.seconds, variables, output)
-        counts = launch.counts(Path(scratch))
-    shown = shlex.join([launch.shown_as or launch.framework, *launch.arguments])
+        output, report = Path(scratch, "output"), Path(scratch, REPORT_NAME)
+        step = run_program(words, launch.directory, place.seconds, inherited | variables, output)
+        read = launch.counts
+        counts = read(output) if read else nodes.counts([report], node, by_pytest=by_pytest)
+    # Not the program's path, which would name this machine's user.
+    shown = shlex.join(["python" if by_pytest else launch.framework, *launch.arguments])
     fields = {
         "finished_at": clock.stamp(clock.current()),
         "framework": {
@@ -138,6 +99,31 @@ def run_test(
         "text": {"node": redact(node.id), "command": redact(shown.replace(SCRATCH, "TMP"))},
     }
     return build(TEST_RECEIPT, opening | fields), step.tail
+
+
+def _launch_own(place: Workplace, node: Node, line: str | None, reports: Path | None) -> Launch:
+    """`reports` is a file or a folder, for a runner that cannot be told where to write."""
+    if line is None or (PLACEHOLDER in line) == (reports is not None):
+        raise InvalidInput(
+            f"say where the JUnit report goes: either put {PLACEHOLDER} in --run, "
+            "or give --run with --junit PATH"
+        )
+    node.require_file()
+    program, *words = Command.given(place, "--run", line).words
+    arguments = [word.replace(PLACEHOLDER, REPORT) for word in words]
+    launch = Launch(
+        Path(program).name[:100], "unknown", "given", program, arguments, place.directory
+    )
+    if reports is not None:
+        where = place.directory / reports
+        earlier = _reports_in(where)  # A report that this run does not write is an older run's.
+        launch.counts = lambda _: nodes.counts([f for f, _ in _reports_in(where) - earlier], node)
+    return launch
+
+
+def _reports_in(where: Path) -> set[tuple[Path, int]]:
+    found = where.rglob("*.xml") if where.is_dir() else [where]
+    return {(file, file.stat().st_mtime_ns) for file in found if file.is_file()}
 
 
 def _version(command: Sequence[str], directory: Path) -> str:
@@ -161,25 +147,16 @@ def _known_runner(place: Workplace, node: Node, python: str | None) -> Launch:
 def _launch_pytest(place: Workplace, node: Node, python: str | None) -> Launch:
     interpreter, found_in, version = _find_interpreter(place, python)
     # As if the environment were activated, so that tests find its programs.
-    variables = {k: v for k, v in os.environ.items() if k not in _DROPPED_VARIABLES}
-    path = os.pathsep.join([os.path.dirname(interpreter), variables.get("PATH", os.defpath)])
+    path = os.pathsep.join([os.path.dirname(interpreter), os.environ.get("PATH", os.defpath)])
     target = os.path.relpath(place.root / node.path, place.directory)
     # With a leading dash or at sign, pytest would read the path as an option.
     target = (f"./{target}" if target.startswith(("-", "@")) else target) + node.selector
     # An empty cache keeps a project's --last-failed or --stepwise from choosing the tests, and
     # the report's reader needs tracebacks in the short form.
     options = [f"--junitxml={REPORT}", "-o", f"cache_dir={SCRATCH}/cache", "--tb=short"]
-    return Launch(
-        framework="pytest",
-        version=version,
-        found_in=found_in,
-        program=interpreter,
-        arguments=["-m", "pytest", *options, target],
-        directory=place.directory,
-        counts=lambda scratch: nodes.counts([scratch / REPORT_NAME], node, by_pytest=True),
-        variables=variables | {"PATH": path, "PYTHONDONTWRITEBYTECODE": "1"},
-        shown_as="python",
-    )
+    arguments = ["-m", "pytest", *options, target]
+    variables = {"PATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
+    return Launch("pytest", version, found_in, interpreter, arguments, place.directory, variables)
 
 
 def _clear_bytecode(node: Node) -> None:
@@ -246,17 +223,8 @@ def _launch_javascript(node: Node) -> Launch:
     if node.names:
         escaped = (re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", name) for name in node.names)
         arguments.append(f"--testNamePattern=^ ?{'( >)? '.join(escaped)}$")
-    return Launch(
-        framework=runner,
-        version=_version([program, "--version"], package),
-        found_in=found_in,
-        program=program,
-        arguments=arguments,
-        directory=package,
-        counts=lambda scratch: nodes.counts([scratch / REPORT_NAME], node),
-        # With CI set, neither runner passes a test by writing its missing snapshot.
-        variables={**os.environ, **_JEST_JUNIT, "CI": "true"},
-    )
+    version = _version([program, "--version"], package)
+    return Launch(runner, version, found_in, program, arguments, package, _SCRIPT_VARIABLES)
 
 
 def _find_script_runner(folders: Sequence[Path]) -> tuple[str, str, str]:
@@ -296,7 +264,7 @@ def _launch_go(node: Node) -> Launch:
         program=program,
         arguments=["test", "-json", "-count=1", f"-run={wanted}", "."],
         directory=file.parent,
-        counts=lambda scratch: nodes.tally(_go_results(scratch / OUTPUT_NAME, len(subtests))),
+        counts=lambda output: nodes.tally(_go_results(output, len(subtests))),
     )
 
 

@@ -9,32 +9,37 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.experience import receipts
+from vaultbrain.experience import certify
 from vaultbrain.experience.archive import (
     ASSERTION,
     ASSESSMENT,
     RECEIPTS,
     SNAPSHOT,
     Archive,
+    LiveArchive,
     Record,
     Scope,
     build,
     checked,
     describe_scope,
     kind_of,
+    kind_of_id,
+    opened,
     path_of,
 )
 from vaultbrain.experience.certify import CONTRADICTED, STALE, Chain, whole_chain
 from vaultbrain.records import clock, layout
-from vaultbrain.records.digest import digest, is_forgotten, shown
+from vaultbrain.records.digest import canonical, digest, is_forgotten, shown
 from vaultbrain.records.policy import Policy
 from vaultbrain.records.text import for_agents
+from vaultbrain.store.reader import Reader
 
-BROKEN, REVOKED, SUPERSEDED = "broken", "revoked", "superseded"
-FORGOTTEN, RETRACTED = "forgotten", "retracted"
+BROKEN, REVOKED = "broken", "revoked"
 MOST_ENTRIES = 100
 View = dict[str, Any]
 VERBS = {"success": "This worked", "failure": "This failed"}
+_ADVICE_CHARACTERS = 2500
+_ADVICE_OPENING = "Certified experience about a file in this work, approved by a person:"
 
 
 class AssertionState(NamedTuple):
@@ -62,11 +67,11 @@ def assertion_states(
     }
     for at, each in enumerate(found):
         if (newer := successors.get(each.assertion["id"])) and each.state not in (BROKEN, REVOKED):
-            found[at] = each._replace(state=SUPERSEDED, reason=f"{newer} supersedes it")
+            found[at] = each._replace(state="superseded", reason=f"{newer} supersedes it")
     return found
 
 
-def expiry(assertion: Record, days: int) -> datetime:
+def _expiry(assertion: Record, days: int) -> datetime:
     """A shorter setting applies at once; a longer one cannot outlast what was approved."""
     ends = [clock.parse(cited["at"]) + timedelta(days=days) for cited in assertion["evidence"]]
     return min(*ends, clock.parse(assertion["validity"]["until"]))
@@ -80,13 +85,13 @@ def _own_state(archive: Archive, assertion: Record, now: datetime, days: int) ->
     if archive.tree.read(layout.outcome_path(chain.proposal.id, "revoked")) is not None:
         return AssertionState(assertion, chain, REVOKED, "its promotion was revoked")
     if is_forgotten(assertion["text"]["strategy"]):
-        return AssertionState(assertion, chain, FORGOTTEN, "its strategy was forgotten")
+        return AssertionState(assertion, chain, "forgotten", "its strategy was forgotten")
     for receipt in (archive.find(cited["id"]) for cited in assertion["evidence"]):
         if archive.is_retracted(receipt):
-            return AssertionState(assertion, chain, RETRACTED, f"{receipt['id']} was retracted")
+            return AssertionState(assertion, chain, "retracted", f"{receipt['id']} was retracted")
         if reason := archive.contradiction(receipt):
             return AssertionState(assertion, chain, CONTRADICTED, reason)
-    if now > (end := expiry(assertion, days)):
+    if now > (end := _expiry(assertion, days)):
         return AssertionState(assertion, chain, STALE, f"its evidence ran out on {end:%Y-%m-%d}")
     return AssertionState(assertion, chain, _entry(assertion)["state"])
 
@@ -130,40 +135,96 @@ def _entry(assertion: Record) -> dict[str, Any]:
     }
 
 
-def record_view(archive: Archive, record: Record) -> View:
+def snapshot(reader: Reader, scope: Scope, limit: int | None = None, *, keep: bool = True) -> View:
+    """With `keep`, a new snapshot is recorded, so that its id can be looked up later."""
+    with opened(reader) as archive:
+        taken = take(archive, scope, reader.now, reader.policy, limit)
+        if keep:
+            listed = listed_assertions(archive, taken)
+            project = listed[0]["provenance"]["project"] if listed else scope["domain"]
+            archive.keep(str(project), taken)
+        return _snapshot_view(archive, taken)
+
+
+def as_recorded(reader: Reader, given: Mapping[str, Any] | str) -> View:
+    """Return the vault's own view of a snapshot, so that an edited copy adds nothing to a plan."""
+    named = given.get("id") if isinstance(given, Mapping) else given
+    if not isinstance(named, str):
+        raise InvalidInput("give a snapshot, or a snapshot's id")
+    with opened(reader) as archive:
+        if isinstance(given, str) or archive.holds(named):
+            return _snapshot_view(archive, archive.get(SNAPSHOT, named))
+        # The policy kept it from being recorded. Its id still vouches for its content.
+        try:
+            entries = [_entry(archive.get(ASSERTION, each["id"])) for each in given["assertions"]]
+            return _snapshot_view(archive, checked({**given, "assertions": entries}))
+        except (KeyError, TypeError, InvalidInput):
+            raise InvalidInput("this is no snapshot as the vault gave it; take it again") from None
+
+
+def assertions(reader: Reader) -> list[View]:
+    with opened(reader) as archive:
+        return list(map(_assertion_view, assertion_states(archive, reader.now, archive.days)))
+
+
+def scopes(reader: Reader) -> list[View]:
+    """Return the scopes that hold a certified assertion now."""
+    found = {canonical(a["scope"]): a["scope"] for a in assertions(reader) if a["reason"] is None}
+    return [found[key] for key in sorted(found)]
+
+
+def current_advice(reader: Reader) -> tuple[list[dict[str, Any]], float]:
+    """Return what hooks may give, newest first, and for how many seconds none of it goes stale."""
+    advice: dict[tuple[str, str], dict[str, Any]] = {}
+    with opened(reader) as archive:
+        found = assertion_states(archive, reader.now, archive.days)
+        certified = [each.assertion for each in found if each.reason is None]
+        for assertion in certified:
+            scope, project = assertion["scope"], assertion["provenance"]["project"]
+            if (key := (project, digest(scope))) not in advice:
+                taken = take(archive, scope, reader.now, reader.policy)
+                lines = snapshot_lines(_snapshot_view(archive, taken), _ADVICE_CHARACTERS)
+                advice[key] = {"project": project, "scope": key[1], "actor": scope["actor"]}
+                advice[key] |= {"text": "\n".join([_ADVICE_OPENING, *lines]), "files": []}
+            receipt = archive.find(assertion["evidence"][0]["id"])  # All share one subject.
+            advice[key]["files"] += [file["path"] for file in receipt.get("files_before", ())]
+    left = (_expiry(assertion, archive.days) - reader.now for assertion in certified)
+    return list(advice.values()), min(left, default=timedelta(days=1)).total_seconds()
+
+
+def show(reader: Reader, record_id: str) -> View | None:
+    """Return None if the id is not that of an experience record."""
+    if kind_of_id(record_id) is None:
+        return None
+    with opened(reader) as archive:
+        return record_view(archive, archive.find(record_id))
+
+
+def record_view(archive: LiveArchive, record: Record) -> View:
     """`path` is None until the record is curated."""
-    view = copy.deepcopy(record)
+    view, kind = copy.deepcopy(record), kind_of(record)
     view["path"] = path_of(record) if archive.is_filed(record["id"]) else None
-    if kind_of(record) in RECEIPTS:
-        evidence = receipts.resolve(archive, record)
+    if kind in RECEIPTS:
+        evidence = certify.resolve(archive, record)
         view.update(subject=evidence.subject, outcome=evidence.outcome, reason=evidence.reason)
-    elif kind_of(record) == ASSESSMENT:
+    elif kind == ASSESSMENT:
         view["reasons"] = [shown(reason) for reason in view.pop("text")["reasons"]]
-    elif kind_of(record) == SNAPSHOT:
-        view |= snapshot_view(archive, record)
+    elif kind == SNAPSHOT:
+        view |= _snapshot_view(archive, record)
+    elif kind == ASSERTION:
+        found = assertion_states(archive, archive.reader.now, archive.days, record["scope"])
+        view |= next(_assertion_view(each) for each in found if each.assertion == record)
     return view
 
 
-def snapshot_view(archive: Archive, snapshot: Record) -> View:
+def _snapshot_view(archive: Archive, snapshot: Record) -> View:
     """The stored snapshot holds ids alone; words and evidence come from the assertions."""
     pairs = zip(snapshot["assertions"], listed_assertions(archive, snapshot), strict=True)
     entries = [_advice(assertion, entry["state"]) for entry, assertion in pairs]
     return copy.deepcopy(snapshot) | {"assertions": entries}
 
 
-def snapshot_in(view: Mapping[str, Any]) -> Record:
-    """Undo `snapshot_view`, and check the result against its id."""
-    try:
-        entries = [
-            {"id": e["id"], "state": e["state"], "evidence": [c["id"] for c in e["evidence"]]}
-            for e in view["assertions"]
-        ]
-        return checked({**view, "assertions": entries})
-    except (KeyError, TypeError, InvalidInput):
-        raise InvalidInput("this is not a snapshot as the vault gave it; take it again") from None
-
-
-def assertion_view(standing: AssertionState) -> View:
+def _assertion_view(standing: AssertionState) -> View:
     assertion, chain = standing.assertion, standing.chain
     approval = chain and {
         "proposal": chain.proposal.id,

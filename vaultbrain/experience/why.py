@@ -1,12 +1,11 @@
 """A record's story: the nine links from candidate to snapshot, as far as they go."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from datetime import datetime
 from typing import Any
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.experience import certify, receipts, recording
+from vaultbrain.experience import certify
 from vaultbrain.experience.archive import (
     ACTION_RECEIPT,
     ASSERTION,
@@ -15,10 +14,12 @@ from vaultbrain.experience.archive import (
     RECEIPTS,
     SNAPSHOT,
     Archive,
+    LiveArchive,
     Record,
     describe_scope,
     kind_of,
     kind_of_id,
+    opened,
     path_of,
 )
 from vaultbrain.experience.certify import Chain, assess, reasons
@@ -33,44 +34,98 @@ LINKS = (
     *("working_memory_entry", "assessment", "proposal", "approval", "memory_review"),
     *("memory_promotion", "assertion", "certification_receipt", "snapshot"),
 )
-Link = dict[str, Any]
 
 
 def story(reader: Reader, record_id: str) -> dict[str, Any] | None:
     """Return None if the id is not that of an experience record."""
     if kind_of_id(record_id) is None:
         return None
-    with recording.opened(reader) as archive, reader.tree() as tree:
-        told = _tell(archive, archive.find(record_id), reader.now, reader.policy.evidence_days)
-        for link in (link for link in told["links"] if link["path"]):
-            added = ["-1", "--format=%H", "--diff-filter=A", tree.commit, "--", link["path"]]
-            link["commit"] = tree.repo.text("log", *added) or None
-    return told
+    with opened(reader) as archive:
+        told = _Story(archive, archive.find(record_id))
+        state, reason = told.follow()
+    found = {"id": record_id, "state": state, "reason": reason}
+    return found | {"links": list(told.links.values()), "evidence": told.evidence}
 
 
-def _tell(archive: Archive, record: Record, now: datetime, days: int) -> dict[str, Any]:
-    kind, candidate = kind_of(record), _candidate_behind(archive, record)
-    if candidate is None and kind == SNAPSHOT:
-        return _story(record, "empty", "it lists no assertion", [_snapshot_link(record)], [])
-    if candidate is None and kind in RECEIPTS:
-        return _story(record, "uncited", "no candidate cites it", [], [_cited(archive, record)])
-    if candidate is None:
-        return _story(record, "broken", "no whole candidate stands behind it", [], [])
-    # The record's own proposal, or else the candidate's latest.
-    history = proposals.history(archive.tree, certify.KIND, candidate["id"])
-    own = record.get("provenance", record).get("proposal")
-    case = max(reversed(history), key=lambda case: case.proposal.id == own, default=None)
-    assessment = assess(archive, candidate, now, days)
-    claim = f"claims {candidate['claimed_outcome']} for {describe_scope(candidate['scope'])}"
-    links = [_record_link(candidate, f"{claim}: {shown(candidate['text']['strategy'])}")]
-    links += _review_links(archive, case, assessment)
-    state, reason = assessment["verdict"], reasons(assessment) or None
-    if asserted := _assertion_of(record, case, assertion_states(archive, now, days)):
-        state, reason = asserted.state, asserted.reason
-        links += _settled_links(archive, asserted.chain, record) if asserted.chain else []
-    elif case:
-        state, reason = case.state, case.outcomes[-1].reason if case.outcomes else None
-    return _story(record, state, reason, links, [_cited(archive, c) for c in candidate["evidence"]])
+class _Story:
+    def __init__(self, archive: LiveArchive, record: Record) -> None:
+        self.archive, self.record = archive, record
+        blank = {"id": None, "path": None, "commit": None, "summary": ""}
+        self.links = {name: {"link": name, **blank} for name in LINKS}
+        self.evidence: list[dict[str, Any]] = []
+
+    def follow(self) -> tuple[str, str | None]:
+        """Fill in the links and the evidence. Return how the record stands, and why."""
+        archive, record = self.archive, self.record
+        if candidate := _candidate_behind(archive, record):
+            return self._from_candidate(candidate)
+        if kind_of(record) == SNAPSHOT:
+            self._snapshot(record)
+            return "empty", "it lists no assertion"
+        if kind_of(record) in RECEIPTS:
+            self.evidence = [_cited(archive, record)]
+            return "uncited", "no candidate cites it"
+        return "broken", "no whole candidate stands behind it"
+
+    def _from_candidate(self, candidate: Record) -> tuple[str, str | None]:
+        archive, record, now = self.archive, self.record, self.archive.reader.now
+        self.evidence = [_cited(archive, cited) for cited in candidate["evidence"]]
+        claim = f"claims {candidate['claimed_outcome']} for {describe_scope(candidate['scope'])}"
+        self._add(candidate, f"{claim}: {shown(candidate['text']['strategy'])}")
+        # The record's own proposal, or else the candidate's latest.
+        history = proposals.history(archive.tree, certify.KIND, candidate["id"])
+        own = record.get("provenance", record).get("proposal")
+        case = max(reversed(history), key=lambda case: case.proposal.id == own, default=None)
+        fresh = assess(archive, candidate, now, archive.days)
+        with suppress(InvalidInput):
+            made = archive.find(case.proposal.claim.evidence["assessment"] if case else fresh["id"])
+            self._add(made, f"{made['verdict']}: {reasons(made) or made['outcome']}")
+        if case:
+            self._review(case)
+        if standing := _assertion_of(record, case, assertion_states(archive, now, archive.days)):
+            if standing.chain:
+                self._settled(standing.chain)
+            return standing.state, standing.reason
+        if case:
+            return case.state, case.outcomes[-1].reason if case.outcomes else None
+        return fresh["verdict"], reasons(fresh) or None
+
+    def _review(self, case: Case) -> None:
+        proposal = case.proposal
+        dates = f"made {proposal.created:%Y-%m-%d}, open until {proposal.expires:%Y-%m-%d}"
+        self._link("proposal", proposal.id, proposal.path, f"{dates}; {case.state}")
+        if made := case.outcome("promoted"):
+            pull = made.pull_request
+            how = f"by merging pull request {pull['number']} ({pull['url']})" if pull else "locally"
+            self._link("approval", proposal.id, proposal.approval_path, f"{made.by} approved {how}")
+
+    def _settled(self, whole: Chain) -> None:
+        assertion = whole.assertion
+        advice = f"{VERBS[assertion['certified_outcome']]}: {shown(assertion['text']['strategy'])}"
+        self._add(whole.review, f"evidence resolved again on {whole.outcome.at:%Y-%m-%d}")
+        self._add(whole.promotion, whole.promotion["effect"])
+        self._add(assertion, advice)
+        self._add(whole.certification, f"valid until {assertion['validity']['until'][:10]}")
+        # The snapshot that was asked about, or else the fullest that lists the assertion.
+        if holding := [s for s in self.archive.every(SNAPSHOT) if assertion["id"] in _listed(s)]:
+            self._snapshot(max(holding, key=lambda s: (s == self.record, len(s["assertions"]))))
+
+    def _snapshot(self, snapshot: Record) -> None:
+        self._add(snapshot, f"lists {', '.join(_listed(snapshot)) or 'nothing'}")
+
+    def _add(self, record: Record, summary: str) -> None:
+        self._link(record["kind"], record["id"], path_of(record), summary)
+
+    def _link(self, name: str, record_id: str, path: str, summary: str) -> None:
+        tree = self.archive.tree
+        added = tree.repo.text(
+            "log", "-1", "--format=%H", "--diff-filter=A", tree.commit, "--", path
+        )
+        self.links[name].update(id=record_id, path=path, commit=added or None, summary=summary)
+
+
+def _listed(snapshot: Record) -> list[str]:
+    return [entry["id"] for entry in snapshot["assertions"]]
 
 
 def _assertion_of(
@@ -80,20 +135,6 @@ def _assertion_of(
         return next(each for each in found if each.assertion["id"] == record["id"])
     ours = [s for s in found if case and s.assertion["provenance"]["proposal"] == case.proposal.id]
     return max(ours, key=lambda each: each.chain is not None, default=None)
-
-
-def _story(
-    record: Record, state: str, reason: str | None, links: list[Link], evidence: list[Link]
-) -> dict[str, Any]:
-    found = {link["link"]: link for link in links}
-    nine = [found.get(name) or _link(name, None, None, "") for name in LINKS]
-    return {
-        "id": record["id"],
-        "state": state,
-        "reason": reason,
-        "links": nine,
-        "evidence": evidence,
-    }
 
 
 def _candidate_behind(archive: Archive, record: Record) -> Record | None:
@@ -116,51 +157,9 @@ def _candidate_behind(archive: Archive, record: Record) -> Record | None:
     return None
 
 
-def _link(name: str, record_id: str | None, path: str | None, summary: str) -> Link:
-    return {"link": name, "id": record_id, "path": path, "commit": None, "summary": summary}
-
-
-def _record_link(record: Record, summary: str) -> Link:
-    return _link(record["kind"], record["id"], path_of(record), summary)
-
-
-def _snapshot_link(snapshot: Record) -> Link:
-    listed = ", ".join(entry["id"] for entry in snapshot["assertions"]) or "nothing"
-    return _record_link(snapshot, f"lists {listed}")
-
-
-def _review_links(archive: Archive, case: Case | None, fresh: Record) -> Iterator[Link]:
-    with suppress(InvalidInput):
-        found = archive.find(case.proposal.claim.evidence["assessment"] if case else fresh["id"])
-        yield _record_link(found, f"{found['verdict']}: {reasons(found) or found['outcome']}")
-    if case is None:
-        return
-    proposal = case.proposal
-    dates = f"made {proposal.created:%Y-%m-%d}, open until {proposal.expires:%Y-%m-%d}"
-    yield _link("proposal", proposal.id, proposal.path, f"{dates}; {case.state}")
-    if outcome := case.outcome("promoted"):
-        pull = outcome.pull_request
-        how = f"by merging pull request {pull['number']} ({pull['url']})" if pull else "locally"
-        yield _link("approval", proposal.id, proposal.approval_path, f"{outcome.by} approved {how}")
-
-
-def _settled_links(archive: Archive, whole: Chain, asked: Record) -> Iterator[Link]:
-    assertion = whole.assertion
-    advice = f"{VERBS[assertion['certified_outcome']]}: {shown(assertion['text']['strategy'])}"
-    yield _record_link(whole.review, f"evidence resolved again on {whole.outcome.at:%Y-%m-%d}")
-    yield _record_link(whole.promotion, whole.promotion["effect"])
-    yield _record_link(assertion, advice)
-    yield _record_link(whole.certification, f"valid until {assertion['validity']['until'][:10]}")
-    snapshots = archive.every(SNAPSHOT)
-    holding = [s for s in snapshots if any(e["id"] == assertion["id"] for e in s["assertions"])]
-    if holding:
-        fullest = max(holding, key=lambda s: (s["id"] == asked["id"], len(s["assertions"])))
-        yield _snapshot_link(fullest)
-
-
 def _cited(archive: Archive, reference: Record) -> dict[str, Any]:
     try:
-        evidence = receipts.resolve(archive, reference)
+        evidence = certify.resolve(archive, reference)
     except InvalidInput as error:
         return {"id": reference["id"], "outcome": "unresolved", "reason": str(error)}
     return evidence.frozen() | {"reason": evidence.reason}

@@ -123,7 +123,7 @@ def by_scope(location: Location) -> list[dict[str, Any]]:
     with Cache(location) as cache:
         kept = cache.recall("experience", head)
         if not kept or not kept["since"] <= now < kept["until"]:
-            from vaultbrain.experience.reading import current_advice
+            from vaultbrain.experience.snapshots import current_advice
             from vaultbrain.store.reader import Reader
 
             with Reader(location) as reader:

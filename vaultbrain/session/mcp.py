@@ -88,21 +88,15 @@ class Tools:
 
         The domain is this project unless given. With no match, `known_scopes` lists the spellings.
         """
-        from vaultbrain.experience import reading as library  # Slow to load.
+        from vaultbrain.experience import archive, snapshots  # Slow to load.
 
         domain = domain or self._project.name
+        scope = archive.exact_scope(domain, situation, subsystem, actor)
         with self._reader() as reader:
-            found = library.snapshot(
-                reader,
-                domain=domain,
-                situation=situation,
-                subsystem=subsystem,
-                actor=actor,
-                keep=False,
-            )
+            found = snapshots.snapshot(reader, scope, keep=False)
             if found["assertions"]:
                 return found
-            known = [each for each in library.scopes(reader) if each["domain"] == domain]
+            known = [each for each in snapshots.scopes(reader) if each["domain"] == domain]
         return found | {"known_scopes": known}
 
     def record_dispatch(
