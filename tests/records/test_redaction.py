@@ -146,7 +146,7 @@ def test_ordinary_text_does_not_load_the_scanner():
 def test_a_chance_cue_does_not_load_the_judging():
     program = "import sys; from vaultbrain.records.redaction import is_secret_name;"
     program += "is_secret_name('example.test/acme/blog');"
-    program += "sys.exit('vaultbrain.records.secrets.judging' in sys.modules)"
+    program += "sys.exit('vaultbrain.records.secret_values' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 

@@ -1,9 +1,9 @@
+import json
+
 import pytest
 
 from tests.support.rules import NPM, PNPM, add, confidences, curate, day, listed, refusal, run, told
 from tests.support.vaults import cli, cli_json, commit, edit, git
-from vaultbrain.rules.importing import import_rules
-from vaultbrain.store.reader import Reader
 
 
 @pytest.fixture
@@ -123,13 +123,12 @@ def test_compact_merges_twins_but_not_opposites_or_other_projects(vault, set_clo
 def test_a_long_body_with_conflict_markers_is_imported_whole(vault):
     body = "## Action\n\n<<<<<<< ours\n---\n" + "长 line\n" * 20_000 + "end"
     records = [{"rule": "Resolve conflicts", "id": "one", "confidence": 0.95, "body": body}]
-    with Reader(vault.path) as reader:
-        assert import_rules(reader, records, project="shop")[0].status == "added"
+    (file := vault.path.parent / "rules.json").write_text(json.dumps(records))
+    assert cli_json("import", file, "--project", "shop", vault=vault)["added"] == 1
     curate(vault)
     rule = listed(vault)["Resolve conflicts"]
     assert (rule["body"], rule["confidence"], rule["original_confidence"]) == (body, 0.7, 0.95)
-    with Reader(vault.path) as reader:
-        assert import_rules(reader, records, project="shop")[0].status == "unchanged"
+    assert cli_json("import", file, "--project", "shop", vault=vault)["unchanged"] == 1
 
 
 def test_why_tells_the_story(vault, rule):

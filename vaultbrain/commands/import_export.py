@@ -3,41 +3,31 @@
 import difflib
 from collections import Counter
 from collections.abc import Sequence
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
+from vaultbrain.commands import flags
 from vaultbrain.commands.common import (
     DryRunOption,
-    JsonOption,
     ProjectOption,
     StacksOption,
-    VaultOption,
+    emit,
     open_vault,
-    print_json,
     print_table,
     project_here,
+    say,
     warn,
 )
 from vaultbrain.curation.context import checkout_of, waiting_notice
 from vaultbrain.exchange.exporting import Export, Output, add_to_reflect
-from vaultbrain.exchange.importing import Report, import_path
+from vaultbrain.exchange.importing import import_path
+from vaultbrain.exchange.sources import Report
 from vaultbrain.records.text import count, did, one_line, sentence
 from vaultbrain.store.projects import identify
 
 _MOST_ROWS = 15
-
-
-class Format(StrEnum):
-    INSTINCTS = "instincts"
-    BLOCK = "block"
-    ECC = "ecc"
-    REFLECT = "reflect"
-    CURSOR = "cursor"
-    COPILOT = "copilot"
-    CLAUDE = "claude"
 
 
 def import_files(
@@ -51,30 +41,26 @@ def import_files(
         bool, typer.Option("--personal", help="Keep the rules on this machine.")
     ] = False,
     dry_run: DryRunOption = False,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Bring in AGENTS.md and its kin, ECC files, .agents/instincts.yaml, and Olympus files."""
     project, stacks = project_here(project, stacks)
-    with open_vault(vault) as reader:
+    with open_vault() as reader:
         report = import_path(reader, path, project, stacks, dry_run=dry_run, personal=personal)
     # Read afresh, as a hook would, so that the hooks find their caches made.
-    with open_vault(vault) as reader:
+    with open_vault() as reader:
         root = checkout_of(reader, project)
         waiting = "" if dry_run else waiting_notice(reader, project, stacks, root)
-    if as_json:
-        report.warnings.extend([waiting] if waiting else [])
-        print_json({"project": project, "dry_run": dry_run} | _import_json(report))
+    if flags.as_json:
+        report.warnings += [waiting] if waiting else []
+        emit({"project": project, "dry_run": dry_run} | _import_json(report))
     else:
-        _print_import(report, project, dry_run)
-        if waiting:
-            print(waiting)
+        _print_import(report, project, dry_run, waiting)
     raise typer.Exit(int(report.refused))
 
 
 def export(
     form: Annotated[
-        Format | None,
+        Literal["instincts", "block", "ecc", "reflect", "cursor", "copilot", "claude"] | None,
         typer.Option(
             "--format",
             case_sensitive=False,
@@ -94,16 +80,14 @@ def export(
         bool, typer.Option("--force", help="Overwrite edits that were not imported.")
     ] = False,
     dry_run: DryRunOption = False,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Write a project's rules into its checkout. Run it anywhere in the project."""
     if out and out.suffix.lower() == ".json":
         raise typer.BadParameter("an export is YAML or Markdown; for JSON use `rules list --json`")
     if out and not form:
-        form = Format.BLOCK if out.suffix.lower() == ".md" else Format.INSTINCTS
+        form = "block" if out.suffix.lower() == ".md" else "instincts"
     project, stacks = project_here(project, stacks)
-    with open_vault(vault) as reader:
+    with open_vault() as reader:
         job = Export(
             reader, reader.policy.project(project), stacks, Path(identify(".").root), force
         )
@@ -112,14 +96,13 @@ def export(
     for output in outputs:
         if writes and output.stale:
             output.write()
-    failures = add_to_reflect(outputs) if writes and form is Format.REFLECT else None
-    if as_json:
-        files = [_file_json(output, writes) for output in outputs]
-        reflect = {"reflect_ran": failures is not None, "failures": failures or []}
-        print_json({"project": job.project, "files": files} | reflect)
-    else:
-        _print_export(outputs, job.project, writes, dry_run)
-        warn(*(failures or ()))
+    failures = add_to_reflect(outputs) if writes and form == "reflect" else None
+    files = [_reported(output, job.project, writes, dry_run) for output in outputs]
+    if not outputs:
+        say("Nothing to write: no rule is promoted past its project. See `rules promote`.")
+    reflect = {"reflect_ran": failures is not None, "failures": failures or []}
+    emit({"project": job.project, "files": files} | reflect)
+    warn(*(failures or ()))
     out_of_date = any(output.stale or output.warnings for output in outputs)
     raise typer.Exit(int(bool(failures) or (check and out_of_date)))
 
@@ -143,7 +126,7 @@ def _import_json(report: Report) -> dict[str, Any]:
     }
 
 
-def _print_import(report: Report, project: str, dry_run: bool) -> None:
+def _print_import(report: Report, project: str, dry_run: bool, waiting: str) -> None:
     changed = [item for item in report.taken if item.kind != "event" and item.status != "unchanged"]
     sections = Counter((item.place.path, item.given) for item in report.taken if item.given)
     _print_some(
@@ -166,9 +149,11 @@ def _print_import(report: Report, project: str, dry_run: bool) -> None:
         for kind in ("section", "rule", "instinct", "event")
     ]
     rest = f"{report.count('unchanged'):,} unchanged, {len(report.skipped):,} skipped"
-    print(one_line(f"{sentence(parts) or 'Nothing new'} for {project}; {rest}."))
+    say(f"{sentence(parts) or 'Nothing new'} for {project}; {rest}.")
     if sections:
         print("Sections follow their files and stay on this machine. A client gets those it lacks.")
+    if waiting:
+        print(waiting)
 
 
 def _print_some(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
@@ -182,36 +167,22 @@ def _say_more(items: Sequence[object]) -> None:
         print(f"…and {len(items) - _MOST_ROWS:,} more; --json lists all.")
 
 
-def _status(output: Output, writes: bool) -> str:
-    done = "removed" if output.new is None else "written"
-    return "unchanged" if not output.stale else done if writes else "stale"
-
-
-def _file_json(output: Output, writes: bool) -> dict[str, Any]:
-    return {
-        "path": str(output.path),
-        "status": _status(output, writes),
-        "rules": output.rules,
-        "warnings": output.warnings,
-        "loaded_by": output.loaded_by,
-    }
-
-
-def _print_export(outputs: list[Output], project: str, writes: bool, show_diff: bool) -> None:
-    if not outputs:
-        print("Nothing to write: no rule is promoted past its project. See `rules promote`.")
-    for output in outputs:
-        cure = (
-            "; run `vaultbrain export` with the same options" if output.stale and not writes else ""
-        )
-        held = f"{count(output.rules, 'rule')} for {one_line(project)}"
-        print(f"{output.path}: {_status(output, writes)}, {held}{cure}")
-        if output.loaded_by is not None and output.new:
-            print(f"  Loaded by {', '.join(output.loaded_by) or 'no client by itself'}.")
-        if output.note:
-            print(f"  Not needed: {output.note}.")
-        warn(*output.warnings)
-        if show_diff:
-            old, new = ((data or b"").decode().splitlines() for data in (output.old, output.new))
-            for line in list(difflib.unified_diff(old, new, lineterm=""))[2:]:
-                print("".join(filter(str.isprintable, line)))
+def _reported(output: Output, project: str, writes: bool, show_diff: bool) -> dict[str, Any]:
+    """Say what became of a file, and return the same for `--json`."""
+    status, cure = "unchanged", ""
+    if output.stale and writes:
+        status = "removed" if output.new is None else "written"
+    elif output.stale:
+        status, cure = "stale", "; run `vaultbrain export` with the same options"
+    say(f"{output.path}: {status}, {count(output.rules, 'rule')} for {project}{cure}")
+    if output.loaded_by is not None and output.new:
+        say(f"  Loaded by {', '.join(output.loaded_by) or 'no client by itself'}.")
+    if output.note:
+        say(f"  Not needed: {output.note}.")
+    warn(*output.warnings)
+    if show_diff and not flags.as_json:
+        old, new = ((data or b"").decode().splitlines() for data in (output.old, output.new))
+        for line in list(difflib.unified_diff(old, new, lineterm=""))[2:]:
+            print("".join(filter(str.isprintable, line)))
+    facts = {"rules": output.rules, "warnings": output.warnings, "loaded_by": output.loaded_by}
+    return {"path": str(output.path), "status": status} | facts

@@ -36,7 +36,7 @@ from vaultbrain.commands.rules_output import (
 from vaultbrain.curation import context
 from vaultbrain.curation.context import imported_files
 from vaultbrain.errors import VaultError
-from vaultbrain.exchange.found import origin_of
+from vaultbrain.exchange.sources import origin_of
 from vaultbrain.records import rule as record
 from vaultbrain.records.rule import Rule, applies
 from vaultbrain.records.spelling import texts

@@ -7,26 +7,15 @@ the text is cut at every such line outside a code fence, and each piece is judge
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import pairwise
 from typing import Any
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.exchange.project_file import exported_fields, rule_checksum
-from vaultbrain.records import advice, limits
-from vaultbrain.records.foreign import (
-    ADVICE_KEYS,
-    CHECKSUM,
-    Entry,
-    as_text,
-    entries_in,
-    folded,
-    holds_list,
-    load_with_node,
-    to_record,
-    trimmed,
-)
+from vaultbrain.records import advice, foreign
+from vaultbrain.records.foreign import ADVICE_KEYS, Entry, folded
 from vaultbrain.records.rule import Rule
 from vaultbrain.records.yaml_text import dump_yaml, load_yaml
 
@@ -37,7 +26,6 @@ _DELIMITER = re.compile(r"---[ \t]*(?:[ \t]#.*)?")
 _FENCE = re.compile(r"(`{3,}|~{3,})([^`]*)")
 _KEY = re.compile(r"""["']?([^\W\d][\w.-]*)["']?[ \t]*:(?:[ \t\xa0]+|$)""")
 _LIST_START = re.compile(r"- (?:id|trigger|rule):")
-_JUDGED_LINES = 1000
 _CLOSERS = {'"': '"', "'": "'", "[": "]", "{": "}"}
 _IDENTIFYING = {"id", "trigger", "rule", "instincts"}
 _KNOWN = {*_IDENTIFYING, "name", "action", "confidence", "domain", "source", "scope", "god"}
@@ -54,26 +42,36 @@ class Block:
 
 def has_frontmatter(text: str) -> bool:
     """Whether a `---` line follows some content, so that the text is not one YAML document."""
-    content = filter(_has_content, text.split("\n"))
-    return any(map(_DELIMITER.fullmatch, islice(content, 1, None)))
+    return any(map(_DELIMITER.fullmatch, _content(text.split("\n"))[1:]))
+
+
+def holds_instincts(text: str) -> bool:
+    """Sound or broken ones. In other Markdown, a `---` line only parts the paragraphs."""
+    lines = (
+        [line for block in split(text) for line in block.header] if has_frontmatter(text) else []
+    )
+    keys = set(map(folded, _keys(lines)))
+    return bool(keys & {*_IDENTIFYING, "confidence"}) or any(map(_LIST_START.match, lines))
 
 
 def split(text: str) -> list[Block]:
-    blocks = [Block(1, [])]
-    for start, delimiter, lines in _pieces(text.split("\n")):
-        last = blocks[-1]
-        if _is_header(lines, last, opened=bool(delimiter)):
-            blocks.append(Block(start + 1, lines))
+    lines, blocks = text.split("\n"), [Block(1, [])]
+    code = _fenced(lines)
+    cuts = [at for at, line in enumerate(lines) if _DELIMITER.fullmatch(line) and at not in code]
+    for cut, end in pairwise([-1, *cuts, len(lines)]):
+        piece, last = lines[cut + 1 : end], blocks[-1]
+        if _is_header(piece, last, opened=cut >= 0):
+            blocks.append(Block(cut + 2, piece))
         else:
-            last.body += (delimiter if last.body else []) + lines
+            last.body += [lines[cut], *piece] if last.body else piece
     for body in (block.body for block in blocks):
         # A `---` that nothing follows ends the block, and is not part of its body.
         while body and (not body[-1].strip() or _DELIMITER.fullmatch(body[-1])):
             body.pop()
-    return blocks if _significant(blocks[0].body) else blocks[1:]
+    return blocks if _content(blocks[0].body) else blocks[1:]
 
 
-def fenced(lines: list[str]) -> set[int]:
+def _fenced(lines: list[str]) -> set[int]:
     """Return the indexes of the lines in code fences: none, if the fences do not pair up.
 
     The file is not one Markdown document. Read as one, a fence left open in one instinct would
@@ -94,46 +92,39 @@ def fenced(lines: list[str]) -> set[int]:
     return set() if opened else inside
 
 
-def quoted(header: list[str]) -> str:
+def as_yaml(header: str) -> str:
     """Quote the one-line values that YAML refuses. ECC reads `trigger: a: b` as all of `a: b`."""
-    following = [*header[1:], ""]
-    return "\n".join(
-        line if after[:1].isspace() and after.strip() else _quoted_line(line)
-        for line, after in zip(header, following, strict=True)
-    )
+    if _is_yaml(header):
+        return header
+    # A line that an indented one follows holds only the start of its value.
+    return re.sub(r"(?m)^\S.*$(?!\n[ \t]+\S)", lambda line: _quoted(line[0]), header)
 
 
-def _quoted_line(line: str) -> str:
+def _quoted(line: str) -> str:
     if not (key := _KEY.match(line)):
         return line
     value = line[key.end() :].strip()
-    line = f"{key.group().rstrip()} {value}"  # Pasted text may have a no-break space here.
+    line = f"{key[0].rstrip()} {value}"  # Pasted text may have a no-break space here.
+    if _is_yaml(line):
+        return line
+    if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
+        value = value[1:-1]
+    elif value[:1] in _CLOSERS and _CLOSERS[value[0]] not in value[1:]:
+        return line  # Never closed: a slip that only its author can mend.
+    return f"{key[0].rstrip()} {json.dumps(value, ensure_ascii=False)}"
+
+
+def _is_yaml(text: str) -> bool:
     try:
-        load_yaml(line)
+        load_yaml(text)
     except InvalidInput:
-        if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
-            value = value[1:-1]
-        elif value[:1] in _CLOSERS and _CLOSERS[value[0]] not in value[1:]:
-            return line  # Never closed: a slip that only its author can mend.
-        return f"{key.group().rstrip()} {json.dumps(value, ensure_ascii=False)}"
-    return line
+        return False
+    return True
 
 
-def _pieces(lines: list[str]) -> Iterator[tuple[int, list[str], list[str]]]:
-    """Yield each piece's first index, the delimiter before it, and its lines."""
-    code = fenced(lines)
-    cuts = [i for i, line in enumerate(lines) if _DELIMITER.fullmatch(line) and i not in code]
-    for before, end in zip([-1, *cuts], [*cuts, len(lines)], strict=True):
-        yield before + 1, [lines[before]] if before >= 0 else [], lines[before + 1 : end]
-
-
-def _significant(lines: list[str]) -> list[str]:
-    """Return enough of the lines with content to judge a piece by, however long it is."""
-    return list(islice(filter(_has_content, lines), _JUDGED_LINES))
-
-
-def _has_content(line: str) -> bool:
-    return line.lstrip()[:1] not in ("", "#")
+def _content(lines: list[str]) -> list[str]:
+    """Those that are neither empty, nor a comment or a heading."""
+    return [line for line in lines if line.lstrip()[:1] not in ("", "#")]
 
 
 def _keys(lines: list[str]) -> set[str]:
@@ -141,10 +132,10 @@ def _keys(lines: list[str]) -> set[str]:
 
 
 def _is_header(lines: list[str], last: Block, opened: bool) -> bool:
-    content = _significant(lines)
+    content = _content(lines)
     if not content:
         return False
-    follows_text = any(map(_has_content, last.body))
+    follows_text = bool(_content(last.body))
     if _LIST_START.match(content[0]):
         return not follows_text
     written = _keys(content)
@@ -152,7 +143,7 @@ def _is_header(lines: list[str], last: Block, opened: bool) -> bool:
     if not _KEY.match(content[0]):
         # Broken frontmatter is reported; taken as a body, it would hide an instinct.
         follows_header = bool(last.header) and not last.body
-        return opened and not follows_header and {"id", "trigger"} <= written and not fenced(lines)
+        return opened and not follows_header and {"id", "trigger"} <= written and not _fenced(lines)
     if not last.header and not follows_text:
         return True
     awaits_body = not last.body and not {folded(key) for key in _keys(last.header)} & {*ADVICE_KEYS}
@@ -167,31 +158,15 @@ def _is_header(lines: list[str], last: Block, opened: bool) -> bool:
 
 def block_entries(block: Block) -> list[Entry]:
     """Return a block's instinct, or those that it lists; none if it is another kind of note."""
-    size = len("\n".join(block.header + block.body).encode())
-    if not any(line.startswith(("instincts:", "- ")) for line in block.header[:100]):
-        limits.check_size(size, limits.RECORD_BYTES, "a record")
-    try:
-        fields, node = load_with_node("\n".join(block.header), block.line)
-    except InvalidInput:
-        fields, node = load_with_node(quoted(block.header), block.line)
-    body = trimmed("\n".join(block.body))
-    if isinstance(fields, dict) and not holds_list(fields) and _is_instinct(fields, body):
+    fields, node = foreign.load_with_node(as_yaml("\n".join(block.header)), block.line)
+    body = foreign.trimmed("\n".join(block.body))
+    if isinstance(fields, dict) and not foreign.holds_list(fields) and _is_instinct(fields, body):
         return [_with_own_keys(Entry(fields, block.line, body))]
-    return list(entries_in(fields, node, block.line))
+    return foreign.entries_in(fields, node, block.line)
 
 
-def holds_instincts(text: str) -> bool:
-    """Sound or broken ones. In other Markdown, a `---` line only parts the paragraphs."""
-    blocks = split(text) if has_frontmatter(text) else []
-    return any(_holds_instinct(block) for block in blocks if block.header)
-
-
-def _holds_instinct(block: Block) -> bool:
-    try:
-        return bool(block_entries(block))
-    except InvalidInput:
-        keys = {key.lower() for key in _keys(block.header)}
-        return bool(keys & _IDENTIFYING) or any(map(_LIST_START.match, block.header))
+def is_export(text: str) -> bool:
+    return text.startswith(BANNER)
 
 
 def render(rules: Sequence[Rule]) -> str:
@@ -215,8 +190,8 @@ def _with_own_keys(entry: Entry) -> Entry:
     if _OWN_ID in fields:
         fields |= {"original_id": fields.get("id"), "id": fields.pop(_OWN_ID)}
     if _EXACT_BODY in fields:
-        exact = as_text(fields.pop(_EXACT_BODY))
-        if body == _shown(as_text(fields.get("rule")), exact):
+        exact = foreign.as_text(fields.pop(_EXACT_BODY))
+        if body == _shown(foreign.as_text(fields.get("rule")), exact):
             body = exact
         else:
             fields.pop("rule", None)  # The Markdown was edited since, and has the last word.
@@ -235,7 +210,7 @@ def _block(rule: Rule, keep_id: bool) -> str:
         fields[_EXACT_BODY] = body
     elif _follows_from_body(fields, body):
         del fields["rule"]
-    fields[CHECKSUM] = rule_checksum(rule)
+    fields[foreign.CHECKSUM] = rule_checksum(rule)
     ordered = {key: fields[key] for key in _LEADING if key in fields} | fields
     header = "".join(_header_line(key, value) for key, value in ordered.items())
     return f"---\n{header}---\n\n{shown}\n"
@@ -245,14 +220,14 @@ def _follows_from_body(fields: dict[str, Any], body: str) -> bool:
     others = {key: value for key, value in fields.items() if key != "rule"}
     if any(folded(key) in ADVICE_KEYS for key in others) or not advice.stated_advice(body):
         return False
-    return bool(to_record(Entry(others, body=body))["rule"] == fields["rule"])
+    return bool(foreign.to_record(Entry(others, body=body))["rule"] == fields["rule"])
 
 
 def _shown(sentence: str, body: str) -> str:
     """ECC ends a block at any `---` line, even in a code fence; an open fence would run on."""
     body = body or f"## Action\n\n{sentence}"
     shown = re.sub(r"(?m)^([ \t]*)---(?=[ \t]*$|[ \t]+#)", r"\1***", body)
-    if not fenced(shown.split("\n")):
+    if not _fenced(shown.split("\n")):
         shown = re.sub(r"(?m)^(?=```|~~~)", " ", shown)
     # A body that would read as the next block's frontmatter is written as a quotation.
     stands_alone = len(split(f"---\nrule: a\n---\n{shown}")) == 1

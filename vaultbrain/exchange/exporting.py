@@ -7,7 +7,7 @@ import subprocess
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -66,8 +66,7 @@ FORMATS = {
 }
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(NamedTuple):
     """A file as it is and as it should be. Each warning names something that was left alone."""
 
     path: Path
@@ -123,18 +122,23 @@ class Export:
         elsewhere = known - {rule["id"] for rule in here}
         path = out or self._inside(foreign.PROJECT_FILE)
         with _existing(path) as (old, text):
-            edited = project_file.with_rules(text, rules, archived, self.force, elsewhere)
-        return [Output(path, old, encoded(edited.text, old), len(rules), edited.warnings)]
+            text, warnings = project_file.with_rules(text, rules, archived, self.force, elsewhere)
+        return [Output(path, old, encoded(text, old), len(rules), warnings)]
 
     def _ecc(self, out: Path | None) -> list[Output]:
         rules, path = self._shareable(), out or self._inside(ECC_PATH)
-        self._require_export(path, lambda text: text.startswith(ecc.BANNER))
-        return [_written_anew(path, ecc.render(rules), len(rules))]
+        return [self._anew(path, ecc.render(rules), len(rules), ecc.is_export)]
 
-    def _require_export(self, path: Path, is_export: Callable[[str], bool]) -> None:
-        with _existing(path) as (_, text):
-            if text.strip() and not is_export(text) and not self.force:
+    def _anew(
+        self, path: Path, text: str, rules: int, is_ours: Callable[[str], bool] = bool
+    ) -> Output:
+        """A file that holds nothing of a person's."""
+        with _existing(path) as (old, earlier):
+            if earlier.strip() and not (is_ours(earlier) or self.force):
                 raise InvalidInput("not an earlier export; move it away, or use --out or --force")
+        text = text.replace("\n", newline_of(earlier))
+        text = _unless_formatted(text, earlier) if path.suffix in (".md", ".mdc") else text
+        return Output(path, old, encoded(text, old), rules)
 
     def _reflect(self, out: Path | None) -> list[Output]:
         """A note, then its sidecar, for each promoted rule."""
@@ -143,7 +147,7 @@ class Export:
             for suffix, render in ((".md", learning_note), (".entities.yaml", entity_sidecar)):
                 name = rule["id"] + suffix
                 path = out / name if out else self._inside(f"{REFLECT_FOLDER}/{name}")
-                outputs.append(_written_anew(path, render(rule), 1))
+                outputs.append(self._anew(path, render(rule), 1))
         return outputs
 
     def _shareable(self) -> list[Rule]:
@@ -187,7 +191,7 @@ class Export:
 
     def _block(self, path: Path, rules: list[Rule]) -> Output:
         """Without the rules that each client of this file has from what people wrote."""
-        clients = places.clients_of(str(path.resolve()), str(self.root.resolve()))
+        clients = self._clients_of(path)
         others = [overlap.Loaded(name, str(self.root), read=self._by_people) for name in clients]
         with _existing(path) as (old, text):
             own = overlap.Said(marked_block.blanked(text))
@@ -204,11 +208,10 @@ class Export:
         outputs = {}
         for paths, group in groups.items():
             path = folder / (_name(paths) + form.ending)
-            self._require_export(path, overlap.is_export)
             lines = "".join(f"{marked_block.line_of(rule)}\n" for rule in group)
             text = "\n".join(filter(None, [form.header(paths), f"{EXPORTED}\n", lines]))
-            clients = places.clients_of(str(path.resolve()), str(self.root.resolve()))
-            outputs[path] = replace(_written_anew(path, text, len(group)), loaded_by=clients)
+            output = self._anew(path, text, len(group), overlap.is_export)
+            outputs[path] = output._replace(loaded_by=self._clients_of(path))
         for path in _exported_files(form, folder):
             outputs.setdefault(path, Output(path, old=path.read_bytes()))
         return list(outputs.values())
@@ -219,7 +222,7 @@ class Export:
         if others := [each.folder for each in forms if each is not form and each.folder in reads]:
             folder, note = self._inside(form.folder), f"{form.client} reads {others[0]} too"
             gone = self._in_folder(form, folder, []) or [Output(folder)]
-            return [replace(output, note=note) for output in gone]
+            return [output._replace(note=note) for output in gone]
         loaded = overlap.Loaded(form.client, str(self.root), read=self._by_people)
         rules = [rule for rule in self._settled if rule["id"] not in had]
         rules = [rule for rule in rules if not loaded.holds(self._entry(rule))]
@@ -250,6 +253,9 @@ class Export:
             return text if self._reviewed_here else marked_block.blanked(text)
         except InvalidInput:
             return text  # Its markers do not pair up, which is reported if it is to be written.
+
+    def _clients_of(self, path: Path) -> tuple[str, ...]:
+        return places.clients_of(str(path.resolve()), str(self.root.resolve()))
 
     def _entry(self, rule: Rule) -> Entry:
         return entry_of(rule, self._stored.get(rule["id"], rule))
@@ -305,13 +311,6 @@ def _existing(path: Path) -> Iterator[tuple[bytes | None, str]]:
         yield old, decode(old or b"")
     except InvalidInput as error:
         raise VaultError(str(Problem(str(path), error.line, str(error)))) from None
-
-
-def _written_anew(path: Path, text: str, rules: int) -> Output:
-    with _existing(path) as (old, earlier):
-        text = text.replace("\n", newline_of(earlier))
-        text = _unless_formatted(text, earlier) if path.suffix in (".md", ".mdc") else text
-        return Output(path, old, encoded(text, old), rules)
 
 
 def _unless_formatted(new: str, old: str) -> str:

@@ -1,46 +1,51 @@
-"""Bring what was found in other tools' files into the vault."""
+"""Bring what was read from other tools' files into the vault."""
 
-from functools import cache
+import os
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from vaultbrain.curation.heartbeat import Options, heartbeat
 from vaultbrain.errors import InvalidInput
-from vaultbrain.exchange import instruction_files, olympus, project_file
-from vaultbrain.exchange.found import Found, Place, Skipped, Taken
-from vaultbrain.exchange.sources import read_path
-from vaultbrain.records import events, layout
+from vaultbrain.exchange import olympus, project_file
+from vaultbrain.exchange.sources import Place, Report, Taken, origin_of, read_path
+from vaultbrain.records import clock, events, limits
+from vaultbrain.records.digest import canonical, digest
 from vaultbrain.records.events import Event
-from vaultbrain.records.foreign import CHECKSUM
+from vaultbrain.records.foreign import CHECKSUM, NotInUse, Record
 from vaultbrain.records.redaction import redact
+from vaultbrain.records.rule import (
+    IMPORT,
+    WORDS,
+    Rule,
+    approved_for,
+    is_rule_id,
+    new_id,
+    sentence,
+    told,
+)
+from vaultbrain.rules import reading, visibility, writing
+from vaultbrain.rules.book import OWNED_BY_FILE, differs
 from vaultbrain.rules.fold import in_order
-from vaultbrain.rules.importing import import_rules
-from vaultbrain.rules.instructions import SOURCE
+from vaultbrain.rules.instructions import SOURCE, followed, places
+from vaultbrain.rules.instructions.followed import Checkout
+from vaultbrain.rules.instructions.overlap import Said
+from vaultbrain.rules.intake import remove_all
+from vaultbrain.rules.matching import guess_category
 from vaultbrain.rules.project_rules import names_of
-from vaultbrain.rules.reading import shared_book
-from vaultbrain.store import ledger
+from vaultbrain.store import feed, ledger
+from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader, capture_events
 
-ADDED, UNCHANGED = "added", "unchanged"
-# What would be reported, and the event that brings it in: None if the vault has it already.
-_Offer = tuple[Taken, Event | None]
+_ROOM_FOR_FIELDS = 4096
+_KEPT_IF_UNSAID = ("scope", "category", "stacks", "check", "guard")
 _OUTDATED = (
     "the vault has changed this rule since the export; export again, or delete the entry's "
     f"`{CHECKSUM}` to import these words"
 )
-
-
-class Report(NamedTuple):
-    taken: list[Taken]
-    skipped: list[Skipped]
-    warnings: list[str]
-
-    def count(self, status: str, kind: str | None = None) -> int:
-        return sum(item.status == status and kind in (None, item.kind) for item in self.taken)
-
-    @property
-    def refused(self) -> bool:
-        return any(skipped.fault for skipped in self.skipped)
+_AFTER_SYNC = (
+    "the instincts show after `vaultbrain sync` and the curator's next heartbeat, and on "
+    "this clone only; to share a seed, commit it to the vault by a pull request"
+)
 
 
 def import_path(
@@ -53,75 +58,189 @@ def import_path(
     personal: bool,
 ) -> Report:
     """With no path, the instruction files of the current folder's checkout."""
-    found = read_path(path) if path else Found()
-    refused = any(skipped.fault for skipped in found.skipped)
-    if path and not (
-        found.rules or found.instincts or found.events or found.instructions or refused
-    ):
-        found.refuse(Place(str(path)), InvalidInput("holds no instincts that are in use"))
-    if personal and (found.instincts or found.events):
+    report, project = read_path(path) if path else Report(), reader.policy.project(project)
+    if personal and (report.instincts or report.events):
         raise InvalidInput("--personal is for rules; import Olympus instincts and feeds without it")
-    project = reader.policy.project(project)
-    taken = _rules(reader, found, project, stacks, dry_run, personal)
-    if found.instructions or not path:
-        edited = cache(lambda: _edited_since_import(reader))
-        taken += instruction_files.take(
-            reader, found, project, edited, whole_project=not path, dry_run=dry_run
-        )
-    offers = _instinct_offers(reader, found, project)
-    for place, event in found.events:
-        item = Taken("event", ADDED, event["id"], events.signature(event), place)
-        offers.append((item, {"project": project} | event))
-    taken += _captured(reader, found, offers, dry_run)
-    report = Report(taken, found.skipped, found.warnings)
+    if report.rules:
+        batch = _Rules(reader, project, stacks, personal)
+        batch.take(report)
+        if batch.events and not dry_run:
+            writing.submit(reader, batch.book, batch.events, personal)
+    if report.instructions or not path:
+        _follow_instructions(reader, report, project, dry_run)
+    if (new := _new_events(reader, report, project)) and not dry_run:
+        capture_events(reader, new)
+    if report.count("added", "instinct") and not dry_run:
+        # Only a heartbeat writes an instinct's file, and in a team only the curator runs one.
+        if reader.policy.mode == "solo":
+            report.warnings += heartbeat(reader.location, Options(reader.now)).warnings
+        else:
+            report.warnings.append(_AFTER_SYNC)
     report.skipped.sort(key=lambda skipped: (skipped.place.path, skipped.place.line or 0))
-    if report.count(ADDED, "instinct") and not dry_run:
-        report.warnings.extend(_file_instincts(reader))
     return report
 
 
-def _rules(
-    reader: Reader, found: Found, project: str, stacks: list[str], dry_run: bool, personal: bool
-) -> list[Taken]:
-    _skip_outdated(reader, found, project)
-    records = [record for _, record in found.rules]
-    if not records:
-        return []
-    results = import_rules(
-        reader, records, project=project, stacks=stacks, dry_run=dry_run, personal=personal
-    )
-    taken, least = [], reader.policy.rule_archive_below
-    for (place, record), result in zip(found.rules, results, strict=True):
-        if result.status == "skipped" or not result.id:
-            found.skipped.append(Skipped(place, result.reason, fault=not result.id))
+def _new_events(reader: Reader, report: Report, project: str) -> list[Event]:
+    """Report on Olympus's instincts and events, and return what brings in those that are new."""
+    here = {
+        olympus.identity(fields)
+        for _, fields in (reader.records("instinct") if report.instincts else ())
+        if fields["scope"] != "project" or project in map(reader.policy.project, fields["projects"])
+    }
+    offers: list[tuple[Taken, Event]] = []
+    for place, instinct in report.instincts:
+        name, trigger = instinct.fields["id"], redact(instinct.fields.get("trigger") or "")
+        status = "unchanged" if olympus.identity(instinct.fields) in here else "added"
+        item = Taken("instinct", status, name, trigger, place._replace(name=name))
+        with report.trying(item.place):
+            offers.append((item, instinct.as_event(project)))
+    for place, event in report.events:
+        item = Taken("event", "added", event["id"], events.signature(event), place)
+        offers.append((item, {"project": project} | event))
+    with reader.tree() as tree:
+        seen = ledger.known(tree, (events.key_of(event) for _, event in offers))
+    seen |= set(map(events.key_of, reader.pending()))
+    new = []
+    for item, event in offers:
+        if item.status == "unchanged" or events.key_of(event) in seen:
+            report.taken.append(item._replace(status="unchanged"))
+        elif refusal := reader.policy.refusal(event["action"], event["project"]):
+            report.skip(item.place, refusal, fault=True)
         else:
-            taken.append(Taken("rule", result.status, result.id, redact(result.rule), place))
-        if result.status == ADDED and record.get("confidence", least) < least:
-            found.warnings.append(
-                f"{result.id} is under {least:g}, so it comes in archived; "
-                "`vaultbrain rules restore` puts it in force"
-            )
-    return taken
+            seen.add(events.key_of(event))
+            report.taken.append(item)
+            new.append(event)
+    return new
 
 
-def _skip_outdated(reader: Reader, found: Found, project: str) -> None:
-    """An old export must not undo an edit made here. Until then, a rule follows its file."""
-    if not any(CHECKSUM in record for _, record in found.rules):
-        return
-    book, current = shared_book(reader, project).rules, []
-    rules = {name: rule for rule in book.values() for name in names_of(rule)} | book
-    edited = cache(lambda: _edited_since_import(reader))
-    for place, record in found.rules:
-        rule = rules.get(record.get("id", ""))
-        outdated = rule and rule["project"] == project and project_file.is_outdated(record, rule)
-        if rule and record.get(CHECKSUM) == project_file.rule_checksum(rule) and "check" in record:
-            record.setdefault("guard", False)  # If the export wrote one, a person took it out.
-        follows_this = rule and rule.get("imported") and rule["source"] != SOURCE
-        if rule and outdated and (not follows_this or rule["id"] in edited()):
-            found.skip(place, _OUTDATED)
-        else:
-            current.append((place, record))
-    found.rules = current
+class _Entry:
+    def __init__(self, place: Place, record: Record) -> None:
+        self.place, self.record = place, record
+        self.name: str = record.get("id") or ""
+        self.words = {name: record[name] for name in WORDS if record.get(name)}
+        defaults = {"scope": "project", "category": guess_category(record["rule"])}
+        self.fingerprint = digest([self.name, defaults | self.words])[:12]
+
+
+class _Rules:
+    """Works out the `events` for many rules. Nothing is matched by meaning, so none are merged."""
+
+    def __init__(self, reader: Reader, project: str, stacks: list[str], personal: bool) -> None:
+        if not personal:
+            writing.check_project(reader, project)
+        self.reader, self.project, self.stacks = reader, project, stacks
+        self.shared = reading.shared_book(reader)
+        self.book = reading.personal_book(reader) if personal else self.shared
+        self.events: list[Event] = []
+        own = [rule for rule in self.book.rules.values() if rule["project"] == project]
+        self._by_content = {rule["imported"]: rule for rule in own if rule.get("imported")}
+        self._by_origin = {
+            (rule.get("origin"), rule["original_id"]): rule
+            for rule in own
+            if rule.get("original_id")
+        }
+        shared = [rule for rule in self.shared.rules.values() if rule["project"] == project]
+        self._by_exported_id = {name: rule for rule in shared for name in names_of(rule)}
+        self._by_exported_id |= {rule["id"]: rule for rule in shared}
+        self._ids = {*self.shared.rules, *self.book.rules}
+        self._tombstones, self._stamp = writing.tombstones(reader), clock.stamp(reader.now)
+        self._claimed: set[str] = set()  # The rules that an entry already stands for.
+        self._written: set[str] = set()  # By fingerprint.
+
+    def take(self, report: Report) -> None:
+        entries = []
+        for place, record in report.rules:
+            with report.trying(place):
+                entries.append(_Entry(place, self._unless_outdated(record)))
+        # What is there already is claimed first, or a new entry might pass for an edit of it.
+        unchanged = [self._unchanged(entry) for entry in entries]
+        self._claimed.update(rule["id"] for rule in unchanged if rule)
+        least = self.reader.policy.rule_archive_below
+        for entry, same in zip(entries, unchanged, strict=True):
+            with report.trying(entry.place):
+                status, name = self._take(entry, same)
+                text = redact(entry.record["rule"])
+                report.taken.append(Taken("rule", status, name, text, entry.place))
+                if status == "added" and entry.record.get("confidence", least) < least:
+                    report.warnings.append(
+                        f"{name} is under {least:g}, so it comes in archived; "
+                        "`vaultbrain rules restore` puts it in force"
+                    )
+
+    def _unless_outdated(self, record: Record) -> Record:
+        """An old export must not undo an edit made here. Until then, a rule follows its file."""
+        if CHECKSUM not in record or not (rule := self._by_exported_id.get(record.get("id", ""))):
+            return record
+        follows_file = rule.get("imported") and rule["source"] != SOURCE
+        if project_file.is_outdated(record, rule) and (
+            not follows_file or rule["id"] in self._edited_here
+        ):
+            raise NotInUse(_OUTDATED)
+        if "check" in record and record[CHECKSUM] == project_file.rule_checksum(rule):
+            return {"guard": False} | record  # If the export wrote one, a person took it out.
+        return record
+
+    @cached_property
+    def _edited_here(self) -> set[str]:
+        return _edited_since_import(self.reader)
+
+    def _unchanged(self, entry: _Entry) -> Rule | None:
+        """The rule that already has the entry's words, or that another project lent to this one."""
+        if rule := self._by_content.get(entry.fingerprint):
+            return rule
+        if not (rule := self.book.find(entry.name) or self.shared.find(entry.name)):
+            return None
+        if rule["project"] != self.project:
+            return rule if approved_for(rule, self.project, self.stacks) else None
+        names = [name for name in WORDS if name in entry.record or name not in _KEPT_IF_UNSAID]
+        ours, theirs = ([each.get(name) or None for name in names] for each in (rule, entry.record))
+        return rule if redact(canonical(ours)) == redact(canonical(theirs)) else None
+
+    def _edited(self, entry: _Entry) -> Rule | None:
+        """The rule that the entry names by its id, or by the id that it had in the same file."""
+        rule = self.book.find(entry.name)
+        if rule is None or rule["project"] != self.project:
+            rule = self._by_origin.get((entry.record.get("origin"), entry.name))
+        return rule if rule and rule["id"] not in self._claimed else None
+
+    def _take(self, entry: _Entry, same: Rule | None) -> tuple[str, str]:
+        """Return the entry's status, and its rule's id."""
+        if entry.fingerprint in self._written:
+            raise NotInUse("it repeats an earlier record exactly")
+        rule = same or self._edited(entry)
+        if rule and rule.get("removed") in ("removed", "forgotten"):
+            raise NotInUse(f"{rule['id']} was {rule['removed']}")
+        if same:
+            return "unchanged", same["id"]
+        batch = _edit(rule, entry) if rule else self._add(entry)
+        size = len(canonical([event["text"] for event in batch]).encode("utf-8", "replace"))
+        limits.check_size(size + _ROOM_FOR_FIELDS, limits.RECORD_BYTES, "a record")
+        writing.check_not_forgotten(self._tombstones, feed.checked(batch[0]), self._stamp)
+        self.events += batch
+        self._claimed.add(name := batch[0]["data"]["rule"])
+        self._ids.add(name)
+        self._written.add(entry.fingerprint)
+        return "updated" if rule else "added", name
+
+    def _add(self, entry: _Entry) -> list[Event]:
+        given, name = entry.record, entry.name
+        words = {"stacks": self.stacks, **given, "rule": sentence(given["rule"])}
+        if not is_rule_id(name) or name in self._ids:
+            words["original_id"] = given.get("original_id") or name
+            name = new_id(self._stamp, [self.project, entry.fingerprint], self._ids)
+        data = {"source": IMPORT, "fingerprint": entry.fingerprint, "created": given.get("created")}
+        data |= {"confidence": given.get("confidence"), "count": given.get("reinforcement_count")}
+        return writing.worded("add", name, self.project, words, **data)
+
+
+def _edit(rule: Rule, entry: _Entry) -> list[Event]:
+    kept = {name: rule.get(name) for name in _KEPT_IF_UNSAID if rule.get(name)}
+    words = kept | entry.words | {"rule": sentence(entry.record["rule"])}
+    # Unless the file says, a guard stays on only for the check and paths that it was set for.
+    stays = not differs(words, rule, ("check", "paths")) and rule.get("guard")
+    words["guard"] = entry.record.get("guard", stays)
+    changed, reworded = differs(words, rule, WORDS), told(words) != told(rule)
+    return writing.edit(rule, words, changed, fingerprint=entry.fingerprint, reworded=reworded)
 
 
 def _edited_since_import(reader: Reader) -> set[str]:
@@ -132,55 +251,105 @@ def _edited_since_import(reader: Reader) -> set[str]:
     return {name for name, event in latest.items() if not event.data.get("fingerprint")}
 
 
-def _instinct_offers(reader: Reader, found: Found, project: str) -> list[_Offer]:
-    here = {
-        olympus.identity(fields)
-        for _, fields in (reader.records("instinct") if found.instincts else ())
-        if fields["scope"] != "project" or project in map(reader.policy.project, fields["projects"])
-    }
-    offers: list[_Offer] = []
-    for instinct in found.instincts:
-        if instinct.tier == layout.ARCHIVE:
-            reason = "it is archived; move it out of _archive to import it"
-            found.skip(instinct.place, reason)
-            continue
-        try:
-            fields, event = olympus.as_event(instinct, project)
-        except InvalidInput as error:
-            found.refuse(instinct.place, error)
-            continue
-        trigger = redact(fields.get("trigger") or "")
-        taken = Taken("instinct", ADDED, fields["id"], trigger, instinct.place)
-        offers.append((taken, None if olympus.identity(fields) in here else event))
-    return offers
-
-
-def _captured(reader: Reader, found: Found, offers: list[_Offer], dry_run: bool) -> list[Taken]:
-    if not offers:
-        return []
-    with reader.tree() as tree:
-        seen = ledger.known(tree, (events.key_of(event) for _, event in offers if event))
-    seen |= set(map(events.key_of, reader.pending()))
-    taken, new = [], []
-    for item, event in offers:
-        if event is None or events.key_of(event) in seen:
-            taken.append(item._replace(status=UNCHANGED))
-        elif refusal := reader.policy.refusal(event["action"], event["project"]):
-            found.refuse(item.place, InvalidInput(refusal))
-        else:
-            seen.add(events.key_of(event))
-            taken.append(item)
-            new.append(event)
+def _follow_instructions(reader: Reader, report: Report, project: str, dry_run: bool) -> None:
+    """Follow the files that were found, or else all of the checkout's, and say what is new."""
+    homes = [identify("."), *(identify(path.parent) for path in report.instructions[:1])]
+    imports = followed.load(reader).get(project)
+    imports = imports or followed.Imports(homes[0].root, clock.stamp(reader.now))
+    ours = (home.root for home in homes if reader.policy.project(home.name) == project)
+    imports.root = next(ours, imports.root)
+    imports.whole_project |= not report.instructions
+    named = [imports.follow(path) for path in report.instructions]
+    checkout = Checkout(reader, project, imports)
+    names = [*checkout.files, *checkout.faults, *checkout.ignored]
+    if named:
+        included = places.with_imports(map(checkout.path_of, named), imports.root)
+        paths = set(map(os.path.realpath, included))
+        names = [name for name in names if os.path.realpath(checkout.path_of(name)) in paths]
+    elif not (names or imports.seen):
+        raise InvalidInput("no AGENTS.md, CLAUDE.md or the like is here; name a file or a folder")
+    for name in names:
+        with report.trying(Place(name)):
+            _require_sections(checkout, name, is_only_file=len(named) == 1)
+    names = [name for name in names if name in checkout.files]
+    report.taken += _compare(checkout, names)
+    lines = _line_rules(reader, checkout, names)
+    report.taken += [
+        Taken("rule", "removed", r["id"], r["rule"], Place(r["origin"])) for r in lines
+    ]
     if not dry_run:
-        capture_events(reader, new)
-    return taken
+        remove_all(reader, lines)
+        checkout.save(reader)
 
 
-def _file_instincts(reader: Reader) -> list[str]:
-    """Only a heartbeat writes an instinct's file, and in a team only the curator runs one."""
-    if reader.policy.mode != "solo":
-        return [
-            "the instincts show after `vaultbrain sync` and the curator's next heartbeat, and on "
-            "this clone only; to share a seed, commit it to the vault by a pull request"
-        ]
-    return list(heartbeat(reader.location, Options(reader.now)).warnings)
+def _require_sections(checkout: Checkout, name: str, is_only_file: bool) -> None:
+    if name in checkout.faults:
+        if name not in checkout.imports.seen:
+            checkout.imports.named.pop(name, None)
+        raise checkout.faults[name]
+    if name not in checkout.files:
+        raise NotInUse(places.IGNORED)
+    if checkout.files[name].has_ours:
+        raise NotInUse("what an export wrote there comes from the vault")
+    if not checkout.files[name].sections:
+        raise (InvalidInput if is_only_file else NotInUse)("it is empty")
+
+
+def _compare(checkout: Checkout, names: list[str]) -> list[Taken]:
+    """What became of each section since the last import, which this one then replaces."""
+    seen, taken = checkout.imports.seen, []
+    passages = [each for each in checkout.passages() if each.name in names]
+    gone = [name for name in seen if not (name in checkout.files or checkout.has(name))]
+    before = {
+        rule_id: (name, mark)
+        for name in (*names, *gone)
+        for rule_id, mark in seen.pop(name, {}).items()
+    }
+    seen |= {name: {} for name in names}
+    moved = {mark: rule_id for rule_id, (name, mark) in before.items() if name in gone}
+    for passage in passages:
+        rule, mark = passage.rule, passage.section.mark
+        seen[passage.name][rule["id"]] = mark
+        was = before.pop(rule["id"], None) or before.pop(moved.get(mark, ""), None)
+        if rule["archived"]:
+            checkout.imports.removed[rule["id"]] = mark
+            continue
+        status = "added" if not was else "unchanged" if was[1] == mark else "updated"
+        when, paths, _ = passage.condition
+        given = f"{when}: {', '.join(paths)}" if paths else when
+        place = Place(passage.name, passage.section.line)
+        taken.append(Taken("section", status, rule["id"], rule["rule"], place, given))
+    return taken + [
+        Taken("section", "removed", key, "", Place(n)) for key, (n, _) in before.items()
+    ]
+
+
+def _line_rules(reader: Reader, checkout: Checkout, names: list[str]) -> list[Rule]:
+    """The rules that release 5c1efae made of these files' lines, and nobody has touched since."""
+    project, paths = checkout.project, list(filter(os.path.isfile, map(checkout.path_of, names)))
+    rules = reading.all_rules(reader, project=project)
+    if not (rules := [rule for rule in rules if rule["project"] == project and _is_a_line(rule)]):
+        return []
+    origins = {origin_of(Path(path)) for path in paths}
+    texts = [Said(places.text_of(path)) for path in paths]
+    edited = _edited_since_import(reader)
+    own = visibility.own_words(reader) if reader.policy.mode == "team" else None
+    found = []
+    for rule in rules:
+        mine = own.about(rule) if own and not rule.get("personal") else None
+        if rule["id"] in edited or (mine and (mine.removed or not mine.words)):
+            continue
+        file_is_gone = not checkout.has(rule["origin"].removeprefix(f"{project}/"))
+        was_renamed = file_is_gone and any(text.has_clauses_of(rule["rule"]) for text in texts)
+        if rule["origin"] in origins or was_renamed:
+            found.append(rule)
+    return found
+
+
+def _is_a_line(rule: Rule) -> bool:
+    said = [rule["rule"], rule.get("trigger") or "", rule.get("paths") or []]
+    is_touched = rule.get("approved") or rule.get("check") or rule.get("stated")
+    has_its_words = rule.get("imported") == OWNED_BY_FILE + digest(said)[:12]
+    return bool(
+        rule["source"] == SOURCE and rule.get("origin") and has_its_words and not is_touched
+    )

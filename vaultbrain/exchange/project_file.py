@@ -8,20 +8,18 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.records import yaml_text
+from vaultbrain.records import foreign, yaml_text
 from vaultbrain.records.foreign import (
     CHECKSUM,
     SYNTAX_CHECK,
     Entry,
     Record,
     checksum,
-    load_with_node,
     to_record,
     with_folded_keys,
 )
 from vaultbrain.records.rule import PROVENANCE, PUBLIC_FIELDS, WORDS, Rule, is_rule_id
-from vaultbrain.records.text import newline_of
-from vaultbrain.records.yaml_text import dump_yaml, load_yaml
+from vaultbrain.records.yaml_text import load_yaml
 
 _BANNER = "# Written by `vaultbrain export`. Edit freely; `vaultbrain import` takes edits back.\n"
 _NUMBERS = ("id", "confidence", "created", "last_reinforced", "reinforcement_count", "promoted")
@@ -50,7 +48,7 @@ def is_outdated(record: Record, rule: Rule) -> bool:
 
 class Edited(NamedTuple):
     text: str
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...]  # One for each edit that was left.
 
 
 def with_rules(
@@ -89,7 +87,11 @@ def with_rules(
             goes = revoked or _is_gone(record, gone, force)
             wanted.append(None if goes and not _syntax_check(item) else item)
     added = [_completed(exported_fields(rule), rule) for rule in waiting]
-    return Edited(_rewritten(text, data, wanted, added), tuple(warnings))
+    if "version" not in data:
+        text = yaml_text.with_keys(text or _BANNER, load_yaml(text) or {}, {"version": 1})
+    if added or wanted != data.get("instincts"):
+        text = yaml_text.with_items(text, "instincts", wanted, added, _load)
+    return Edited(text, tuple(warnings))
 
 
 def _is_project_file(data: Any) -> bool:
@@ -168,21 +170,5 @@ def _completed(item: dict[str, Any], rule: Rule) -> dict[str, Any]:
     return item | {CHECKSUM: words} if words == rule_checksum(rule) else item
 
 
-def _rewritten(text: str, data: dict[str, Any], wanted: list[Any], added: list[Any]) -> str:
-    newline = newline_of(text)
-    listed = [item for item in wanted if item is not None] + added
-    whole = data | {"version": data.get("version", 1), "instincts": listed}
-    if whole == data:
-        return text
-    if text and not text.endswith("\n"):
-        text += newline
-    if not data:
-        return (text or _BANNER) + dump_yaml(whole).replace("\n", newline)
-    changes = {"version": whole["version"], "instincts": listed}
-    if listed and (edited := yaml_text.with_items(text, "instincts", wanted, added, _load)):
-        text, changes = edited, {"version": whole["version"]}
-    return yaml_text.with_keys(text, load_yaml(text), changes)
-
-
 def _load(text: str) -> Any:
-    return load_with_node(text)[0]
+    return foreign.load_with_node(text)[0]

@@ -1,33 +1,25 @@
-"""Read a file or a folder, and tell by its content what kind each file is."""
+"""Read a file or a folder for an import, and tell by its content what kind each file is."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.exchange import ecc, olympus
-from vaultbrain.exchange.found import Found, NotInstincts, Place, Skipped, origin_of
-from vaultbrain.records import limits
-from vaultbrain.records.foreign import (
-    CHECKSUM,
-    Entry,
-    NotInUse,
-    as_names,
-    as_text,
-    entries_in,
-    load_with_node,
-    read_limited,
-    to_record,
-    unmet,
-    unread_lists,
-    with_line_feeds,
-)
-from vaultbrain.records.text import decode, load_json
+from vaultbrain.records import foreign, limits
+from vaultbrain.records.events import Event
+from vaultbrain.records.foreign import Entry, NotInUse, Record
+from vaultbrain.records.text import decode, load_json, with_line_feeds
 from vaultbrain.rules.instructions import places
 from vaultbrain.rules.instructions.sections import has_condition
+from vaultbrain.store.projects import identify
 
 _JSON_LINES = (".jsonl", ".ndjson")
 _MARKDOWN = (".md", ".markdown", ".mdc")
@@ -39,66 +31,93 @@ _NOTHING = (
 )
 
 
-def read_path(path: Path) -> Found:
-    found = Found()
+class Place(NamedTuple):
+    path: str
+    line: int | None = None
+    name: str | None = None
+
+
+class Skipped(NamedTuple):
+    place: Place
+    reason: str
+    fault: bool  # It was refused, as against never meant to come in.
+
+
+class Taken(NamedTuple):
+    kind: str  # "rule", "section", "instinct" or "event".
+    status: str  # "added", "updated", "removed" or "unchanged".
+    id: str
+    text: str
+    place: Place
+    given: str = ""  # A section's condition.
+
+
+@dataclass
+class Report:
+    """What was read from some files, and then what the import made of it."""
+
+    rules: list[tuple[Place, Record]] = field(default_factory=list)
+    instincts: list[tuple[Place, olympus.DispatchInstinct]] = field(default_factory=list)
+    events: list[tuple[Place, Event]] = field(default_factory=list)
+    instructions: list[Path] = field(default_factory=list)
+    taken: list[Taken] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def skip(self, place: Place, reason: str, fault: bool = False) -> None:
+        self.skipped.append(Skipped(place, reason, fault))
+
+    @contextmanager
+    def trying(self, place: Place) -> Iterator[None]:
+        """List what goes wrong in the block, so that the import can go on with the rest."""
+        try:
+            yield
+        except InvalidInput as error:
+            place = place._replace(line=error.line or place.line)
+            self.skip(place, str(error), fault=not isinstance(error, NotInUse))
+        except OSError as error:
+            self.skip(place, f"cannot be read: {error.strerror}", fault=True)
+
+    def count(self, status: str, kind: str | None = None) -> int:
+        return sum(item.status == status and kind in (None, item.kind) for item in self.taken)
+
+    @property
+    def refused(self) -> bool:
+        return any(skipped.fault for skipped in self.skipped)
+
+
+def read_path(path: Path) -> Report:
+    report = Report()
     if not path.exists():
         raise InvalidInput(f"{path} does not exist; give a file or a folder")
-    in_folder = path.is_dir()
-    files = list(_files_under(path, found)) if in_folder else [path]
+    is_named = not path.is_dir()
+    files = [path] if is_named else list(_files_under(path, report))
     limits.check_size(sum(file.stat().st_size for file in files), limits.IMPORT_BYTES, "an import")
     for file in files:
-        try:
-            if _holds_instructions(file, data := read_limited(file), named=not in_folder):
-                found.instructions.append(file)
+        with report.trying(Place(str(file))):
+            _File(file, is_named, report).read()
+    if not is_named:
+        _pass_over_unnamed(path, report)
+    if not any(
+        [report.rules, report.instincts, report.events, report.instructions, report.refused]
+    ):
+        report.skip(Place(str(path)), "holds no instincts that are in use", fault=True)
+    return report
+
+
+def origin_of(path: Path) -> str:
+    """Name a file alike in every clone, and apart from its namesakes, whose ids may be the same."""
+    home = identify(next(folder for folder in path.absolute().parents if folder.is_dir()))
+    return f"{home.name}/{(path.parent.resolve() / path.name).relative_to(home.root).as_posix()}"
+
+
+def _files_under(folder: Path, report: Report) -> Iterator[Path]:
+    with report.trying(Place(str(folder))):
+        for child in sorted(folder.iterdir()):
+            if reason := _reason_to_pass(child):
+                report.skip(Place(str(child)), reason)
             else:
-                _read_file(file, data, found)
-        except (InvalidInput, OSError) as error:
-            is_bystander = in_folder and isinstance(error, NotInstincts)
-            found.refuse(Place(str(file)), error, fault=not is_bystander)
-    if in_folder:
-        _pass_over_unnamed(path, found)
-    return found
-
-
-def _pass_over_unnamed(folder: Path, found: Found) -> None:
-    """Leave out the instruction files of test fixtures, and those that Git ignores."""
-    paths = {os.path.abspath(file): file for file in found.instructions}
-    ignored = places.ignored(list(paths), os.path.abspath(folder))
-    for path, file in paths.items():
-        if any(map(places.holds_fixtures, file.relative_to(folder).parts[:-1])):
-            found.skip(Place(str(file)), "a test's fixture; name it to import it")
-        elif path in ignored and len(ignored) < len(paths):  # Else it is the folder that is named.
-            found.skip(Place(str(file)), places.IGNORED)
-        else:
-            continue
-        found.instructions.remove(file)
-
-
-def _holds_instructions(path: Path, data: bytes, named: bool) -> bool:
-    """By its name or its header. Other Markdown with no header counts if a person named it."""
-    if path.suffix.lower() == ".mdc" or places.is_instruction_file(os.path.abspath(path)):
-        return True
-    if path.suffix.lower() not in _MARKDOWN:
-        return False
-    text = with_line_feeds(data.decode("utf-8-sig", "replace"))
-    if has_condition(text):
-        return True
-    return named and not (text.lstrip().startswith("---") or ecc.holds_instincts(text))
-
-
-def _files_under(folder: Path, found: Found) -> Iterator[Path]:
-    try:
-        children = sorted(folder.iterdir())
-    except OSError as error:
-        found.refuse(Place(str(folder)), error)
-        return
-    for child in children:
-        if reason := _reason_to_pass(child):
-            found.skip(Place(str(child)), reason)
-        elif child.is_dir():
-            yield from _files_under(child, found)
-        else:
-            yield child
+                yield from _files_under(child, report) if child.is_dir() else [child]
 
 
 def _reason_to_pass(path: Path) -> str | None:
@@ -112,74 +131,125 @@ def _reason_to_pass(path: Path) -> str | None:
     return None
 
 
-def _read_file(path: Path, data: bytes, found: Found) -> None:
-    suffix = path.suffix.lower()
-    if suffix in _JSON_LINES:
-        entries = olympus.read_feed(path, data, found)
-    elif suffix == ".json":
-        entries = _listed(path, load_json(data), None, found)
-    elif olympus.read_instinct(path, data, found):
-        entries = []
-    elif ecc.has_frontmatter(text := with_line_feeds(decode(data))):
-        entries = _from_blocks(path, text, found)
-    elif suffix in _MARKDOWN and not text.lstrip().startswith("---"):
-        raise NotInstincts("holds no instincts; Markdown needs frontmatter between --- lines")
-    else:
-        entries = _listed(path, *load_with_node(text), found)
-    origin = origin_of(path)
-    for entry in entries:
-        _take(path, origin, entry, found)
+def _pass_over_unnamed(folder: Path, report: Report) -> None:
+    """Leave out the instruction files of test fixtures, and those that Git ignores."""
+    paths = {os.path.abspath(file): file for file in report.instructions}
+    ignored = places.ignored(list(paths), os.path.abspath(folder))
+    report.instructions = []
+    for path, file in paths.items():
+        if any(map(places.holds_fixtures, file.relative_to(folder).parts[:-1])):
+            report.skip(Place(str(file)), "a test's fixture; name it to import it")
+        elif path in ignored and len(ignored) < len(paths):  # Else it is the folder that is named.
+            report.skip(Place(str(file)), places.IGNORED)
+        else:
+            report.instructions.append(file)
 
 
-def _listed(path: Path, data: Any, node: yaml.Node | None, found: Found) -> list[Entry]:
-    if not (entries := list(entries_in(data, node))):
-        raise NotInstincts(_NOTHING)
-    for key in unread_lists(data):
-        reason = "this list is no part of `instincts`; move it there to import it"
-        found.skip(Place(str(path), name=key), reason)
-    return entries
+class _File:
+    def __init__(self, path: Path, is_named: bool, report: Report) -> None:
+        self.path, self.is_named, self.report = path, is_named, report
+        self.suffix, self.data = path.suffix.lower(), foreign.read_limited(path)
+        # A file about something else is a fault only if a person named it.
+        self.other_kind = InvalidInput if is_named else NotInUse
 
+    def read(self) -> None:
+        if self._holds_instructions():
+            self.report.instructions.append(self.path)
+        elif self.suffix in _JSON_LINES:
+            self._read_lines()
+        elif self.suffix == ".json":
+            self._read_list(load_json(self.data), None)
+        elif olympus.is_instinct(self.path, text := with_line_feeds(decode(self.data))):
+            with self.report.trying(place := self._at(name=self.path.stem)):
+                self.report.instincts.append((place, olympus.read_instinct(self.path, text)))
+        elif ecc.has_frontmatter(text):
+            self._read_blocks(text)
+        elif self.suffix in _MARKDOWN and not text.lstrip().startswith("---"):
+            raise self.other_kind(_NOTHING)
+        else:
+            self._read_list(*foreign.load_with_node(text))
 
-def _from_blocks(path: Path, text: str, found: Found) -> list[Entry]:
-    entries, refused, others = [], False, []
-    for block in ecc.split(text):
-        place = Place(str(path), block.line)
-        try:
-            read = ecc.block_entries(block) if block.header else []
-        except InvalidInput as error:
-            found.refuse(place, error)
-            refused = True
-            continue
-        entries += read
-        if not read or (any(map(str.strip, block.body)) and not read[0].body and len(read) > 1):
+    def _holds_instructions(self) -> bool:
+        """By its name or its header. Other Markdown with no header counts if a person named it."""
+        if self.suffix == ".mdc" or places.is_instruction_file(os.path.abspath(self.path)):
+            return True
+        if self.suffix not in _MARKDOWN:
+            return False
+        text = with_line_feeds(self.data.decode("utf-8-sig", "replace"))
+        if has_condition(text):
+            return True
+        return self.is_named and not (text.lstrip().startswith("---") or ecc.holds_instincts(text))
+
+    def _read_lines(self) -> None:
+        """A feed of events. Some tools keep an instinct on each line instead."""
+        repeats, others = Counter[str](), []
+        lines = [(n, line) for n, line in enumerate(self.data.splitlines(), 1) if line.strip()]
+        for number, line in lines:
+            try:
+                limits.check_size(len(line), limits.RECORD_BYTES, "a record")
+                if olympus.is_event(value := load_json(line)):
+                    limits.check_size(len(line), limits.EVENT_BYTES, "an event")
+                    event = olympus.read_event(value, repeats)
+                    self.report.events.append((self._at(number), event))
+                elif entries := foreign.entries_in(value):
+                    self._take([entry._replace(line=number) for entry in entries])
+                else:
+                    others.append(number)
+            except InvalidInput as error:
+                self.report.skip(self._at(number), str(error), fault=True)
+        if len(others) == len(lines):
+            raise self.other_kind("holds no instincts and no events; an event names its `god`")
+        for number in others:
+            reason = "neither an event nor an instinct; an event names its `god`"
+            self.report.skip(self._at(number), reason, fault=True)
+
+    def _read_list(self, data: Any, node: yaml.Node | None) -> None:
+        if not (entries := foreign.entries_in(data, node)):
+            raise self.other_kind(_NOTHING)
+        for key in foreign.unread_lists(data):
+            reason = "this list is no part of `instincts`; move it there to import it"
+            self.report.skip(self._at(name=key), reason)
+        self._take(entries)
+
+    def _read_blocks(self, text: str) -> None:
+        blocks, others = ecc.split(text), []
+        for block in blocks:
+            with self.report.trying(self._at(block.line)):
+                self._take(entries := ecc.block_entries(block))
+                others += [] if entries else [block]
+                if len(entries) > 1 and block.body:
+                    self.report.skip(self._at(block.line), "the text after this list is not read")
+        if others == blocks:
+            raise self.other_kind(_NOTHING)
+        for block in others:
             reason = "this text is part of no instinct; one needs an `id` or a `trigger`"
-            others.append(Skipped(place, reason, fault=False))
-    if not entries and not refused:
-        raise NotInstincts(_NOTHING)
-    found.skipped += others
-    return entries
+            self.report.skip(self._at(block.line), reason)
 
+    def _take(self, entries: list[Entry]) -> None:
+        for entry in entries:
+            given = entry.fields.get("id") if isinstance(entry.fields, dict) else None
+            place = self._at(entry.line, foreign.as_text(given)[:80] or entry.key)
+            with self.report.trying(place):
+                self.report.rules.append((place, {"origin": self._origin} | self._record(entry)))
 
-def _take(path: Path, origin: str, entry: Entry, found: Found) -> None:
-    given = entry.fields.get("id") if isinstance(entry.fields, dict) else None
-    place = Place(str(path), entry.line, as_text(given)[:80] or entry.key)
-    try:
-        record = to_record(entry)
-        found.warnings += [f"{path}:{entry.line or 1}: {lack}" for lack in unmet(entry, record)]
-        if not (CHECKSUM in record or path.stem == "instincts") and record.pop("guard", False):
-            cure = "only a project's own file sets a guard; use `vaultbrain rules edit ID --guard`"
-            found.warnings.append(f"{path}:{entry.line or 1}: {cure}")
-        if ".continue" in path.absolute().parts:
-            record |= _continue_condition(record.get("extra", {}))
-        found.rules.append((place, {"origin": origin} | record))
-    except InvalidInput as error:
-        found.refuse(place, error, fault=not isinstance(error, NotInUse))
+    def _record(self, entry: Entry) -> Record:
+        record = foreign.to_record(entry)
+        lacks = foreign.unmet(entry, record)
+        is_ours = foreign.CHECKSUM in record or self.path.stem == "instincts"
+        if not is_ours and record.pop("guard", False):
+            lacks.append("only a project's own file sets a guard; use `rules edit ID --guard`")
+        self.report.warnings += [f"{self.path}:{entry.line or 1}: {lack}" for lack in lacks]
+        # Continue also keeps rules in YAML, each with the keys of its Markdown header.
+        header = record.get("extra", {}) if ".continue" in self.path.absolute().parts else {}
+        if header.get("globs") and header.get("alwaysApply") is not True:
+            record["paths"] = foreign.as_names(header["globs"])
+        elif header.get("alwaysApply") is False:
+            raise NotInUse("Continue gives it only on request; put it in Markdown to import it")
+        return record
 
+    @cached_property
+    def _origin(self) -> str:
+        return origin_of(self.path)
 
-def _continue_condition(given: dict[str, Any]) -> dict[str, list[str]]:
-    """Continue also keeps rules in YAML, each with the keys of its Markdown header."""
-    if given.get("globs") and given.get("alwaysApply") is not True:
-        return {"paths": as_names(given["globs"])}
-    if given.get("alwaysApply") is False:
-        raise NotInUse("Continue gives it only on request; put it in a Markdown file to import it")
-    return {}
+    def _at(self, line: int | None = None, name: str | None = None) -> Place:
+        return Place(str(self.path), line, name)

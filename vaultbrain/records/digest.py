@@ -51,26 +51,25 @@ def shown(leaf: object) -> str:
     return "[forgotten]" if is_forgotten(leaf) else str(leaf)
 
 
+def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy of a JSON value with `change` applied to each scalar, and to each forgotten string."""
+    if isinstance(value, Mapping) and not is_forgotten(value):
+        return {key: mapped(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [mapped(item, change) for item in value]
+    return change(value)
+
+
 def readable(value: Any) -> Any:
     """A copy of a JSON value in which each forgotten string reads as such."""
-    if is_forgotten(value):
-        return shown(value)
-    if isinstance(value, Mapping):
-        return {key: readable(item) for key, item in value.items()}
-    return [readable(item) for item in value] if isinstance(value, list | tuple) else value
+    return mapped(value, lambda leaf: shown(leaf) if is_forgotten(leaf) else leaf)
 
 
 def blanked(value: Any, matches: Callable[[str], bool]) -> Any:
     """A copy of a JSON value in which each matching string has given way to its digest."""
-    if isinstance(value, str):
-        return forgotten(value) if matches(value) else value
-    if is_forgotten(value):
-        return value
-    if isinstance(value, Mapping):
-        return {key: blanked(item, matches) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [blanked(item, matches) for item in value]
-    return value
+    return mapped(
+        value, lambda leaf: forgotten(leaf) if isinstance(leaf, str) and matches(leaf) else leaf
+    )
 
 
 def as_digests(value: Any) -> Any:

@@ -10,9 +10,9 @@ import yaml
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import advice, limits, spelling
-from vaultbrain.records.digest import canonical, digest
+from vaultbrain.records.digest import canonical, digest, mapped
 from vaultbrain.records.rule import CATEGORIES, CHECK_KEYS, LONGEST_SENTENCE, WORDS, checked
-from vaultbrain.records.text import one_line
+from vaultbrain.records.text import one_line, with_line_feeds
 from vaultbrain.records.yaml_text import compose, load_yaml
 
 _BAN_KEY = re.compile(
@@ -66,15 +66,13 @@ def load_with_node(text: str, first_line: int = 1) -> tuple[Any, yaml.Node | Non
     return data, node
 
 
-def entries_in(data: Any, node: yaml.Node | None = None, first_line: int = 1) -> Iterator[Entry]:
-    """Yield what lies under `instincts`; with no such key, whatever has an instinct's fields."""
-    for fields, where, key in _search(data, node, None, listed=False):
-        line = where.start_mark.line + first_line if where else None
-        yield Entry(fields, line, key=key, node=where)
+def entries_in(data: Any, node: yaml.Node | None = None, first_line: int = 1) -> list[Entry]:
+    """What lies under `instincts`; with no such key, whatever has an instinct's fields."""
+    found = _search(Entry(data, node=node), listed=False)
     for name, value, where in children(data, node) if holds_list(data) else ():
         for ban in prohibitions_in(folded(name), value):
-            line = where.start_mark.line + first_line if where else None
-            yield Entry({"rule": ban, "confidence": _BAN_CONFIDENCE}, line)
+            found.append(Entry({"rule": ban, "confidence": _BAN_CONFIDENCE}, node=where))
+    return [e._replace(line=line_of(e.node) + first_line - 1) if e.node else e for e in found]
 
 
 def unread_lists(data: Any) -> list[str]:
@@ -123,24 +121,19 @@ def line_of(node: yaml.Node | None, *path: str | int) -> int:
     return int(line) + 1
 
 
-def _search(
-    data: Any, node: yaml.Node | None, key: str | None, listed: bool
-) -> Iterator[tuple[Any, yaml.Node | None, str | None]]:
-    named = holds_list(data)
-    if not named and _is_entry(data, listed):
-        yield data, node, key
-        return
-    in_list = isinstance(data, list)
-    groups = []
-    for name, child, child_node in children(data, node):
-        if not named or _LIST_KEY.fullmatch(folded(name)):
-            own_name = None if in_list or named else name
-            found = list(_search(child, child_node, own_name, listed or named))
-            groups.append((child, child_node, found))
+def _search(within: Entry, listed: bool) -> list[Entry]:
+    """`listed` says that this lies under `instincts`, where less is needed to pass for one."""
+    data, found = within.fields, []
+    has_list, is_list = holds_list(data), isinstance(data, list)
+    if not has_list and _is_entry(data, listed):
+        return [within]
     # Among instincts, an item that is not one is passed on too, so that its fault is reported.
-    all_count = in_list and (listed or any(_is_entry(child, listed) for child in data))
-    for child, child_node, found in groups:
-        yield from found or ([(child, child_node, None)] if all_count else [])
+    all_count = is_list and (listed or any(_is_entry(item, listed) for item in data))
+    for name, value, node in children(data, within.node):
+        if not has_list or _LIST_KEY.fullmatch(folded(name)):
+            child = Entry(value, key=None if is_list or has_list else name, node=node)
+            found += _search(child, listed or has_list) or ([child] if all_count else [])
+    return found
 
 
 def _is_entry(data: Any, listed: bool) -> bool:
@@ -212,7 +205,7 @@ class _Fields:
     """An entry's fields, taken one by one. What nobody takes is kept as `extra`."""
 
     def __init__(self, fields: dict[str, Any]) -> None:
-        self.left = {key: _plain(value) for key, value in fields.items()}
+        self.left = {key: mapped(value, _plain) for key, value in fields.items()}
         self._spelled = {folded(key): key for key in reversed(fields)}
 
     def peek(self, name: str) -> Any:
@@ -306,10 +299,6 @@ def trimmed(body: str) -> str:
     return re.sub(r"\A\s*\n", "", with_line_feeds(body).rstrip())
 
 
-def with_line_feeds(text: str) -> str:
-    return re.sub(r"\r\n?", "\n", text)
-
-
 def _as_mapping(value: Any) -> dict[str, Any]:
     if isinstance(value, dict):
         return value
@@ -319,15 +308,11 @@ def _as_mapping(value: Any) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _plain(child) for key, child in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(child) for child in value]
-    if isinstance(value, float):
-        # 3.10 may be a version, so a spelling that the number would lose stays text.
-        is_exact = str(value) == repr(value) or "e" in repr(value)
-        return float(value) if math.isfinite(value) and is_exact else str(value)
-    return value
+    """3.10 may be a version, so a spelling that the number would lose stays text."""
+    if not isinstance(value, float):
+        return value
+    is_exact = str(value) == repr(value) or "e" in repr(value)
+    return float(value) if math.isfinite(value) and is_exact else str(value)
 
 
 def _check(fields: _Fields) -> Record:

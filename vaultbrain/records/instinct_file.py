@@ -73,7 +73,7 @@ def fields_of(path: str, document: Document) -> dict[str, Any]:
             fields[key] = [respell(name) if isinstance(name, str) else name for name in fields[key]]
     for key in _TIMES:
         if fields.get(key):
-            with suppress(InvalidInput):
+            with suppress(InvalidInput):  # `examine` reports it.
                 fields[key] = clock.stamp(clock.parse(fields[key]))
     return fields
 

@@ -8,8 +8,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from vaultbrain.records.secrets import patterns
-from vaultbrain.records.secrets.patterns import MARK as MARK
+from vaultbrain.records import secret_patterns as patterns
+from vaultbrain.records.secret_patterns import MARK as MARK
 
 Span = tuple[int, int, str]
 
@@ -23,7 +23,7 @@ def redact(text: str) -> str:
 
 
 def scrub(text: str) -> str:
-    from vaultbrain.records.secrets.judging import scanner_spans
+    from vaultbrain.records.secret_values import scanner_spans
 
     return _without(text, lambda text: _quick_spans(text) or scanner_spans(text))
 
@@ -44,7 +44,7 @@ def is_secret_name(name: str) -> bool:
 
 def find_secrets(text: str) -> list[tuple[int, str]]:
     """The number of each line that holds a secret, and the kind of its first one."""
-    from vaultbrain.records.secrets.judging import scanner_spans
+    from vaultbrain.records.secret_values import scanner_spans
 
     found: dict[int, str] = {}
     line, position = 1, 0
@@ -86,7 +86,7 @@ def _spans(text: str, tests: tuple[str, ...]) -> Iterator[Span]:
         search, position = re.compile(pattern).search, 0
         while match := search(text, position):
             # Slow to load, and most cues are chance, as "log" is in "acme/blog".
-            from vaultbrain.records.secrets.judging import secret_length
+            from vaultbrain.records.secret_values import secret_length
 
             group = "quoted" if match.groupdict().get("quoted") else "bare"
             start, end = match.span(group)

@@ -77,6 +77,10 @@ def _lines(value: object, depth: int, indent: str) -> str:
     return json.dumps(value, sort_keys=True, ensure_ascii=False)
 
 
+def with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def newline_of(text: str) -> str:
     return "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
 

@@ -137,34 +137,25 @@ def _with_plain_spaces(text: str) -> str:
 
 def _check_shape(text: str) -> None:
     """Refuse deep nesting and alias bombs from the event stream, before anything is built."""
-    anchored: dict[str, tuple[int, int]] = {}
+    anchored: dict[str | None, int] = {}  # How many nodes each anchor stands for.
     opened: list[tuple[str | None, int]] = []
-    heights = [0]
-    nodes = aliased = 0
-    for event in yaml.parse(text, _Loader):
-        nodes += 1
+    aliased = 0
+    for written, event in enumerate(yaml.parse(text, _Loader)):
         if isinstance(event, yaml.ScalarEvent):
-            if event.anchor:
-                anchored[event.anchor] = (1 + len(event.value) // 16, 0)
-            continue
-        if isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, nodes))
-            heights.append(0)
+            anchored[event.anchor] = 1 + len(event.value) // 16
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, written + aliased))
+            anchored[event.anchor] = _MOST_ALIASED_NODES  # An alias inside it would never end.
         elif isinstance(event, yaml.CollectionEndEvent):
-            (anchor, start), height = opened.pop(), heights.pop() + 1
-            heights[-1] = max(heights[-1], height)
-            if anchor:
-                anchored[anchor] = (nodes - start, height)
+            anchor, start = opened.pop()
+            anchored[anchor] = written + aliased - start
         elif isinstance(event, yaml.AliasEvent):
-            recursive = any(anchor == event.anchor for anchor, _ in opened)
-            size, height = anchored.get(str(event.anchor), (0, limits.NESTING * recursive))
-            nodes, aliased = nodes + size, aliased + size
-            heights[-1] = max(heights[-1], height)
+            aliased += anchored.get(event.anchor, 0)
         line = event.start_mark.line + 1 if event.start_mark else 1
-        if len(opened) + heights[-1] > limits.NESTING:
+        if len(opened) > limits.NESTING:
             raise limits.too_deep(line)
-        if aliased > _MOST_ALIASED_NODES:
-            raise InvalidInput("aliases expand too far; write the values out", line)
+        if aliased >= _MOST_ALIASED_NODES:
+            raise InvalidInput("nesting by aliases goes too far; write the values out", line)
 
 
 def spliced(
@@ -192,11 +183,24 @@ def with_keys(
 
 def with_items(
     text: str, key: str, wanted: list[Any], added: list[Any], load: Callable[[str], Any] = load_yaml
-) -> str | None:
-    """Edit the block list under a top-level key, so that comments stay beside their items.
+) -> str:
+    """Edit the list under a top-level key. In a block list, comments stay beside their items.
 
-    `wanted` has a value for each present item, or None to drop it. None if that cannot be done.
+    `wanted` has a value for each present item, or None to drop it.
     """
+    if text and not text.endswith("\n"):
+        text += newline_of(text)
+    listed = [item for item in wanted if item is not None] + added
+    edited = _items_in_place(text, key, wanted, added, load)
+    # An item that is gone may have held an anchor.
+    if edited and _reads_as(edited, load(text) | {key: listed}, load):
+        return edited
+    return with_keys(text, load_yaml(text) or {}, {key: listed})
+
+
+def _items_in_place(
+    text: str, key: str, wanted: list[Any], added: list[Any], load: Callable[[str], Any]
+) -> str | None:
     node = next((value for name, value in entries(text) if name.value == key), None)
     if not isinstance(node, yaml.SequenceNode) or node.flow_style:
         return None
@@ -217,10 +221,7 @@ def with_items(
             parts.append(_edited_item("".join(lines[start:end]), item, dash, newline, load))
         parts += [_new_items(added, dash, newline)] if start == starts[-1] else []
         parts += lines[end:limit]
-    edited = "".join(parts + lines[node.end_mark.line :])
-    listed = [item for item in wanted if item is not None] + added
-    # An item that is gone may have held an anchor.
-    return edited if _reads_as(edited, load(text) | {key: listed}, load) else None
+    return "".join(parts + lines[node.end_mark.line :])
 
 
 def entry(key: str, value: object) -> str:

@@ -21,7 +21,7 @@ from vaultbrain.records.text import for_agents
 from vaultbrain.rules import project_rules, reading, topic_weights, visibility
 from vaultbrain.rules.book import differs, next_decay
 from vaultbrain.rules.index import Entry, Header, Subject, as_stored
-from vaultbrain.rules.instructions import ALWAYS, BY_DESCRIPTION, BY_PATH, SOURCE, followed, quoting
+from vaultbrain.rules.instructions import ALWAYS, BY_DESCRIPTION, BY_PATH, SOURCE, followed
 from vaultbrain.rules.instructions.overlap import lowered
 from vaultbrain.rules.matching import REPEATS, compare
 from vaultbrain.rules.relevance import CALLED, DUE, UNDER, folders_of
@@ -66,7 +66,7 @@ def build(cache: Cache, subject: Subject, now: datetime, *, whole: bool = True) 
     ranked = _ranked(told, stored, project, policy.context_budget)
     entries = [entry_of(rule, stored[rule["id"]], rank) for rank, rule in enumerate(ranked)]
     if imported:
-        entries += quoting.entries(imported.passages(), len(entries))
+        entries += followed.entries(imported.passages(), len(entries))
         warnings += imported.warnings()
         watched |= imported.watched
     header = Header(

@@ -5,20 +5,31 @@ So their sections follow each checkout's own copy, and no event, commit or revie
 
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
+from itertools import groupby
+from pathlib import Path
 from typing import NamedTuple
 
+from vaultbrain.checks import globs
 from vaultbrain.errors import InvalidInput, VaultError
-from vaultbrain.records import clock
 from vaultbrain.records.digest import digest
 from vaultbrain.records.rule import LONGEST_SENTENCE, Rule
-from vaultbrain.rules.instructions import ALWAYS, SOURCE, places, sections
+from vaultbrain.records.text import for_agents
+from vaultbrain.rules.index import Entry, Quote
+from vaultbrain.rules.instructions import ALWAYS, ASKED, SOURCE, places, sections
 from vaultbrain.rules.instructions.sections import Condition, Instructions, Section
 from vaultbrain.store import files
-from vaultbrain.store.location import IMPORTS, run_git, state_dir
+from vaultbrain.store.local_state import Notes
+from vaultbrain.store.location import IMPORTS, run_git
+from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
+
+_COPY = "imported file"
+_LONGEST = 8000  # Bytes. Clients cut what one hook adds at 10,000.
+_INCLUDES = re.compile(r"(?:@\S+\.mdc?(?:\s+|\Z))+")  # Those files are quoted themselves.
 
 
 @dataclass
@@ -33,6 +44,17 @@ class Imports:
     removed_files: list[str] = field(default_factory=list)
     removed: dict[str, str] = field(default_factory=dict)  # Ids and marks.
 
+    def follow(self, path: Path) -> str:
+        """Take in a file that a person has named, and return its name here."""
+        whole = path.parent.resolve() / path.name
+        if whole.is_relative_to(self.root) and places.is_inside(str(whole), self.root):
+            name = inner = whole.relative_to(self.root).as_posix()
+        else:
+            name, inner = str(whole), os.path.relpath(whole, identify(path.parent).root)
+        self.named[name] = places.folder_of(inner)
+        self.removed_files = [other for other in self.removed_files if other != name]
+        return name
+
 
 class Passage(NamedTuple):
     """A section of an imported file, and the rule that it is listed as."""
@@ -43,20 +65,18 @@ class Passage(NamedTuple):
     condition: Condition
     rule: Rule
 
-    @property
-    def mark(self) -> str:
-        return self.section.mark
-
 
 class Checkout:
     """What a project's imported files say in one checkout."""
 
-    def __init__(self, reader: Reader, project: str, imports: Imports, root: str | None) -> None:
+    def __init__(
+        self, reader: Reader, project: str, imports: Imports, root: str | None = None
+    ) -> None:
         self.project, self.imports, self.root = project, imports, root or imports.root
         self._confidence = reader.policy.rule_import_cap
         self.files: dict[str, Instructions] = {}
         self.faults: dict[str, InvalidInput | OSError] = {}
-        self.passed_over: dict[str, str] = {}  # With the reason.
+        self.ignored: set[str] = set()  # By Git.
         self.watched: dict[str, object] = {}
         self._read_all()
 
@@ -73,30 +93,24 @@ class Checkout:
     def path_of(self, name: str) -> str:
         return os.path.normpath(os.path.join(self.root, name))
 
-    def name_of(self, path: str) -> str:
+    def save(self, reader: Reader) -> None:
+        """A file from elsewhere, such as a download, may be deleted, so a copy of it is kept."""
+        for name in filter(self.has, filter(os.path.isabs, self.files)):
+            Notes(_COPY, self.project, name).replace(self.files[name][:2])
+        _save(reader, self.project, self.imports)
+
+    def _name_of(self, path: str) -> str:
         is_ours = path.startswith(os.path.join(self.root, ""))
         return os.path.relpath(path, self.root).replace(os.sep, "/") if is_ours else path
-
-    def keep_copy(self, name: str) -> None:
-        """A file from elsewhere, such as a download, may be deleted after its import."""
-        files.write_atomically(self._copy_of(name), json.dumps(self.files[name][:2]).encode())
-
-    def drop_copy(self, name: str) -> None:
-        files.discard(self._copy_of(name))
-
-    def _copy_of(self, name: str) -> str:
-        """It lies where `forget` looks."""
-        return os.path.join(state_dir(), "imported", f"{digest([self.project, name])[:16]}.json")
 
     def _read_all(self) -> None:
         imports = self.imports
         self._watch(map(self.path_of, imports.seen))
         for name in [name for name in imports.named if not self.has(name)]:
-            self._watch([copy := self._copy_of(name)])
-            for kept, condition in files.json_lines(copy):
-                found_then = [Section(*section) for section in kept]
-                self.files[name] = Instructions(found_then, Condition(*condition), False)
-            if name in imports.seen and name not in self.files:
+            if copy := Notes(_COPY, self.project, name).last():
+                kept = [Section(*section) for section in copy[0]]
+                self.files[name] = Instructions(kept, Condition(*copy[1]), has_ours=False)
+            elif name in imports.seen:
                 imports.named |= {new: places.folder_of(new) for new in self._new_names(name)}
         found = self._discover() if imports.whole_project else {}
         self._read(found | {n: folder for n, folder in imports.named.items() if self.has(n)})
@@ -113,10 +127,10 @@ class Checkout:
         self._watch(places.expected(self.root))
         found = places.in_project(self.root)
         ignored = places.ignored(found, self.root)
-        self.passed_over |= dict.fromkeys(map(self.name_of, sorted(ignored)), places.IGNORED)
+        self.ignored.update(map(self._name_of, ignored))
         left_out = [name for name in self.imports.removed_files if name in self.imports.seen]
         gone = [name for name in left_out if not self.has(name)]
-        names = (self.name_of(path) for path in found if path not in ignored)
+        names = (self._name_of(path) for path in found if path not in ignored)
         return {name: places.folder_of(name) for name in names if not self._is_one_of(gone, name)}
 
     def _is_one_of(self, gone: list[str], name: str) -> bool:
@@ -143,13 +157,13 @@ class Checkout:
             for other in (each for each in included if os.path.realpath(each) not in known):
                 known.add(os.path.realpath(other))
                 if other in ignored:
-                    self.passed_over[self.name_of(other)] = places.IGNORED
+                    self.ignored.add(self._name_of(other))
                 else:
-                    self._read_one(self.name_of(other), "", read.condition)
+                    self._read_one(self._name_of(other), "", read.condition)
 
     def _read_one(self, name: str, folder: str, condition: Condition | None = None) -> None:
         self._watch([path := self.path_of(name)])
-        self.passed_over.pop(name, None)
+        self.ignored.discard(name)
         try:
             if not (os.path.isabs(name) or places.is_inside(path, self.root)):
                 raise InvalidInput("it links to outside the project; import what it points to")
@@ -186,11 +200,10 @@ class Checkout:
                 "promoted": False,
                 "personal": True,
             }
-            passage = Passage(name, self.path_of(name), section, condition, rule)
             # By its mark too, so that renaming the file does not bring it back.
-            moved = name not in imports.seen and passage.mark in imports.removed.values()
+            moved = name not in imports.seen and section.mark in imports.removed.values()
             rule["archived"] = rule["id"] in imports.removed or moved
-            yield passage
+            yield Passage(name, self.path_of(name), section, condition, rule)
 
 
 def load(reader: Reader) -> dict[str, Imports]:
@@ -202,14 +215,10 @@ def load(reader: Reader) -> dict[str, Imports]:
         return {}  # It only lists files: `import` makes it again.
 
 
-def save(reader: Reader, project: str, imports: Imports) -> None:
+def _save(reader: Reader, project: str, imports: Imports) -> None:
     stored = {name: asdict(each) for name, each in (load(reader) | {project: imports}).items()}
     text = json.dumps(stored, ensure_ascii=False)
     files.write_atomically(reader.location.local(IMPORTS), text.encode("utf-8", "replace"))
-
-
-def of_project(reader: Reader, project: str, root: str) -> Imports:
-    return load(reader).get(project) or Imports(root, clock.stamp(reader.now))
 
 
 def find(within: Iterable[Checkout], name: str) -> Passage | None:
@@ -220,15 +229,15 @@ def find(within: Iterable[Checkout], name: str) -> Passage | None:
 
 
 def set_removed(reader: Reader, passage: Passage, removed: bool) -> Rule:
-    rule = passage.rule
+    rule, mark = passage.rule, passage.section.mark
     if not (removed or rule["archived"]):
         raise VaultError(f"{rule['id']} is not archived")
     imports = load(reader)[rule["project"]]
     if removed:
-        imports.removed[rule["id"]] = passage.mark
+        imports.removed[rule["id"]] = mark
     elif imports.removed.pop(rule["id"], None) is None:
-        imports.removed = {k: mark for k, mark in imports.removed.items() if mark != passage.mark}
-    save(reader, rule["project"], imports)
+        imports.removed = {key: other for key, other in imports.removed.items() if other != mark}
+    _save(reader, rule["project"], imports)
     return rule | {"archived": removed}
 
 
@@ -236,6 +245,90 @@ def remove_file(reader: Reader, checkout: Checkout, name: str) -> None:
     """It stays out until an import names it."""
     imports = checkout.imports
     imports.named.pop(name, None)
-    checkout.drop_copy(name)
+    Notes(_COPY, checkout.project, name).take()
     imports.removed_files.append(name)
-    save(reader, checkout.project, imports)
+    _save(reader, checkout.project, imports)
+
+
+def entries(passages: Iterable[Passage], first_rank: int) -> list[Entry]:
+    """Sections as an agent is given them: quoted, in their file's order, and under its condition.
+
+    One that several files hold under the same condition is there once.
+    """
+    live = [p for p in passages if not (p.rule["archived"] or _INCLUDES.fullmatch(p.section.text))]
+    always = {_key(passage) for passage in live if passage.condition.when == ALWAYS}
+    distinct: dict[str, Passage] = {}
+    for passage in live:
+        if passage.condition.when == ALWAYS or digest([_pieces(passage)])[:12] not in always:
+            distinct.setdefault(_key(passage), passage)
+    found: list[Entry] = []
+    for _, group in groupby(distinct.values(), key=lambda passage: passage.name):
+        of_file, first = list(group), first_rank + len(found)
+        last = first + len(of_file) - 1
+        found += [_entry(each, rank, first, last) for rank, each in enumerate(of_file, first)]
+    return found
+
+
+def _entry(passage: Passage, rank: int, first: int, last: int) -> Entry:
+    rule, section = passage.rule, passage.section
+    line = "\n".join(map(_quoted, section.body.splitlines()))
+    if len(line.encode("utf-8", "replace")) > _LONGEST:
+        lines = f"lines {section.line} to {section.last_line} of {passage.name}"
+        line = for_agents(f'"{rule["rule"]}" is too long to quote. Read {lines} before you go on.')
+    quote = Quote(
+        when=passage.condition.when,
+        heading=_heading(passage),
+        pieces=_pieces(passage),
+        path=os.path.realpath(passage.path),
+        last_line=section.last_line,
+        first_rank=first,
+        last_rank=last,
+    )
+    return Entry(
+        rank=rank,
+        key=_key(passage),
+        id="",  # Usage is shared, and a section stays on this machine.
+        confidence=rule["confidence"],
+        line=line,
+        sentence=rule["rule"],
+        paths=rule["paths"],
+        pieced=False,
+        firm=True,
+        block_id="",
+        rule=rule,
+        quote=quote,
+    )
+
+
+def _heading(passage: Passage) -> str:
+    when, paths, about = passage.condition
+    parts = [passage.name]
+    if paths:
+        parts.append(f"only in {', '.join(paths)}")
+    if about:
+        parts.append(f'only where this applies: "{about[:500]}"')
+    if when == ASKED:
+        parts.append("only because the user asked for it")
+    return for_agents(f"From {', '.join(parts)}:")
+
+
+def _quoted(line: str) -> str:
+    """Spacing may be code's, so it changes only in a line that has something to disarm."""
+    safe = for_agents(line)
+    return f"> {line if safe == ' '.join(line.split()) else safe}".rstrip()
+
+
+def _pieces(passage: Passage) -> list[str]:
+    """Its text and what stands above it, less a title that only names the file."""
+    name = os.path.basename(passage.name).casefold()
+    pieces = (" ".join(piece.split()) for piece in (*passage.section.above, passage.section.text))
+    return [piece for piece in pieces if piece.lstrip("# ").casefold() != name]
+
+
+def _key(passage: Passage) -> str:
+    when, paths, about = passage.condition
+    spelled = sorted(
+        {globs.spelled_out(glob)[0] for each in paths for glob in globs.expanded(each)}
+    )
+    condition = [] if when == ALWAYS else [when, spelled, about, when == ASKED and passage.name]
+    return digest([_pieces(passage), *condition])[:12]

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from vaultbrain.records.secrets import patterns
-from vaultbrain.records.secrets.patterns import MARK, SYMBOLS
+from vaultbrain.records import secret_patterns as patterns
+from vaultbrain.records.secret_patterns import MARK, SYMBOLS
 from vaultbrain.records.words import word_set
 
 # Anything that a person chose; something issued; or only something plainly generated.

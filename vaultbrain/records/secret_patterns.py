@@ -6,7 +6,7 @@ Each pattern starts at a boundary and has no nested repeats, which keeps the tim
 MARK = "[REDACTED]"
 SYMBOLS = "!@#$%^&*"
 
-# How `judging` decides whether a match is a secret:
+# How `secret_values` decides whether a match is a secret:
 SHAPE = "shape"  # Nothing else looks so.
 PLACE = "place"  # Nothing else stands there, but a placeholder.
 SETTING = "setting"  # By its name and its value together.

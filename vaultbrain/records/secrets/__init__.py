@@ -1,1 +1,0 @@
-"""What a secret looks like: its shapes, its names and its values."""
