@@ -6,9 +6,8 @@ import time
 import filelock
 
 from vaultbrain.clients.history.learner import run_daily
-from vaultbrain.curation import sync as news
 from vaultbrain.curation.curator import NOT_PUSHED, curate_here
-from vaultbrain.curation.sync import sync
+from vaultbrain.curation.sync import News, rule_news, sync
 from vaultbrain.dashboard.stats import stats
 from vaultbrain.errors import VaultError
 from vaultbrain.records import clock
@@ -48,17 +47,17 @@ def _keep_up(location: Location) -> None:
         return
     report = curate_here(location, clock.current())
     if report is None:
-        before, head = news.given(location), location.head()
+        news = News()
         try:
-            sync(location, clock.current())
+            with rule_news(location) as news:
+                sync(location, clock.current())
         finally:  # It may have caught up, and then failed to send.
-            if location.head() != head:
-                _leave_news(location, news.between(before, news.given(location)))
+            _leave_news(location, news)
     elif unpushed := [text for text in report.warnings if text.startswith(NOT_PUSHED)]:
         raise VaultError(unpushed[0])
 
 
-def _leave_news(location: Location, rules: news.News) -> None:
+def _leave_news(location: Location, rules: News) -> None:
     """Some clients show the model what they show the user, so unreviewed words are not quoted."""
     kinds = {"came": rules.came, "changed": rules.changed, "went": rules.went}
     parts = [f"{what}: {_quoted(entries)}" for what, entries in kinds.items() if entries]

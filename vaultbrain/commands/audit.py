@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from vaultbrain.commands.common import JsonOption, VaultOption, located, print_json, progress, warn
-from vaultbrain.records.text import count, one_line
+from vaultbrain.commands import flags
+from vaultbrain.commands.common import emit, located, progress, say, warn
+from vaultbrain.records.text import count
 
 
 def validate(
@@ -14,22 +15,18 @@ def validate(
     staged: Annotated[
         bool, typer.Option("--staged", help="Check what is staged, as the hook does.")
     ] = False,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Check schemas, duplicate ids, edited numbers, widened scope, seeds, ledger and secrets."""
     from vaultbrain.curation import validate as validation
 
     if staged and files:
         raise typer.BadParameter("--staged checks all that is staged, and takes no files")
-    location = located(vault)
+    location = located()
     problems = validation.staged(location) if staged else validation.on_disk(location, files or [])
-    if as_json:
-        print_json({"ok": not problems, "problems": [p._asdict() for p in problems]})
-    elif problems:
-        print("\n".join(map(one_line, problems)))
-    elif not staged:
-        print("No problems.")
+    emit({"ok": not problems, "problems": [problem._asdict() for problem in problems]})
+    say(*problems)
+    if not (problems or staged):
+        say("No problems.")
     raise typer.Exit(1 if problems else 0)
 
 
@@ -41,8 +38,6 @@ def audit(
     online: Annotated[
         bool, typer.Option("--online", help="Ask the forge about each approval too.")
     ] = False,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Recompute every number and check every promotion, over the whole commit graph.
 
@@ -50,20 +45,14 @@ def audit(
     """
     from vaultbrain.curation import audit as walk
 
-    with progress() as say:
-        result = walk.audit(located(vault), since, online=online, progress=say)
-    if as_json:
-        print_json({"ok": not result.faults} | asdict(result))
-    else:
-        for finding in (*result.faults, *result.unchecked):
-            print(one_line(finding))
-        checked = f"{count(result.commits, 'commit')} and {count(result.runs, 'run')}"
-        found = count(len(result.faults), "fault") if result.faults else "no fault"
-        print(f"Audited {checked}: {found}.")
-        if result.faults:
-            print(
-                "History keeps a fault. Once it is mended, audit with --since the mending commit."
-            )
+    with progress() as doing:
+        result = walk.audit(located(), since, online=online, progress=doing)
+    emit({"ok": not result.faults} | asdict(result))
+    checked = f"{count(result.commits, 'commit')} and {count(result.runs, 'run')}"
+    found = count(len(result.faults), "fault") if result.faults else "no fault"
+    say(*result.faults, *result.unchecked, f"Audited {checked}: {found}.")
+    if result.faults:
+        say("History keeps a fault. Once it is mended, audit with --since the mending commit.")
     raise typer.Exit(1 if result.faults else 0)
 
 
@@ -71,21 +60,18 @@ def check_instincts(
     files: Annotated[
         list[str] | None, typer.Argument(help="Default: this project's .agents/instincts.yaml.")
     ] = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Check a project's .agents/instincts.yaml. It needs no vault and changes nothing."""
     from vaultbrain.commands.check_output import commands_defused
     from vaultbrain.exchange.project_faults import examine
 
-    with commands_defused(as_json):
+    with commands_defused(flags.as_json):
         inspections = examine(files or [])
         problems = [problem for each in inspections for problem in each.problems]
         warn(*(str(warning) for each in inspections for warning in each.warnings))
-        if as_json:
-            print_json([problem._asdict() for problem in problems])
-        else:
-            read = count(sum(each.is_there for each in inspections), "file")
-            tried = [noun for each in inspections for noun in each.tried]
-            parts = ", ".join(count(tried.count(n), n) for n in ("check", "example", "quote"))
-            print("\n".join(map(one_line, problems)) or f"{read} checked: fine. Tried {parts}.")
-    raise typer.Exit(int(bool(problems)))
+        emit([problem._asdict() for problem in problems])
+        read = count(sum(each.is_there for each in inspections), "file")
+        tried = [noun for each in inspections for noun in each.tried]
+        parts = ", ".join(count(tried.count(n), n) for n in ("check", "example", "quote"))
+        say(*([*map(str, problems)] or [f"{read} checked: fine. Tried {parts}."]))
+    raise typer.Exit(1 if problems else 0)

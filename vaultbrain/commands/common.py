@@ -39,7 +39,7 @@ StacksOption = Annotated[
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[str], None]]:
+def progress(doing: str = "") -> Iterator[Callable[[str], None]]:
     """Yield a function that says what is under way, at a terminal only."""
     if not sys.stderr.isatty():
         yield lambda _: None
@@ -47,8 +47,8 @@ def progress() -> Iterator[Callable[[str], None]]:
     from rich.console import Console
     from rich.text import Text
 
-    with Console(stderr=True).status("") as status:
-        yield lambda doing: status.update(Text(doing))
+    with Console(stderr=True).status(Text(doing)) as status:
+        yield lambda next_step: status.update(Text(next_step))
 
 
 def located(vault: str | None = None) -> Location:
@@ -96,6 +96,11 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     columns = zip([heading.upper() for heading in headings], *rows, strict=True)
     aligned = [_aligned(cells, cut=0 < at < len(headings) - 1) for at, cells in enumerate(columns)]
     print("\n".join("  ".join(row).rstrip() for row in zip(*aligned, strict=True)))
+
+
+def can_ask() -> bool:
+    """Whether a person sits at the terminal."""
+    return sys.stdin.isatty() and sys.stdout.isatty() and not flags.as_json
 
 
 def ask(question: str) -> str:

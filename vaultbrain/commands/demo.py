@@ -5,9 +5,7 @@ import os
 import random
 import shlex
 import tempfile
-from collections.abc import Iterator
-from contextlib import chdir, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import chdir, suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,13 +16,11 @@ from vaultbrain.clients.hook import respond
 from vaultbrain.commands.main import load
 from vaultbrain.errors import VaultError
 from vaultbrain.records import clock
-from vaultbrain.rules.reading import all_rules
 from vaultbrain.session import CLAUDE_CODE
 from vaultbrain.session.note_rule import Note, Noting
 from vaultbrain.store.location import run_git
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.repo import Repo
 from vaultbrain.vault import Vault
 
 _DAYS, _DISPATCHES_A_DAY = 14, 24
@@ -47,47 +43,6 @@ instincts:
 """
 
 
-@dataclass
-class ScriptedSession:
-    vault: Vault
-    folder: str
-
-    def types(self, prompt: str) -> None:
-        print(f"you    > {prompt}")
-        self._hook("UserPromptSubmit", prompt=prompt)
-
-    def notes(self, quote: str, rule: str) -> None:
-        print(f'agent  > note_rule(quote="{quote}", rule="{rule}")')
-        with Reader(self.vault.path) as reader:
-            Noting(reader, identify(self.folder), Note(quote, rule, stated=True)).reply()
-        self._hook("Stop")
-
-    def runs(self, command: str) -> None:
-        print(f"agent  > {command}")
-        self._hook("PreToolUse", tool_name="Bash", tool_input={"command": command})
-
-    def _hook(self, name: str, **facts: Any) -> None:
-        payload = {"hook_event_name": name, "session_id": "demo", "cwd": self.folder, **facts}
-        answer = respond(CLAUDE_CODE, json.dumps(payload).encode())
-        for line in answer.get("systemMessage", "").splitlines():
-            print(f"notice > {line}")
-
-
-@contextmanager
-def in_project(vault: Vault, name: str) -> Iterator[ScriptedSession]:
-    """A session in an empty project folder, whatever switches the user has set."""
-    before = dict(os.environ)
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        os.mkdir(folder := os.path.join(scratch, name))
-        os.environ.update(VAULTBRAIN_PROJECT=name, VAULTBRAIN_IDLE="off")
-        os.environ["VAULTBRAIN_CAPTURE"] = "on"
-        try:
-            yield ScriptedSession(vault, folder)
-        finally:
-            os.environ.clear()
-            os.environ.update(before)
-
-
 def demo(
     path: Annotated[str | None, typer.Argument(help="Default: a new temporary folder.")] = None,
 ) -> None:
@@ -98,7 +53,17 @@ def demo(
     # Away from the user's own project, which the commands would otherwise ask about.
     with tempfile.TemporaryDirectory() as elsewhere, chdir(elsewhere):
         os.environ["XDG_STATE_HOME"] = os.environ["XDG_DATA_HOME"] = elsewhere
-        _tell(folder)
+        os.environ.update(VAULTBRAIN_VAULT=folder, VAULTBRAIN_IDLE="off", VAULTBRAIN_CAPTURE="on")
+        today = clock.current()
+        _set_clock(today - timedelta(days=_DAYS))
+        with Vault.init(folder) as vault:
+            _check(Path("web").absolute())
+            _rules(vault)
+            _dispatches(vault, today)
+            _short_circuit(vault, today)
+        _say(f"Anyone can recompute every number in {folder}, and see where things stand.")
+        _run("audit")
+        _run("dashboard")
 
 
 def _check(project: Path) -> None:
@@ -127,40 +92,41 @@ def _commit(path: str, text: str) -> None:
     run_git(".", *author, *no_hooks, "commit", "--no-gpg-sign", "--message", f"Add {path}")
 
 
-def _tell(folder: str) -> None:
-    today = clock.current()
-    os.environ["VAULTBRAIN_VAULT"] = folder
-    _set_clock(today - timedelta(days=_DAYS))
-    with Vault.init(folder) as vault:
-        _check(Path("web").absolute())
-        _rules(vault)
-        _dispatches(vault, today)
-        _short_circuit(vault, today)
-    _say(f"Anyone can recompute every number in {folder}, and see where things stand.")
-    _run("audit")
-    _run("dashboard")
-
-
 def _rules(vault: Vault) -> None:
-    with in_project(vault, "shop") as session:
-        _say("2. After `connect`, what you tell an agent becomes a rule. (This agent is scripted.)")
-        session.types("header's still off. also you shouldnt be writing in vendor/")
-        session.notes("you shouldnt be writing in vendor/", "Do not write in vendor/")
-        _say("Your words are the evidence. What you never typed is held back.")
-        session.notes("always push straight to main", "Push to main")
-        _say("A rule can carry a check, and with --guard the agent is stopped.")
-        _run("rules", "add", _PNPM, "--guard", "--project", "shop")
-        session.runs("npm install left-pad")
+    os.environ["VAULTBRAIN_PROJECT"] = "shop"
+    _say("2. After `connect`, what you tell an agent becomes a rule. (This agent is scripted.)")
+    prompt = "header's still off. also you shouldnt be writing in vendor/"
+    print(f"you    > {prompt}")
+    _hook("UserPromptSubmit", prompt=prompt)
+    _note_rule(vault, "you shouldnt be writing in vendor/", "Do not write in vendor/")
+    _say("Your words are the evidence. What you never typed is held back.")
+    _note_rule(vault, "always push straight to main", "Push to main")
+    _say("A rule can carry a check, and with --guard the agent is stopped.")
+    _run("rules", "add", _PNPM, "--guard", "--project", "shop")
+    print("agent  > npm install left-pad")
+    _hook("PreToolUse", tool_name="Bash", tool_input={"command": "npm install left-pad"})
     _say("From then on, agents in that project are told.")
     _run("context", "--project", "shop")
     _say("3. Other projects are told only after an approval. In a team, that is a pull request.")
     _run("context", "--project", "blog")
-    with Reader(vault.path) as reader:
-        rule = next(rule for rule in all_rules(reader) if rule["rule"] == _PNPM)
+    rule = next(rule for rule in vault.context("shop")["rules"] if rule["rule"] == _PNPM)
     _run("review", "propose", rule["id"], "--scope", "universal")
-    (proposal,) = (vault.path / "07_Reviews" / "proposals").rglob("p-*")
-    _run("review", "approve", proposal.stem)
+    _run("review", "approve", rule["id"])
     _run("context", "--project", "blog")
+
+
+def _note_rule(vault: Vault, quote: str, rule: str) -> None:
+    print(f'agent  > note_rule(quote="{quote}", rule="{rule}")')
+    with Reader(vault.path) as reader:
+        Noting(reader, identify("."), Note(quote, rule, stated=True)).reply()
+    _hook("Stop")
+
+
+def _hook(name: str, **facts: Any) -> None:
+    payload = {"hook_event_name": name, "session_id": "demo", "cwd": os.getcwd(), **facts}
+    answer = respond(CLAUDE_CODE, json.dumps(payload).encode())
+    for line in answer.get("systemMessage", "").splitlines():
+        print(f"notice > {line}")
 
 
 def _dispatches(vault: Vault, today: datetime) -> None:
@@ -180,8 +146,7 @@ def _dispatches(vault: Vault, today: datetime) -> None:
         )
     _say("Each night's heartbeat made a commit per stage.")
     print("$ git log --oneline -5")
-    with Reader(vault.path) as reader, Repo(reader.location) as repo:
-        print(repo.text("log", "--oneline", "--no-show-signature", "-5"))
+    print(run_git(str(vault.path), "log", "--oneline", "--no-show-signature", "-5"), end="")
     _run("list")
 
 

@@ -1,4 +1,4 @@
-"""`heartbeat` and `compact`."""
+"""`heartbeat`, `compact` and `sync`: curate what is new, and share it."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -6,25 +6,18 @@ from typing import Annotated
 
 import typer
 
-from vaultbrain.commands.common import (
-    DryRunOption,
-    JsonOption,
-    VaultOption,
-    located,
-    print_json,
-    print_table,
-    progress,
-    warn,
-)
+from vaultbrain.commands import flags
+from vaultbrain.commands.common import DryRunOption, emit, located, print_table, progress, say, warn
 from vaultbrain.curation import heartbeat as runner
 from vaultbrain.curation import sync as syncing
 from vaultbrain.curation.curator import curate_and_push
-from vaultbrain.curation.heartbeat import Report
 from vaultbrain.errors import VaultError
 from vaultbrain.records import clock
 from vaultbrain.records.digest import canonical
-from vaultbrain.records.text import cell, count, inert, one_line
+from vaultbrain.records.text import cell, count, inert
 from vaultbrain.store.merging import Side
+
+_MOST_LISTED = 50
 
 Push = Annotated[
     bool, typer.Option("--push", help="Collect teammates' events, push, and open pull requests.")
@@ -33,7 +26,6 @@ Force = Annotated[
     bool,
     typer.Option("--force", help="Go on even if much would be archived, or a run was reverted."),
 ]
-Summary = Annotated[Path | None, typer.Option(help="Append a Markdown report to this file.")]
 
 
 def heartbeat(
@@ -41,9 +33,9 @@ def heartbeat(
     push: Push = False,
     dry_run: DryRunOption = False,
     force: Force = False,
-    summary: Summary = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
+    summary: Annotated[
+        Path | None, typer.Option(help="Append a Markdown report to this file.")
+    ] = None,
 ) -> None:
     """Turn new events into instincts and rules, a commit per stage; then settle and propose.
 
@@ -51,45 +43,28 @@ def heartbeat(
     """
     curate = curate_and_push if push else runner.heartbeat
     compact = context.command.name == "compact"
-    with progress() as say:
-        options = runner.Options(clock.current(), dry_run, force, compact=compact, progress=say)
-        report = curate(located(vault), options)
+    with progress() as doing:
+        report = curate(located(), runner.Options(clock.current(), dry_run, force, compact, doing))
+    made = f"{count(report.events, 'event')}, {count(len(report.commits), 'commit')}"
+    outcome = f"Dry run, nothing changed: {made}." if dry_run else f"Run {report.run}: {made}."
+    if not report.commits:
+        outcome = "Nothing new."
     if summary:
         with summary.open("a", encoding="utf-8") as file:
-            file.write(_markdown(report))
-    if as_json:
-        print_json(report.as_json())
-    else:
-        _print_report(report)
-    if report.failed:
-        raise typer.Exit(1)
-
-
-def _print_report(report: Report) -> None:
-    for line in report.set_aside:
-        warn(f"set aside {line}")
-    warn(*report.warnings)
-    if report.diff:
+            file.write(_markdown(report, outcome))
+    emit(report.as_json())
+    warn(*(f"set aside {line}" for line in report.set_aside), *report.warnings)
+    if report.diff and not flags.as_json:
         print(report.diff)
-    if report.commits:
-        rows = [(made.commit[:8], made.stage, made.subject) for made in report.commits]
+    rows = [(each.commit[:8], each.stage, each.subject) for each in report.commits]
+    if rows:
         print_table(("commit", "stage", "subject"), rows)
-    for line in report.published:
-        print(line)
-    print(_outcome(report))
+    say(*report.published, outcome)
+    raise typer.Exit(1 if report.failed else 0)
 
 
-def _outcome(report: Report) -> str:
-    if not report.commits:
-        return "Nothing new."
-    made = f"{count(report.events, 'event')}, {count(len(report.commits), 'commit')}"
-    if report.diff is None:
-        return f"Run {report.run}: {made}."
-    return f"Dry run, nothing changed: {made}."
-
-
-def _markdown(report: Report) -> str:
-    lines = ["## vaultbrain", "", _outcome(report), ""]
+def _markdown(report: runner.Report, outcome: str) -> str:
+    lines = ["## vaultbrain", "", outcome, ""]
     if report.commits:
         lines += ["| Commit | Stage | Subject |", "|---|---|---|"]
         lines += [f"| {c.commit[:12]} | {c.stage} | {cell(c.subject)} |" for c in report.commits]
@@ -100,11 +75,8 @@ def _markdown(report: Report) -> str:
     }
     for title, entries in sections.items():
         if entries:
-            lines += ["", f"### {title}", "", *(f"- {inert(entry)}" for entry in entries[:50])]
+            lines += ["", f"### {title}", "", *(f"- {inert(e)}" for e in entries[:_MOST_LISTED])]
     return "\n".join(lines) + "\n\n"
-
-
-_MOST_NEWS = 50
 
 
 def sync(
@@ -117,78 +89,64 @@ def sync(
     keep: Annotated[
         Side | None, typer.Option(help="Whose words stand where your edit clashes with another.")
     ] = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Push this clone's events to a feed branch of its own, and catch up with the team."""
-    location = located(vault)
-    with progress() as say:
-        say("syncing")
-        before = syncing.given(location)
+    location = located()
+    with progress("syncing"), syncing.rule_news(location) as news:
         synced = syncing.sync(location, clock.current(), dry_run=dry_run, replay=replay, keep=keep)
-        rules = syncing.between(before, syncing.given(location) if synced.updated else before)
-    if as_json:
-        print_json(asdict(synced) | {"rules": asdict(rules)})
-    else:
-        _print_synced(synced, rules, dry_run)
+    emit(asdict(synced) | {"rules": asdict(news)})
+    warn(*(f"set aside {line}" for line in synced.set_aside), *synced.warnings)
+    for path in synced.unshared_notes:
+        warn(f"{path} is not shared; commit it, then push or open a pull request")
+    events = count(len(synced.events), "event")
+    if not dry_run:
+        say(
+            f"{events} on {synced.branch}, for the curator."
+            if synced.events
+            else "Nothing to send."
+        )
+        _tell_catching_up(synced)
+        _tell_news(news)
+    elif not flags.as_json:  # Not through `say`, since these must be exactly what would leave.
+        for event in synced.events:
+            print(canonical(event))
+        print(f"Dry run: {events} would go to {synced.branch}.")
     if synced.conflict:
         raise VaultError(synced.conflict)
 
 
-def _print_synced(synced: syncing.Synced, rules: syncing.News, dry_run: bool) -> None:
-    for line in synced.set_aside:
-        warn(f"set aside {line}")
-    warn(*synced.warnings)
-    for path in synced.unshared_notes:
-        warn(f"{path} is not shared; commit it, then push or open a pull request")
-    waiting = count(len(synced.events), "event")
-    if dry_run:
-        for event in synced.events:
-            print(canonical(event))
-        print(f"Dry run: {waiting} would go to {synced.branch}.")
-        return
-    print(
-        f"{waiting} on {synced.branch}, for the curator." if synced.events else "Nothing to send."
-    )
+def _tell_catching_up(synced: syncing.Synced) -> None:
     if synced.updated:
-        print("Caught up with the team.")
-    _print_news(rules)
+        say("Caught up with the team.")
     if synced.waiting_edits:
-        print(
+        say(
             f"Not caught up yet, so as to keep your edit of {', '.join(synced.waiting_edits)}: the "
             "remote has yet to curate the events that it builds on. After its next "
             "`heartbeat --push`, run `vaultbrain sync` again."
         )
     elif synced.unpushed_commits and not synced.conflict:
         ahead = count(synced.unpushed_commits, "commit")
-        print(f"{ahead} here and not on the remote: `git push`, or open a pull request.")
+        say(f"{ahead} here and not on the remote: `git push`, or open a pull request.")
 
 
-def _print_news(rules: syncing.News) -> None:
-    rows = [
-        (what, entry["id"], entry["project"], entry["rule"] + _difference(entry))
-        for what, entries in asdict(rules).items()
-        if what not in ("replaced", "judged")
-        for entry in entries
-    ]
+def _tell_news(news: syncing.News) -> None:
+    rows = []
+    for what, entries in (("came", news.came), ("changed", news.changed), ("went", news.went)):
+        for entry in entries:
+            words = entry["rule"]
+            if was := entry.get("was"):
+                words += " (where or how it applies)" if was == words else f" (was: {was})"
+            rows.append((what, entry["id"], entry["project"], words))
     if rows:
-        print_table(("rule", "id", "project", "words"), rows[:_MOST_NEWS])
-    if len(rows) > _MOST_NEWS:
-        print(f"And {len(rows) - _MOST_NEWS} more; see `vaultbrain rules list`.")
-    for entry in rules.judged[:_MOST_NEWS]:
-        print(one_line(f'Review {entry["verdict"]} your "{entry["rule"]}" ({entry["id"]}).'))
-    if rules.judged:
-        print("Drop your words, or keep them as personal: `vaultbrain rules review`.")
-    for entry in rules.replaced[:_MOST_NEWS]:
+        print_table(("rule", "id", "project", "words"), rows[:_MOST_LISTED])
+    if len(rows) > _MOST_LISTED:
+        say(f"And {len(rows) - _MOST_LISTED} more; see `vaultbrain rules list`.")
+    for entry in news.judged:
+        say(f'Review {entry["verdict"]} your "{entry["rule"]}" ({entry["id"]}).')
+    if news.judged:
+        say("Drop your words, or keep them as personal: `vaultbrain rules review`.")
+    for entry in news.replaced:
         warn(
             f'the team\'s copy of {entry["id"]} no longer has your words: "{entry["rule"]}". '
             f"Your agents keep yours; to offer them again, `vaultbrain rules edit {entry['id']}`"
         )
-
-
-def _difference(entry: dict[str, str]) -> str:
-    if "was" not in entry:
-        return ""
-    return (
-        " (where or how it applies)" if entry["was"] == entry["rule"] else f" (was: {entry['was']})"
-    )

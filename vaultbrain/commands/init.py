@@ -1,27 +1,17 @@
 """`init` and `join`: make a vault or clone a team's, and offer to carry solo rules into it."""
 
 import os
-import sys
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
-from vaultbrain.commands.common import (
-    JsonOption,
-    VaultOption,
-    print_json,
-    print_table,
-    progress,
-    warn,
-)
+from vaultbrain.commands import flags
+from vaultbrain.commands.common import can_ask, emit, print_table, progress, say, warn
 from vaultbrain.curation import join as joining
-from vaultbrain.curation.init import Created, create, team_steps
-from vaultbrain.curation.join import SoloRule
+from vaultbrain.curation.init import create
 from vaultbrain.records import clock
-from vaultbrain.records.rule import Rule
 from vaultbrain.records.text import count
-from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo
 
@@ -52,47 +42,55 @@ def init(
         ),
     ] = "",
     carry: CarryOption = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Make a vault, or adopt an Olympus vault in place. In an existing vault, mend its hook."""
-    folder = os.path.expanduser(path or vault or os.environ.get("VAULTBRAIN_VAULT") or ".")
-    with progress() as say:
-        say("making the vault")
+    with progress("making the vault"):
+        folder = _folder(path, ".")
         created = create(folder, clock.current(), team=team, projects=projects or (), source=source)
-    routed = joining.lead_to(created.path) if team or (carry and _is_team(created)) else []
-    if as_json:
-        print_json(asdict(created) | _offer_to_carry(created.path, carry, as_json=True))
-        return
     warn(*created.warnings)
     if not created.new:
-        print(f"{created.path} is a vault already.")
+        say(f"{created.path} is a vault already.")
         if created.install_source:
-            print(f"Its workflows now install {created.install_source}. Run `git push`.")
+            say(f"Its workflows now install {created.install_source}. Run `git push`.")
     elif created.adopted:
-        print(f"Adopted {count(created.adopted, 'instinct')} in {created.path}.")
-        print("Next: `vaultbrain heartbeat` takes in its feed.")
+        say(f"Adopted {count(created.adopted, 'instinct')} in {created.path}.")
+        say("Next: `vaultbrain heartbeat` takes in its feed.")
     else:
-        print(f"Made a {'team' if team else 'solo'} vault in {created.path}.")
-    if routed:
-        print(f"On this machine, these projects now use it: {', '.join(routed)}.")
-    _offer_to_carry(created.path, carry, as_json=False)
-    if created.new and team:
-        _print_team_steps(created)
-    elif created.new:
-        print(f"In a project, run: vaultbrain connect claude-code --vault {created.path}")
-
-
-def _is_team(created: Created) -> bool:
+        say(f"Made a {'team' if team else 'solo'} vault in {created.path}.")
     with Reader(created.path) as reader:
-        return reader.policy.mode == "team"
+        if reader.policy.mode == "team" and (team or carry) and (routed := joining.route(reader)):
+            say(f"On this machine, these projects now use it: {', '.join(routed)}.")
+        emit(asdict(created) | _offer_to_carry(reader, carry))
+        if created.new and team:
+            with Repo(reader.location) as repo:
+                _tell_team_steps(repo)
+        elif created.new:
+            say(f"In a project, run: vaultbrain connect claude-code --vault {created.path}")
 
 
-def _print_team_steps(created: Created) -> None:
-    with Repo(Location(created.path)) as repo:
-        url = repo.attempt("remote", "get-url", repo.remote() or "origin")
-        for number, step in enumerate(team_steps(url, repo.branch()), 1):
-            print(f"{number}. {step}")
+def _folder(path: str | None, default: str) -> str:
+    return os.path.expanduser(path or flags.vault or os.environ.get("VAULTBRAIN_VAULT") or default)
+
+
+def _tell_team_steps(repo: Repo) -> None:
+    url, branch = repo.attempt("remote", "get-url", repo.remote() or "origin"), repo.branch()
+    add_remote = "" if url else "git remote add origin URL && "
+    say(
+        "1. In vaultbrain.yaml, list the team's projects and, under `approvers`, the accounts "
+        "whose merge counts as approval. Commit it.",
+        f"2. Push to a new private repository: {add_remote}git push -u origin {branch} "
+        "(on GitHub, a token needs the `workflow` scope for that)",
+        '3. On GitHub, turn on "Allow GitHub Actions to create and approve pull requests" under '
+        "Settings > Actions > General. On Gitea, turn on Actions, give it a runner, and add "
+        "the secret VAULTBRAIN_TOKEN: a collaborator's token with write:repository and "
+        "write:issue, since a job's own cannot open pull requests. On any other host there are no "
+        "pull requests: set `local_approval: true`, schedule `vaultbrain heartbeat --push`, and "
+        "approve with `vaultbrain review approve`.",
+        f"4. Only if {branch} is protected: add the secret VAULTBRAIN_DEPLOY_KEY or "
+        "VAULTBRAIN_TOKEN, and let it push there. Any member can read a repository's secrets, so "
+        f"on GitHub put it in the environment `vaultbrain`, limited to {branch}: see docs/team.md.",
+        f"5. Each teammate runs: vaultbrain join {url or 'URL'}",
+    )
 
 
 def join(
@@ -101,65 +99,49 @@ def join(
         str | None, typer.Argument(help="Default: --vault, else your data folder.")
     ] = None,
     carry: CarryOption = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Clone a team's vault, install its hook, and route the projects that it lists to it."""
-    folder = path or vault or os.environ.get("VAULTBRAIN_VAULT") or joining.default_path(url)
-    with progress() as say:
-        say("cloning")
-        created, projects = joining.join(url, os.path.expanduser(folder), clock.current())
-    if as_json:
-        joined = {"path": created.path, "projects": projects, "warnings": created.warnings}
-        carried = _offer_to_carry(created.path, carry, as_json=True)
-        elsewhere = [rule["id"] for rule in _written_elsewhere(created.path)]
-        print_json(joined | carried | {"written_elsewhere": elsewhere})
-        return
+    with progress("cloning"):
+        created = joining.join(url, _folder(path, joining.default_path(url)), clock.current())
     warn(*created.warnings)
-    print(f"Joined; the vault is in {created.path}.")
-    print(f"It takes events from: {', '.join(projects) or 'no project yet'}.")
-    _offer_to_carry(created.path, carry, as_json=False)
-    if waiting := _written_elsewhere(created.path):
-        print(
+    with Reader(created.path) as reader:
+        projects = joining.route(reader)
+        say(f"Joined; the vault is in {created.path}.")
+        say(f"It takes events from: {', '.join(projects) or 'no project yet'}.")
+        carried = _offer_to_carry(reader, carry)
+        waiting = joining.written_elsewhere(reader)
+    joined = {"path": created.path, "projects": projects, "warnings": created.warnings}
+    emit(joined | carried | {"written_elsewhere": [rule["id"] for rule in waiting]})
+    if waiting:
+        say(
             f"Under your name, {count(len(waiting), 'rule')} from another clone "
             "had not been approved yet. Your agents here get one once it is approved, or once "
             "you stand by it: vaultbrain rules review --keep ID"
         )
         print_table(("id", "rule"), [(rule["id"], rule["rule"]) for rule in waiting])
-    print("Next, in such a project: vaultbrain connect")
+    say("Next, in such a project: vaultbrain connect")
 
 
-def _written_elsewhere(vault: str) -> list[Rule]:
-    with Reader(vault) as reader:
-        return joining.written_elsewhere(reader)
-
-
-def _offer_to_carry(vault: str, carry: bool | None, *, as_json: bool) -> dict[str, list[str]]:
-    """Return the ids of the rules that were `carried`, and of those `left_behind`."""
-    with Reader(vault) as reader:
-        solo = joining.left_behind(reader)
-        if solo and not as_json and carry is not False:
-            _print_solo_rules(solo)
-            if carry is None and sys.stdin.isatty() and sys.stdout.isatty():
-                carry = typer.confirm("Carry them over?", default=True)
-        if carry:
+def _offer_to_carry(reader: Reader, carry: bool | None) -> dict[str, list[str]]:
+    """Return the ids of the solo rules that were `carried`, and of those `left_behind`."""
+    left = solo = joining.left_behind(reader)
+    if solo and carry is not False:
+        say("Your solo vault has rules for the team's projects:")
+        rows = [
+            (each.project, "stays personal" if each.personal else "to the team", each.rule["rule"])
+            for each in solo
+        ]
+        print_table(("project", "if carried", "rule"), rows)
+        if carry or (can_ask() and typer.confirm("Carry them over?", default=True)):
             warn(*joining.carry(reader, solo))
-        left = [each.rule["id"] for each in joining.left_behind(reader)] if solo else []
-    carried = [each.rule["id"] for each in solo if each.rule["id"] not in left]
-    if carried and not as_json:
-        print(
+            left = joining.left_behind(reader)
+    left_ids = [each.rule["id"] for each in left]
+    carried = [each.rule["id"] for each in solo if each.rule["id"] not in left_ids]
+    if carried:
+        say(
             f"Carried over {count(len(carried), 'rule')}. Your agents have them now; those that "
             "are not personal go to the team for review at the next `vaultbrain sync`."
         )
-    for line in joining.reminders(vault) if left else ():
-        print(line, file=sys.stderr if as_json else sys.stdout)
-    return {"carried": carried, "left_behind": left}
-
-
-def _print_solo_rules(solo: list[SoloRule]) -> None:
-    print("Your solo vault has rules for the team's projects:")
-    rows = [
-        (each.project, "stays personal" if each.personal else "to the team", each.rule["rule"])
-        for each in solo
-    ]
-    print_table(("project", "if carried", "rule"), rows)
+    if left:
+        say(*joining.reminders(reader.location.root))
+    return {"carried": carried, "left_behind": left_ids}

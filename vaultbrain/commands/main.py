@@ -168,7 +168,8 @@ def options(
     if ctx.invoked_subcommand is None:
         from vaultbrain.commands import status
 
-        status.show(is_named=bool(vault), as_json=as_json)
+        flags.vault, flags.as_json = vault, as_json
+        status.show()
     elif as_json:
         raise typer.BadParameter("--json goes after the command")
 

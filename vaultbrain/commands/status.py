@@ -9,7 +9,8 @@ import typer
 
 from vaultbrain.clients.connection import client_checks
 from vaultbrain.clients.history.reading import has_history
-from vaultbrain.commands.common import JsonOption, VaultOption, print_json, print_table
+from vaultbrain.commands import flags
+from vaultbrain.commands.common import emit, open_vault, print_table, say
 from vaultbrain.curation import context, init
 from vaultbrain.curation.context import imported_files
 from vaultbrain.curation.staleness import stale_notice
@@ -22,24 +23,17 @@ from vaultbrain.records.text import count, one_line
 from vaultbrain.rules import project_rules, reading, usage, visibility
 from vaultbrain.rules.instructions import places
 from vaultbrain.rules.usage import Counts, in_words
-from vaultbrain.store import (
-    files,
-    history,
-    landing,
-    projects,
-    spool,
-    state,
-    vetting,
-    work_tree,
-)
+from vaultbrain.store import files, history, landing, projects, spool, state, vetting, work_tree
 from vaultbrain.store.checkouts import FOLDER
-from vaultbrain.store.location import CONFLICT, open_location, read_routes, vault_of
-from vaultbrain.store.projects import Project, find_vault, identify
+from vaultbrain.store.location import CONFLICT, open_location, vault_of
+from vaultbrain.store.projects import Project, identify
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.tree import Tree
 
 _MOST_ITEMS = 3
 _MOST_LINES = 6
+_MOST_SET_ASIDE = 5
+OK, WARN, FAIL = "ok", "warn", "fail"
 
 
 @dataclass
@@ -58,25 +52,19 @@ class Status:
     notes: list[str] = field(default_factory=list)
 
 
-def show(*, is_named: bool, as_json: bool) -> None:
-    """`is_named`: the vault came from `--vault`, so the printed commands need that too."""
-    status = _find_out(is_named)
-    if as_json:
-        items = [
-            item._asdict() | {"actions": [action._asdict() for action in item.actions]}
-            for item in status.waiting
-        ]
-        print_json(vars(status) | {"next": status.next._asdict(), "waiting": items})
-    else:
-        _print(status)
+def show() -> None:
+    status = _find_out()
+    items = [
+        item._asdict() | {"actions": [action._asdict() for action in item.actions]}
+        for item in status.waiting
+    ]
+    emit(vars(status) | {"next": status.next._asdict(), "waiting": items})
+    _print(status)
 
 
-def _find_out(is_named: bool) -> Status:
-    here = identify(".")
-    try:
-        root = find_vault()
-    except VaultError:
-        read_routes()  # Raises if that was the trouble.
+def _find_out() -> Status:
+    here = identify(".", afresh=True)
+    if not (root := projects.vault_if_any()):
         label = "Connect your agent client. That makes a vault, where its rules are kept"
         note = "If your team has a vault already, run `vaultbrain join URL` first."
         status = Status(here.name, Action(label, "vaultbrain connect"), notes=[note])
@@ -89,12 +77,14 @@ def _find_out(is_named: bool) -> Status:
         step = Action(label, "vaultbrain connect --vault PATH")
         return Status(here.name, step, notes=[f"There is no vault at {root}."])
     with Reader(location) as reader:
-        return _read(reader, identify(".", afresh=True), Commands(root, is_implied=not is_named))
+        return _read(reader, here, Commands(root, is_implied=not flags.vault))
 
 
 def _read(reader: Reader, here: Project, run: Commands) -> Status:
-    in_vault = os.path.samefile(here.root, reader.location.root)
+    in_vault = os.path.samefile(here.root, run.root)
     project = None if in_vault else reader.policy.project(here.name)
+    dashboard = Action("Nothing needs you. See more", run.vaultbrain("dashboard", "--open"))
+    status = Status(project, dashboard, run.root, reader.policy.mode)
     rules, counts = reading.all_rules(reader, archived=True), usage.current(reader)
     with reader.tree() as tree:
         groups = waiting.groups(reader, tree, rules, counts, run, here)
@@ -104,10 +94,6 @@ def _read(reader: Reader, here: Project, run: Commands) -> Status:
             Item(waiting.APPROVAL, [], [listing], item.project) for item in proposed
         ]
     items = [item for group in groups.values() for item in group]
-    status = Status(
-        project, Action("Nothing needs you. See more", run.vaultbrain("dashboard", "--open"))
-    )
-    status.vault, status.mode = reader.location.root, reader.policy.mode
     status.waiting = [item for item in items if in_vault or item.project in (None, project)]
     status.waiting_elsewhere = len(items) - len(status.waiting)
     given = [rule for rule in rules if not (rule["archived"] or rule.get("held"))]
@@ -119,19 +105,18 @@ def _read(reader: Reader, here: Project, run: Commands) -> Status:
         sections = (each for files in imported_files(reader, project) for each in files.passages())
         status.rules = sum(not section.rule["archived"] for section in sections)
     status.rules += len(given)
-    each = [counts.of(rule) for rule in given]
-    status.usage = {name: sum(part[name] for part in each) for name in actions.COUNTS}
+    status.usage = {name: sum(counts.of(rule)[name] for rule in given) for name in actions.COUNTS}
     if setup and waiting.FAULTS not in groups:
         status.next = setup
-    elif status.waiting:
+    elif status.waiting and status.waiting[0].actions:
         first = status.waiting[0]
         status.next = Action(f"{first.title}. {first.actions[0].label}", first.actions[0].command)
+    elif status.waiting:
+        status.next = Action(f"{status.waiting[0].title}. See more", run.vaultbrain("doctor"))
     elif checking:
         status.next = checking
     elif project and not (status.rules or status.checks):
         status.next = _first_rule(here, run)
-    elif status.waiting_elsewhere:
-        status.next = status.next._replace(label="Nothing needs you here. See the other projects")
     if checking and status.next != checking:
         status.notes.append(f"{checking.label}: {checking.command}")
     return status
@@ -195,64 +180,57 @@ def _print(status: Status) -> None:
             "Usage": in_words(status.usage),
         }
     for label, text in facts.items():
-        if text:
+        if text and not flags.as_json:
             print(f"{label:<9}{one_line(text)}")
-    for note in status.notes:
-        print(one_line(note))
+    say(*status.notes)
     if status.waiting:
-        print(f"\nNeeds a person: {len(status.waiting):,}")
+        say("", f"Needs a person: {len(status.waiting):,}")
     for item in status.waiting[:_MOST_ITEMS]:
-        print(f"\n  {one_line(item.title)}")
+        say("", f"  {item.title}")
         told = [*item.lines, *filter(None, [item.link])]
-        for part in (told, [f"{action.label}: {action.command}" for action in item.actions]):
-            left = len(part) - _MOST_LINES
-            for line in part if left < 2 else [*part[:_MOST_LINES], f"and {left:,} more"]:
-                print(f"    {one_line(line)}")
+        for lines in (told, [f"{action.label}: {action.command}" for action in item.actions]):
+            say(*(f"    {line}" for line in lines[:_MOST_LINES]))
+            if len(lines) > _MOST_LINES:
+                say(f"    and {len(lines) - _MOST_LINES:,} more")
     unseen = {
         "more here": len(status.waiting[_MOST_ITEMS:]),
         "in other projects": status.waiting_elsewhere,
     }
     if rest := " and ".join(f"{number:,} {where}" for where, number in unseen.items() if number):
-        print(f"\nAlso waiting: {rest}, which the dashboard shows.")
-    print(f"\nNext: {one_line(status.next.label)}:\n  {status.next.command}")
-    print("\n`vaultbrain --help` lists the commands.")
+        say("", f"Also waiting: {rest}, which the dashboard shows.")
+    say("", f"Next: {status.next.label}:", f"  {status.next.command}")
+    say("", "`vaultbrain --help` lists the commands.")
 
 
-def doctor(vault: VaultOption = None, as_json: JsonOption = False) -> None:
+class Check(NamedTuple):
+    """One finding of `doctor`. Unless its status is `ok`, the detail names the cure."""
+
+    name: str
+    status: str
+    detail: str
+
+
+def doctor() -> None:
     """Check the vault, its hook, its input and each agent client, and say how to mend them."""
-    checks, clients = list(vault_checks(vault)), client_checks(os.getcwd())
-    if any(client.is_shared for client in clients) and not projects.vault_if_any(vault):
+    checks, clients = list(_vault_checks()), client_checks(os.getcwd())
+    if any(client.is_shared for client in clients) and not projects.vault_if_any(flags.vault):
         checks = [Check("vault", "-", "none here, and shared hooks need none")]
     for client in clients:
         checks.append(Check(client.client, OK if client.connected else "-", client.summary))
         checks += [Check(client.client, FAIL, problem) for problem in client.problems]
         checks += [Check(client.client, WARN, warning) for warning in client.warnings]
     failed = any(check.status == FAIL for check in checks)
-    if as_json:
-        found = {"checks": [c._asdict() for c in checks], "clients": [asdict(c) for c in clients]}
-        print_json({"ok": not failed} | found)
-    else:
-        print_table(
-            ("status", "check", "detail"), [(c.status, c.name, one_line(c.detail)) for c in checks]
-        )
+    found = {"checks": [c._asdict() for c in checks], "clients": [asdict(c) for c in clients]}
+    emit({"ok": not failed} | found)
+    print_table(("status", "check", "detail"), [(c.status, c.name, c.detail) for c in checks])
     raise typer.Exit(1 if failed else 0)
 
 
-OK, WARN, FAIL = "ok", "warn", "fail"
-_SHOWN = 5
-
-
-class Check(NamedTuple):
-    name: str
-    status: str
-    detail: str
-
-
-def vault_checks(given: str | None) -> Iterator[Check]:
+def _vault_checks() -> Iterator[Check]:
     try:
-        here = identify(os.getcwd(), afresh=True)
-        yield from (Check("project", WARN, line) for line in projects.advice(here, given))
-        with Reader(open_location(find_vault(given))) as reader, reader.tree() as tree:
+        here = identify(".", afresh=True)
+        yield from (Check("project", WARN, line) for line in projects.advice(here, flags.vault))
+        with open_vault() as reader, reader.tree() as tree:
             yield Check("vault", OK, f"{reader.location.root} ({reader.policy.mode})")
             yield from _repository(reader, tree)
             yield from _input(reader, here)
@@ -305,7 +283,7 @@ def _input(reader: Reader, here: Project) -> Iterator[Check]:
             "next heartbeat or sync takes it in"
         )
         yield Check("input", WARN, f"{count(len(refused), 'line')} set aside; {cure}")
-    for entry in refused[-_SHOWN:]:
+    for entry in refused[-_MOST_SET_ASIDE:]:
         yield Check("input", WARN, f"{entry['ts']} {entry['where']}: {entry['reason']}")
     for problem in reader.unreadable():
         yield Check("records", FAIL, str(problem))

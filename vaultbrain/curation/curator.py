@@ -10,7 +10,7 @@ from vaultbrain.curation.catch_up import CatchUp, EditConflict, note_conflict, u
 from vaultbrain.curation.forget import erase_forgotten_elsewhere
 from vaultbrain.curation.heartbeat import Options, Report, curate, heartbeat, land
 from vaultbrain.curation.kinds import SUBJECTS
-from vaultbrain.curation.sync import Remote, events_to_send
+from vaultbrain.curation.sync import FEEDS, Remote, events_to_send
 from vaultbrain.errors import InvalidInput, VaultBusy, VaultError
 from vaultbrain.records import events
 from vaultbrain.records.events import Event
@@ -36,74 +36,70 @@ def curate_here(location: Location, now: datetime) -> Report | None:
     """Return None in a shared team vault, whose curator acts on the request after a `sync`."""
     with Reader(location, now) as reader, Repo(location) as repo:
         team, shared = reader.policy.mode == "team", repo.remote() is not None
-    if not shared:
-        return heartbeat(location, Options(now))
-    if team:
+    if shared and team:
         return None
+    warnings = []
     try:
-        return curate_and_push(location, Options(now))
+        if shared:
+            return curate_and_push(location, Options(now))
     except (GitFailure, EditConflict) as obstacle:
-        report = heartbeat(location, Options(now))
-        report.warnings.append(f"{NOT_PUSHED}: {obstacle}")
-        return report
+        warnings.append(f"{NOT_PUSHED}: {obstacle}")
+    report = heartbeat(location, Options(now))
+    report.warnings += warnings
+    return report
 
 
 def curate_and_push(location: Location, options: Options) -> Report:
+    """Collect the feed branches, curate, push, and see to the pull requests."""
     with landing.exclusive(location) as repo:
-        remote = Remote(repo)
         options.progress("fetching")
-        upstream = remote.fetch()
+        remote, now = Remote(repo), options.now
         if repo.branch() != remote.branch:
             raise VaultError(f"curate on the main branch: `git switch {remote.branch}`")
         repo.require_settled()
         total, may_wait = Report(), True
         for attempt in range(_ATTEMPTS):
-            start = _catch_up(repo, upstream, options, total, may_wait)
-            tree, feeds = Tree(repo, start), remote.feeds()
-            policy = vetting.load_policy(tree)
-            sealer = Sealer(location, policy, options.now, options.dry_run)
-            if policy.mode == "team":
-                own, held = events_to_send(sealer, tree, [])
+            start = Tree(repo, _start_of_run(remote, options, total, may_wait))
+            sealer = Sealer(location, vetting.load_policy(start), now, options.dry_run)
+            if sealer.policy.mode == "team":
+                own, held = events_to_send(sealer, start, [])
             else:
-                own, held = shareable(sealer, tree, sealer.seal()), []
-            report = curate(repo, options, start, own + _collect(repo, feeds, sealer))
+                own, held = shareable(sealer, start, sealer.seal()), []
+            feeds = [branch for branch in remote.heads if branch.startswith(FEEDS)]
+            tip, report = curate(start, own + _collect(remote, feeds, sealer), options)
             total.set_aside += sealer.refused
             if options.dry_run:
                 return replace(report, set_aside=total.set_aside)
             options.progress("pushing")
-            tip = report.commits[-1].commit if report.commits else start
-            if tip != upstream and not _pushed(remote, tip, upstream, attempt):
-                upstream = remote.head()
+            if tip != remote.head and not _pushed(remote, tip, attempt):
                 continue
             remote.clear(feeds)
-            total.add(report)
-            if start != location.head():  # The edits that waited for this run can follow it now.
-                upstream, may_wait = tip, False
+            total.run = report.run or total.run
+            total.events += report.events
+            total.commits += report.commits
+            total.warnings += [line for line in report.warnings if line not in total.warnings]
+            if start.commit != location.head():  # The edits that waited can follow this run now.
+                may_wait = False
                 continue
-            total.warnings += land(repo, start, tip, options.now, held)
+            total.warnings += land(start, tip, now, held)
             commits.unpin(repo)
-            tree = Tree(repo, tip)
-            policy = vetting.load_policy(tree)  # The run may have upgraded it.
-            for step in reviews.publish_all(tree, policy, options.now, SUBJECTS):
+            pushed = Tree(repo, tip)  # Its policy is read again, since the run may upgrade it.
+            for step in reviews.publish_all(pushed, vetting.load_policy(pushed), now, SUBJECTS):
                 (total.warnings if step.warning else total.published).append(step.subject)
             return total
     raise VaultBusy("other curators kept pushing first; nothing is lost, so try again")
 
 
-def _catch_up(
-    repo: Repo, upstream: str | None, options: Options, report: Report, may_wait: bool
-) -> str:
+def _start_of_run(remote: Remote, options: Options, report: Report, may_wait: bool) -> str:
     """Return the commit to curate on. The branch moves there, unless an edit must wait."""
-    head = repo.location.head()
-    work = upstream and not options.dry_run and unpushed(repo, upstream, keep_runs=True)
-    if not (upstream and work):
-        note_conflict(repo.location, None)
+    repo, head, upstream = remote.repo, remote.repo.location.head(), remote.head
+    note_conflict(repo.location, None)
+    if options.dry_run or not upstream or not (work := unpushed(repo, upstream, keep_runs=True)):
         return head
-    report.warnings += erase_forgotten_elsewhere(
-        Tree(repo, head), Tree(repo, upstream), options.now
-    )
+    shared = Tree(repo, upstream)
+    report.warnings += erase_forgotten_elsewhere(Tree(repo, head), shared, options.now)
     catch_up = CatchUp(repo, work, upstream)
-    known = ledger.known(Tree(repo, upstream), map(events.key_of, catch_up.events))
+    known = ledger.known(shared, map(events.key_of, catch_up.events))
     uncurated = [event for event in catch_up.events if events.key_of(event) not in known]
     later = catch_up.waiting(uncurated) if may_wait else []
     start = catch_up.build(options.now, later=later)
@@ -115,25 +111,27 @@ def _catch_up(
     return start
 
 
-def _pushed(remote: Remote, tip: str, upstream: str | None, attempt: int) -> bool:
+def _pushed(remote: Remote, tip: str, attempt: int) -> bool:
     """Return False if another curator pushed first."""
+    before = remote.head
     try:
-        remote.push(tip, remote.branch)
+        remote.push(tip)
     except GitStalled:
         raise
     except GitFailure as refusal:
         time.sleep(random.uniform(0.1, 0.3) * (attempt + 1))  # Out of step with the rival.
-        if remote.fetch() == upstream:
+        remote.refresh()
+        if remote.head == before:
             raise VaultError(f"{refusal}\n{_PUSH_CURE}") from None
         return False
     return True
 
 
-def _collect(repo: Repo, feeds: dict[str, str], sealer: Sealer) -> list[Event]:
+def _collect(remote: Remote, feeds: list[str], sealer: Sealer) -> list[Event]:
     """Check each line again: it may come from another release, or from no release at all."""
     collected = []
-    for branch, commit in feeds.items():
-        tree = Tree(repo, commit)
+    for branch in feeds:
+        tree = Tree(remote.repo, remote.heads[branch])
         for path in (path for path in tree.paths() if path.endswith(".jsonl") and "/" not in path):
             for line, _ in feed.lines(io.BytesIO(tree.read(path) or b"")):
                 try:

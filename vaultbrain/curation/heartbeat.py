@@ -30,21 +30,12 @@ from vaultbrain.rules.sheet import move_to_sheets
 from vaultbrain.store import commits, history, landing, state, vetting
 from vaultbrain.store.location import Ahead, Location
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.repo import Repo
 from vaultbrain.store.run import InstinctFiles, Run
 from vaultbrain.store.spool import Sealer, rewrite_outbox
 from vaultbrain.store.tree import Draft, Tree
 
 # A step changes the run's draft, and says what it did.
 Step = Callable[[Run], list[str | None]]
-
-_SHOWN_IN_A_DRY_RUN = (
-    layout.INBOX,
-    layout.KNOWLEDGE,
-    layout.LEARNING,
-    layout.LEDGER,
-    layout.REVIEWS,
-)
 
 
 @dataclass(frozen=True)
@@ -72,12 +63,6 @@ class Report:
         """Whether the forge could not be reached or used. All else was done, and is kept."""
         return any(warning.startswith(HELD_UP) for warning in self.warnings)
 
-    def add(self, later: "Report") -> None:
-        self.run = later.run or self.run
-        self.events += later.events
-        self.commits += later.commits
-        self.warnings = list(dict.fromkeys(self.warnings + later.warnings))
-
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -103,7 +88,7 @@ DEEP_STAGES: dict[str, list[Step]] = {
 }
 
 
-def review(run: Run) -> None:
+def _review(run: Run) -> None:
     """Settle approvals, then make proposals. The lines of one project share a commit."""
     take_in = partial(sheet.take_in, run)
     context = Context(run.draft, run.policy, run.now, SUBJECTS, run.state, take_in=take_in)
@@ -139,7 +124,7 @@ def _commit_each(run: Run, stage: str, steps: Iterable[lifecycle.Step]) -> bool:
     return len(run.warnings) == before
 
 
-def upgrade(run: Run) -> None:
+def _upgrade(run: Run) -> None:
     """An earlier release would misread what this run wrote. The higher number stops it curating."""
     if run.policy.format < FORMAT:
         raised = policy_file.with_setting(run.draft.read(layout.POLICY), "format", FORMAT)
@@ -161,67 +146,68 @@ class Options:
 def heartbeat(location: Location, options: Options) -> Report:
     """Curate this clone's events, and move its branch."""
     with landing.exclusive(location) as repo:
-        head = location.head()
-        report = curate(repo, options, head)
+        head = Tree(repo, location.head())
+        sealer = Sealer(location, vetting.load_policy(head), options.now, options.dry_run)
+        tip, report = curate(head, shareable(sealer, head, sealer.seal()), options)
+        report.set_aside = sealer.refused
         if not options.dry_run:
-            tip = report.commits[-1].commit if report.commits else head
-            report.warnings += land(repo, head, tip, options.now)
+            report.warnings += land(head, tip, options.now)
         return report
 
 
-def curate(repo: Repo, options: Options, start: str, offered: list[Event] | None = None) -> Report:
-    """Build a run's commits on `start`, of the `offered` events or else all. No branch moves."""
+def curate(start: Tree, offered: list[Event], options: Options) -> tuple[str, Report]:
+    """Build a run's commits on `start`, and return the last. No branch moves."""
     options.progress("reading the vault")
-    location = repo.location if start == repo.location.head() else Ahead(repo.location, start)
+    repo, tip = start.repo, start.commit
+    if not options.force and (problem := history.reverted_run(repo, tip)):
+        raise VaultError(f"{problem}, or go on without them with --force")
+    location = repo.location if tip == repo.location.head() else Ahead(repo.location, tip)
     with Reader(location, options.now) as reader:
-        if not options.force and (problem := history.reverted_run(repo, start)):
-            raise VaultError(f"{problem}, or go on without them with --force")
-        run = begin(Draft(Tree(repo, start)), reader, force=options.force)
-        sealer = Sealer(repo.location, run.policy, options.now, options.dry_run)
-        if offered is None:
-            offered = shareable(sealer, Tree(repo, start), sealer.seal())
-        run.offered = offered
-        plan = STAGES | (DEEP_STAGES if options.compact else {})
-        for name, steps in plan.items():
+        run = begin(Draft(start), reader, offered, force=options.force)
+        for name, steps in (STAGES | DEEP_STAGES if options.compact else STAGES).items():
             options.progress(name)
             done = [part for step in steps for part in step(run)]
             run.commit(name, sentence(done) or f"Update what the {name} stage writes")
-        review(run)
-    report = Report(events=len(run.events), set_aside=sealer.refused)
-    report.warnings = [*map(str, run.instincts.problems), *run.warnings]
+        _review(run)
+    warnings = [*map(str, run.instincts.problems), *run.warnings]
+    report = Report(events=len(run.events), warnings=warnings)
     if run.draft.planned:
         options.progress("committing")
-        upgrade(run)
+        _upgrade(run)
         report.run = conclude(run)
         made = commits.build(run.draft, options.now, sign=not options.dry_run)
-        for planned, commit in zip(run.draft.planned, made, strict=True):
+        for planned, tip in zip(run.draft.planned, made, strict=True):
             stage = planned.trailers[commits.STAGE_TRAILER]
-            report.commits.append(StageCommit(stage, planned.subject, commit))
+            report.commits.append(StageCommit(stage, planned.subject, tip))
     if options.dry_run:
-        tip = report.commits[-1].commit if report.commits else start
-        patch = repo.run("diff-tree", "-p", "-M", start, tip, "--", *_SHOWN_IN_A_DRY_RUN)
+        shown = (layout.INBOX, layout.KNOWLEDGE, layout.LEARNING, layout.LEDGER, layout.REVIEWS)
+        patch = repo.run("diff-tree", "-p", "-M", start.commit, tip, "--", *shown)
         report.diff = patch.decode("utf-8", "replace")
-    return report
+    return tip, report
 
 
-def land(repo: Repo, head: str, tip: str, now: datetime, held: Sequence[Event] = ()) -> list[str]:
+def land(start: Tree, tip: str, now: datetime, held: Sequence[Event] = ()) -> list[str]:
     """Move the branch to a run's last commit, and drop all events but those `held`.
 
     Return a warning for each uncommitted edit that clashes with the run.
     """
-    warnings = landing.advance(repo, head, tip)
-    rewrite_outbox(repo.location, list(held))
-    landing.tidy(repo)
-    note_upkeep(repo.location, now)
+    warnings = landing.advance(start.repo, start.commit, tip)
+    rewrite_outbox(start.repo.location, list(held))
+    landing.tidy(start.repo)
+    note_upkeep(start.repo.location, now)
     return warnings
 
 
-def begin(draft: Draft, reader: Reader, *, force: bool = False) -> Run:
+def begin(
+    draft: Draft, reader: Reader, offered: Sequence[Event] = (), *, force: bool = False
+) -> Run:
     policy = vetting.load_policy(draft)
     before = state.load(draft)
     if last := draft.read(layout.manifest_path(before.run)):
         history.check_replayable(json.loads(last))
-    return Run(reader, draft, policy, reader.now, before, InstinctFiles(draft, reader), [], force)
+    return Run(
+        reader, draft, policy, reader.now, before, InstinctFiles(draft, reader), [*offered], force
+    )
 
 
 def conclude(run: Run) -> int:

@@ -241,7 +241,7 @@ def renamed_branch(tree: Tree) -> str | None:
     repo, named = tree.repo, set(_BRANCH.findall(tree.read(_CURATE) or b""))
     if not named:
         return None
-    branch = Remote(repo).branch if repo.remote() else repo.branch()
+    branch = Remote(repo, fetch=False).branch if repo.remote() else repo.branch()
     if branch.encode() in named and not repo.resolve(f"refs/heads/{branch}"):
         branch = repo.branch()  # It was renamed here, since that sync.
     return None if named == {branch.encode()} else branch
@@ -307,28 +307,6 @@ def _without_password(url: str) -> str:
     if parts.scheme.startswith("http"):
         return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
     return url
-
-
-def team_steps(remote_url: str | None, branch: str = "main") -> list[str]:
-    """The steps between `init --team` and a working team vault."""
-    url = remote_url or "URL"
-    add_remote = "" if remote_url else "git remote add origin URL && "
-    return [
-        "In vaultbrain.yaml, list the team's projects and, under `approvers`, the accounts whose "
-        "merge counts as approval. Commit it.",
-        f"Push to a new private repository: {add_remote}git push -u origin {branch} "
-        "(on GitHub, a token needs the `workflow` scope for that)",
-        'On GitHub, turn on "Allow GitHub Actions to create and approve pull requests" under '
-        "Settings > Actions > General. On Gitea, turn on Actions, give it a runner, and add "
-        "the secret VAULTBRAIN_TOKEN: a collaborator's token with write:repository and "
-        "write:issue, since a job's own cannot open pull requests. On any other host there are no "
-        "pull requests: set `local_approval: true`, schedule `vaultbrain heartbeat --push`, and "
-        "approve with `vaultbrain review approve`.",
-        f"Only if {branch} is protected: add the secret VAULTBRAIN_DEPLOY_KEY or "
-        "VAULTBRAIN_TOKEN, and let it push there. Any member can read a repository's secrets, so "
-        f"on GitHub put it in the environment `vaultbrain`, limited to {branch}: see docs/team.md.",
-        f"Each teammate runs: vaultbrain join {url}",
-    ]
 
 
 _ENTRY = re.compile(rb"(\w+: +)([^'\s].*?)(\s*)")

@@ -42,15 +42,13 @@ def default_path(url: str) -> str:
     return os.path.join(beside, slug(normalise_project(url)))
 
 
-def join(url: str, path: str, now: datetime) -> tuple[Created, list[str]]:
-    """Return the clone, and the projects that this machine now routes to it."""
+def join(url: str, path: str, now: datetime) -> Created:
     url = os.path.abspath(url) if os.path.exists(url) else url
     if is_unmade(path):
         _clone(url, path)
     elif not _is_clone_of(url, path):
         raise VaultError(f"{path} is not empty; name another folder")
-    created = create(path, now)
-    return created, lead_to(created.path)
+    return create(path, now)
 
 
 def written_elsewhere(reader: Reader) -> list[Rule]:
@@ -72,7 +70,7 @@ def _clone(url: str, path: str) -> None:
         repo.attempt("remote", "remove", "origin")  # Left by a try that was killed.
         repo.run("remote", "add", "--", "origin", url)
         remote = Remote(repo)
-        if not (head := remote.fetch()) or not Tree(repo, head).read(layout.POLICY):
+        if not (head := remote.head) or not Tree(repo, head).read(layout.POLICY):
             cure = "make one with `vaultbrain init --team`, and push it"
             raise VaultError(f"{redact(url)} holds no vault; {cure}")
         branch = remote.branch
@@ -91,10 +89,9 @@ def _is_clone_of(url: str, path: str) -> bool:
         return is_vault and origin == normalise_project(url)
 
 
-def lead_to(vault: str) -> list[str]:
+def route(reader: Reader) -> list[str]:
     """Route the projects that the vault lists to it, and return them."""
-    with Reader(vault) as reader:
-        projects, teams = listed(reader.policy), _teams()
+    vault, projects, teams = reader.location.root, listed(reader.policy), _teams()
     if reader.policy.mode == "team":
         before = {name: at for name, at in read_routes().items() if at not in (vault, *teams)}
         teams[vault] = teams.get(vault, {}) | before

@@ -1,7 +1,8 @@
 """`sync`: send this clone's events to its feed branch, catch up, and tell which rules changed."""
 
 import os
-import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -31,47 +32,39 @@ FEEDS = "feed/"
 
 
 class Remote:
-    """The vault's remote: its main branch, and the feed branches that carry members' events."""
+    """The vault's remote: its main `branch`, and the `heads` of all its branches, as fetched."""
 
-    def __init__(self, repo: Repo) -> None:
+    def __init__(self, repo: Repo, *, fetch: bool = True) -> None:
         if not (name := repo.remote()):
             raise VaultError("the vault has no remote; add one with `git remote add origin URL`")
         self.repo, self.name = repo, name
-        self._tracking = f"refs/remotes/{name}/"
-        default = repo.attempt("symbolic-ref", "-q", f"{self._tracking}HEAD")
-        self.branch = default.removeprefix(self._tracking) if default else repo.branch()
+        self.refresh(fetch=fetch)
 
-    def fetch(self) -> str | None:
-        """Return the main branch's head, if it has been pushed."""
-        every_branch = f"+refs/heads/*:{self._tracking}*"
-        self.repo.fetch("--prune", "--no-auto-gc", self.name, every_branch)
+    def refresh(self, *, fetch: bool = True) -> None:
+        repo, tracking = self.repo, f"refs/remotes/{self.name}/"
+        if fetch:
+            repo.fetch("--prune", "--no-auto-gc", self.name, f"+refs/heads/*:{tracking}*")
+        # The line of HEAD has the name of the branch that it points to, in place of a commit.
+        target = "%(if)%(symref)%(then)%(symref)%(else)%(objectname)%(end)"
+        listed = repo.text("for-each-ref", f"--format=%(refname) {target}", tracking)
+        self.heads = dict(line.split() for line in listed.replace(tracking, "").splitlines())
+        branch = self.heads.pop("HEAD", None)
         # A clone that `init` made has never been told the main branch, and one may be renamed.
-        if not self.repo.resolve(f"{self._tracking}HEAD") and (found := self._main_branch()):
-            self.repo.run("remote", "set-head", self.name, "--", found)
-            self.branch = found
-        return self.head()
+        if fetch and not branch and (branch := self._main_branch()):
+            repo.run("remote", "set-head", self.name, "--", branch)
+        self.branch = branch or repo.branch()
 
+    @property
     def head(self) -> str | None:
-        """Return the main branch's head, as of the last fetch."""
-        return self.repo.resolve(self._tracking + self.branch)
+        return self.heads.get(self.branch)
 
     def _main_branch(self) -> str | None:
-        """The default branch; or, if that was never pushed, the only one that is a vault."""
-        repo = self.repo
-        listed = repo.text("ls-remote", "--symref", self.name, "HEAD")
-        default = re.findall(r"ref: refs/heads/(\S+)\tHEAD", listed)
-        refs = repo.text("for-each-ref", "--format=%(refname)", self._tracking).split()
-        vaults = [r.removeprefix(self._tracking) for r in refs if Tree(repo, r).read(layout.POLICY)]
-        if default and default[0] in vaults:
-            return str(default[0])
-        return vaults[0] if len(vaults) == 1 else None
-
-    def feeds(self) -> dict[str, str]:
-        """Return the head of each feed branch, as of the last fetch."""
-        listed = self.repo.text(
-            "for-each-ref", "--format=%(refname) %(objectname)", self._tracking + FEEDS
-        )
-        return dict(line.removeprefix(self._tracking).split() for line in listed.splitlines())
+        """The only branch that is a vault, or else the default one."""
+        vaults = [b for b, head in self.heads.items() if Tree(self.repo, head).read(layout.POLICY)]
+        if len(vaults) > 1:
+            listed = self.repo.text("ls-remote", "--symref", self.name, "HEAD")
+            vaults = [branch for branch in vaults if f"ref: refs/heads/{branch}\tHEAD" in listed]
+        return next(iter(vaults), None)
 
     def own_feed(self) -> str:
         """Each clone has a branch to itself, so that no push can conflict."""
@@ -81,8 +74,9 @@ class Remote:
             files.write_atomically(location.local("clone"), clone)
         return f"{FEEDS}{slug(contributor(location))}-{clone.decode().strip()}"
 
-    def push(self, commit: str, branch: str) -> None:
-        self.repo.run("push", "-q", self.name, f"{commit}:refs/heads/{branch}")
+    def push(self, commit: str) -> None:
+        self.repo.run("push", "-q", self.name, f"{commit}:refs/heads/{self.branch}")
+        self.heads[self.branch] = commit
 
     def offer(self, commit: str, feed: str) -> None:
         """Replace a feed branch: the one kind that is ever forced."""
@@ -90,11 +84,13 @@ class Remote:
         push = ("push", "-q", self.name, f"+{commit}:refs/heads/{feed}")
         self.repo.contend(*push, lost_race=("[remote rejected]",))
 
-    def clear(self, feeds: dict[str, str]) -> None:
-        """Delete the feed branches that still hold just what was taken from them."""
-        leases = [f"--force-with-lease=refs/heads/{b}:{commit}" for b, commit in feeds.items()]
-        if deletions := [f":refs/heads/{branch}" for branch in feeds]:
-            self.repo.attempt("push", "-q", *leases, self.name, *deletions)
+    def clear(self, feeds: list[str]) -> None:
+        """Delete the feed branches that still hold just what was fetched from them."""
+        leases = [f"--force-with-lease=refs/heads/{b}:{self.heads.pop(b)}" for b in feeds]
+        if feeds:
+            self.repo.attempt(
+                "push", "-q", *leases, self.name, *(f":refs/heads/{b}" for b in feeds)
+            )
 
 
 @dataclass
@@ -123,7 +119,7 @@ def sync(
     """With `replay`, a branch other than the main one is also put on top of the remote's."""
     with landing.exclusive(location) as repo:
         remote, head = Remote(repo), location.head()
-        if (upstream := remote.fetch()) is None:
+        if (upstream := remote.head) is None:
             # A forge makes the first branch that it is given the default: never a feed.
             cure = f"git push -u {remote.name} {remote.branch}"
             raise VaultError(f"the remote has no branch {remote.branch} yet; run `{cure}` first")
@@ -154,7 +150,8 @@ def sync(
             landing.tidy(repo)
         synced.unshared_notes = sorted(work_tree.edited_paths(repo, layout.INBOX))
         synced.updated = location.head() != head
-        synced.unpushed_commits = int(repo.text("rev-list", "--count", f"{upstream}..HEAD"))
+        if location.head() != upstream:
+            synced.unpushed_commits = int(repo.text("rev-list", "--count", f"{upstream}..HEAD"))
         return synced
 
 
@@ -218,7 +215,7 @@ def _orphans(batch: list[Event], shared: Tree) -> dict[str, Event]:
 
 def _send(remote: Remote, synced: Synced, now: datetime) -> None:
     """The branch is one parentless commit of all that waits, so a later push loses nothing."""
-    repo, there = remote.repo, remote.feeds().get(synced.branch)
+    repo, there = remote.repo, remote.heads.get(synced.branch)
     draft = Draft(Tree(repo, ""))
     for part in ledger.parts(synced.events):
         draft.write(f"{ledger.segment_name(part)}.jsonl", feed.dump(part))
@@ -227,7 +224,7 @@ def _send(remote: Remote, synced: Synced, now: datetime) -> None:
         if there is None or repo.changes(there, commit):
             remote.offer(commit, synced.branch)
     elif there:  # What it offers has since been taken back.
-        remote.clear({synced.branch: there})
+        remote.clear([synced.branch])
 
 
 @dataclass
@@ -272,8 +269,19 @@ def given(location: Location) -> Given:
         return found
 
 
-def between(before: Given, now: Given) -> News:
-    news, earlier, after = News(), dict(before.rules), now.rules
+@contextmanager
+def rule_news(location: Location) -> Iterator[News]:
+    """Yield news that is filled in as the block ends, even if it caught up and then failed."""
+    news, head, before = News(), location.head(), given(location)
+    try:
+        yield news
+    finally:
+        if location.head() != head:
+            _compare(before, given(location), news)
+
+
+def _compare(before: Given, now: Given, news: News) -> None:
+    earlier, after = dict(before.rules), now.rules
     for name, rule in after.items():
         for twin in set(rule.get("merged", ())) & earlier.keys():  # It goes by this id now.
             earlier.setdefault(name, earlier.pop(twin))
@@ -289,7 +297,6 @@ def between(before: Given, now: Given) -> News:
             news.judged.append(_entry(after[name]) | said)
     agreed = before.rules.keys() - before.disputed.keys() - now.judged.keys()
     news.replaced = [_entry(rule) for name, rule in now.disputed.items() if name in agreed]
-    return news
 
 
 def _entry(rule: Rule) -> dict[str, str]:
