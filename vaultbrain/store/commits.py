@@ -1,90 +1,97 @@
 """Writing a draft as commits, and reading commits back. No branch moves here: see `landing`."""
 
 import os
-import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 from vaultbrain.errors import VaultError
 from vaultbrain.records.text import one_line
-from vaultbrain.store.repo import Change, GitFailure, Repo, parse_changes
+from vaultbrain.store.repo import Change, GitFailure, Repo, parse_changes, quoted
 from vaultbrain.store.tree import Draft, PlannedCommit
 
 NAME, EMAIL = "vaultbrain", "vaultbrain@localhost"
 STAGE_TRAILER, RUN_TRAILER = "Vaultbrain-Stage", "Vaultbrain-Run"
 _TRAILERS = [f"%(trailers:key={key},valueonly)" for key in (RUN_TRAILER, STAGE_TRAILER)]
 _FORMAT = ["%H", "%P", "%an", "%ae", "%aI", *_TRAILERS, "%B"]
+# fast-import needs a branch to commit to. One that is reset at the end is never written.
+_BRANCH = b"refs/vaultbrain-draft"
 
 
 def build(draft: Draft, now: datetime, *, sign: bool = True, partial: bool = False) -> list[str]:
-    """Return the ids of the draft's planned commits, each the parent of the next.
-
-    A `partial` clone would fetch every file, only to see that it exists.
-    """
+    """Return the ids of the draft's planned commits, each the parent of the next."""
     repo, parent = draft.base.repo, draft.base.commit
-    contents = [d for plan in draft.planned for d in plan.changes.values() if d is not None]
-    blobs = dict(zip(contents, store_blobs(repo, contents), strict=True))
-    signing = sign and repo.attempt("config", "--type=bool", "commit.gpgsign") == "true"
-    made = []
-    with tempfile.TemporaryDirectory() as scratch:
-        env = identity(repo, now) | {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
-        repo.run("read-tree", parent or "--empty", env=env)
-        for plan in draft.planned:
-            entries = [
-                Change(path, None, None if data is None else blobs[data])
-                for path, data in plan.changes.items()
-            ]
-            stage(repo, entries + plan.stored, env)
-            tree = repo.text("write-tree", *(["--missing-ok"] if partial else []), env=env)
-            parent = _commit(repo, plan, tree, parent, env, signing)
-            made.append(parent)
+    identity = _identity(repo, now)
+    script = [b"reset %s\nfrom %s\n" % (_BRANCH, parent.encode())] if parent else []
+    for mark, plan in enumerate(draft.planned, 1):
+        script += _import_commands(plan, mark, identity | {**plan.author})
+    script.append(b"reset %s\n" % _BRANCH)
+    # Loose objects get good deltas when Git packs them; a pack from fast-import keeps poor ones.
+    settings = ("-c", "fastimport.unpackLimit=2000", "-c", "core.ignoreCase=false")
+    made = repo.text(*settings, "fast-import", "--quiet", stdin=b"".join(script)).split()
+    if sign and repo.attempt("config", "--type=bool", "commit.gpgsign") == "true":
+        for at, plan in enumerate(draft.planned):
+            parent = made[at] = _signed(repo, made[at], parent, plan, identity)
     return made
 
 
-def _commit(
-    repo: Repo, plan: PlannedCommit, tree: str, parent: str, env: dict[str, str], signing: bool
-) -> str:
-    arguments = [tree, "-S" if signing else "--no-gpg-sign"]
-    arguments += ["-p", parent] if parent else []
+def store_blob(repo: Repo, data: bytes) -> str:
+    return repo.text("hash-object", "-w", "--stdin", stdin=data)
+
+
+def store_blobs(repo: Repo, contents: list[bytes]) -> list[str]:
+    return [store_blob(repo, data) for data in contents]
+
+
+def _import_commands(plan: PlannedCommit, mark: int, who: Mapping[str, str]) -> Iterator[bytes]:
+    yield b"commit %s\nmark :%d\n" % (_BRANCH, mark)
+    for role in ("AUTHOR", "COMMITTER"):
+        name, email = who[f"GIT_{role}_NAME"], who[f"GIT_{role}_EMAIL"]
+        date = datetime.fromisoformat(who[f"GIT_{role}_DATE"])
+        yield os.fsencode(f"{role.lower()} {name} <{email}> {date.timestamp():.0f} {date:%z}\n")
+    yield _data(_message(plan))
+    # Deletions come first, since a folder may take a deleted file's name.
+    deleted = [path for path, data in plan.changes.items() if data is None]
+    for path in deleted + [change.path for change in plan.stored if not change.new]:
+        yield b"D %s\n" % quoted(path)
+    for path, data in plan.changes.items():
+        if data is not None:
+            yield b"M 100644 inline %s\n%s" % (quoted(path), _data(data))
+    for path, _, blob, mode in plan.stored:
+        if blob:
+            yield b"M %s %s %s\n" % (mode.encode(), blob.encode(), quoted(path))
+    yield b"\nget-mark :%d\n" % mark
+
+
+def _data(data: bytes) -> bytes:
+    return b"data %d\n%s\n" % (len(data), data)
+
+
+def _signed(repo: Repo, commit: str, parent: str, plan: PlannedCommit, who: dict[str, str]) -> str:
+    """Make a commit again with a signature, which fast-import cannot give it."""
+    command = ["commit-tree", commit + "^{tree}", "-S", *(["-p", parent] if parent else [])]
     try:
-        return repo.text("commit-tree", *arguments, stdin=_message(plan), env=env | {**plan.author})
+        return repo.text(*command, stdin=_message(plan), env=who | {**plan.author})
     except GitFailure as failure:
-        if not signing:
-            raise
         raise VaultError(
             f"{failure}\nGit is set to sign commits (commit.gpgsign), and could not. Nothing was "
             "changed: unlock or mend the signing key, then run this again."
         ) from None
 
 
-def store_blobs(repo: Repo, contents: list[bytes]) -> list[str]:
-    """Write any number of blobs through one process."""
-    if not contents:
-        return []
-    stream = b"".join(
-        b"blob\nmark :%d\ndata %d\n%s\nget-mark :%d\n" % (mark, len(data), data, mark)
-        for mark, data in enumerate(contents, 1)
-    )
-    # Loose objects get good deltas when Git packs them; a pack from fast-import keeps poor ones.
-    loose = "fastimport.unpackLimit=2000"
-    return repo.text("-c", loose, "fast-import", "--quiet", stdin=stream).split()
-
-
-def stage(repo: Repo, changes: Iterable[Change], env: dict[str, str]) -> None:
-    """Put each change's new blob in the index that `env` names."""
-    removed = "0 " + "0" * 40
-    lines = [(f"{c.mode} {c.new}" if c.new else removed) + f"\t{c.path}\0" for c in changes]
-    repo.run("update-index", "-z", "--index-info", stdin=os.fsencode("".join(lines)), env=env)
-
-
-def identity(repo: Repo, now: datetime) -> dict[str, str]:
+def _identity(repo: Repo, now: datetime) -> dict[str, str]:
     """The product is the author. The user commits, if Git knows who that is, so signing works."""
-    date = f"@{max(0, int(now.timestamp()))} +0000"
-    env = {"GIT_AUTHOR_NAME": NAME, "GIT_AUTHOR_EMAIL": EMAIL}
-    if repo.attempt("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT") is None:
-        env |= {"GIT_COMMITTER_NAME": NAME, "GIT_COMMITTER_EMAIL": EMAIL}
-    return env | {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
+    date = datetime.fromtimestamp(max(0, int(now.timestamp())), UTC).isoformat()
+    user = repo.attempt("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT")
+    name, email = user.partition(">")[0].split(" <") if user else (NAME, EMAIL)
+    return {
+        "GIT_AUTHOR_NAME": NAME,
+        "GIT_AUTHOR_EMAIL": EMAIL,
+        "GIT_AUTHOR_DATE": date,
+        "GIT_COMMITTER_NAME": name,
+        "GIT_COMMITTER_EMAIL": email,
+        "GIT_COMMITTER_DATE": date,
+    }
 
 
 def _message(plan: PlannedCommit) -> bytes:

@@ -72,7 +72,6 @@ def advance(repo: Repo, old: str, new: str) -> list[str]:
     if old == new:
         return []
     repo.require_settled()
-    warnings = work_tree.overridden(repo, old, new) if old else []
     ref = f"refs/heads/{repo.branch()}"
     commits.pin(repo, new)
     journal = json.dumps({"old": old, "new": new}).encode()
@@ -85,7 +84,7 @@ def advance(repo: Repo, old: str, new: str) -> list[str]:
         if isinstance(error, GitFailure) and repo.location.head() != old:
             raise VaultBusy("the branch moved meanwhile; nothing is lost, so try again") from None
         raise
-    work_tree.update(repo, repo.changes(old, new))
+    warnings = work_tree.update(repo, repo.changes(old, new))
     _close(repo.location)
     return warnings
 

@@ -25,7 +25,6 @@ except ImportError as missing:  # GitPython looks for Git as it loads.
         raise
     raise VaultError("Git cannot be run; install Git 2.29 or later, on PATH") from None
 
-FILE_MODE = "100644"
 _EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _OLDEST_GIT = (2, 29)
 _TRANSFERS = ("fetch", "push")
@@ -33,7 +32,7 @@ _PAUSES = (0.1, 0.3, 0.6, 1.0)
 _REF_IN_USE = ("cannot lock ref", "error: fetching ref")  # The second is Git 2.51's wording.
 _UNFINISHED = {"MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase"}
 _PROGRESS = re.compile(r"^(?:remote: )?(?:\w+ (?:objects|deltas):|Delta comp|Total \d).*\n?", re.M)
-TIMEOUT_SETTING = "VAULTBRAIN_GIT_TIMEOUT"
+_TIMEOUT_SETTING = "VAULTBRAIN_GIT_TIMEOUT"
 _UNATTENDED_SECONDS = 45
 _AT_A_TERMINAL_SECONDS = 120  # Time to type a passphrase.
 
@@ -52,7 +51,7 @@ class Change(NamedTuple):
     path: str
     old: str | None
     new: str | None
-    mode: str = FILE_MODE
+    mode: str = "100644"
 
 
 class Repo:
@@ -61,7 +60,12 @@ class Repo:
         self.location = location
         self._git = git.Git(location.root)
         self._git.update_environment(
-            **_pinned(location.root, location.git_dir, location.common_dir),
+            # Inside another repository's hook these five are inherited, and would point Git there.
+            GIT_DIR=location.git_dir,
+            GIT_COMMON_DIR=location.common_dir,
+            GIT_WORK_TREE=location.root,
+            GIT_INDEX_FILE=os.path.join(location.git_dir, "index"),
+            GIT_OBJECT_DIRECTORY=os.path.join(location.common_dir, "objects"),
             GIT_LITERAL_PATHSPECS="1",
             GIT_OPTIONAL_LOCKS="0",
         )
@@ -74,18 +78,22 @@ class Repo:
 
     def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         """Return Git's output, or raise `GitFailure`."""
-        command = args[2] if args[0] == "-c" else args[0]
+        line, env = ["git", *args], dict(env or {})
+        command = next(word for word in args if word != "-c" and "=" not in word)
+        if command in _TRANSFERS:
+            line.insert(line.index(command) + 1, "--progress")  # That is a sign of life.
         with tempfile.TemporaryFile() as source:
             source.write(stdin)
             source.seek(0)
             if command in (*_TRANSFERS, "ls-remote") or (command == "commit-tree" and "-S" in args):
-                status, output, errors = self._watched(command, args, source, dict(env or {}))
+                env = self._git.environment() | env
+                status, output, errors = _run_watched(line, self.location.root, env, source)
             else:
                 execute: Any = self._git.execute
                 status, output, errors = execute(
-                    ["git", *args],
+                    line,
                     istream=source,
-                    env=dict(env or {}),
+                    env=env,
                     stdout_as_string=False,
                     strip_newline_in_stdout=False,
                     with_extended_output=True,
@@ -95,21 +103,6 @@ class Repo:
             said = errors.strip() or os.fsdecode(output).strip()
             raise GitFailure(redact(f"git {command} failed in {self.location.root}: {said}"))
         return bytes(output)
-
-    def _watched(
-        self, command: str, args: tuple[str, ...], source: IO[bytes], env: dict[str, str]
-    ) -> tuple[int, bytes, str]:
-        line = ["git", *args]
-        if command in _TRANSFERS:
-            line.insert(line.index(command) + 1, "--progress")
-        try:
-            return _run_watched(line, self.location.root, self._git.environment() | env, source)
-        except subprocess.TimeoutExpired as silence:
-            raise GitStalled(
-                f"git {command} was stopped in {self.location.root}: no answer for "
-                f"{silence.timeout:g} seconds. Nothing is lost; try again, or set "
-                f"{TIMEOUT_SETTING} to wait longer"
-            ) from None
 
     def contend(self, *args: str, lost_race: tuple[str, ...]) -> None:
         """Run a command again, a few times, while its failure has any of these words."""
@@ -208,15 +201,10 @@ class Repo:
 
 def init_repository(path: str) -> None:
     """Start a repository on the user's default branch, or on `main`."""
-    _require_recent_git()
-    git_dir = os.path.join(os.path.abspath(path), ".git")
-    runner = git.Git(path)
-    runner.update_environment(**_pinned(os.path.abspath(path), git_dir, git_dir))
-    try:
-        branch = runner.config("init.defaultBranch", with_exceptions=False) or "main"
-        runner.init("--quiet", "--object-format=sha1", f"--initial-branch={branch}")
-    except git.GitCommandError as error:
-        raise GitFailure(f"git init failed in {path}: {error.stderr.strip()}") from None
+    os.makedirs(os.path.join(path, ".git"), exist_ok=True)
+    with Repo(Location(path)) as repo:
+        branch = repo.attempt("config", "init.defaultBranch") or "main"
+        repo.run("init", "--quiet", "--object-format=sha1", f"--initial-branch={branch}")
 
 
 @cache
@@ -226,15 +214,9 @@ def _require_recent_git() -> None:
         raise VaultError(f"this is Git {version}, and {wanted} or later is needed; upgrade Git")
 
 
-def _pinned(root: str, git_dir: str, common_dir: str) -> dict[str, str]:
-    """Inside another repository's hook these are inherited, and would point Git there."""
-    return {
-        "GIT_DIR": git_dir,
-        "GIT_COMMON_DIR": common_dir,
-        "GIT_WORK_TREE": root,
-        "GIT_INDEX_FILE": os.path.join(git_dir, "index"),
-        "GIT_OBJECT_DIRECTORY": os.path.join(common_dir, "objects"),
-    }
+def quoted(path: str) -> bytes:
+    """Write a path as Git reads one from a line, whatever characters it has."""
+    return b'"%s"' % b"".join(b"\\%03o" % byte for byte in os.fsencode(path))
 
 
 def parse_changes(raw: list[str]) -> Iterator[Change]:
@@ -250,7 +232,7 @@ def _run_watched(
     """Run a command that waits on a remote or a signer. Return its status, output and errors.
 
     It holds the vault meanwhile, so once it shows no sign of life it is stopped, with
-    `TimeoutExpired`. A slow transfer is never stopped, however long it takes.
+    `GitStalled`. A slow transfer is never stopped, however long it takes.
     """
     attended = _is_attended()
     patience = _patience(attended)
@@ -287,7 +269,10 @@ def _output(process: subprocess.Popen[bytes], signs: Sequence[str], patience: fl
             if (size := size_of(*signs)) != written:
                 written, last_sign = size, time.monotonic()
             elif time.monotonic() - last_sign >= patience:
-                raise subprocess.TimeoutExpired(process.args, patience) from None
+                raise GitStalled(
+                    f"Git was stopped: no answer for {patience:g} seconds. Nothing is lost; "
+                    f"try again, or set {_TIMEOUT_SETTING} to wait longer"
+                ) from None
 
 
 def _stop(process: subprocess.Popen[bytes], *, has_own_group: bool) -> None:
@@ -312,8 +297,8 @@ def _is_attended() -> bool:
 
 
 def _patience(attended: bool) -> float:
-    if not (given := os.environ.get(TIMEOUT_SETTING, "").strip()):
+    if not (given := os.environ.get(_TIMEOUT_SETTING, "").strip()):
         return _AT_A_TERMINAL_SECONDS if attended else _UNATTENDED_SECONDS
     if not re.fullmatch(r"\d*\.?\d+", given) or not float(given):
-        raise VaultError(f"{TIMEOUT_SETTING} is {given!r}; give a number of seconds, such as 300")
+        raise VaultError(f"{_TIMEOUT_SETTING} is {given!r}; give a number of seconds, such as 300")
     return float(given)

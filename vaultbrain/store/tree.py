@@ -4,17 +4,8 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol
 
 from vaultbrain.store.repo import Change, Repo
-
-
-class Files(Protocol):
-    """What a `Tree` and a `Draft` have in common."""
-
-    def read(self, path: str) -> bytes | None: ...
-
-    def paths(self, folder: str = "") -> list[str]: ...
 
 
 class Tree:
@@ -75,7 +66,7 @@ class Draft:
         if path in self.changed:
             same = self.changed[path] == data
         else:
-            same = self.base.blobs.get(path) == (None if data is None else _blob_id(data))
+            same = self.base.blobs.get(path) == (None if data is None else blob_id(data))
         if not same:
             self.changed[path] = self._open[path] = data
 
@@ -102,10 +93,13 @@ class Draft:
         self._open = {}
 
 
+Files = Tree | Draft  # Either can be read and listed.
+
+
 def _under(folder: str, paths: Iterable[str]) -> list[str]:
     prefix = folder.rstrip("/") + "/" if folder else ""
     return sorted(path for path in paths if path.startswith(prefix))
 
 
-def _blob_id(data: bytes) -> str:
+def blob_id(data: bytes) -> str:
     return hashlib.sha1(b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()

@@ -5,23 +5,28 @@ Each step compares before it writes, so a run that was killed halfway can simply
 
 import os
 import shutil
+from collections.abc import Iterable, Iterator
 
 from vaultbrain.records import layout
 from vaultbrain.store import commits, files, merging
-from vaultbrain.store.merging import Clash
-from vaultbrain.store.repo import Change, Repo
+from vaultbrain.store.merging import Clash, Side, unarchived_path
+from vaultbrain.store.repo import Change, Repo, quoted
+from vaultbrain.store.tree import blob_id
 
 
-def update(repo: Repo, changes: list[Change]) -> None:
-    """Apply the changes between two commits. The caller holds the index's lock."""
+def update(repo: Repo, changes: list[Change]) -> list[str]:
+    """Apply the changes between two commits. The caller holds the index's lock.
+
+    Return a warning for each uncommitted edit that stands in place of what came.
+    """
     scratch = repo.location.local("checkout")
     shutil.rmtree(scratch, ignore_errors=True)
     os.makedirs(scratch)
-    _carry_edits_along(repo, changes)
     # A spool that was once tracked leaves the index, and never the disk.
-    _update_files(repo, [change for change in changes if change.path != layout.SPOOL], scratch)
+    warnings = _update_files(repo, [c for c in changes if c.path != layout.SPOOL], scratch)
     _update_index(repo, changes, scratch)
     shutil.rmtree(scratch)
+    return warnings
 
 
 def edited_paths(repo: Repo, folder: str) -> set[str]:
@@ -30,72 +35,70 @@ def edited_paths(repo: Repo, folder: str) -> set[str]:
     return {entry[3:] for entry in status}
 
 
-def overridden(repo: Repo, old: str, new: str) -> list[str]:
-    """Say where an uncommitted edit will stand in place of what a move between commits brings."""
-    if not (edited := edited_paths(repo, ".")):
-        return []
-    changes, found = repo.changes(old, new), []
-    arriving = {merging.unarchived_path(c.path): c.new for c in changes if c.new}
-    for change in (change for change in changes if change.path in edited):
-        mine = files.read_if_present(repo.location.file(change.path))
-        if not (change.old and (theirs := arriving.get(merging.unarchived_path(change.path)))):
-            continue
-        if not mine:
-            found.append(
-                f"you have moved, deleted or emptied {change.path} and not committed that, "
-                "and it has been changed since; `git diff HEAD` shows its new words"
-            )
-            continue
-        try:
-            merging.merged(repo, repo.blob(change.old), mine, repo.blob(theirs))
-        except Clash:
-            found.append(
-                f"your uncommitted edit of {change.path} stands in place of another change "
-                "to the same words; `git diff` shows both"
-            )
+def _update_files(repo: Repo, changes: list[Change], scratch: str) -> list[str]:
+    on_disk = _blobs_on_disk(repo, changes)
+    _check_out(repo, [c for c in changes if on_disk.get(c.path) == c.old], scratch)
+    added = {unarchived_path(change.path): change for change in changes if not change.old}
+    warnings: list[str] = []
+    for change in changes:
+        # An edited record that moves to or from the archive takes its edit with it.
+        target = change if change.new else added.get(unarchived_path(change.path))
+        found = on_disk.get(change.path)
+        is_done = found and found == change.new
+        if target and found != change.old and not is_done:
+            warnings += _keep_edit(repo, change.path, target._replace(old=change.old), scratch)
+    return warnings
+
+
+def _blobs_on_disk(repo: Repo, changes: list[Change]) -> dict[str, str]:
+    found, differing = {}, []
+    for change in changes:
+        if os.path.isfile(file := repo.location.file(change.path)):
+            found[change.path] = blob_id(files.read_if_present(file) or b"")
+            if found[change.path] not in (change.old, change.new):
+                differing.append(change.path)
+    if differing:  # It may be only by their line ends or a filter, which Git undoes.
+        names = b"".join(quoted(path) + b"\n" for path in differing)
+        hashes = repo.text("hash-object", "--stdin-paths", stdin=names).split()
+        found.update(zip(differing, hashes, strict=True))
     return found
 
 
-def _carry_edits_along(repo: Repo, changes: list[Change]) -> None:
-    """An edited record that moves to or from the archive takes its edit with it."""
-    place = repo.location.file
-    deleted = (c for c in changes if not c.new and os.path.isfile(place(c.path)))
-    gone = {merging.unarchived_path(change.path): change for change in deleted}
-    for added in (change for change in changes if not change.old):
-        if not (left := gone.get(merging.unarchived_path(added.path))):
-            continue
-        edited = files.read_if_present(place(left.path))
-        is_edited = edited != repo.blob(left.old or "")
-        if is_edited and (merged := _merged(repo, added._replace(old=left.old), edited)):
-            files.write_atomically(place(added.path), merged)
-            files.remove(place(left.path))
-
-
-def _update_files(repo: Repo, changes: list[Change], scratch: str) -> None:
-    place = repo.location.file
-    on_disk = _hashes(repo, [c.path for c in changes if os.path.isfile(place(c.path))])
-    untouched = []
-    for change in changes:
-        found = on_disk.get(change.path)
-        if found == change.new:
-            continue
-        data = files.read_if_present(place(change.path)) if found else None
-        # `hash-object` applies autocrlf even to a file that was committed with CRLF.
-        if found == change.old or (change.old and data == repo.blob(change.old)):
-            untouched.append(change)
-        elif merged := _merged(repo, change, data):
-            files.write_atomically(os.path.join(scratch, "merged"), merged)
-            files.replace(os.path.join(scratch, "merged"), place(change.path))
-    # Git writes the files, so that line ends and filters are its own; renaming makes each whole.
+def _check_out(repo: Repo, changes: list[Change], scratch: str) -> None:
+    """Git writes the files, with its line ends and filters. Renaming makes each appear whole."""
     env = {"GIT_INDEX_FILE": os.path.join(scratch, "incoming")}
-    commits.stage(repo, [change for change in untouched if change.new], env)
+    _stage(repo, (change for change in changes if change.new), env)
     repo.run("checkout-index", "-a", f"--prefix={scratch}/files/", env=env)
-    for change in untouched:
+    for change in changes:
+        file = repo.location.file(change.path)
         if change.new:
-            os.makedirs(os.path.dirname(place(change.path)), exist_ok=True)
-            files.replace(os.path.join(scratch, "files", change.path), place(change.path))
+            os.makedirs(os.path.dirname(file), exist_ok=True)
+            files.replace(os.path.join(scratch, "files", change.path), file)
         else:
-            files.remove(place(change.path))
+            files.remove(file)
+
+
+def _keep_edit(repo: Repo, path: str, change: Change, scratch: str) -> Iterator[str]:
+    """Merge a change into the user's file at `path`, and yield a warning if the two clash."""
+    edited = files.read_if_present(repo.location.file(path))
+    if change.old and not edited:
+        yield (
+            f"you have moved, deleted or emptied {path} and not committed that, "
+            "and it has been changed since; `git diff HEAD` shows its new words"
+        )
+    try:
+        merged = _merged(repo, change, edited, keep=None)
+    except Clash:
+        merged = _merged(repo, change, edited, keep="mine")
+        yield (
+            f"your uncommitted edit of {path} stands in place of another change "
+            "to the same words; `git diff` shows both"
+        )
+    if merged:
+        files.write_atomically(os.path.join(scratch, "merged"), merged)
+        files.replace(os.path.join(scratch, "merged"), repo.location.file(change.path))
+        if path != change.path:
+            files.remove(repo.location.file(path))
 
 
 def _update_index(repo: Repo, changes: list[Change], scratch: str) -> None:
@@ -111,32 +114,28 @@ def _update_index(repo: Repo, changes: list[Change], scratch: str) -> None:
         if found == change.old:
             updates.append(change)
         elif found not in (None, change.new) and (
-            merged := _merged(repo, change, repo.blob(staged[change.path]))
+            merged := _merged(repo, change, repo.blob(staged[change.path]), keep="mine")
         ):
-            updates.append(change._replace(new=commits.store_blobs(repo, [merged])[0]))
-    commits.stage(repo, updates, env)
+            updates.append(change._replace(new=commits.store_blob(repo, merged)))
+    _stage(repo, updates, env)
     repo.run("update-index", "-q", "--unmerged", "--refresh", env=env)
     if os.path.exists(copy):
         files.replace(copy, index)
 
 
-def _merged(repo: Repo, change: Change, edited: bytes | None) -> bytes | None:
-    """Where the edit clashes with the change it stands, and `git diff` shows it."""
+def _stage(repo: Repo, changes: Iterable[Change], env: dict[str, str]) -> None:
+    """Put each change's new blob in the index that `env` names."""
+    removed = "0 " + "0" * 40
+    lines = [(f"{c.mode} {c.new}" if c.new else removed) + f"\t{c.path}\0" for c in changes]
+    repo.run("update-index", "-z", "--index-info", stdin=os.fsencode("".join(lines)), env=env)
+
+
+def _merged(repo: Repo, change: Change, edited: bytes | None, keep: Side | None) -> bytes | None:
     if not (change.new and edited):
         return None
     new = repo.blob(change.new)
     if change.old:
-        return merging.merged(repo, repo.blob(change.old), edited, new, "mine")
+        return merging.merged(repo, repo.blob(change.old), edited, new, keep)
     # A record that was on disk before it was committed has the words, but not the numbers.
     numbers = merging.ledgers_fields(change.path)
     return merging.merged(repo, b"", edited, new, "mine", numbers) if numbers else None
-
-
-def _hashes(repo: Repo, paths: list[str]) -> dict[str, str]:
-    names = b"".join(_quoted(path) + b"\n" for path in paths)
-    hashes = repo.text("hash-object", "--stdin-paths", stdin=names).split() if paths else []
-    return dict(zip(paths, hashes, strict=True))
-
-
-def _quoted(path: str) -> bytes:
-    return b'"%s"' % b"".join(b"\\%03o" % byte for byte in os.fsencode(path))
