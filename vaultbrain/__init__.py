@@ -1,7 +1,5 @@
 """Keep what coding agents learn in a Git repository, and review it like code."""
 
-from vaultbrain.version import __version__ as __version__
-
 __all__ = ["Answer", "InvalidInput", "Match", "Report", "Vault", "VaultBusy", "VaultError"]
 
 TYPE_CHECKING = False
@@ -10,17 +8,19 @@ if TYPE_CHECKING:
     from vaultbrain.errors import InvalidInput, VaultBusy, VaultError
     from vaultbrain.instincts.query import Answer, Match
     from vaultbrain.vault import Vault
+    from vaultbrain.version import __version__ as __version__
 else:
     _HOMES = {
         "Answer": "vaultbrain.instincts.query",
         "Match": "vaultbrain.instincts.query",
         "Report": "vaultbrain.curation.heartbeat",
         "Vault": "vaultbrain.vault",
+        "__version__": "vaultbrain.version",
     }
 
     def __getattr__(name):
         """Load on first use, since every hook imports this package."""
-        if name not in __all__:
+        if name not in (*__all__, *_HOMES):
             raise AttributeError(f"module 'vaultbrain' has no attribute {name!r}")
         from importlib import import_module
 

@@ -75,7 +75,7 @@ def test_the_first_heartbeat_counts_what_a_format_1_curator_only_filed(tmp_path)
     name = add(vault)["id"]
     note(vault, "broken", name, 2)
     with Reader(vault.path) as reader:
-        spool._close_usage(reader.location, reader.policy)
+        spool.close_usage(reader.location, reader.policy)
     released_json("heartbeat", vault=vault.path)
     note(vault, "broken", name)
     curate(vault)

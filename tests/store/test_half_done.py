@@ -133,7 +133,7 @@ def test_set_aside_input_can_be_mended(vault, mend, taken):
     file.write_text(mend(file.read_text()), encoding="utf-8")
     assert "1 line set aside" in cli("doctor", vault=vault).stdout
     assert vault.heartbeat().events == taken
-    assert (len(spool.set_aside_entries(location)), spool._mended(location)) == (1 - taken, [])
+    assert (len(spool.set_aside_entries(location)), spool.mended(location)) == (1 - taken, [])
 
 
 def test_forget_reaches_whatever_hooks_keep(vault, home):

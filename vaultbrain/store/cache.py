@@ -76,7 +76,7 @@ class Cache:
         """With no vault it is the machine's, and holds the rules that projects keep themselves."""
         self._location = location
         self._path = location.cache(_FILE) if location else os.path.join(state_dir(), _FILE)
-        if local_state.is_untouched.get():
+        if local_state.is_untouched:
             self._path = _IN_MEMORY
         self._db: sqlite3.Connection | None = None
         self._refills: dict[str, Callable[[], None]] = {}

@@ -13,7 +13,7 @@ from zlib import crc32
 from vaultbrain.errors import VaultError
 from vaultbrain.records.spelling import normalise_project
 from vaultbrain.store import files, local_state
-from vaultbrain.store.location import OFF, find_repository, routes_file, run_git
+from vaultbrain.store.location import OFF, config_pair, find_repository, routes_file, run_git
 
 REPOSITORY, SUBMODULE, FOLDER = "repository", "submodule", "folder"
 
@@ -154,13 +154,11 @@ class GitConfig:
                 urls.setdefault(key, url)
         return [urls[key] for key in sorted(urls, key=lambda key: key != "remote.origin.url")]
 
-    def rewrites(self) -> list[tuple[str, str]]:
-        """Each `insteadOf`: how a URL starts as written, and what Git puts there."""
-        return [
-            (start, key.removeprefix("url.").removesuffix(".insteadof"))
-            for key, start in self.pairs
-            if key.endswith(".insteadof")
-        ]
+    def rewritten(self, url: str) -> str:
+        """The URL that Git would fetch from, by the longest `insteadOf` that fits."""
+        fitting = [p for p in self.pairs if p[0].endswith(".insteadof") and url.startswith(p[1])]
+        key, start = max(fitting, key=lambda pair: len(pair[1]), default=("", ""))
+        return key.removeprefix("url.").removesuffix(".insteadof") + url.removeprefix(start)
 
     def git(self, *arguments: str) -> str:
         """Return Git's output, or nothing if it fails."""
@@ -171,11 +169,9 @@ class GitConfig:
 
     def _list(self, *source: str) -> list[tuple[str, str]]:
         fields = self.git("config", *source, "--list", "--show-origin", "-z").split("\0")
-        pairs = []
-        for origin, entry in zip(fields[::2], fields[1::2], strict=False):
-            key, has_value, value = entry.partition("\n")
-            pairs.append((key, value if has_value else "true"))
-            self._watch(origin, key, value)
+        pairs = list(map(config_pair, fields[1::2]))
+        for origin, pair in zip(fields[::2], pairs, strict=False):
+            self._watch(origin, *pair)
         return pairs
 
     def _watch(self, origin: str, key: str, value: str) -> None:
@@ -307,19 +303,13 @@ def _names_of(url: str, common_dir: str, config: GitConfig) -> list[str]:
 
 def _spellings(url: str, config: GitConfig) -> list[str]:
     """The URL as other clones would know it, and then its other spellings on this machine."""
-    rewrites = config.rewrites()
-    fitting = (pair for pair in rewrites if url.startswith(pair[0]))
-    start, base = max(fitting, key=lambda pair: len(pair[0]), default=("", ""))
-    fetched = base + url.removeprefix(start)
+    fetched = config.rewritten(url)
     steps = [url, fetched, _without_ssh_alias(fetched, config.files)]
-    shorthands = [
-        short + url.removeprefix(full) for short, full in rewrites if url.startswith(full)
-    ]
     # A mirror or a jump host is this machine's own affair, so a real host as written stands.
     on_a_forge = [step for step in steps if _host(step) in _FORGES]
     on_a_host = [step for step in steps if _is_real(_host(step))]
     best = (on_a_forge or on_a_host or steps[-1:])[0]
-    return [best, *steps, *shorthands]
+    return [best, *steps]
 
 
 def _host(url: str) -> str:

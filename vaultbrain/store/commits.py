@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from vaultbrain.errors import VaultError
 from vaultbrain.records.text import one_line
+from vaultbrain.store.location import OFF
 from vaultbrain.store.repo import Change, GitFailure, Repo, parse_changes, quoted
 from vaultbrain.store.tree import Draft, PlannedCommit
 
@@ -29,7 +30,7 @@ def build(draft: Draft, now: datetime, *, sign: bool = True, partial: bool = Fal
     # Loose objects get good deltas when Git packs them; a pack from fast-import keeps poor ones.
     settings = ("-c", "fastimport.unpackLimit=2000", "-c", "core.ignoreCase=false")
     made = repo.text(*settings, "fast-import", "--quiet", stdin=b"".join(script)).split()
-    if sign and repo.attempt("config", "--type=bool", "commit.gpgsign") == "true":
+    if sign and repo.config.get("commit.gpgsign", "").lower() not in ("", *OFF):
         for at, plan in enumerate(draft.planned):
             parent = made[at] = _signed(repo, made[at], parent, plan, identity)
     return made

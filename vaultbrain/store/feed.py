@@ -1,26 +1,31 @@
-"""Lines of JSON events, as the spool, parcels and `capture` carry them.
+"""The events that no commit holds yet, and the lines of JSON that carry them.
 
 Programs append events to the spool. Sealing (see `spool`) moves them into parcels, which are files
-in the outbox that wait for the curator.
+in the outbox that wait for the curator. An event on a rule that may not leave this machine yet is
+withheld, and stays in the clone.
 """
 
+import io
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import IO, Any
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import actions, clock, events, limits
 from vaultbrain.records.digest import canonical, digest
 from vaultbrain.records.events import Event
+from vaultbrain.records.policy import Policy
 from vaultbrain.records.text import load_json
 from vaultbrain.store import files
-from vaultbrain.store.location import CONTRIBUTOR, OUTBOX, OWN_WORDS, Location, run_git
+from vaultbrain.store.cache import Cache
+from vaultbrain.store.location import CONTRIBUTOR, OUTBOX, OWN_WORDS, SEALING, Location, run_git
 
 # Room for the id, time and contributor that an event at the limit is given.
 _LONGEST_LINE = limits.EVENT_BYTES + 1024
-_OWN_NAMES = "own-names"
+_OWN_NAMES, _WITHHELD = "own-names", "withheld"
 
 
 def lines(stream: IO[bytes]) -> Iterator[tuple[bytes, int]]:
@@ -77,6 +82,69 @@ def clamped(event: Event, now: str) -> Event:
     return event | {"ts": now} if events.fold_order(event)[0] > clock.order(now) else event
 
 
+class Uncurated:
+    """A clone's waiting events, each once. Between commits and seals, only new lines are read."""
+
+    def __init__(self, location: Location, cache: Cache) -> None:
+        self._location, self._cache = location, cache
+        self._events: list[Event] = []
+        self._keys: set[object] = set()
+        self._version: object = None  # Changes with each commit and each seal.
+        self._offset = 0
+
+    @cached_property
+    def author(self) -> str:
+        return contributor(self._location)
+
+    def read(self, commit: str | None, policy: Policy, now: str) -> list[Event]:
+        for event in filter(self._is_new, self._arrived(commit, now)):
+            project = event.get("project")
+            if not policy.refusal(event["action"], project):
+                named: Event = {"project": policy.project(project)} if project else {}
+                self._events.append(clamped(event, now) | named)
+        return self._events
+
+    def _is_new(self, event: Event) -> bool:
+        key = events.key_of(event)
+        keys: set[object] = {key}
+        if event["action"] == actions.DISPATCH and "dispatch_id" in event:
+            # Captured twice with no id or time, it is still one dispatch.
+            keys.add(tuple(map(event.get, ("dispatch_id", "god", "project", "outcome"))))
+        if keys & self._keys or self._cache.rows("SELECT 1 FROM seen WHERE key = ?", [key]):
+            return False
+        self._keys |= keys
+        return True
+
+    def _arrived(self, commit: str | None, now: str) -> list[Event]:
+        """What the spool has gained since the last call; after a commit or a seal, everything."""
+        location, sealing = self._location, self._location.local(SEALING)
+        inode = files.stamp(location.spool)[:1]
+        version = (commit, inode, files.listing(sealing, ".jsonl"), parcels(location))
+        if is_void := version != self._version:
+            self._version, self._events, self._keys, self._offset = version, [], set(), 0
+        # Read in the direction that events travel, so that a seal under way hides none.
+        found, self._offset = self._lines(location.spool, self._offset, now)
+        if not is_void:
+            return found
+        moving = [e for p in files.listing(sealing, ".jsonl") for e in self._lines(p, 0, now)[0]]
+        return in_parcels(location) + moving + found
+
+    def _lines(self, path: str, offset: int, now: str) -> tuple[list[Event], int]:
+        """Return the sound events from `offset` on, and where the next one will start."""
+        found = []
+        for line, length in lines(io.BytesIO(files.read_if_present(path, offset) or b"")):
+            try:
+                event = read_event(line)
+                if "ts" not in event:
+                    event.setdefault("id", f"{os.path.basename(path)}:{offset}")
+                found.append(events.identified(event, now, self.author))
+            except InvalidInput:
+                if not line.endswith(b"\n"):
+                    break  # Still being written, perhaps.
+            offset += length
+        return found, offset
+
+
 def contributor(location: Location) -> str:
     """This clone's pseudonym. It comes from Git's e-mail address, so a person's machines agree."""
     if kept := files.read_if_present(location.local(CONTRIBUTOR)):
@@ -123,9 +191,6 @@ def note_own_names(location: Location, batch: Iterable[Event]) -> None:
         files.append_line(location.local(_OWN_NAMES), "\n".join(sorted(new)).encode())
 
 
-_WITHHELD = "withheld"
-
-
 def withheld(location: Location) -> list[Any]:
     """Each event has a file of its own, so that no writer can lose another's."""
     paths = files.listing(location.local(_WITHHELD), ".jsonl")
@@ -137,13 +202,13 @@ def withhold(location: Location, batch: Iterable[Mapping[str, Any]]) -> None:
     for event in batch:
         data = {name: value for name, value in event["data"].items() if name != "against"}
         line = dump([{**event, "data": data}])
-        files.write_atomically(_path(location, event), line, durable=True)
+        files.write_atomically(_withheld_path(location, event), line, durable=True)
 
 
 def drop_withheld(location: Location, batch: Iterable[Mapping[str, Any]]) -> None:
     for event in batch:
-        files.remove(_path(location, event))
+        files.remove(_withheld_path(location, event))
 
 
-def _path(location: Location, event: Mapping[str, Any]) -> str:
+def _withheld_path(location: Location, event: Mapping[str, Any]) -> str:
     return location.local(_WITHHELD, f"{digest(event['id'])[:24]}.jsonl")

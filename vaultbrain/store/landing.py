@@ -153,6 +153,8 @@ def _goes_away(path: str) -> bool:
 
 def tidy(repo: Repo) -> None:
     """Pack loose objects when Git thinks it is time, and leave the cache ready for hooks."""
-    repo.attempt("-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
+    # Git judges by this one folder of 256, and by default waits until it has 27 objects.
+    if len(files.listing(os.path.join(repo.location.common_dir, "objects", "17"), "")) > 10:
+        repo.attempt("-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
     with Cache(repo.location) as cache:
         cache.follow(repo.location.head())

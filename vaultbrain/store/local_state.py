@@ -11,8 +11,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
-from contextvars import ContextVar
+from contextlib import closing, contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
 from vaultbrain.records import clock
@@ -32,12 +31,12 @@ _LIFETIMES = {
     # A user would miss these.
     "quote": FOR_GOOD,
     "usage": FOR_GOOD,
-    "sealed usage": FOR_GOOD,
     "personal usage": FOR_GOOD,
     "learn marks": FOR_GOOD,
     "learn answer": FOR_GOOD,
     "learn plans": FOR_GOOD,
     "checkout": FOR_GOOD,
+    "imported file": FOR_GOOD,
     # These say when something last happened, however long ago.
     "idle": FOR_GOOD,
     "status": FOR_GOOD,
@@ -56,8 +55,9 @@ _UNEXPIRED = "(lifetime IS NULL OR abs(written - ?) <= lifetime)"
 _WAIT_SECONDS = 5
 
 Result = TypeVar("Result")
-_kept: ContextVar[list[sqlite3.Connection] | None] = ContextVar("kept", default=None)
-is_untouched = ContextVar("is_untouched", default=False)
+# The connections that are free, while `kept_open` holds. A thread takes one out to use it.
+_kept: list[sqlite3.Connection] | None = None
+is_untouched = False
 
 
 class StateError(OSError):
@@ -122,24 +122,25 @@ def path() -> str:
 @contextmanager
 def kept_open() -> Iterator[None]:
     """Let the block's operations share a connection: opening one costs more than most of them."""
-    kept: list[sqlite3.Connection] = []
-    token = _kept.set(kept)
+    global _kept
+    kept = _kept = []
     try:
         yield
     finally:
-        _kept.reset(token)
-        for db in kept:
-            db.close()
+        _kept = None
+        while kept:
+            kept.pop().close()
 
 
 @contextmanager
 def untouched() -> Iterator[None]:
     """For a dry run: in the block no note is written, and a cache is kept in memory."""
-    token = is_untouched.set(True)
+    global is_untouched
+    is_untouched = True
     try:
         yield
     finally:
-        is_untouched.reset(token)
+        is_untouched = False
 
 
 def rows(topic: str) -> list[Row]:
@@ -150,16 +151,21 @@ def rows(topic: str) -> list[Row]:
 def clone_key(location: Location) -> str:
     """The key of a clone's notes. The clone keeps it, so they stay its own when it is moved."""
     file = location.local("state-key")
-    if not (os.path.exists(file) or is_untouched.get()):
+    if not (os.path.exists(file) or is_untouched):
         with suppress(OSError):  # A read-only clone has no notes.
             _give_key(location, file)
     return (files.read_if_present(file) or b"").decode("latin-1") or location.root
 
 
-def move(source: Notes, target: Notes) -> None:
-    """File the notes under another topic and key. They keep their lifetime."""
-    statement = "UPDATE notes SET topic = ?, key = ? WHERE topic = ? AND key = ?"
-    _change(lambda db: db.execute(statement, (*target._address(), *source._address())))
+def note_usage(
+    location: Location, project: str, session: str | None, count: str, rules: Iterable[str]
+) -> None:
+    """Add one to a count of each of these rules, for `spool` to sum. It is never worth an error."""
+    if names := list(rules):
+        now, name = clock.stamp(clock.current()), os.urandom(4).hex()
+        use = {"session": session, "ts": now, "project": project, "count": count, "rules": names}
+        with suppress(OSError):
+            Notes("usage", clone_key(location)).add(use | {"id": name})
 
 
 def expire() -> None:
@@ -209,7 +215,7 @@ class _Garbled(sqlite3.DatabaseError):
 def _look(read: Callable[[sqlite3.Connection], list[Result]]) -> list[Result]:
     """State that cannot be read counts as empty, so that rules and guards work without it."""
     try:
-        is_there = os.path.exists(path() if is_untouched.get() else state_dir())
+        is_there = os.path.exists(path() if is_untouched else state_dir())
         return _use(read) if is_there else []
     except StateError:
         return []
@@ -221,7 +227,7 @@ def _change(write: Callable[[sqlite3.Connection], Result]) -> Result:
             db.execute("BEGIN IMMEDIATE")
             return write(db)
 
-    if is_untouched.get():
+    if is_untouched:
         raise StateError("a dry run writes nothing")
     return _use(in_transaction)
 
@@ -244,23 +250,29 @@ def _use(work: Callable[[sqlite3.Connection], Result]) -> Result:
 
 def _attempt(work: Callable[[sqlite3.Connection], Result]) -> Result:
     """After an error the connection is always closed, since the file may have been replaced."""
-    kept = _kept.get()
-    with ExitStack() as cleanup:
-        db = cleanup.enter_context(closing(kept.pop() if kept else _connect(path())))
+    try:
+        db = (_kept or []).pop()
+    except IndexError:
+        db = _connect(path())
+    try:
         if not _version(db):
             _create(db)
         result = work(db)
-        if kept is not None:
-            kept.append(db)
-            cleanup.pop_all()
-        return result
+    except BaseException:
+        db.close()
+        raise
+    if (kept := _kept) is None:
+        db.close()
+    else:
+        kept.append(db)
+    return result
 
 
 def _connect(file: str) -> sqlite3.Connection:
     if not os.path.exists(file):
         os.makedirs(os.path.dirname(file), exist_ok=True)
         os.close(os.open(file, os.O_CREAT, 0o600))  # It holds the user's words.
-    db = sqlite3.connect(file, timeout=_WAIT_SECONDS, isolation_level=None)
+    db = sqlite3.connect(file, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
     db.text_factory = lambda data: data.decode("utf-8", "replace")
     # Waiting for the disk would cost a hook more than all its work. `_heal` is for a power cut.
     db.executescript("PRAGMA synchronous = OFF; PRAGMA secure_delete = ON")
@@ -354,14 +366,3 @@ def _salvaged() -> Iterator[list[object]]:
             with suppress(_Garbled):
                 _decoded([found[:4]])
                 yield found[1:]
-
-
-def note_usage(
-    location: Location, project: str, session: str | None, count: str, rules: Iterable[str]
-) -> None:
-    """Add one to a count of each of these rules. A count is never worth an error."""
-    if names := list(rules):
-        now = clock.stamp(clock.current())
-        use = {"session": session, "ts": now, "project": project, "count": count, "rules": names}
-        with suppress(OSError):
-            Notes("usage", clone_key(location)).add(use)

@@ -1,4 +1,7 @@
-"""Where a vault or a repository is on disk, found without starting Git: hooks cannot afford to."""
+"""Where things are on disk: a vault, a repository, the user's folders, and each project's vault.
+
+Hooks come here first, so Git's own files are read where that saves starting Git.
+"""
 
 import os
 import sys
@@ -20,6 +23,8 @@ OWN_WORDS = "own-words.jsonl"
 IMPORTS = "imports.json"  # Which instruction files were imported.
 
 OFF = ("false", "no", "off", "0")  # How a setting or a variable says no.
+DEFAULT_ROUTE = "*"  # Stands for every project that has no route of its own.
+_PERSONAL = "personal-rules.jsonl"
 
 
 class Location:
@@ -54,9 +59,16 @@ class Location:
         for line in _read(self.common_dir, "packed-refs").splitlines():
             if line.endswith(f" {ref}"):
                 return line.partition(" ")[0]
-        # Only Git can read a reftable.
-        asked = ("--git-dir", self.git_dir, "rev-parse", "-q", "--verify", "HEAD")
-        return run_git(self.root, *asked).strip()
+        return self._ask_git("rev-parse", "-q", "--verify", "HEAD")
+
+    def head_ref(self) -> str:
+        """Return the checked-out branch, such as `refs/heads/main`, or nothing if there is none."""
+        ref = _read(self.git_dir, "HEAD").partition("ref: ")[2]
+        return self._ask_git("symbolic-ref", "-q", "HEAD") if ref.endswith("/.invalid") else ref
+
+    def _ask_git(self, *question: str) -> str:
+        """Only Git can read a reftable. With one, `HEAD` names the branch `.invalid`."""
+        return run_git(self.root, "--git-dir", self.git_dir, *question).strip()
 
 
 class Ahead(Location):
@@ -120,6 +132,12 @@ def run_git(folder: str, *arguments: str, timeout: float | None = None) -> str:
     return "" if done.returncode else os.fsdecode(done.stdout)
 
 
+def config_pair(entry: str) -> tuple[str, str]:
+    """Split an entry of `git config --list -z`. A key that stands alone is switched on."""
+    key, has_value, value = entry.partition("\n")
+    return key, value if has_value else "true"
+
+
 def _git_dir(root: str) -> str:
     """`.git` is the folder itself, or a file that says where it is."""
     _, _, elsewhere = _read(root, ".git").partition("gitdir:")
@@ -136,9 +154,6 @@ def _read(folder: str, name: str) -> str:
             return os.fsdecode(file.read()).strip()
     except OSError:
         return ""
-
-
-DEFAULT_ROUTE = "*"
 
 
 def config_dir() -> str:
@@ -165,6 +180,7 @@ def vault_of(project: str) -> str | None:
 
 
 def read_routes() -> dict[str, str]:
+    """The file has one route a line, ``PROJECT = VAULT``."""
     try:
         text = (files.read_if_present(routes_file()) or b"").decode().removeprefix("\ufeff")
     except (OSError, UnicodeDecodeError) as error:
@@ -204,11 +220,11 @@ def _user_dir(variable: str, windows_variable: str, under_home: str) -> str:
     return os.path.join(base or os.path.expanduser(f"~/{under_home}"), "vaultbrain")
 
 
-_PERSONAL = "personal-rules.jsonl"
-
-
 def personal_file(location: Location) -> str:
-    """The user's one file for all vaults. What an earlier release left in the clone moves there."""
+    """Personal rules outlive any clone, so the user has one file of them for all vaults.
+
+    What an earlier release left in the clone moves there.
+    """
     path, earlier = os.path.join(data_dir(), _PERSONAL), location.local(_PERSONAL)
     if written := files.read_if_present(earlier):
         moved = set((files.read_if_present(path) or b"").splitlines())

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from vaultbrain.store.reader import Reader
 
 _MOST_DOUBTS = 3
+_SMALL_BYTES = 150_000  # Some hundreds of waiting events, or a thousand files in Git's index.
 OPT_OUT_FILE = ".vaultbrain-ignore"
 # Outside Git, these and the manifests show where a project begins.
 _SIGNS = (
@@ -271,14 +272,11 @@ def _resembles(name: str, checkout: Checkout) -> bool:
     return is_local and local_name(beside) == name and not os.path.exists(beside)
 
 
-_SMALL_BYTES = 150_000  # Some hundreds of waiting events, or a thousand files in Git's index.
-
-
 class KnownProjects:
-    """Each name is looked up in `vault`, or else in the vault that it is routed to.
+    """Under which projects' names this machine's vaults hold something.
 
-    A hook is `hurried`: it passes over a vault that would take seconds to open, and says so
-    in `incomplete`.
+    Each name is looked up in `vault`, or else in the vault that it is routed to. A hook is
+    `hurried`: it passes over a vault that would take seconds to open, and says so in `incomplete`.
     """
 
     def __init__(self, vault: str | None = None, *, hurried: bool = False) -> None:

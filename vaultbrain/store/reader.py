@@ -5,7 +5,6 @@ With a fresh cache this takes the standard library alone and starts no process, 
 
 from __future__ import annotations
 
-import io
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,15 +12,16 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from vaultbrain.errors import InvalidInput, Problem
-from vaultbrain.records import actions, clock, events
-from vaultbrain.records.events import Event
+from vaultbrain.errors import Problem
+from vaultbrain.records import clock
 from vaultbrain.records.policy import Policy
-from vaultbrain.store import feed, files
+from vaultbrain.store import files
 from vaultbrain.store.cache import Cache
-from vaultbrain.store.location import JOURNAL, SEALING, Location, open_location
+from vaultbrain.store.location import JOURNAL, Location, open_location
 
 if TYPE_CHECKING:
+    from vaultbrain.records.events import Event
+    from vaultbrain.store.feed import Uncurated
     from vaultbrain.store.tree import Tree
 
 
@@ -35,10 +35,6 @@ class Reader:
         self.location = vault if isinstance(vault, Location) else open_location(vault)
         self.cache = Cache(self.location)
         self.commit: str | None = None
-        self._pending: list[Event] = []
-        self._keys: set[str] = set()
-        self._spool_version: object = None  # Changes with each commit and each seal.
-        self._spool_offset = 0
         self.refresh(now)
 
     def __enter__(self) -> Self:
@@ -61,8 +57,14 @@ class Reader:
             self.policy = Policy(**self.cache.meta("policy"))
 
     @cached_property
+    def _uncurated(self) -> Uncurated:
+        from vaultbrain.store.feed import Uncurated  # Most hooks read no events.
+
+        return Uncurated(self.location, self.cache)
+
+    @property
     def contributor(self) -> str:
-        return feed.contributor(self.location)
+        return self._uncurated.author
 
     @property
     def policy_problem(self) -> str | None:
@@ -99,24 +101,8 @@ class Reader:
 
         With no `action` this is one list that grows, and another once a seal or commit voids it.
         """
-        now = clock.stamp(self.now)
-        for event in self._arrived():
-            key, project = events.key_of(event), event.get("project")
-            if key in self._keys or self.cache.rows("SELECT 1 FROM seen WHERE key = ?", (key,)):
-                continue
-            if event["action"] == actions.DISPATCH and "dispatch_id" in event:
-                # Captured twice with no id or time, it is still one dispatch.
-                twin = repr((event["dispatch_id"], event["god"], project, event.get("outcome")))
-                if twin in self._keys:
-                    continue
-                self._keys.add(twin)
-            self._keys.add(key)
-            if not self.policy.refusal(event["action"], project):
-                named: Event = {"project": self.policy.project(project)} if project else {}
-                self._pending.append(feed.clamped(event, now) | named)
-        if action is None:
-            return self._pending
-        return [event for event in self._pending if event["action"] == action]
+        found = self._uncurated.read(self.commit, self.policy, clock.stamp(self.now))
+        return found if action is None else [e for e in found if e["action"] == action]
 
     @contextmanager
     def tree(self) -> Iterator[Tree]:
@@ -128,37 +114,9 @@ class Reader:
             yield Tree(repo, self.commit or "")
 
     def identified(self, event: Event) -> Event:
-        return events.identified(event, clock.stamp(self.now), self.contributor)
+        from vaultbrain.records.events import identified
 
-    def _arrived(self) -> list[Event]:
-        """What the spool has gained since the last call; after a commit or a seal, everything."""
-        location = self.location
-        sealing = location.local(SEALING)
-        inode = files.stamp(location.spool)[:1]
-        version = (self.commit, inode, files.listing(sealing, ".jsonl"), feed.parcels(location))
-        if version == self._spool_version:
-            found, self._spool_offset = self._read(location.spool, self._spool_offset)
-            return found
-        self._spool_version, self._pending, self._keys = version, [], set()
-        # Read in the direction that events travel, so that a seal under way hides none.
-        found, self._spool_offset = self._read(location.spool, 0)
-        moving = [e for path in files.listing(sealing, ".jsonl") for e in self._read(path, 0)[0]]
-        return feed.in_parcels(location) + moving + found
-
-    def _read(self, path: str, offset: int) -> tuple[list[Event], int]:
-        """Return the sound events from `offset` on, and where the next one will start."""
-        found = []
-        for line, length in feed.lines(io.BytesIO(files.read_if_present(path, offset) or b"")):
-            try:
-                event = feed.read_event(line)
-                if "ts" not in event:
-                    event.setdefault("id", f"{os.path.basename(path)}:{offset}")
-                found.append(self.identified(event))
-            except InvalidInput:
-                if not line.endswith(b"\n"):
-                    break  # Still being written, perhaps.
-            offset += length
-        return found, offset
+        return identified(event, clock.stamp(self.now), self.contributor)
 
 
 def capture_events(reader: Reader, batch: Iterable[object]) -> list[Event]:
@@ -166,6 +124,8 @@ def capture_events(reader: Reader, batch: Iterable[object]) -> list[Event]:
 
     One bad event raises `InvalidInput` before any is written.
     """
+    from vaultbrain.store import feed
+
     checked = [reader.identified(feed.checked(raw)) for raw in batch]
     taken = [e for e in checked if not reader.policy.refusal(e["action"], e.get("project"))]
     if taken:

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Self
 
@@ -16,7 +16,7 @@ from vaultbrain.errors import VaultError
 from vaultbrain.records import limits
 from vaultbrain.records.redaction import redact
 from vaultbrain.store.files import size_of
-from vaultbrain.store.location import Location
+from vaultbrain.store.location import Location, config_pair
 
 try:
     import git
@@ -80,6 +80,8 @@ class Repo:
         """Return Git's output, or raise `GitFailure`."""
         line, env = ["git", *args], dict(env or {})
         command = next(word for word in args if word != "-c" and "=" not in word)
+        if command in ("config", "remote"):
+            vars(self).pop("config", None)  # It may be about to change.
         if command in _TRANSFERS:
             line.insert(line.index(command) + 1, "--progress")  # That is a sign of life.
         with tempfile.TemporaryFile() as source:
@@ -143,7 +145,7 @@ class Repo:
 
     def branch(self) -> str:
         """Return the checked-out branch's name."""
-        if ref := self.attempt("symbolic-ref", "-q", "HEAD"):
+        if ref := self.location.head_ref():
             return ref.removeprefix("refs/heads/")
         self.require_settled()
         raise VaultError("the vault is not on a branch; check one out with `git switch`")
@@ -157,10 +159,15 @@ class Repo:
                     f"`git {operation} --abort` there and catch up with `vaultbrain sync`"
                 )
 
+    @cached_property
+    def config(self) -> dict[str, str]:
+        """Git's settings, by key in lower case."""
+        return dict(map(config_pair, self.fields("config", "--list", "-z")))
+
     def remote(self) -> str | None:
         """Return the name of the remote that the vault is shared through."""
-        names = self.text("remote").split()
-        return "origin" if "origin" in names else next(iter(names), None)
+        names = re.findall(r"^remote\.(.+)\.url$", "\n".join(self.config), re.M)
+        return "origin" if "origin" in names else min(names, default=None)
 
     def blob(self, name: str) -> bytes:
         try:
@@ -203,7 +210,7 @@ def init_repository(path: str) -> None:
     """Start a repository on the user's default branch, or on `main`."""
     os.makedirs(os.path.join(path, ".git"), exist_ok=True)
     with Repo(Location(path)) as repo:
-        branch = repo.attempt("config", "init.defaultBranch") or "main"
+        branch = repo.config.get("init.defaultbranch") or "main"
         repo.run("init", "--quiet", "--object-format=sha1", f"--initial-branch={branch}")
 
 

@@ -2,9 +2,10 @@
 
 The spool is renamed, never truncated. A writer that opened it before the rename still writes to the
 renamed file, so that file is read again at later seals, until it has been quiet for a week.
-"""
 
-from __future__ import annotations
+A line that is refused is set aside on this machine, in a JSON file named by the line's digest. So
+a file whose line no longer fits its name has been mended, and the next seal reads it again.
+"""
 
 import json
 import os
@@ -24,12 +25,15 @@ from vaultbrain.records.policy import Policy
 from vaultbrain.records.redaction import redact
 from vaultbrain.records.rule import is_rule_id, named_by
 from vaultbrain.records.text import load_json
-from vaultbrain.store import feed, files, local_state
-from vaultbrain.store.local_state import Notes, clone_key
+from vaultbrain.store import feed, files
+from vaultbrain.store.local_state import Notes, StateError, clone_key
 from vaultbrain.store.location import OUTBOX, SEALED, SEALING, Location, personal_file
 
 _QUIET_SECONDS = 7 * 86400
 _PARCEL_EVENTS = 2000
+_RULES_PER_EVENT = 300  # With all five counts each, this stays under the limit for an event.
+
+Use = dict[str, Any]  # What `local_state.note_usage` wrote.
 
 
 @dataclass
@@ -48,30 +52,32 @@ class Sealer:
         sealed = files.listing(location.local(SEALED), ".jsonl")
         name = digest([clock.stamp(self.now), [os.path.basename(path) for path in sealed]])[:16]
         if not self.dry_run:
-            _close_usage(location, self.policy)
+            close_usage(location, self.policy)
             self._take_spool(location.local(SEALING, f"{name}.0.jsonl"))
         sources = [*sealed, *files.listing(location.local(SEALING), ".jsonl")]
-        mended = self._take_mended()
+        taken_back = self._take_mended()
         if not self.dry_run:
             for path in sources:
                 self._drain(path)
             return feed.in_parcels(location)
         unsealed = [event for path in sources for event in self._read(path, *_position(path))[0]]
         unsealed += self._read(location.spool, name, 0)[0]
-        return feed.in_parcels(location) + mended + unsealed
+        return feed.in_parcels(location) + taken_back + unsealed
 
     def set_aside(self, line: bytes, reason: str, where: str) -> None:
         """Keep refused input on this machine, and report it once."""
         text = _kept(line)
-        if not os.path.exists(set_aside_path(self.location, text)):
+        if not os.path.exists(path := _set_aside_path(self.location, text)):
             self.refused.append(f"{where}: {reason}")
+            entry = {"ts": clock.stamp(self.now), "where": where, "reason": reason, "line": text}
+            written = json.dumps(entry, indent=2, ensure_ascii=False) + "\n"
             if not self.dry_run:
-                _keep_line(self.location, text, reason, where, self.now)
+                files.write_atomically(path, written.encode())
 
     def _take_mended(self) -> list[Event]:
         """Read again what a person has mended. What is still wrong is set aside anew."""
         found = []
-        for entry in _mended(self.location):
+        for entry in mended(self.location):
             line, name = entry["line"].encode(), os.path.basename(entry["file"])
             try:
                 event = self._accepted(line, [name], feed.contributor(self.location))
@@ -81,7 +87,7 @@ class Sealer:
                 found.append(event)
                 if not self.dry_run:
                     write_parcel(self.location, [event])
-            still_there = entry["file"] == set_aside_path(self.location, _kept(line))
+            still_there = entry["file"] == _set_aside_path(self.location, _kept(line))
             if not (self.dry_run or still_there):
                 files.remove(entry["file"])
         return found
@@ -175,14 +181,8 @@ def set_aside_folder(location: Location) -> str:
     return location.local("set-aside")
 
 
-def set_aside_path(location: Location, line: str) -> str:
+def _set_aside_path(location: Location, line: str) -> str:
     return os.path.join(set_aside_folder(location), f"{digest(line)[:16]}.json")
-
-
-def _keep_line(location: Location, line: str, reason: str, where: str, now: datetime) -> None:
-    entry = {"ts": clock.stamp(now), "where": where, "reason": reason, "line": line}
-    written = json.dumps(entry, indent=2, ensure_ascii=False) + "\n"
-    files.write_atomically(set_aside_path(location, line), written.encode())
 
 
 def set_aside_file(location: Location, path: str, data: bytes) -> str:
@@ -201,10 +201,9 @@ def set_aside_entries(location: Location) -> list[dict[str, str]]:
     return sorted(found, key=lambda entry: clock.order(entry["ts"]))
 
 
-def _mended(location: Location) -> list[dict[str, str]]:
-    return [
-        e for e in set_aside_entries(location) if e["file"] != set_aside_path(location, e["line"])
-    ]
+def mended(location: Location) -> list[dict[str, str]]:
+    entries = set_aside_entries(location)
+    return [each for each in entries if each["file"] != _set_aside_path(location, each["line"])]
 
 
 def _entry(path: str, data: bytes) -> dict[str, str]:
@@ -228,55 +227,39 @@ def _entry(path: str, data: bytes) -> dict[str, str]:
     return entry | {"line": line.encode("utf-8", "replace").decode()}
 
 
-_RULES_PER_EVENT = 300  # With all five counts each, this stays under the limit for an event.
-
-
-def _close_usage(location: Location, policy: Policy) -> None:
-    """Turn the notes into events. Those of personal rules stay on this machine."""
-    with suppress(local_state.StateError):  # The notes then wait for the next seal.
+def close_usage(location: Location, policy: Policy) -> None:
+    """Turn the notes of how rules were used into events. Those of personal rules stay here."""
+    with suppress(StateError):  # The notes then wait for the next seal.
         clone = clone_key(location)
-        if (unsealed := Notes("usage", clone)).read():
-            # The batch's name is in the events' ids, so a second try after a kill adds nothing.
-            local_state.move(unsealed, Notes("sealed usage", clone, os.urandom(8).hex()))
-        for batch in _sealed(clone):
-            personal, shared = _events(location, batch)
+        if uses := Notes("usage", clone).read():
+            personal, shared = _usage_events(location, uses)
             Notes("personal usage", clone).add(*personal)
             if taken := [e for e in shared if not policy.refusal(actions.USAGE, e["project"])]:
                 files.append_line(location.spool, feed.dump(taken))
-            batch.take()
+            Notes("usage", clone).update(lambda notes: notes[len(uses) :])
 
 
 def unsent_usage(location: Location) -> list[Event]:
     """The usage that no spool holds: of sessions under way, and of personal rules."""
     clone = clone_key(location)
-    found = Notes("personal usage", clone).read()
-    for batch in (Notes("usage", clone), *_sealed(clone)):
-        personal, shared = _events(location, batch)
-        found += personal + shared
-    return found
+    personal, shared = _usage_events(location, Notes("usage", clone).read())
+    return Notes("personal usage", clone).read() + personal + shared
 
 
-def _sealed(clone: str) -> list[Notes]:
-    names = {row.key[1] for row in local_state.rows("sealed usage") if row.key[0] == clone}
-    return [Notes("sealed usage", clone, name) for name in sorted(names)]
-
-
-def _events(location: Location, batch: Notes) -> tuple[list[Event], list[Event]]:
-    """A batch's events: those of personal rules, and the others."""
-    if not (uses := batch.read()):
-        return [], []
-    stated = files.json_lines(personal_file(location))
+def _usage_events(location: Location, uses: list[Use]) -> tuple[list[Event], list[Event]]:
+    """Return the events of personal rules, and the others."""
     named = {name for use in uses for name in use["rules"] if is_rule_id(name)}
+    stated = files.json_lines(personal_file(location)) if named else []
     personal = named.intersection(named_by(event) for event in stated if isinstance(event, dict))
-    return list(_summed(batch, uses, personal)), list(_summed(batch, uses, named - personal))
+    return list(_summed(uses, personal)), list(_summed(uses, named - personal))
 
 
-def _summed(batch: Notes, uses: list[dict[str, Any]], rules: set[str]) -> Iterator[Event]:
+def _summed(uses: list[Use], rules: set[str]) -> Iterator[Event]:
     """One event for each session, project and day, with the counts of these rules."""
     groups = defaultdict(list)
     for use in uses:
         groups[use["session"], use["project"], use["ts"][:10]].append(use)
-    for (session, project, day), group in groups.items():
+    for (session, project, _), group in groups.items():
         counts: dict[str, Counter[str]] = defaultdict(Counter)
         for use in group:
             for name in rules.intersection(use["rules"]):
@@ -286,7 +269,8 @@ def _summed(batch: Notes, uses: list[dict[str, Any]], rules: set[str]) -> Iterat
             part = names[start : start + _RULES_PER_EVENT]
             yield {
                 "action": actions.USAGE,
-                "id": digest([batch.key, session, project, day, part[0]])[:24],
+                # A second try after a kill gives the same id, and so adds nothing.
+                "id": digest([group[0], part[0]])[:24],
                 "ts": group[-1]["ts"],
                 "project": project,
                 "session": digest(session or "none")[:8],
