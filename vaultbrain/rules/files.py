@@ -1,4 +1,4 @@
-"""Rules as files in a tree, or in the draft of one."""
+"""Rules as files in a tree or a draft, and the learning note and sidecar of a promoted one."""
 
 from functools import lru_cache
 from typing import Any
@@ -18,6 +18,7 @@ from vaultbrain.store.tree import Draft, Files
 
 _FIRST = (*record.PUBLIC_FIELDS, "project", *record.WORDS, *record.PROVENANCE, "approved")
 IN_ORDER = tuple(dict.fromkeys((*_FIRST, *record.DERIVED)))
+_CHOICES = frozenset(name for group in RIVALS for name in group)
 
 
 def read(tree: Files, path: str) -> Rule | None:
@@ -67,7 +68,12 @@ def write(draft: Draft, rule: Rule, before: Rule | None) -> None:
         return
     document = Document.parse(draft.read(before["path"]) or b"")
     names = differs(rule, before, IN_ORDER)
-    changes = {name: _spelled(rule, before, name) for name in names if name != "body"}
+    # A field that the rule has lost is emptied: "", [] or false, as its old value's type has it.
+    changes: dict[str, Any] = {
+        name: type(before.get(name))() if rule.get(name) is None else rule.get(name)
+        for name in names
+        if name != "body"
+    }
     if "body" in names:
         held, body = _body(rule)
         changes |= held or ({"verbatim_body": ""} if "verbatim_body" in document.fields else {})
@@ -82,11 +88,6 @@ def new_file(rule: Rule) -> bytes:
     return bytes(document.with_fields(held).with_body(body))
 
 
-def _spelled(rule: Rule, before: Rule, name: str) -> Any:
-    value = rule.get(name)
-    return type(before.get(name))() if value is None else value
-
-
 def _body(rule: Rule) -> tuple[dict[str, str], str]:
     """A body that shows conflict markers would make its file look unmerged, so it is quoted."""
     body = rule.get("body") or ""
@@ -95,10 +96,8 @@ def _body(rule: Rule) -> tuple[dict[str, str], str]:
     return {}, f"\n{body}\n" if body else ""
 
 
-_CHOICES = frozenset(name for group in RIVALS for name in group)
-
-
 def paths(rule_id: str) -> tuple[str, str]:
+    """Where a promoted rule's learning note and its sidecar are."""
     start = f"{layout.KNOWLEDGE}/learnings/{rule_id[-6:-4]}/{rule_id}"
     return f"{start}.md", f"{start}.entities.yaml"
 
@@ -114,13 +113,21 @@ def learning_note(rule: Rule) -> str:
         "confidence": "high" if confidence >= 0.7 else "medium" if confidence >= 0.5 else "low",
         "tags": list(rule.get("tags", ())),
     }
-    sections = {
-        "Problem": _problem(rule),
-        "Solution": inert(rule["rule"]),
-        "Context": _context(rule),
-    }
-    body = "\n\n".join(f"## {heading}\n\n{text}" for heading, text in sections.items())
-    return bytes(Document.new(fields, body)).decode()
+    when = f" It comes up {inert(rule['trigger'])}." if rule.get("trigger") else ""
+    lines = [
+        "## Problem\n",
+        f"An agent that is not told this {rule['category']} rule may do it another way.{when}\n",
+        "## Solution\n",
+        f"{inert(rule['rule'])}\n",
+        "## Context\n",
+        f"- Learned in {inert(rule['project'])} on {rule['created'][:10]}, as rule {rule['id']}",
+        f"- Source {inert(rule['source'])}; {count(rule['reinforcement_count'], 'reinforcement')}",
+        f"- Scope {inert(rule['scope'])}",
+    ]
+    for name in ("stacks", "paths"):
+        if rule.get(name):
+            lines.append(f"- {name.title()} {', '.join(map(inert, rule[name]))}")
+    return bytes(Document.new(fields, "\n".join(lines))).decode()
 
 
 def entity_sidecar(rule: Rule) -> str:
@@ -139,23 +146,6 @@ def entity_sidecar(rule: Rule) -> str:
         "relationships": links,
     }
     return dump_yaml(sidecar)
-
-
-def _problem(rule: Rule) -> str:
-    when = f" It comes up {inert(rule['trigger'])}." if rule.get("trigger") else ""
-    return f"An agent that is not told this {rule['category']} rule may do it another way.{when}"
-
-
-def _context(rule: Rule) -> str:
-    facts = [
-        f"- Learned in {inert(rule['project'])} on {rule['created'][:10]}, as rule {rule['id']}",
-        f"- Source {inert(rule['source'])}; {count(rule['reinforcement_count'], 'reinforcement')}",
-        f"- Scope {inert(rule['scope'])}",
-    ]
-    for name in ("stacks", "paths"):
-        if rule.get(name):
-            facts.append(f"- {name.title()} {', '.join(map(inert, rule[name]))}")
-    return "\n".join(facts)
 
 
 def _related(rule: Rule) -> list[tuple[str, str, str, str]]:

@@ -1,4 +1,7 @@
-"""Taking in a signal: a new rule, or a repeat or contradiction of one that is there."""
+"""What a person or an agent does to the rules: state one, or name one to change, keep or remove it.
+
+A statement is a new rule, or a repeat or contradiction of one that is there.
+"""
 
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -21,7 +24,7 @@ from vaultbrain.rules.book import RuleBook, may_be_exception
 from vaultbrain.rules.fold import session_mark
 from vaultbrain.rules.instructions import places
 from vaultbrain.rules.instructions.overlap import heads_bans, relation_to
-from vaultbrain.rules.relevance import terms
+from vaultbrain.rules.relevance import folders_of, terms
 from vaultbrain.rules.topic_weights import PLAIN
 from vaultbrain.store import local_state
 from vaultbrain.store.cache import file_version
@@ -30,6 +33,8 @@ from vaultbrain.store.reader import Reader
 
 _MOST_NEAREST, _LONGEST_NEAREST = 5, 240
 _MOST_NOTICES, _LONGEST_QUOTE = 3, 120
+# A repeat of a rule changes these, if it gives them. The sentence and the paths stay.
+_SET_BY_A_REPEAT = ("scope", "category", "tags")
 
 
 class Change:
@@ -46,7 +51,12 @@ class Change:
     def line(self) -> str:
         """What the user is told."""
         rule = self.rule
-        said = f'"{rule["rule"]}" ({"; ".join(self._details())})'
+        details = [f"{rule['confidence']:g}", *(["personal"] if rule.get("personal") else [])]
+        if self.kind != "reinforced" and rule.get("paths"):
+            details.append(f"in {', '.join(rule['paths'])}")
+        if self.kind != "reinforced" and rule.get("check"):
+            details.append(f"check: {described(rule['check'])}")
+        said = f'"{rule["rule"]}" ({"; ".join(details)})'
         if self.kind == "held":
             confirm = f"vaultbrain rules review --keep {rule['id']}"
             return f"vaultbrain: an agent suggests {said}. Confirm: {confirm}"
@@ -61,15 +71,6 @@ class Change:
         """Enough to find the change again, with none of its words."""
         event = self.rule.get("last_signal", {}).get("event")
         return {"rule": self.rule["id"], "kind": self.kind, "event": event}
-
-    def _details(self) -> list[str]:
-        rule = self.rule
-        details = [f"{rule['confidence']:g}", *(["personal"] if rule.get("personal") else [])]
-        if self.kind != "reinforced" and rule.get("paths"):
-            details.append(f"in {', '.join(rule['paths'])}")
-        if self.kind != "reinforced" and rule.get("check"):
-            details.append(f"check: {described(rule['check'])}")
-        return details
 
     def _weakened(self, rule: Rule) -> str:
         name = f"a teammate's {rule['id']}" if rule["id"] in self.unseen else f'"{rule["rule"]}"'
@@ -111,7 +112,7 @@ class Intake:
         self, reader: Reader, project: str, is_personal: bool = False, session: str | None = None
     ) -> None:
         self.reader, self.session, self.is_personal = reader, session, is_personal
-        self.project = reader.policy.project(project)
+        self.project, self.in_team = reader.policy.project(project), reader.policy.mode == "team"
         self.shared = reading.shared_book(reader, self.project)
         self.personal = reading.personal_book(reader)
 
@@ -119,15 +120,9 @@ class Intake:
     def book(self) -> RuleBook:
         return self.personal if self.is_personal else self.shared
 
-    def given(self, stacks: Collection[str]) -> dict[str, Rule]:
-        """What this machine's agents may be given here, by id."""
-        known = [*self.shared.every(), *self.personal.every()]
-        rules = visibility.given_rules(self.reader, self.project, stacks, known)
-        return {rule["id"]: rule for rule in rules}
-
     def follow_personal(self, words: Mapping[str, Any]) -> None:
         """To repeat or reverse a personal rule in passing does not publish anything."""
-        repeated, against = matching.match(self.personal, words, self.project, self.reader.now)
+        repeated, against = self._match(self.personal, words, {})
         self.is_personal |= bool(against) or (repeated is not None and not repeated["archived"])
 
     def take(
@@ -138,10 +133,12 @@ class Intake:
         repeating: str | None = None,
         **data: Any,
     ) -> Change | None:
-        """None if nothing changed. `opposing` and `repeating` name rules that matching missed."""
-        in_team = self.reader.policy.mode == "team"
-        given = self.given(words["stacks"]) if in_team else {}
-        repeated, against = (None, []) if data.get("distinct") else self._match(words, given)
+        """None if nothing changed. `opposing` and `repeating` name rules that matching missed.
+
+        `data` goes into the event: `distinct` skips matching, and `everywhere` approves the rule.
+        """
+        given, distinct = self._given(words), data.get("distinct")
+        repeated, against = (None, []) if distinct else self._match(self.book, words, given)
         if source != SUGGESTION and matching.outranked(self.book, source, against):
             return None
         if repeating:
@@ -151,36 +148,42 @@ class Intake:
             against = sorted({*against, opposing})
         if repeated and not self._adds_to(repeated, source, against, bool(data.get("everywhere"))):
             return None
-        across = [] if data.get("distinct") else self._opposed_in_other_book(words, source, given)
-        against = sorted({*against, *across}) if self.is_personal else against
-        data |= {"source": source, "against": [] if source == SUGGESTION else against}
-        name = self._submit(words, repeated, data | {"session": self.session})
-        if across and not self.is_personal:  # Or the personal rule would hide the newer one.
-            removals = [writing.event("remove", other, self.project) for other in across]
+        across = [] if distinct else self._opposed_in_other_book(words, source, given)
+        opposed = [] if source == SUGGESTION else sorted({*against, *across})
+        # A shared event names no personal rule. That is removed, or it would hide the newer one.
+        named = [name for name in opposed if self.is_personal or name not in across]
+        rule = self._submit(words, repeated, data | {"source": source, "against": named})
+        if across and not self.is_personal:
+            removals = [writing.event("remove", name, self.project) for name in across]
             writing.submit(self.reader, self.personal, removals, True)
 
-        rule, every = self.book.rules[name], self.shared.rules | self.personal.rules
-        weakened = [every[other] for other in sorted({*data["against"], *across})]
+        weakened = [self.personal.rules.get(name) or self.shared.rules[name] for name in opposed]
         kind = "held" if rule.get("held") else "contradicted" if weakened else "added"
-        unseen = {r["id"] for r in weakened if in_team and not r.get("personal")} - given.keys()
-        told = worded(rule, given.get(name, words) if in_team else rule)
-        return Change(
-            "reinforced" if repeated else kind,
-            told | {"personal": self.is_personal},
-            [worded(older, given.get(older["id"], older)) for older in weakened],
-            unseen,
-        )
+        change = Change("reinforced" if repeated else kind, rule.copy(), weakened)
+        if self.in_team:  # An agent reads this, so it holds no teammate's words.
+            change.rule = worded(rule, given.get(rule["id"], words))
+            change.against = [worded(older, given.get(older["id"], older)) for older in weakened]
+            change.unseen = {r["id"] for r in weakened if not r.get("personal")} - given.keys()
+        change.rule["personal"] = self.is_personal
+        return change
 
     def nearest(self, words: Mapping[str, Any]) -> Rule:
         """The rule because of which `take` changed nothing."""
-        in_team = self.reader.policy.mode == "team"
-        repeated, against = self._match(words, self.given(words["stacks"]) if in_team else {})
+        repeated, against = self._match(self.book, words, self._given(words))
         return repeated or self.book.rules[against[0]]
 
+    def _given(self, words: Mapping[str, Any]) -> dict[str, Rule]:
+        """In a team, the rules that this machine's agents get, in the words that they get."""
+        if not self.in_team:
+            return {}
+        known = [*self.shared.every(), *self.personal.every()]
+        rules = visibility.given_rules(self.reader, self.project, words["stacks"], known)
+        return {rule["id"]: rule for rule in rules}
+
     def _match(
-        self, words: Mapping[str, Any], given: Mapping[str, Rule]
+        self, book: RuleBook, words: Mapping[str, Any], given: Mapping[str, Rule]
     ) -> tuple[Rule | None, list[str]]:
-        return matching.match(self.book, words, self.project, self.reader.now, given)
+        return matching.match(book, words, self.project, self.reader.now, given)
 
     def _opposed_in_other_book(
         self, words: Mapping[str, Any], source: str, given: Mapping[str, Rule]
@@ -188,25 +191,29 @@ class Intake:
         if source not in matching.FROM_A_PERSON:
             return []
         other = self.shared if self.is_personal else self.personal
-        names = matching.match(other, words, self.project, self.reader.now, given)[1]
+        names = self._match(other, words, given)[1]
         return [n for n in names if self.is_personal or other.rules[n]["project"] == self.project]
 
-    def _submit(self, words: Mapping[str, Any], repeated: Rule | None, data: dict[str, Any]) -> str:
+    def _submit(
+        self, words: Mapping[str, Any], repeated: Rule | None, data: dict[str, Any]
+    ) -> Rule:
         if repeated is None:
             name = self._new_id(words["rule"])
-            made = writing.event("add", name, self.project, words, **data)
+            made = writing.event("add", name, self.project, words, session=self.session, **data)
         else:
             # Until a team approves the rule, this clone's agents get the words that were said here.
-            said = rule_record.told(words) if self.reader.policy.mode == "team" else None
+            said = rule_record.told(words) if self.in_team else None
             name = repeated["id"]
-            made = writing.event("reinforce", name, self.project, said, **data)
+            made = writing.event(
+                "reinforce", name, self.project, said, session=self.session, **data
+            )
         was_live = repeated is not None and not (repeated["archived"] or repeated.get("held"))
         writing.submit(self.reader, self.book, [made], self.is_personal)
         if data["source"] in (CORRECTION, INFERRED):
             names = [name] if was_live else self._repeated_in_project(words["rule"])
             location = self.reader.location
             local_state.note_usage(location, self.project, self.session, actions.RESTATED, names)
-        return name
+        return self.book.rules[name]
 
     def _repeated_in_project(self, sentence: str) -> list[str]:
         """The rules of the project's own file that say the same, as they are counted."""
@@ -249,94 +256,6 @@ def worded(rule: Rule, words: Mapping[str, Any]) -> Rule:
     return rule_record.as_rule(rest | rule_record.told(words))
 
 
-def nearest_rules(
-    reader: Reader, project: Project, sentence: str, leaving_out: str | None = None
-) -> list[dict[str, str]]:
-    """The rules (by `id`) and instruction lines (`at` a place) that are most like a sentence."""
-    given = visibility.given_rules(reader, project.name, project.stacks)
-    known = [("id", rule["id"], rule["rule"]) for rule in given if rule["id"] != leaving_out]
-    known += [("at", f"{li.path}:{li.line}", li.text) for li in lines_in(reader, project.root)]
-    scores = [likeness(sentence, text) for _, _, text in known]
-    ranked = sorted(zip(scores, known, strict=True), key=lambda each: (-each[0], len(each[1][2])))
-    return [
-        {key: for_agents(name), "rule": for_agents(text)[:_LONGEST_NEAREST]}
-        for score, (key, name, text) in ranked[:_MOST_NEAREST]
-        if score
-    ]
-
-
-def likeness(one: str, other: str) -> float:
-    """How much of what the shorter text is about, the other is about too, from 0 to 1."""
-    fewer, more = sorted((_subjects(one), _subjects(other)), key=len)
-    return len(fewer & more) / len(fewer)
-
-
-def _subjects(sentence: str) -> set[str]:
-    """What a rule is about. Rivals, such as npm and yarn, are about the same thing."""
-    found = terms(sentence)
-    return (found - PLAIN | matching.rivals_of(found)) or found or {sentence}
-
-
-class Line(NamedTuple):
-    """A statement in an instruction file. `path` is the file's; `paths` are what it is for."""
-
-    path: str
-    line: int
-    text: str
-    paths: list[str]
-
-
-def lines_in(reader: Reader, root: str | None) -> list[Line]:
-    if not root or not (found := places.with_folders(places.in_project(root), root)):
-        return []
-    name, version = f"instructions {root}", [[path, file_version(path)] for path in found]
-    if (lines := reader.cache.recall(name, version)) is None:
-        lines = [line for path, folder in found.items() for line in _read(path, folder, root)]
-        reader.cache.remember(name, version, lines)
-    return [Line(*line) for line in lines]
-
-
-def notices(
-    reader: Reader, root: str | None, sentence: str, paths: Sequence[str] | None = ()
-) -> list[str]:
-    """Such as `it opposes AGENTS.md:12: "Use npm"`, for each line that bears on the same paths."""
-    found = []
-    for line in lines_in(reader, root):
-        if _may_meet(paths or (), line.paths) and (kind := relation_to(sentence, line.text)):
-            quote = line.text[:_LONGEST_QUOTE] + "…" * (len(line.text) > _LONGEST_QUOTE)
-            verb = "repeats" if kind == matching.REPEATS else "opposes"
-            found.append(for_agents(f'it {verb} {line.path}:{line.line}: "{quote}"'))
-    return sorted(found, key=lambda notice: not notice.startswith("it opposes"))[:_MOST_NOTICES]
-
-
-def _may_meet(ours: Sequence[str], theirs: Sequence[str]) -> bool:
-    whole = (globs.spelled_out(glob)[0] for pattern in ours for glob in globs.expanded(pattern))
-    return not (ours and theirs) or any(globs.reaches(theirs, globs.fixed_folder(g)) for g in whole)
-
-
-def _read(path: str, folder: str, root: str) -> Iterator[Line]:
-    from vaultbrain.records.markdown_blocks import blocks
-    from vaultbrain.rules.instructions import sections
-
-    try:
-        read = sections.read(path, folder)
-    except (InvalidInput, OSError):
-        return  # `import` says what is wrong with it.
-    name = os.path.relpath(path, root).replace(os.sep, "/")
-    for section in read.sections:
-        lead = ""  # An item under "Don't" says the opposite without it.
-        for block in blocks(sections.without_comments(section.text)):
-            text = one_line(block.text.replace("**", ""))
-            if block.kind == "heading" or text.endswith(":"):
-                lead = f"{text.rstrip(':')}: " if heads_bans(text) else ""
-            elif block.kind != "code":
-                yield Line(name, section.line + block.start, lead + text, read.condition.paths)
-
-
-# A repeat of a rule changes these, if it gives them. The sentence and the paths stay.
-_SET_BY_A_REPEAT = ("scope", "category", "tags")
-
-
 class NamedRule:
     """Each method records its events and returns the rule as it then stands."""
 
@@ -347,13 +266,6 @@ class NamedRule:
         self.id, self.is_personal = self.rule["id"], bool(self.rule.get("personal"))
         if self.rule["rule"] == rule_record.FORGOTTEN:
             raise VaultError(f"{self.id} was forgotten; add it again if it still holds")
-
-    def _record(self, batch: list[Event]) -> None:
-        if self.rule["rule"] == visibility.UNREVIEWED:
-            raise VaultError(
-                f"{self.id} is a teammate's, and waits for review; only a person may act on it"
-            )
-        writing.submit(self.reader, self.book, batch, self.is_personal)
 
     def reinforce(self, session: str | None = None) -> Rule:
         self._must_be_living()
@@ -387,8 +299,7 @@ class NamedRule:
             seen={name: rule_record.mark(self.rule, name) for name in changes},
             seen_revision=self.rule.get("revision", 0),
         )
-        self._record(batch)
-        return self.rule
+        return self._record(batch)
 
     def keep(self) -> Rule:
         """Stand by the rule, and remove its rivals. Another project's gives way here alone."""
@@ -401,7 +312,7 @@ class NamedRule:
         # A teammate's rule is not this person's to remove, so both go on to the reviewer.
         if spared := [rival["id"] for rival in rivals if not rival.get("approved")]:
             self._do("allow", against=spared)
-        return self._do("confirm", against=foreign) if foreign else self._do("confirm")
+        return self._do("confirm", against=foreign)
 
     def keep_both(self) -> Rule:
         if not self.rule["conflicts_with"]:
@@ -412,8 +323,12 @@ class NamedRule:
         return self.rule if self.rule.get("removed") else self._do("remove")
 
     def restore(self) -> Rule:
-        if self.id not in self.book:
-            return self._add_again()
+        if self.id not in self.book:  # It was retracted, so whoever restores it states it anew.
+            rule = self.rule
+            words = {name: rule.get(name) for name in rule_record.WORDS if rule.get(name)}
+            details = {"source": CORRECTION, "distinct": True}
+            self._record(writing.worded("add", self.id, rule["project"], words, **details))
+            return self.book.rules[self.id]
         removed_here = visibility.own_words(self.reader).about(self.rule).removed
         if not (self.rule["archived"] or self.rule.get("removal_asked") or removed_here):
             raise VaultError(f"{self.id} is not archived")
@@ -426,22 +341,19 @@ class NamedRule:
             )
         return self._do("undo", event=last["event"])
 
-    def _add_again(self) -> Rule:
-        """It was retracted, so no event of it counts, and whoever restores it states it anew."""
-        words = {name: self.rule.get(name) for name in rule_record.WORDS if self.rule.get(name)}
-        details = {"source": CORRECTION, "distinct": True}
-        batch = writing.worded("add", self.id, self.rule["project"], words, **details)
-        self._record(batch)
-        self.rule = self.book.rules[self.id]
-        return self.rule
-
     def _must_be_living(self) -> None:
         if self.rule["archived"]:
             raise VaultError(f"{self.id} is archived; `vaultbrain rules restore {self.id}` first")
 
     def _do(self, op: str, other: str | None = None, **data: Any) -> Rule:
-        made = writing.event(op, other or self.id, self.rule["project"], **data)
-        self._record([made])
+        return self._record([writing.event(op, other or self.id, self.rule["project"], **data)])
+
+    def _record(self, batch: list[Event]) -> Rule:
+        if self.rule["rule"] == visibility.UNREVIEWED:
+            raise VaultError(
+                f"{self.id} is a teammate's, and waits for review; only a person may act on it"
+            )
+        writing.submit(self.reader, self.book, batch, self.is_personal)
         return self.rule
 
 
@@ -496,3 +408,84 @@ def check_changes(before: Mapping[str, Any], check: Check, guard: bool | None) -
     if guard != bool(before.get("guard")):
         changes["guard"] = guard
     return changes
+
+
+def nearest_rules(
+    reader: Reader, project: Project, sentence: str, leaving_out: str | None = None
+) -> list[dict[str, str]]:
+    """The rules (by `id`) and instruction lines (`at` a place) that are most like a sentence."""
+    given = visibility.given_rules(reader, project.name, project.stacks)
+    known = [("id", rule["id"], rule["rule"]) for rule in given if rule["id"] != leaving_out]
+    known += [("at", f"{li.path}:{li.line}", li.text) for li in lines_in(reader, project.root)]
+    scores = [likeness(sentence, text) for _, _, text in known]
+    ranked = sorted(zip(scores, known, strict=True), key=lambda each: (-each[0], len(each[1][2])))
+    return [
+        {key: for_agents(name), "rule": for_agents(text)[:_LONGEST_NEAREST]}
+        for score, (key, name, text) in ranked[:_MOST_NEAREST]
+        if score
+    ]
+
+
+def likeness(one: str, other: str) -> float:
+    """How much of what the shorter text is about, the other is about too, from 0 to 1."""
+    fewer, more = sorted((_subjects(one), _subjects(other)), key=len)
+    return len(fewer & more) / len(fewer)
+
+
+def _subjects(sentence: str) -> set[str]:
+    """What a rule is about. Rivals, such as npm and yarn, are about the same thing."""
+    found = terms(sentence)
+    return (found - PLAIN | matching.rivals_of(found)) or found or {sentence}
+
+
+class Line(NamedTuple):
+    """A statement in an instruction file. `path` is the file's; `paths` are what it is for."""
+
+    path: str
+    line: int
+    text: str
+    paths: list[str]
+
+
+def lines_in(reader: Reader, root: str | None) -> list[Line]:
+    if not root or not (found := places.with_folders(places.in_project(root), root)):
+        return []
+    name, version = f"instructions {root}", [[path, file_version(path)] for path in found]
+    if (lines := reader.cache.recall(name, version)) is None:
+        lines = [line for path, folder in found.items() for line in _read(path, folder, root)]
+        reader.cache.remember(name, version, lines)
+    return [Line(*line) for line in lines]
+
+
+def notices(
+    reader: Reader, root: str | None, sentence: str, paths: Sequence[str] | None = ()
+) -> list[str]:
+    """Such as `it opposes AGENTS.md:12: "Use npm"`, for each line that bears on the same paths."""
+    found, folders = [], folders_of(paths or ())
+    for line in lines_in(reader, root):
+        if paths and line.paths and not any(globs.reaches(line.paths, at) for at in folders):
+            continue
+        if kind := relation_to(sentence, line.text):
+            quote = line.text[:_LONGEST_QUOTE] + "…" * (len(line.text) > _LONGEST_QUOTE)
+            verb = "repeats" if kind == matching.REPEATS else "opposes"
+            found.append(for_agents(f'it {verb} {line.path}:{line.line}: "{quote}"'))
+    return sorted(found, key=lambda notice: not notice.startswith("it opposes"))[:_MOST_NOTICES]
+
+
+def _read(path: str, folder: str, root: str) -> Iterator[Line]:
+    from vaultbrain.records.markdown_blocks import blocks
+    from vaultbrain.rules.instructions import sections
+
+    try:
+        read = sections.read(path, folder)
+    except (InvalidInput, OSError):
+        return  # `import` says what is wrong with it.
+    name = os.path.relpath(path, root).replace(os.sep, "/")
+    for section in read.sections:
+        lead = ""  # An item under "Don't" says the opposite without it.
+        for block in blocks(sections.without_comments(section.text)):
+            text = one_line(block.text.replace("**", ""))
+            if block.kind == "heading" or text.endswith(":"):
+                lead = f"{text.rstrip(':')}: " if heads_bans(text) else ""
+            elif block.kind != "code":
+                yield Line(name, section.line + block.start, lead + text, read.condition.paths)

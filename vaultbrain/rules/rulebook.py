@@ -1,9 +1,9 @@
-"""How the shared rules stand: which hold in which project, and which a person should look at."""
+"""The rules as a person is shown them: how each stands, which need a look, and why one exists."""
 
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from datetime import date, datetime, timedelta
+from datetime import timedelta
 from functools import cache, partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -21,7 +21,6 @@ from vaultbrain.rules.book import approved_words
 from vaultbrain.rules.claims import KIND, fingerprint
 from vaultbrain.rules.fold import RuleEvent, in_order
 from vaultbrain.rules.intake import Intake, NamedRule
-from vaultbrain.rules.reading import stacks_seen
 from vaultbrain.rules.usage import Counts, Usage, in_words
 from vaultbrain.store import ledger
 from vaultbrain.store.local_state import Notes
@@ -43,20 +42,21 @@ STANDINGS = {
 }
 
 
-OFTEN = 3
-RECENT_DAYS = 30
-
-_ORDER = (
-    "declined",
-    "reworded",
-    "conflict",
-    "suggested",
-    "broken",
-    "restated",
-    "paths_gone",
-    "weak",
-)
+DECLINED, REWORDED = "declined", "reworded"
+# Why a rule needs a look, the most pressing first.
+_REASONS = (DECLINED, REWORDED, "conflict", "suggested", "broken", "restated", "paths_gone", "weak")
+_OFTEN, _RECENT_DAYS = 3, 30
 _MOST_FILES = 50_000  # With more than these to look through, a path is taken to be there.
+_HAPPENINGS = {
+    "add": "Added",
+    "reinforce": "Reinforced",
+    "edit": "Edited",
+    "confirm": "Confirmed",
+    "remove": "Removed",
+    "restore": "Restored",
+    "undo": "Its last signal was undone",
+    "allow": "Its conflict was dismissed",
+}
 
 
 class Rulebook:
@@ -73,7 +73,9 @@ class Rulebook:
         promoted = [rule for rule in self.rules if rule.get("promoted")]
         for project, its in sorted(own.items()):
             known = [*its, *(rule for rule in promoted if rule["project"] != project)]
-            given = visibility.given_to_everyone(known, project, stacks_seen(its, project), policy)
+            given = visibility.given_to_everyone(
+                known, project, reading.stacks_seen(its, project), policy
+            )
             self.projects[project] = len(given)
             for rule in given:
                 self.holds_in[rule["id"]].append(project)
@@ -123,59 +125,44 @@ def concerns(
     reader: Reader, rules: list[Rule], usage: Usage, here: Project | None
 ) -> list[Concern]:
     """Each rule once, under its most pressing reason. Paths are looked for only in `here`."""
-    found, judged = [], of_own_rules(reader, rules)
-    listing, own = cache(_files), visibility.own_words(reader)
-    for rule in rules:
+    verdicts, own, listing = (
+        of_own_rules(reader, rules),
+        visibility.own_words(reader),
+        cache(_files),
+    )
+
+    def reasons(rule: Rule) -> Iterator[tuple[str, str]]:
         if own.about(rule).removed and not rule.get("approved"):
-            continue  # It stays for the teammates who said it.
-        if verdict := judged.get(rule["id"]):
-            found.append(Concern(verdict.kind, verdict.described, rule))
-        if concern := _from_its_standing(rule, reader.policy.rule_start_approved):
-            found.append(concern)
+            return  # It stays for the teammates who said it.
+        if verdict := verdicts.get(rule["id"]):
+            yield verdict.kind, verdict.described
+        if rule["flagged"]:
+            yield "conflict", f"against {', '.join(name[-6:] for name in rule['conflicts_with'])}"
         if rule.get("held"):
-            continue
-        counts = usage.of(rule, _since(rule, reader.now).isoformat())
-        if (times := counts[actions.BROKEN] + counts[actions.OVERRIDDEN]) >= OFTEN:
-            found.append(Concern("broken", f"broken {times} times lately", rule))
-        if (times := counts[actions.RESTATED]) >= OFTEN:
-            found.append(Concern("restated", f"said again {times} times lately", rule))
-        if here and rule["project"] == reader.policy.project(here.name):
-            paths = [] if _was_kept_lately(rule, reader.now) else rule.get("paths")
+            yield "suggested", rule.get("origin") or "suggested by an agent"
+        # Keeping a rule renews it and leaves no signal to undo. What came before has been seen.
+        renewed = clock.parse(rule["anchor"]["since"])
+        lately = reader.now - timedelta(days=_RECENT_DAYS)
+        was_kept = not rule.get("last_signal") and renewed > lately
+        counts = usage.of(rule, f"{renewed + timedelta(days=1) if was_kept else lately:%Y-%m-%d}")
+        if (times := counts[actions.BROKEN] + counts[actions.OVERRIDDEN]) >= _OFTEN:
+            yield "broken", f"broken {times} times lately"
+        if (times := counts[actions.RESTATED]) >= _OFTEN:
+            yield "restated", f"said again {times} times lately"
+        if here and rule["project"] == reader.policy.project(here.name) and not was_kept:
+            paths = rule.get("paths")
             if paths and not _has_a_file(paths, partial(listing, here.root)):
-                found.append(Concern("paths_gone", f"no file is in {', '.join(paths)}", rule))
-    first: dict[str, Concern] = {}
-    for concern in sorted(found, key=_urgency):
-        first.setdefault(concern.rule["id"], concern)
-    return list(first.values())
+                yield "paths_gone", f"no file is in {', '.join(paths)}"
+        if rule["confidence"] < reader.policy.rule_start_approved:
+            yield "weak", "weak"
+
+    found = (Concern(*first, rule) for rule in rules if (first := next(reasons(rule), None)))
+    return sorted(found, key=_urgency)
 
 
 def _urgency(concern: Concern) -> tuple[int, int]:
     repeats = concern.rule["reinforcement_count"] if concern.reason == "suggested" else 0
-    return _ORDER.index(concern.reason), -repeats
-
-
-def _from_its_standing(rule: Rule, weak_below: float) -> Concern | None:
-    if rule["flagged"]:
-        others = ", ".join(name[-6:] for name in rule["conflicts_with"])
-        return Concern("conflict", f"against {others}", rule)
-    if rule.get("held"):
-        return Concern("suggested", rule.get("origin") or "suggested by an agent", rule)
-    if rule["confidence"] < weak_below:
-        return Concern("weak", "weak", rule)
-    return None
-
-
-def _since(rule: Rule, now: datetime) -> date:
-    """What came before a person last kept the rule has been looked at."""
-    if _was_kept_lately(rule, now):
-        return clock.parse(rule["anchor"]["since"]).date() + timedelta(days=1)
-    return now.date() - timedelta(days=RECENT_DAYS)
-
-
-def _was_kept_lately(rule: Rule, now: datetime) -> bool:
-    """Keeping a rule renews it, and leaves no signal to undo."""
-    since = rule["anchor"]["since"]
-    return not rule.get("last_signal") and clock.days_between(since, now) < RECENT_DAYS
+    return _REASONS.index(concern.reason), -repeats
 
 
 def globs_without_a_file(rule: Rule, root: str) -> list[str]:
@@ -203,10 +190,6 @@ def _files(root: str, start: str) -> list[str]:
             folders[:] = [name for name in folders if name not in (".git", "node_modules")]
 
     return list(islice(walk(), _MOST_FILES))
-
-
-DECLINED, REWORDED = "declined", "reworded"
-_OFFERED_DAYS = 30  # Agents follow the team's wording meanwhile, so the choice can lapse.
 
 
 class Verdict(NamedTuple):
@@ -241,12 +224,9 @@ def of_own_rules(reader: Reader, rules: list[Rule]) -> dict[str, Verdict]:
         elif approved.get("by") == case.proposal.id and not (now.words or now.removed):
             [earlier] = claim.evidence.get("changes", [""])
             said = own.about(rule | {"approved": {"by": earlier}}).words
-            is_recent = clock.days_between(approved["at"], reader.now) < _OFFERED_DAYS
-            if (
-                is_recent
-                and said != claim.text
-                and fingerprint(said) == claim.evidence.get("rewords")
-            ):
+            is_ours = said != claim.text and fingerprint(said) == claim.evidence.get("rewords")
+            # Agents follow the team's wording meanwhile, so the choice can lapse.
+            if is_ours and clock.days_between(approved["at"], reader.now) < _RECENT_DAYS:
                 found[rule["id"]] = Verdict(REWORDED, said, earlier)
     return found
 
@@ -265,19 +245,8 @@ def choose(named: NamedRule, *, as_personal: bool) -> Rule:
     return rule
 
 
-_HAPPENINGS = {
-    "add": "Added",
-    "reinforce": "Reinforced",
-    "edit": "Edited",
-    "confirm": "Confirmed",
-    "remove": "Removed",
-    "restore": "Restored",
-    "undo": "Its last signal was undone",
-    "allow": "Its conflict was dismissed",
-}
-
-
 def story(reader: Reader, name: str) -> dict[str, Any] | None:
+    """A rule's record, and the lines that `why` prints."""
     if (found := reading.find(reader, name)) is None:
         return None
     rule = found[1]
@@ -302,7 +271,16 @@ def story(reader: Reader, name: str) -> dict[str, Any] | None:
         lines.append(f"Check: {check}.")
     if used := usage.in_words(counts):
         lines.append(f"Usage: {used}.")
-    return {"record": {**record.shown(rule), "usage": counts}, "lines": lines + _standing(rule)}
+    if rule["confidence"] < (anchor := rule["anchor"])["confidence"]:
+        lines.append(f"Idle since {anchor['since'][:10]}, when it was at {anchor['confidence']:g}.")
+    if approved := rule.get("approved"):
+        by = f" by proposal {approved['by']}" if "by" in approved else ""
+        lines.append(f"Approved for the scope {approved['reach']} on {approved['at'][:10]}{by}.")
+    if rule["flagged"]:
+        lines.append(f"In conflict with {', '.join(rule['conflicts_with'])}.")
+    state = ", and it is archived" if rule["archived"] else ""
+    lines.append(f"Its confidence is {rule['confidence']:g}{state}.")
+    return {"record": {**record.shown(rule), "usage": counts}, "lines": lines}
 
 
 def histories(reader: Reader, tree: Files) -> dict[str, list[str]]:
@@ -321,16 +299,3 @@ def _happening(event: RuleEvent, names: set[str]) -> str | None:
     if not names.isdisjoint(event.against):
         return _HAPPENINGS["allow"] if event.op == "allow" else f"Contradicted by {event.rule}"
     return None
-
-
-def _standing(rule: Rule) -> list[str]:
-    anchor, lines = rule["anchor"], []
-    if rule["confidence"] < anchor["confidence"]:
-        lines.append(f"Idle since {anchor['since'][:10]}, when it was at {anchor['confidence']:g}.")
-    if approved := rule.get("approved"):
-        by = f" by proposal {approved['by']}" if "by" in approved else ""
-        lines.append(f"Approved for the scope {approved['reach']} on {approved['at'][:10]}{by}.")
-    if rule["flagged"]:
-        lines.append(f"In conflict with {', '.join(rule['conflicts_with'])}.")
-    state = ", and it is archived" if rule["archived"] else ""
-    return [*lines, f"Its confidence is {rule['confidence']:g}{state}."]

@@ -13,9 +13,10 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from typing import Any, NamedTuple, TypedDict
 
-from vaultbrain.records import clock
+from vaultbrain.records import actions, clock, layout
 from vaultbrain.records import rule as record
 from vaultbrain.records.events import Event
 from vaultbrain.records.policy import Policy
@@ -23,6 +24,7 @@ from vaultbrain.records.rule import IMPORT, SOURCES, Rule
 from vaultbrain.records.withdrawals import holds
 from vaultbrain.rules import reading
 from vaultbrain.rules.book import SCREEN, RuleBook, approved_words, differs, strength
+from vaultbrain.rules.fold import in_order
 from vaultbrain.rules.matching import personal_first
 from vaultbrain.store import files
 from vaultbrain.store.location import OWN_WORDS
@@ -131,7 +133,10 @@ def settled_rules(reader: Reader, project: str, stacks: Collection[str] = ()) ->
     rules = shareable_rules(reader, project, stacks)
     # A team's are all approved, and a member must not unsettle one by contradicting it.
     if reader.policy.mode != "team":
-        rules = [rule for rule in rules if _is_firm(rule, reader.policy)]
+        least = reader.policy.rule_start_stated
+        rules = [
+            r for r in rules if (r.get("approved") or strength(r) >= least) and not r["flagged"]
+        ]
     return sorted(rules, key=lambda rule: (rule["created"], rule["id"]))
 
 
@@ -144,10 +149,8 @@ def screened(reader: Reader) -> Iterator[None]:
         if rule["rule"] == record.FORGOTTEN:
             return rule
         words = _words_here(rule, own) or {"rule": UNREVIEWED}
-        shown = _with_only(words, rule, rule.get("overrides", ()))
-        shown["last_signal"] = rule.get("last_signal", {})
-        shown["authors"] = rule.get("authors", [])
-        return shown
+        kept = Rule(last_signal=rule.get("last_signal", {}), authors=rule.get("authors", []))
+        return _with_only(words, rule, rule.get("overrides", ())) | kept
 
     earlier = SCREEN.set(screen if reader.policy.mode == "team" else None)
     try:
@@ -167,7 +170,9 @@ def _given(
     in_team = policy.mode == "team"
     found: list[Rule] = []
     rivals: dict[str, list[str]] = {}
-    for rule in filter(_is_live, rules):
+    for rule in rules:
+        if rule.get("archived") or rule.get("held") or rule["rule"] == record.FORGOTTEN:
+            continue
         at_home = rule["project"] == project
         approved = record.approved_for(rule, project, stacks)
         if not in_team or rule.get("personal"):
@@ -194,15 +199,6 @@ def _given(
     approved_ids = {rule["id"] for rule in found if rule.get("approved")}
     beaten = {other for name in approved_ids for other in rivals.get(name, ())}
     return _without(found, beaten - approved_ids)
-
-
-def _is_live(rule: Rule) -> bool:
-    return not (rule.get("archived") or rule.get("held") or rule["rule"] == record.FORGOTTEN)
-
-
-def _is_firm(rule: Rule, policy: Policy) -> bool:
-    is_strong = bool(rule.get("approved")) or strength(rule) >= policy.rule_start_stated
-    return is_strong and not rule["flagged"]
 
 
 def _with_only(words: Words, rule: Rule, overrides: Iterable[str]) -> Rule:
@@ -248,9 +244,7 @@ def record_hand_edits(reader: Reader, edits: Iterable[tuple[Rule, Rule]]) -> Non
         if changed := differs(before, after, record.TOLD):
             old, approval = _words_here(before, own) or record.told(before), _approved_by(before)
             words = _edited(old, record.told(after), changed)
-            entries.append(
-                Entry(event="by hand", rule=before["id"], approval=approval, words=words)
-            )
+            entries += [Entry(event="by hand", rule=before["id"], approval=approval, words=words)]
     if entries:
         files.append_line(reader.location.local(OWN_WORDS), _lines(entries))
 
@@ -345,24 +339,68 @@ def _migrate(reader: Reader, contributor: str) -> list[Entry]:
     It is made from what this person did, and never from a rule's present words, which a teammate
     may have changed.
     """
-    from vaultbrain.rules.own_history import past_events  # It loads Git, which is slow.
-
     book = reading.shared_book(reader)
+    past = [*_past_commands(reader, book, contributor), *_past_hand_edits(reader, book)]
     entries: list[Entry] = []
     by_rule: dict[str, list[Entry]] = defaultdict(list)
-    for event in past_events(reader, book, contributor):
-        stored = book.rules[event["data"]["rule"]]
-        own = OwnWords(by_rule[stored["id"]])
-        rule: Rule = {"id": stored["id"]}
-        approved = stored.get("approved")
+    for event in sorted(past, key=lambda event: clock.order(event["ts"])):
+        name = event["data"]["rule"]
+        own, approved = OwnWords(by_rule[name]), book.rules[name].get("approved")
+        then: Rule = {"id": name}
         if approved and clock.order(event["ts"]) > clock.order(approved["at"]):
-            rule["approved"] = approved
-        rule.update(record.as_rule(_words_here(rule, own)))
-        entries.append(_entry(event, rule, own))
-        by_rule[rule["id"]].append(entries[-1])
+            then["approved"] = approved
+        entries.append(_entry(event, then | record.as_rule(_words_here(then, own)), own))
+        by_rule[name].append(entries[-1])
     with suppress(OSError):  # A read-only vault can still be read.
         files.write_atomically(reader.location.local(OWN_WORDS), _lines(entries))
     return entries
+
+
+def _past_commands(reader: Reader, book: RuleBook, contributor: str) -> Iterator[Event]:
+    """This person's events, in which each edit names the fields that they wrote."""
+    from vaultbrain.store import ledger  # It loads Git, which is slow.
+
+    with reader.tree() as tree:
+        events = in_order([*ledger.all_events(tree), *reader.pending(actions.RULE)])
+    by_others: dict[str, list[Words]] = defaultdict(list)
+    for event in events:
+        rule, words = book.find(event.rule), record.told(event.words)
+        if rule is None or event.forgotten:
+            continue
+        others = by_others[rule["id"]]
+        if event.contributor != contributor:
+            others += [words] if words else []
+            continue
+        data = event.data | {"rule": rule["id"], "against": event.against}
+        data |= {"event": str(data.get("event")), "guard": words.get("guard")}
+        if "changed" in data:
+            data["changed"] = event.changed()
+        else:  # An edit of format 1 holds the whole rule, with what teammates had written in it.
+            names = record.TOLD if data.get("reworded") else ()
+            data["changed"] = [n for n in names if all(words.get(n) != o.get(n) for o in others)]
+        yield {"id": event.id, "ts": event.ts, "data": data, "text": words}
+
+
+def _past_hand_edits(reader: Reader, book: RuleBook) -> Iterator[Event]:
+    from vaultbrain.rules.files import parse
+    from vaultbrain.store import commits
+
+    with reader.tree() as tree:
+        repo = tree.repo
+        email = (repo.attempt("config", "user.email") or "").lower()
+        dates = {
+            entry.commit: clock.stamp(datetime.fromisoformat(entry.author["GIT_AUTHOR_DATE"]))
+            for entry in commits.read_log(repo, tree.commit, layout.RULES)
+            if not entry.stage and entry.author["GIT_AUTHOR_EMAIL"].lower() == email
+        }
+        for commit, changes in commits.changes_by_commit(repo, dates).items():
+            for change in (each for each in changes if layout.kind_of(each.path) == "rule"):
+                before, after = (parse(change.path, data or b"") for data in repo.contents(change))
+                if before and after and (rule := book.find(after["id"])):
+                    changed = differs(before, after, record.TOLD)
+                    data: dict[str, Any] = {"op": "edit", "rule": rule["id"], "changed": changed}
+                    data["guard"] = after.get("guard")
+                    yield Event(id="by hand", ts=dates[commit], data=data, text=record.told(after))
 
 
 def _lines(entries: Iterable[Entry]) -> bytes:
