@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -167,6 +168,25 @@ def test_a_merge_answers_only_for_what_neither_side_had(shop):
     assert shop.breaches("--staged") == shop.breaches() == [("log", "old.ts", 5)]
 
 
+@pytest.mark.parametrize("conflicts", [False, True])
+def test_joining_what_both_sides_did_to_a_protected_file_is_no_edit(shop, conflicts):
+    start = "a {\n}\nb\nc\nd\ne\n"
+    shop.commit({"gen/a.ts": start})
+    shop.git("switch", "-c", "theirs")
+    shop.commit({"gen/a.ts": f"{start}theirs {{\n}}\n"})
+    shop.git("switch", "main")
+    shop.commit({"gen/a.ts": f"{start}ours\n" if conflicts else f"ours {{\n}}\n{start}"})
+    shop.git("merge", "--no-commit", "theirs", check=False)
+    if conflicts:
+        shop.write({"gen/a.ts": f"{start}ours\ntheirs {{\n}}\n"})
+        shop.git("add", "-A")
+    assert shop.breaches("--staged") == shop.breaches() == []
+    merged = (shop.root / "gen/a.ts").read_text()
+    for by_hand in (f"{merged}more\n", merged.replace("c\n", "")):
+        shop.write({"gen/a.ts": by_hand})
+        assert shop.breaches() == [("gen", "gen/a.ts", None)]
+
+
 def test_a_branch_is_held_to_the_rules_of_its_base_since_it_left(shop):
     shop.git("switch", "-c", "work")
     shop.commit({".agents/instincts.yaml": "version: 1\ninstincts: []\n", "a.ts": LOG})
@@ -196,6 +216,7 @@ def test_rules_that_cannot_be_read_are_an_error(shop, rules):
     shop.write({".agents/instincts.yaml": rules, "a.ts": "a()"})
     done = shop.run()
     assert (done.returncode, ".agents/instincts.yaml:" in done.stderr) == (1, True)
+    assert "tern}" not in rules or re.search("flat: .*`tern` is invalid", done.stderr)
 
 
 def test_outside_a_repository_it_says_so(shop):

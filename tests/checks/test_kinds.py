@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.command_lines import is_broken
+from tests.support.command_lines import is_broken, is_cued
 from vaultbrain.checks import kinds
 from vaultbrain.checks.effects import Change, Effects
 from vaultbrain.records.layout import resource_dir
@@ -17,9 +17,7 @@ WEB = {"check": {"never_run": ["npm install"]}, "paths": ["apps/web/**"]}
 def breaks(rule, line=None, changes=()):
     effects = Effects("/shop", "/shop", line, changes)
     broken = is_broken(rule, effects)
-    places = kinds.cue_places(effects)
-    is_cued = any(cue.text in places[cue.place] for cue in kinds.cues(rule) if cue.place in places)
-    assert is_cued or not broken, "the cues hide a rule that the call breaks"
+    assert is_cued(rule, effects) or not broken, "the cues hide a rule that the call breaks"
     return broken
 
 

@@ -5,8 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vaultbrain.checks import kinds, new_matches
-from vaultbrain.checks.effects import Change
-from vaultbrain.checks.report import judge
+from vaultbrain.checks.effects import Change, Work
 from vaultbrain.errors import InvalidInput, VaultError
 
 
@@ -23,9 +22,11 @@ CALL = matching(pattern="console.log($$$)")
 both_kinds = pytest.mark.parametrize("checked", [LOG, CALL], ids=["never_write", "never_match"])
 
 
-def found(checked, *changes, waived=False):
-    (breaches,) = judge([checked], [changes], {})
-    return [(each.subject, each.line) for _, each in breaches if each.waived == waived]
+def found(checked, *changes, waived=False, seconds=20):
+    (breaches,), unchecked = kinds.judge([checked], [Work(changes)], seconds)
+    for error in unchecked.values():
+        raise error
+    return [(each.path, each.line) for each in breaches if each.waived == waived]
 
 
 def lines(checked, before, after, path="a.ts", **options):
@@ -90,6 +91,29 @@ def test_never_write_leaves_out_comments_and_prose(text, paths, path, written, b
     assert bool(lines(rule(paths=paths, never_write=text), "", written, path)) is broken
 
 
+@pytest.mark.parametrize(
+    ("path", "written", "broken"),
+    [
+        ("a.tsx", "let a = <p>see //cdn {alert(1)}</p>", True),
+        ("a.jsx", "let a = <p><b>it's</b> // {x} // <i onClick={() => alert(1)}/></p>", True),
+        ("a.js", "f(<>\n  all of /* here\n</>)\nalert(1)", True),
+        ("a.tsx", "let a = <List<Row> of={[<b>a</b>]}>a // {alert(1)}</List>", True),
+        ("a.tsx", "let a = <p>{/* alert(1) */}{a // alert(2)\n}</p> // alert(3)", False),
+        ("a.tsx", "let a = <p // alert(1)\n  id='a' /* alert(2) */>b</p>", False),
+        ("a.tsx", "let a = b ? <i/> // alert(1)\n  : <b>c</b>\n// <p>{alert(2)}</p>", False),
+        ("a.tsx", "let a = useRef<Row>(b < c) // alert(1)\nlet d = <i>e</i>", False),
+        ("a.tsx", "let f = <T>(a: T) => a // alert(1)\nlet d = <i>e</i>", False),
+        ("a.tsx", "  </p>\n)} // alert(1)", False),
+        ("a.vue", "<p>{{ a }} // {{ alert(1) }}</p>", True),
+        ("a.html", "<p>all of /*</p>\n<script>alert(1)</script>", True),
+        ("a.vue", "<p>a</p>\n<script>\nlet a = <any>b // alert(1)\n</script>", False),
+        ("a.css", "a { background: url(//cdn/a.png), alert(1) }", True),
+    ],
+)
+def test_the_text_of_an_element_opens_no_comment(path, written, broken):
+    assert bool(lines(rule(never_write="alert("), "", written, path)) is broken
+
+
 @both_kinds
 @pytest.mark.parametrize(
     ("text", "is_waived"),
@@ -149,7 +173,7 @@ def test_typescript_covers_tsx_and_may_name_jsx():
         ({"language": "cobol", "rule": {}}, "one of these languages"),
         ({"language": "py", "rule": {}, "fix": ""}, "no key 'fix'"),
         ({"language": "py", "rule": {"any": [[[{"kind": "a"}] * 999] * 999] * 999}}, "too long"),
-        ({"language": "py", "rule": {"kind": "no_such"}}, "r: .*`no_such` is invalid"),
+        ({"language": "py", "rule": {"kind": "no_such"}}, "`no_such` is invalid"),
         ({"language": "py", "rule": {"kind": "call", "insid": {}}}, "unknown field `insid`"),
     ],
 )
@@ -164,7 +188,7 @@ def test_a_pattern_that_takes_too_long_is_given_up():
         slow = {"inside": {"stopBy": "end", **slow}}
     change = Change("a.ts", after="[" * 200 + "1" + "]" * 200)
     with pytest.raises(VaultError, match="given up after"):
-        judge([matching(kind="number", **slow)], [[change]], {}, seconds=0.3)
+        found(matching(kind="number", **slow), change, seconds=0.3)
 
 
 statements = st.sampled_from(

@@ -14,7 +14,7 @@ from tests.support.github import ACCOUNTS, GitHubServer
 from tests.support.openapi import description
 from tests.support.real_clients import ClaudeCode, write
 from vaultbrain.clients.history import headless
-from vaultbrain.clients.history.comments import candidate_of
+from vaultbrain.clients.history.survey import candidate_of
 from vaultbrain.review.forges.base import ReviewComment
 
 SAID = "We store money as integer cents, never as floats"

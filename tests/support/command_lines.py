@@ -9,8 +9,8 @@ def live(root, line):
 
 
 def is_cued(rule, effects):
-    places = kinds.cue_places(effects)
-    return any(cue.text in places[cue.place] for cue in kinds.cues(rule) if cue.place in places)
+    places = effects.cue_places()
+    return any(cue in places[place] for place, cue in kinds.cues(rule) if place in places)
 
 
 def breaks(root, line, sentence="", **check):
@@ -25,5 +25,6 @@ def satisfies(root, line, **check):
 
 
 def is_broken(rule, effects):
-    judged = (kind.breaches_of([rule], effects) for kind, _ in kinds.parts(rule["check"]))
-    return any(any(found) for (found,) in judged)
+    (found,), unchecked = kinds.judge([rule], [effects])
+    assert not unchecked
+    return any(not breach.waived for breach in found)

@@ -7,11 +7,11 @@ attributes name is run. Hooks come here before a commit, so GitPython is not loa
 import os
 import stat
 import subprocess
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from vaultbrain.checks.effects import Change
+from vaultbrain.checks.effects import Change, Work
 from vaultbrain.errors import VaultError
 from vaultbrain.records.text import one_line
 
@@ -22,7 +22,7 @@ _NOT_TEXT = {"120000": LINK, "160000": SUBMODULE}
 _RAW = ("--raw", "-z", "-r", "-M", "--relative", "--no-abbrev", "--ignore-submodules=dirty")
 _NO_HOOKS = ("-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}")
 _PROGRAMS = r"^filter\.|\.(sshcommand|askpass|helper|uploadpack|alternaterefscommand)$"
-_BYTES_AT_A_TIME = 32 << 20
+_COMMITS_AT_A_TIME = 50
 _SNIFFED = 8000  # As in Git, a file is binary if it has a NUL this early.
 _SECONDS = 600
 _DEEPEN = "run `git fetch --unshallow`, or in a workflow check out with `fetch-depth: 0`"
@@ -46,11 +46,6 @@ class Diff(NamedTuple):
     others: Sequence[list[File]] = ()
 
 
-class Loaded(NamedTuple):
-    changes: list[Change]
-    passed_over: list[str]  # The reason for each file whose text was wanted and is not given.
-
-
 class Repository:
     """Paths run from `root`, which may be a folder within the repository."""
 
@@ -68,21 +63,19 @@ class Repository:
         first, *others = (self._against(parent, untracked) for parent in self._parents())
         return [Diff(first, others=others)]
 
-    def since(self, ref: str) -> list[Diff]:
-        """HEAD against its merge base with `ref`."""
-        base = self._git("merge-base", self.commit(ref), self.commit("HEAD"), may_fail=True)
-        if not base:
-            cure = f"this clone is shallow: {_DEEPEN}" if self._cut_off else "name another base"
-            raise VaultError(f"HEAD and {one_line(ref)} have no commit in common; {cure}")
-        return [Diff(self._files("diff-tree", base.decode().strip(), "HEAD"))]
+    def merge_base(self, ref: str) -> str:
+        if base := self._git("merge-base", self.commit(ref), self.commit("HEAD"), may_fail=True):
+            return base.decode().strip()
+        raise self._lacks(f"HEAD and {one_line(ref)} have no commit in common", "name another base")
+
+    def since(self, commit: str) -> list[Diff]:
+        return [Diff(self._files("diff-tree", commit, "HEAD"))]
 
     def history(self, number: int, ref: str = "HEAD") -> list[Diff]:
         """The last commits that are not merges, newest first."""
         if not self._resolved(ref):
             return []
-        listed = self._git(
-            "rev-list", "--no-merges", f"--max-count={min(number, 1 << 30)}", ref, "--"
-        )
+        listed = self._git("rev-list", "--no-merges", f"-n{min(number, 1 << 30)}", ref, "--")
         commits = listed.decode().split()
         if cut := [at for at, commit in enumerate(commits) if commit in self._cut_off]:
             raise VaultError(f"this shallow clone can show only {cut[0]} commits; {_DEEPEN}")
@@ -97,7 +90,7 @@ class Repository:
 
     def holding(self, commits: dict[str, str]) -> set[str]:
         """Those of the paths that the commit given for each has, as a file or a folder."""
-        asked = os.fsencode("".join(f"{commit}:./{path}\n" for path, commit in commits.items()))
+        asked = _lines(f"{commit}:./{path}" for path, commit in commits.items())
         answers = self._git("cat-file", "--batch-check=found", given=asked).splitlines()
         return {path for path, answer in zip(commits, answers, strict=True) if answer == b"found"}
 
@@ -110,85 +103,77 @@ class Repository:
 
     def days(self, commits: set[str]) -> dict[str, str]:
         """The day on which each was committed."""
-        asked = "".join(f"{commit}\n" for commit in commits).encode()
-        listed = self._git("rev-list", "--no-walk", "--format=%cs", "--stdin", given=asked)
+        listed = self._git(
+            "rev-list", "--no-walk", "--format=%cs", "--stdin", given=_lines(commits)
+        )
         words = listed.decode().split()  # For each: "commit", its id, the day.
         return dict(zip(words[1::3], words[2::3], strict=True))
 
     def commit(self, ref: str) -> str:
         if found := self._resolved(ref):
             return found
-        cure = (
-            f"this clone is shallow: {_DEEPEN}" if self._cut_off else "fetch it, or check its name"
-        )
-        raise VaultError(f"there is no commit {one_line(ref)} here; {cure}")
+        raise self._lacks(f"there is no commit {one_line(ref)} here", "fetch it, or check its name")
+
+    def _lacks(self, what: str, cure: str) -> VaultError:
+        shallow = f"this clone is shallow: {_DEEPEN}"
+        return VaultError(f"{what}; {shallow if self._cut_off else cure}")
 
     def file_at(self, ref: str, path: str) -> bytes | None:
         """What a commit holds at that path, or where a link there leads, if it is a file."""
-        asked = os.fsencode(f"{self.commit(ref)}:./{path}\n")
+        asked = _lines([f"{self.commit(ref)}:./{path}"])
         answer = self._git("cat-file", "--batch=%(objecttype)", "--follow-symlinks", given=asked)
         kind, _, content = answer.partition(b"\n")
         return content[:-1] if kind == b"blob" else None
 
     def loaded(
         self, groups: Sequence[list[File]], wanted: Callable[[str], bool]
-    ) -> Iterator[list[Loaded]]:
-        """The changes to wanted paths in each group of files, in batches that fit in memory."""
+    ) -> Iterator[list[Work]]:
+        """The wanted files of each group, with their texts, in batches that fit in memory."""
         groups = [
             [file for file in files if wanted(file.path) or wanted(file.moved_from or file.path)]
             for files in groups
         ]
-        sizes = self._sizes({blob for files in groups for blob in _blobs(files)})
-        batch: list[list[File]] = []
-        blobs, size = set[str](), 0
-        for number, files in enumerate(groups, 1):
-            batch.append(files)
-            more = {blob for blob in _blobs(files) if sizes[blob] <= LARGEST_FILE} - blobs
-            blobs |= more
-            size += sum(sizes[blob] for blob in more)
-            if number == len(groups) or size > _BYTES_AT_A_TIME:
-                texts = self._texts(blobs, sizes)
-                yield [self._load(each, texts) for each in batch]
-                batch, blobs, size = [], set(), 0
+        for start in range(0, len(groups), _COMMITS_AT_A_TIME):
+            batch = groups[start : start + _COMMITS_AT_A_TIME]
+            readable = [file for files in batch for file in files if not file.not_text]
+            texts = self._texts({blob for f in readable for blob in (f.old, f.new) if blob})
+            yield [Work([self._change(file, texts) for file in files]) for files in batch]
 
-    def _load(self, files: list[File], texts: dict[str, str | None]) -> Loaded:
-        loaded = Loaded([], [])
-        for file in files:
-            versions, reason = [texts.get(file.old), texts.get(file.new)], file.not_text
-            if file.on_disk and not reason:
-                with open(os.path.join(self.root, file.path), "rb") as stream:
-                    data = stream.read(LARGEST_FILE + 1)
-                versions[1] = _decoded(data) if len(data) <= LARGEST_FILE else None
-            if not reason and None in versions:
-                reason = LARGE
-            if not reason and any("\0" in (text or "")[:_SNIFFED] for text in versions):
-                reason = BINARY
-            before, after = ("" if reason else text or "" for text in versions)
-            if reason:
-                loaded.passed_over.append(reason)
-            is_there = file.new or file.on_disk
-            loaded.changes.append(
-                Change(file.path, before, after if is_there else None, file.moved_from)
-            )
-        return loaded
+    def _change(self, file: File, texts: dict[str, str]) -> Change:
+        versions, unread = [texts.get(file.old), texts.get(file.new)], file.not_text
+        if file.on_disk and not unread:
+            with open(os.path.join(self.root, file.path), "rb") as stream:
+                data = stream.read(LARGEST_FILE + 1)
+            versions[1] = _decoded(data) if len(data) <= LARGEST_FILE else None
+        if not unread and None in versions:
+            unread = LARGE
+        if not unread and any("\0" in (text or "")[:_SNIFFED] for text in versions):
+            unread = BINARY
+        before, after = ("" if unread else text or "" for text in versions)
+        is_there = file.new or file.on_disk
+        return Change(
+            file.path, before, after if is_there else None, file.moved_from, unread=unread
+        )
 
     def _sizes(self, blobs: set[str]) -> dict[str, int]:
         sizes = {}
-        asked = "".join(f"{blob}\n" for blob in blobs).encode()
-        for line in self._git("cat-file", "--batch-check", given=asked).decode().splitlines():
+        for line in (
+            self._git("cat-file", "--batch-check", given=_lines(blobs)).decode().splitlines()
+        ):
             blob, *_, size = line.split()
             if not size.isdigit():
                 raise VaultError(f"this clone lacks the file {blob}; run `git fetch --refetch`")
             sizes[blob] = int(size)
         return sizes
 
-    def _texts(self, blobs: set[str], sizes: dict[str, int]) -> dict[str, str | None]:
-        texts: dict[str, str | None] = {"": ""}
-        asked = "".join(f"{blob}\n" for blob in blobs).encode()
-        output, end = self._git("cat-file", "--batch", given=asked), -1
-        for blob in blobs:
+    def _texts(self, blobs: set[str]) -> dict[str, str]:
+        """Those that are too large are left out."""
+        sizes = {blob: size for blob, size in self._sizes(blobs).items() if size <= LARGEST_FILE}
+        output, end = self._git("cat-file", "--batch", given=_lines(sizes)), -1
+        texts = {"": ""}
+        for blob, size in sizes.items():
             start = output.index(b"\n", end + 1) + 1
-            end = start + sizes[blob]
+            end = start + size
             texts[blob] = _decoded(output[start:end])
         return texts
 
@@ -197,8 +182,7 @@ class Repository:
         files = {file.path: file for file in self._files("diff-index", parent)}
         for path in untracked:
             name = path.removesuffix("/")  # So ends a repository within this one.
-            old = files[name].old if name in files else ""
-            files[name] = File(name, old, not_text=self._not_text(path), on_disk=True)
+            files[name] = self._on_disk(File(name, files[name].old if name in files else ""))
         unsure = [file for file in files.values() if file.on_disk and not file.not_text]
         deleted = {f.old: f.path for f in files.values() if not (f.new or f.on_disk)}
         unsure = [file for file in unsure if file.old or deleted]
@@ -216,18 +200,14 @@ class Repository:
         quoted = b"".join(b'"%s"\n' % b"".join(b"\\%03o" % byte for byte in p) for p in paths)
         return self._git("hash-object", "--stdin-paths", given=quoted).decode().split()
 
-    def _not_text(self, path: str) -> str:
-        mode = os.lstat(os.path.join(self.root, path)).st_mode
-        return SUBMODULE if stat.S_ISDIR(mode) else "" if stat.S_ISREG(mode) else LINK
+    def _on_disk(self, file: File) -> File:
+        mode = os.lstat(os.path.join(self.root, file.path)).st_mode
+        not_text = SUBMODULE if stat.S_ISDIR(mode) else "" if stat.S_ISREG(mode) else LINK
+        return file._replace(not_text=file.not_text or not_text, on_disk=True)
 
     def _files(self, command: str, *args: str) -> list[File]:
-        output = self._git(command, *_RAW, *args, "--")
-        return [
-            file._replace(not_text=file.not_text or self._not_text(file.path))
-            if file.on_disk
-            else file
-            for file in _parsed(output).get("", [])
-        ]
+        files = _parsed(self._git(command, *_RAW, *args, "--")).get("", [])
+        return [self._on_disk(file) if file.on_disk else file for file in files]
 
     def _parents(self) -> list[str]:
         """What the next commit will descend from. The first commit is compared with nothing."""
@@ -323,8 +303,8 @@ def _parsed(output: bytes) -> dict[str, list[File]]:
     return found
 
 
-def _blobs(files: list[File]) -> Iterator[str]:
-    return (blob for file in files if not file.not_text for blob in (file.old, file.new) if blob)
+def _lines(items: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{item}\n" for item in items))
 
 
 def _decoded(data: bytes) -> str:

@@ -3,9 +3,9 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import compress, islice
 from typing import NamedTuple
 
 from vaultbrain.checks import globs
@@ -15,6 +15,7 @@ from vaultbrain.store.files import read_if_present
 from vaultbrain.store.location import find_repository, run_git
 
 UNNAMED = ""  # The path of files that a command changes without naming them, as `git pull` does.
+COMMAND, PATH, TEXT = "command", "path", "text"  # Where in a call a rule's cues are looked for.
 
 _PRINTERS = ("echo", "printf", "cat", ":", "true", "")
 _FILTERS = ("sed", "awk", "head", "tail", "sort")
@@ -56,6 +57,7 @@ class Change(NamedTuple):
     moved_from: str | None = None
     generated: bool = False  # A program wrote it, as in `codegen > api.ts`, and not the agent.
     overwrites: bool = False  # `after` is the whole file, and `before` has yet to be looked up.
+    unread: str = ""  # Why its text is not given, such as that it is a binary file.
 
     @property
     def paths(self) -> list[str]:
@@ -66,27 +68,14 @@ class Change(NamedTuple):
         """The lines that are new. One that was only indented or moved is not."""
         if not self.before:
             return self.after or ""
-        old = Counter(line.strip() for line in self.before.splitlines())
-        new = []
-        for line in (self.after or "").splitlines():
-            if old[line.strip()]:
-                old[line.strip()] -= 1
-            else:
-                new.append(line)
-        return "\n".join(new)
+        lines = (self.after or "").splitlines()
+        is_new = surplus(map(str.strip, lines), map(str.strip, self.before.splitlines()))
+        return "\n".join(compress(lines, is_new))
 
     @property
     def is_leftover(self) -> bool:
         """Whether it is only a log or a cache, and so no part of the work."""
         return all(path.endswith(_LEFTOVERS) for path in self.paths)
-
-
-class Breach(NamedTuple):
-    kind: str
-    subject: str  # The command or the path that broke it.
-    line: int | None = None  # Counted in the text that the change leaves.
-    text: str = ""  # What that line reads.
-    waived: bool = False
 
 
 class Run(NamedTuple):
@@ -98,7 +87,14 @@ class Run(NamedTuple):
     directory: str | None = None  # The absolute folder that it works on, which `git -C` moves.
 
 
-class Effects:
+class Work:
+    """One commit, one call of an agent, or one step of a call."""
+
+    def __init__(self, changes: Sequence[Change], runs: Sequence[Run] = ()) -> None:
+        self.changes, self.runs = list(changes), list(runs)
+
+
+class Effects(Work):
     """What one call does in a project. Paths are absolute going in, and then run from `root`.
 
     `settle` gives the place under `root` that a path stands for, and None if it is another
@@ -133,16 +129,22 @@ class Effects:
         self.changes = self._changes_of(runs, changes)
 
     @cached_property
-    def steps(self) -> list["Effects"]:
+    def steps(self) -> list[Work]:
         """A line's commands one at a time, each with the changes that it makes."""
         if len(self.runs) < 2:
             return [self]
-        from copy import copy
+        return [Work(self._changes_of([run]), [run]) for run in self.runs]
 
-        steps = [copy(self) for _ in self.runs]
-        for step, run in zip(steps, self.runs, strict=True):
-            step.runs, step.changes = [run], self._changes_of([run])
-        return steps
+    def cue_places(self) -> dict[str, str]:
+        """The text in which to look for the cues of each place. A place with none is left out."""
+        found = (run.command for run in self.runs)
+        layers = (words for each in found for words in (each.typed, each.words, *each.wrappers))
+        places = {
+            COMMAND: self.unparsed_line or " ".join(map(" ".join, layers)).lower(),
+            PATH: "\n".join(path for change in self.changes for path in change.paths),
+            TEXT: "\n".join(change.added for change in self.changes),
+        }
+        return {place: text for place, text in places.items() if text.strip()}
 
     def _changes_of(self, runs: list[Run], direct: Iterable[Change] = ()) -> list[Change]:
         made = _without_replaced([*direct, *(change for run in runs for change in run.changes)])
@@ -183,6 +185,14 @@ class Effects:
         if not os.path.normcase(os.path.join(path, "")).startswith(os.path.normcase(top)):
             return None
         return path[len(top) :].replace(os.sep, "/")
+
+
+def surplus(items: Iterable[Hashable], others: Iterable[Hashable]) -> Iterator[bool]:
+    """For each item, whether it is left over once each of `others` has cancelled one equal."""
+    left = Counter(others)
+    for item in items:
+        left[item] -= 1
+        yield left[item] < 0
 
 
 def runs_of(line: list[Command], directory: str) -> list[Run]:

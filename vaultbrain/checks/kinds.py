@@ -9,323 +9,86 @@ from __future__ import annotations
 
 import json
 import re
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vaultbrain.checks import globs
 from vaultbrain.checks.command_match import cue_word, forbids, has_run, is_run, named
-from vaultbrain.checks.effects import Breach, Change, Effects, Run
-from vaultbrain.checks.languages import LANGUAGES, comments, is_prose, language_named, suffix_of
+from vaultbrain.checks.effects import COMMAND, PATH, TEXT, Change, Effects, Run, Work
 from vaultbrain.checks.shell import Command, moment_of
-from vaultbrain.errors import InvalidInput
+from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.records.text import one_line
 
 if TYPE_CHECKING:  # Every guarded call loads this module, and the rule's record is slow to load.
-    from vaultbrain.checks.new_matches import Counted
     from vaultbrain.records.rule import Rule
 
-# The places in a call where a cue is looked for.
-COMMAND, PATH, TEXT = "command", "path", "text"
+Check = dict[str, list[Any]]  # Texts, or under `never_match` mappings.
+Debts = dict[str, bool]  # Required commands: True for one that is owed, False once it has run.
+Cue = tuple[str, str]  # A place in a call, and text that it must hold for a rule to matter.
+Case = tuple["Rule", Work]
+
+LONGEST_TEXT = 200
+MOST_TEXTS = 20
+SECONDS = 20  # For ast-grep, which gets more for much code.
+_MOST_STEPS = 10  # Of a script that is run by hand, one command after another.
+_LONGEST_PATTERN = 10_000  # Characters of JSON.
+_PATTERN_KEYS = ("language", "rule", "constraints", "utils")
 
 
-class Cue(NamedTuple):
-    """Text that a call must hold for a rule to matter. With cues, a hook loads only a few rules."""
+class Breach(NamedTuple):
+    rule: Rule
+    kind: str
+    path: str  # Empty if a command broke the rule.
+    line: int | None = None  # In the text that the change leaves. None for a whole file.
+    text: str = ""  # What that line reads, or the command.
+    waived: bool = False
+    commit: str = ""
 
-    place: str
-    text: str
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}" if self.line else self.path
+
+    @property
+    def title(self) -> str:
+        return f"{self.rule['rule']} ({self.rule['id']})"
+
+    @property
+    def is_guarded(self) -> bool:
+        return bool(self.rule.get("guard"))
 
 
 class Kind:
-    """One kind of check. Its methods are given the whole rule, for its paths and other keys."""
-
     key: str
     joiner = "or"  # Between its texts, when it is described.
+    is_in_diffs = False  # Whether a commit can show its breaches.
 
-    def validated(self, text: str) -> str:
+    def validated(self, given: object) -> Any:
         """Return one of its texts as it is stored, or raise `InvalidInput`."""
-        return text
+        return _one_line(self.key, given)
 
-    def worded(self, text: Any) -> str:
-        """One of its texts, as it is described."""
-        return str(text)
-
-    def qualified(self, check: dict[str, list[str]]) -> str:
-        """What its qualifiers add when it is described."""
-        return ""
+    def described(self, check: Check) -> str:
+        return _listed(f"{self.key.replace('_', ' ')} ", self.joiner, check[self.key])
 
     def cues(self, rule: Rule) -> Iterable[Cue]:
         """Every call that has a breach, or moves a debt, must hold one of these."""
         raise NotImplementedError
 
-    def breaches(self, rule: Rule, effects: Effects) -> Iterable[Breach]:
-        """Each command and each change that it forbids."""
+    def reads(self, rule: Rule, path: str) -> bool:
+        """Whether a change to this file bears on the rule."""
+        return False
+
+    def breaches(self, rule: Rule, work: Work) -> Iterable[Breach]:
         return ()
 
-    def breaches_of(self, rules: list[Rule], effects: Effects) -> Iterable[Iterable[Breach]]:
-        """The breaches of each rule. A kind that starts a program judges them all at once."""
-        return [self.breaches(rule, effects) for rule in rules]
-
-    def texts(self, rule: Rule) -> list[Any]:
-        return rule["check"][self.key]
-
-
-def path_cues(patterns: list[str]) -> Iterator[Cue]:
-    """The longest literal piece of each glob. An empty one is found in every path."""
-    for glob in globs.included(patterns) or ["*"]:
-        pieces = re.split(r"[\\/*?]", glob.partition("[")[0].strip())
-        yield Cue(PATH, max((piece for piece in pieces if piece != "."), key=len, default=""))
-
-
-SECONDS_IN_A_HOOK = 5  # Clients end a hook after ten.
-_LONGEST_PATTERN = 10_000  # Characters of JSON.
-_PATTERN_KEYS = ("language", "rule", "constraints", "utils")
-_DOCS = re.compile(r"(?i)(?:^|/)(?:docs?|documentation)(?:/|$)")
-_RULES_FILE = ".agents/instincts.yaml"
-
-# A rule, and all that one call or commit changes.
-Case = tuple["Rule", Sequence[Change]]
-
-
-class ChangeKind(Kind):
-    def breaches_of(self, rules: list[Rule], effects: Effects) -> Iterable[Iterable[Breach]]:
-        judged = self.judge([(rule, effects.changes) for rule in rules], SECONDS_IN_A_HOOK)
-        return [[breach for breach in found if not breach.waived] for found in judged]
-
-    def reads(self, rule: Rule, path: str) -> bool:
-        """Whether the text of this file bears on the rule."""
-        raise NotImplementedError
-
-    def judge(self, cases: Sequence[Case], seconds: float) -> Iterable[Iterable[Breach]]:
-        """The breaches of each case, with the waived ones. Cases are cheaper many at a time."""
-        raise NotImplementedError
-
-
-class NeverEdit(ChangeKind):
-    """Broken by writing, moving or deleting a path that its globs match."""
-
-    key = "never_edit"
-
-    def validated(self, text: str) -> str:
-        text = text.replace("\\", "/")
-        if any(".." in glob.split("/") or glob.startswith("~") for glob in globs.expanded(text)):
-            raise InvalidInput(f"{self.key} takes a path inside the project, not {text!r}")
-        return text
-
-    def cues(self, rule: Rule) -> Iterable[Cue]:
-        return path_cues(self.texts(rule))
-
-    def reads(self, rule: Rule, path: str) -> bool:
-        return globs.matches(self.texts(rule), path)
-
-    def judge(self, cases: Sequence[Case], seconds: float) -> Iterable[Iterable[Breach]]:
-        return [list(self._edits(rule, changes)) for rule, changes in cases]
-
-    def _edits(self, rule: Rule, changes: Sequence[Change]) -> Iterator[Breach]:
-        for change in changes:
-            if edited := [path for path in change.paths if self.reads(rule, path)]:
-                from vaultbrain.checks.new_matches import waiver_lines
-
-                # A waiver must come with the change, or it would open the file for good.
-                waived = any(waiver_lines(rule.get("id", ""), change.path, change.added))
-                moved = " -> ".join(change.paths) if change.moved_from else ""
-                yield Breach(self.key, edited[-1], text=moved, waived=waived)
-
-
-class _MatchKind(ChangeKind):
-    """Broken by a change that raises the number of matches within the rule's paths."""
-
-    def reads(self, rule: Rule, path: str) -> bool:
-        return not rule.get("paths") or globs.matches(rule["paths"], path)
-
-    def judge(self, cases: Sequence[Case], seconds: float) -> Iterable[Iterable[Breach]]:
-        # A file counts where it ends up, so one that is moved brings its old matches along.
-        read = [
-            [each for each in changes if self.reads(rule, each.path)] for rule, changes in cases
-        ]
-        if not any(read):
-            return [[] for _ in cases]
-        from vaultbrain.checks.new_matches import changed_parts, is_local, new_matches
-
-        excerpt = cache(changed_parts)  # Each rule asks for the same ones.
-        narrowed = [
-            (rule, [excerpt(each, is_local(self.texts(rule))) for each in changes])
-            for (rule, _), changes in zip(cases, read, strict=True)
-        ]
-        return [
-            new_matches(self.key, rule.get("id", ""), *counted)
-            for (rule, _), counted in zip(cases, self._count(narrowed, seconds), strict=True)
-        ]
-
-    def _count(self, cases: Sequence[Case], seconds: float) -> Iterator[tuple[list[Counted], int]]:
-        """The matches in each case, and by how many they have risen."""
-        raise NotImplementedError
-
-
-class NeverWrite(_MatchKind):
-    """Broken by adding that text, outside comments and prose."""
-
-    key = "never_write"
-
-    def cues(self, rule: Rule) -> Iterable[Cue]:
-        return [Cue(TEXT, max(text.split(), key=len)) for text in self.texts(rule)]
-
-    def reads(self, rule: Rule, path: str) -> bool:
-        if not super().reads(rule, path):
-            return False
-        if not is_prose(path) and not path.endswith(_RULES_FILE):
-            return True
-        # Writing a rule down is no breach of it. `*.md` and `docs/` name prose; `web/` does not.
-        named = globs.included(rule.get("paths") or [])
-        return any(
-            _DOCS.search(glob) or not globs.matches([glob], f"{path}~")
-            for glob in named
-            if globs.matches([glob], path)
-        )
-
-    def _count(self, cases: Sequence[Case], seconds: float) -> Iterator[tuple[list[Counted], int]]:
-        for rule, changes in cases:
-            texts = self.texts(rule)
-            exact = [_counted(change, texts, loosely=False) for change in changes]
-            if _rise(exact) <= 0:
-                yield [], 0
-                continue
-            # A formatter that turns `print (` into `print(`, or changes quotes, has added nothing.
-            loose = [_counted(change, texts, loosely=True) for change in changes]
-            both = zip(loose, exact, strict=True)
-            counted = [(change, old, new) for (change, old, _), (_, _, new) in both]
-            yield counted, min(_rise(exact), _rise(loose))
-
-
-class NeverMatch(_MatchKind):
-    """Broken by a new match of an ast-grep rule."""
-
-    key = "never_match"
-
-    def stored(self, given: object) -> dict[str, Any]:
-        """One pattern as it is kept. Only `syntax.compiled` knows whether ast-grep accepts it."""
-        if not isinstance(given, dict) or not isinstance(given.get("rule"), dict):
-            example = "{language: python, rule: {pattern: print($$$)}}"
-            raise InvalidInput(f"{self.key} needs a language and an ast-grep rule, as in {example}")
-        if unknown := [key for key in given if key not in _PATTERN_KEYS]:
-            keys = ", ".join(_PATTERN_KEYS)
-            raise InvalidInput(f"{self.key} has no key {unknown[0]!r}; it has only these: {keys}")
-        named = given.get("language")
-        if not (language := isinstance(named, str) and language_named(named)):
-            raise InvalidInput(f"{self.key} needs one of these languages: {', '.join(LANGUAGES)}")
-        return {**json.loads(_bounded_json(given)), "language": language}
-
-    def worded(self, text: Any) -> str:
-        return f"{text['language']} {json.dumps(text['rule'], ensure_ascii=False)}"
-
-    def cues(self, rule: Rule) -> Iterable[Cue]:
-        return path_cues(rule.get("paths") or [])
-
-    def reads(self, rule: Rule, path: str) -> bool:
-        return bool(self._patterns_for(rule, path)) and super().reads(rule, path)
-
-    def _count(self, cases: Sequence[Case], seconds: float) -> Iterator[tuple[list[Counted], int]]:
-        from vaultbrain.checks.syntax import Search, matching_lines, search
-
-        def searches(rule: Rule, change: Change) -> list[list[Search]]:
-            patterns, texts = self._patterns_for(rule, change.path), (change.before, change.after)
-            return [[search(each, change.path, text or "") for each in patterns] for text in texts]
-
-        wanted = [[searches(rule, change) for change in changes] for rule, changes in cases]
-        every = (each for files in wanted for old, new in files for each in old + new)
-        found = matching_lines(every, seconds)
-        for (_, changes), files in zip(cases, wanted, strict=True):
-            counted = []
-            for change, sides in zip(changes, files, strict=True):
-                old, new = ([line for each in side for line in found[each]] for side in sides)
-                if len(new) <= len(old) or not _is_only_reformatted(change):
-                    counted.append((change, old, new))
-            yield counted, _rise(counted)
-
-    def _patterns_for(self, rule: Rule, path: str) -> list[dict[str, Any]]:
-        suffix = suffix_of(path)
-        return [p for p in self.texts(rule) if suffix in LANGUAGES[p["language"]].suffixes]
-
-
-def _is_only_reformatted(change: Change) -> bool:
-    """A pattern can depend on spacing and on the style of quotes, which a formatter changes."""
-    before, after = (text.replace("'", '"') for text in (change.before, change.after or ""))
-    if change.path.endswith(".py") and change.before.split() == (change.after or "").split():
-        return False  # Indenting a line moves it into another block.
-    return re.sub(r"[\s,;]+", "", before) == re.sub(r"[\s,;]+", "", after)
-
-
-def _rise(counted: list[Counted]) -> int:
-    return sum(len(new) - len(old) for _, old, new in counted)
-
-
-def _counted(change: Change, texts: list[str], loosely: bool) -> Counted:
-    old, new = (
-        _lines_with(change.path, version, texts, loosely)
-        for version in (change.before, change.after or "")
-    )
-    return change, old, new
-
-
-def _lines_with(path: str, version: str, texts: list[str], loosely: bool) -> list[int]:
-    starts, spans = set(), cache(lambda: comments(path, version))
-    for text in texts:
-        if not loosely and text.split()[0] not in version:  # Far quicker than making its pattern.
-            continue
-        found = [match.start() for match in re.finditer(_literal(text, loosely), version)]
-        if found and not comments(path, text):
-            found = [start for start in found if not _is_inside(spans(), start)]
-        starts.update(found)
-    lines, line, counted = [], 1, 0
-    for start in sorted(starts):
-        line, counted = line + version.count("\n", counted, start), start
-        lines.append(line)
-    return lines
-
-
-def _is_inside(spans: list[tuple[int, int]], place: int) -> bool:
-    after = bisect_right(spans, place, key=lambda span: span[0])
-    return after > 0 and place < spans[after - 1][1]
-
-
-def _literal(text: str, loosely: bool) -> str:
-    """`print(` is not in `pprint(`. Only ASCII counts: some scripts have no word ends."""
-    pieces = re.findall(r"\w+|\S", text) if loosely else text.split()
-    first, *rest = ("[\"']" if loosely and p in "\"'" else re.escape(p) for p in pieces)
-    if re.match(r"\w", text[0], re.ASCII):
-        # Looking back from the end of the first piece lets the search skip ahead to that piece.
-        first += rf"(?<![A-Za-z0-9_]{first})"
-    end = "(?![A-Za-z0-9_])" if re.match(r"\w", text[-1], re.ASCII) else ""
-    return (r"\s*+" if loosely else r"[ \t]++").join([first, *rest]) + end
-
-
-def _bounded_json(pattern: object) -> str:
-    """A few lines of YAML with aliases can stand for gigabytes, so stop at the limit."""
-    text = ""
-    try:
-        for piece in json.JSONEncoder().iterencode(pattern):
-            text += piece
-            if len(text) > _LONGEST_PATTERN:
-                break
-        else:
-            return text
-    except (TypeError, ValueError, RecursionError):
-        raise InvalidInput("never_match holds what is not text or a number; quote it") from None
-    raise InvalidInput(f"too long: the limit for never_match is {_LONGEST_PATTERN:,} characters")
-
-
-Check = dict[str, list[Any]]  # Texts, or under `never_match` mappings.
-Debts = dict[str, bool]  # Required commands: True for one that is owed, False once it has run.
-
-LONGEST_TEXT = 200
-MOST_TEXTS = 20
-_MOST_STEPS = 10  # Of a script that is run by hand, one command after another.
+    def judge(self, cases: list[Case], seconds: float) -> Iterable[Iterable[Breach]]:
+        """The breaches of each case. A kind that starts a program judges them all at once."""
+        return (self.breaches(*case) for case in cases)
 
 
 class _CommandKind(Kind):
-    def validated(self, text: str) -> str:
-        if not (command := named(text)):
+    def validated(self, given: object) -> str:
+        if not (command := named(text := _one_line(self.key, given))):
             raise InvalidInput(
                 f"{self.key} takes one command with closed quotes, and no |, &&, ; or >: "
                 f"not {text!r}"
@@ -343,18 +106,18 @@ class NeverRun(_CommandKind):
 
     key = "never_run"
 
-    def qualified(self, check: Check) -> str:
-        return _listed(", except ", "or", check.get("except_run"))
+    def described(self, check: Check) -> str:
+        return super().described(check) + _listed(", except ", "or", check.get("except_run"))
 
     def cues(self, rule: Rule) -> Iterable[Cue]:
-        return [Cue(COMMAND, cue_word(command)) for command in _commands(rule["check"], self.key)]
+        return [(COMMAND, cue_word(command)) for command in _commands(rule["check"], self.key)]
 
-    def breaches(self, rule: Rule, effects: Effects) -> Iterable[Breach]:
-        forbidden, excepted = (_commands(rule["check"], key) for key in (self.key, "except_run"))
-        sentence = rule.get("rule", "")
-        for run in effects.runs:
-            if forbids(forbidden, excepted, run.command, sentence) and _concerns(rule, run):
-                yield Breach(self.key, " ".join(run.command.words))
+    def breaches(self, rule: Rule, work: Work) -> Iterable[Breach]:
+        forbidden, allowed = (_commands(rule["check"], key) for key in (self.key, "except_run"))
+        for run in work.runs:
+            is_forbidden = forbids(forbidden, allowed, run.command, rule.get("rule", ""))
+            if is_forbidden and _concerns(rule, run):
+                yield Breach(rule, self.key, "", text=" ".join(run.command.words))
 
 
 class MustRun(_CommandKind):
@@ -366,14 +129,15 @@ class MustRun(_CommandKind):
     key = "must_run"
     joiner = "and"
 
-    def qualified(self, check: Check) -> str:
+    def described(self, check: Check) -> str:
         others = _listed(", or else ", "or", check.get("or_run"))
-        return others + _listed(", before ", "and", [f"git {at}" for at in check.get("before", ())])
+        when = _listed(", before ", "and", [f"git {at}" for at in check.get("before", ())])
+        return super().described(check) + others + when
 
     def cues(self, rule: Rule) -> Iterable[Cue]:
         for command in _commands(rule["check"], self.key, "or_run"):
-            yield Cue(COMMAND, cue_word(command, is_required=True))
-        yield from path_cues(rule.get("paths") or ["*"])
+            yield COMMAND, cue_word(command, is_required=True)
+        yield from _path_cues(rule.get("paths"))
 
     def moments(self, rule: Rule) -> list[str]:
         """When its commands fall due. With none, that is at the end of a turn."""
@@ -406,31 +170,174 @@ class MustRun(_CommandKind):
         return change.after is not None and not change.is_leftover
 
 
+class NeverEdit(Kind):
+    """Broken by writing, moving or deleting a path that its globs match."""
+
+    key = "never_edit"
+    is_in_diffs = True
+
+    def validated(self, given: object) -> str:
+        text = _one_line(self.key, given).replace("\\", "/")
+        if any(".." in glob.split("/") or glob.startswith("~") for glob in globs.expanded(text)):
+            raise InvalidInput(f"{self.key} takes a path inside the project, not {text!r}")
+        return text
+
+    def cues(self, rule: Rule) -> Iterable[Cue]:
+        return _path_cues(rule["check"][self.key])
+
+    def reads(self, rule: Rule, path: str) -> bool:
+        return globs.matches(rule["check"][self.key], path)
+
+    def breaches(self, rule: Rule, work: Work) -> Iterable[Breach]:
+        for change in work.changes:
+            if edited := [path for path in change.paths if self.reads(rule, path)]:
+                from vaultbrain.checks.new_matches import waiver_lines
+
+                # A waiver must come with the change, or it would open the file for good.
+                waived = any(waiver_lines(rule.get("id", ""), change.path, change.added))
+                moved = " -> ".join(change.paths) if change.moved_from else ""
+                yield Breach(rule, self.key, edited[-1], text=moved, waived=waived)
+
+
+class _MatchKind(Kind):
+    """Broken by a change that raises the number of matches within the rule's paths."""
+
+    is_in_diffs = True
+
+    def reads(self, rule: Rule, path: str) -> bool:
+        return not rule.get("paths") or globs.matches(rule["paths"], path)
+
+    def changes(self, rule: Rule, work: Work) -> list[Change]:
+        """A file counts where it ends up, so one that is moved brings its old matches along."""
+        return [change for change in work.changes if self.reads(rule, change.path)]
+
+
+class NeverWrite(_MatchKind):
+    """Broken by adding that text, outside comments and prose."""
+
+    key = "never_write"
+
+    def cues(self, rule: Rule) -> Iterable[Cue]:
+        return [(TEXT, max(text.split(), key=len)) for text in rule["check"][self.key]]
+
+    def reads(self, rule: Rule, path: str) -> bool:
+        from vaultbrain.checks.languages import is_prose
+
+        if not super().reads(rule, path):
+            return False
+        # Writing a rule down is no breach of it. `*.md` and `docs/` name prose; `web/` does not.
+        return not is_prose(path) or any(
+            re.search(r"(?i)(?:^|/)(?:docs?|documentation)(?:/|$)", glob)
+            or not globs.matches([glob], f"{path}~")
+            for glob in globs.included(rule.get("paths") or [])
+            if globs.matches([glob], path)
+        )
+
+    def breaches(self, rule: Rule, work: Work) -> Iterable[Breach]:
+        from vaultbrain.checks.new_matches import of_texts
+
+        found = of_texts(rule.get("id", ""), rule["check"][self.key], self.changes(rule, work))
+        return [Breach(rule, self.key, *match) for match in found]
+
+
+class NeverMatch(_MatchKind):
+    """Broken by a new match of an ast-grep rule."""
+
+    key = "never_match"
+
+    def validated(self, given: object) -> dict[str, Any]:
+        """Only `syntax.compiled` knows whether ast-grep accepts it."""
+        from vaultbrain.checks.languages import LANGUAGES, language_named
+
+        if not isinstance(given, dict) or not isinstance(given.get("rule"), dict):
+            example = "{language: python, rule: {pattern: print($$$)}}"
+            raise InvalidInput(f"{self.key} needs a language and an ast-grep rule, as in {example}")
+        if unknown := [key for key in given if key not in _PATTERN_KEYS]:
+            keys = ", ".join(_PATTERN_KEYS)
+            raise InvalidInput(f"{self.key} has no key {unknown[0]!r}; it has only these: {keys}")
+        if not (language := language_named(str(given.get("language")))):
+            raise InvalidInput(f"{self.key} needs one of these languages: {', '.join(LANGUAGES)}")
+        try:
+            # A few lines of YAML with aliases can stand for gigabytes, so stop at the limit.
+            sizes = accumulate(map(len, json.JSONEncoder().iterencode(given)))
+            if all(size <= _LONGEST_PATTERN for size in sizes):
+                return {**json.loads(json.dumps(given)), "language": language}
+        except (TypeError, ValueError, RecursionError):
+            raise InvalidInput(f"{self.key} holds what is not text or a number; quote it") from None
+        raise InvalidInput(f"too long: the limit for {self.key} is {_LONGEST_PATTERN:,} characters")
+
+    def described(self, check: Check) -> str:
+        patterns = [
+            f"{each['language']} {json.dumps(each['rule'], ensure_ascii=False)}"
+            for each in check[self.key]
+        ]
+        return super().described({self.key: patterns})
+
+    def cues(self, rule: Rule) -> Iterable[Cue]:
+        return _path_cues(rule.get("paths"))
+
+    def reads(self, rule: Rule, path: str) -> bool:
+        from vaultbrain.checks.languages import patterns_for
+
+        return bool(patterns_for(path, rule["check"][self.key])) and super().reads(rule, path)
+
+    def judge(self, cases: list[Case], seconds: float) -> Iterable[Iterable[Breach]]:
+        asked = [(r.get("id", ""), r["check"][self.key], self.changes(r, w)) for r, w in cases]
+        if any(changes for *_, changes in asked):
+            from vaultbrain.checks.new_matches import of_patterns
+
+            for (rule, _), found in zip(cases, of_patterns(asked, seconds), strict=True):
+                yield [Breach(rule, self.key, *match) for match in found]
+
+
 MUST_RUN = MustRun()
 KINDS: dict[str, Kind] = {
     kind.key: kind for kind in (NeverRun(), NeverEdit(), NeverWrite(), NeverMatch(), MUST_RUN)
 }
 
 
+def kinds_in(check: Check) -> list[Kind]:
+    return [kind for key, kind in KINDS.items() if check.get(key)]
+
+
+def patterns_of(rule: Rule) -> list[Any]:
+    return rule["check"].get(NeverMatch.key, [])
+
+
+def is_in_diffs(rule: Rule) -> bool:
+    return any(kind.is_in_diffs for kind in kinds_in(rule.get("check", {})))
+
+
 def cues(rule: Rule) -> set[Cue]:
-    return {cue for kind, _ in parts(rule["check"]) for cue in kind.cues(rule)}
+    """With these, a hook loads only a few rules. `Effects.cue_places` has where to look."""
+    return {cue for kind in kinds_in(rule["check"]) for cue in kind.cues(rule)}
 
 
-def cue_places(effects: Effects) -> dict[str, str]:
-    """The text in which to look for the cues of each place. A place with none is left out."""
-    found = (run.command for run in effects.runs)
-    layers = (words for each in found for words in (each.typed, each.words, *each.wrappers))
-    places = {
-        COMMAND: effects.unparsed_line or " ".join(map(" ".join, layers)).lower(),
-        PATH: "\n".join(path for change in effects.changes for path in change.paths),
-        TEXT: "\n".join(change.added for change in effects.changes),
-    }
-    return {place: text for place, text in places.items() if text.strip()}
+def judge(
+    rules: Sequence[Rule], works: Sequence[Work], seconds: float = SECONDS
+) -> tuple[list[list[Breach]], dict[str, VaultError]]:
+    """The breaches in each piece of work, waived or not, and by id why a rule was not checked.
+
+    Hooks, `rules test` and `check` all come here. Debts are not judged: see `MustRun.follow`.
+    """
+    found: list[list[Breach]] = [[] for _ in works]
+    unchecked = {}
+    for key, kind in KINDS.items():
+        ours = [rule for rule in rules if rule["check"].get(key)]
+        cases = [(rule, work) for work in works for rule in ours]
+        try:
+            for at, breaches in enumerate(kind.judge(cases, seconds)):
+                found[at // len(ours)] += breaches
+        except VaultError as error:
+            for rule, work in cases:
+                if any(kind.reads(rule, change.path) for change in work.changes):
+                    unchecked[rule["id"]] = error
+    return found, unchecked
 
 
 def validated(value: object) -> Check:
     """Return a check as it is stored, or say what is wrong with it. Nothing gives no check."""
-    from vaultbrain.records.rule import QUALIFIERS
+    from vaultbrain.records.rule import MOMENTS, QUALIFIERS
 
     if not value:
         return {}
@@ -440,18 +347,18 @@ def validated(value: object) -> Check:
     for key, given in value.items():
         if given is None or given == []:
             continue
-        texts = given if isinstance(given, list) else [given]
+        texts, kind = given if isinstance(given, list) else [given], QUALIFIERS.get(key) or key
         if len(texts) > MOST_TEXTS:
             raise InvalidInput(f"too many: the limit for {key} is {MOST_TEXTS} texts")
-        if key == NeverMatch.key:
-            check[key] = list(map(NeverMatch().stored, texts))
-            continue
-        kind = QUALIFIERS.get(key) or key
-        if not value.get(kind):
+        if kind != key and not value.get(kind):
             raise InvalidInput(f"{key} says more about {kind}; give {kind} too")
-        read = _moment if key == "before" else KINDS[kind].validated
-        stored = (read(_one_line(key, text)) for text in texts)
-        check[key] = list(dict.fromkeys(stored))
+        if key == "before":
+            stored = [_one_line(key, text).lower().removeprefix("git ") for text in texts]
+            if wrong := [moment for moment in stored if moment not in MOMENTS]:
+                raise InvalidInput(f"before takes {' or '.join(MOMENTS)}, not {wrong[0]!r}")
+        else:
+            stored = list(map(KINDS[kind].validated, texts))
+        check[key] = [text for at, text in enumerate(stored) if text not in stored[:at]]
     for forbidden in _commands(check, "never_run"):
         if any(is_run(excepted, forbidden) for excepted in _commands(check, "except_run")):
             raise InvalidInput(
@@ -463,18 +370,8 @@ def validated(value: object) -> Check:
 
 def described(check: Check, guard: bool = False) -> str:
     """Such as ``never run `npm` or `yarn` (guarded)``."""
-    said = []
-    for kind, texts in parts(check):
-        label = kind.key.replace("_", " ")
-        said.append(
-            _listed(f"{label} ", kind.joiner, list(map(kind.worded, texts))) + kind.qualified(check)
-        )
-    return "; ".join(said) + (" (guarded)" if guard and said else "")
-
-
-def parts(check: Check) -> list[tuple[Kind, list[str]]]:
-    """Each kind that a check has, with its texts."""
-    return [(kind, check[key]) for key, kind in KINDS.items() if check.get(key)]
+    said = "; ".join(kind.described(check) for kind in kinds_in(check))
+    return f"{said} (guarded)" if guard and said else said
 
 
 def _one_line(key: str, given: object) -> str:
@@ -489,21 +386,23 @@ def _listed(opening: str, joiner: str, texts: list[str] | None) -> str:
     return opening + f" {joiner} ".join(f"`{text}`" for text in texts) if texts else ""
 
 
-def _moment(text: str) -> str:
-    from vaultbrain.records.rule import MOMENTS
-
-    if (moment := text.lower().removeprefix("git ")) not in MOMENTS:
-        raise InvalidInput(f"before takes {' or '.join(MOMENTS)}, not {text!r}")
-    return moment
-
-
 def _commands(check: Check, *keys: str) -> list[Command]:
     return [command for key in keys for text in check.get(key, ()) if (command := named(text))]
 
 
+def _path_cues(patterns: list[str] | None) -> Iterator[Cue]:
+    """The longest literal piece of each glob. An empty one is found in every path."""
+    for glob in globs.included(patterns or ["*"]):
+        pieces = re.split(r"[\\/*?]", glob.partition("[")[0].strip())
+        yield PATH, max((piece for piece in pieces if piece != "."), key=len, default="")
+
+
 def _concerns(rule: Rule, run: Run) -> bool:
     """A rule for some folders is about the commands that run in them, or name them."""
-    folders = [_folder_of(glob) for glob in globs.included(rule.get("paths") or [])]
+    folders = []
+    for fixed in map(globs.fixed_folder, globs.included(rule.get("paths") or [])):
+        parent, _, name = fixed.rpartition("/")
+        folders.append(parent if "." in name[1:] else fixed)  # `web` for `web/package.json`.
     if not folders or not all(folders):
         return True
     if run.folder is None:
@@ -511,10 +410,3 @@ def _concerns(rule: Rule, run: Run) -> bool:
     mentioned = [f"{run.folder}/{word.rpartition('=')[2]}" for word in run.command.words[1:]]
     patterns = [f"{folder}/" for folder in folders]
     return any(globs.matches(patterns, path) for path in (run.folder, *mentioned))
-
-
-def _folder_of(glob: str) -> str:
-    """`web` for both `web/**/*.ts` and `web/package.json`."""
-    fixed = globs.fixed_folder(glob)
-    parent, _, name = fixed.rpartition("/")
-    return parent if "." in name[1:] else fixed

@@ -1,11 +1,11 @@
 """What a file's name says of it: its language, how it writes comments, or that it is prose."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-# `://` is an address, and `/*` after a name is part of a glob.
+# `://` and `url(//` open an address, and `/*` after a name is part of a glob.
 _BLOCK = r"(?<![\w*])/\*(?s:.*?)(?:\*/|\Z)"
-_SLASHES = rf"(?<!:)//.*|{_BLOCK}"
+_SLASHES = rf"(?<!:)(?<!url\()//.*|{_BLOCK}"
 _HASH = r"(?<!\S)#.*"
 _DASHES = r"--.*"
 _MARKUP = r"<!--(?s:.*?)(?:-->|\Z)"
@@ -19,6 +19,12 @@ _STRINGS = (
     r"'(?<![<&]')(?<!\w{3}')(?:\\.|[^'\\\n])*+'",  # Not Rust's `&'a`, nor "don't".
     r"`(?:\\.|[^`\\])*+`",
     r"[=(,:] ?/(?![*/ ])(?:\\.|\[[^\]\n]{0,40}+\]|[^/\\\n\[]){1,80}+/",  # A regular expression.
+)
+_WITH_JSX = ("js", "jsx", "tsx")
+_PAGES = ("html", "htm", "xhtml", "vue", "svelte", "astro")
+# In a page, `//` opens no comment between two tags, except in a script or a style.
+_PAGE_TEXT = (
+    r"(?:(?<!\w)<(?!script|style)[a-zA-Z][^<>]*|</\w+)>(?:[^<{]|\{[^<\n/]*\})*+(?=<(?!/scr))"
 )
 
 
@@ -67,7 +73,7 @@ _COMMENTS = {
     **dict.fromkeys(("toml", "ini", "cfg", "conf", "env", "r", "pl", "ps1", "jl"), _HASH),
     **dict.fromkeys(("dockerfile", "makefile", "mk", "cmake", "graphql", "txt"), _HASH),
     **dict.fromkeys(("jsonc", "less", "proto", "prisma", "gradle", "groovy", "m"), _SLASHES),
-    **dict.fromkeys(("vue", "svelte", "astro"), f"{_MARKUP}|{_SLASHES}"),
+    **dict.fromkeys(_PAGES, f"{_MARKUP}|{_SLASHES}"),
     **dict.fromkeys(("xml", "svg", "mdx", "mdc"), _MARKUP),
     "sql": f"{_DASHES}|{_BLOCK}",
 }
@@ -90,13 +96,41 @@ def language_named(name: str) -> str | None:
     return next((key for key, each in LANGUAGES.items() if name in each.suffixes), None)
 
 
+def patterns_for(path: str, patterns: list[Any]) -> list[Any]:
+    """Those of a `never_match` that are in this file's language."""
+    return [each for each in patterns if suffix_of(path) in LANGUAGES[each["language"]].suffixes]
+
+
 def is_prose(path: str) -> bool:
-    name = path.rpartition("/")[2].lower()
-    return suffix_of(path) in _PROSE and not re.match(r"(requirements.*|cmakelists)\.txt", name)
+    if re.search(r"(?i)(?:^|/)(?:requirements[^/]*|cmakelists)\.txt$", path):
+        return False
+    return suffix_of(path) in _PROSE or path.endswith(".agents/instincts.yaml")
 
 
 def comments(path: str, text: str) -> list[tuple[int, int]]:
     """Where each comment starts and ends."""
-    comment = _COMMENTS.get(suffix_of(path), _LIKELY)
-    tokens = re.finditer("|".join([f"({comment})", *_STRINGS]), text)
-    return [token.span() for token in tokens if token.lastindex]
+    suffix = suffix_of(path)
+    tokens = "|".join([f"({_COMMENTS.get(suffix, _LIKELY)})", *_STRINGS])
+    if suffix in _WITH_JSX and "</" in text and (spans := _outside_jsx(tokens, text)) is not None:
+        return spans
+    if suffix in _PAGES:
+        tokens += f"|{_PAGE_TEXT}"
+    return [token.span() for token in re.finditer(tokens, text) if token.lastindex]
+
+
+def _outside_jsx(tokens: str, text: str) -> list[tuple[int, int]] | None:
+    """An element's text may hold `//`. None if tags and braces do not pair up."""
+    in_code = re.compile(rf"{tokens}|[{{}}]|(?<![\w)\]<])<(?=>|[A-Za-z][\w.:-]*[\s/<>](?!extends))")
+    in_a_tag, in_text = re.compile(rf"{tokens}|{{|/>|<[^<>]*>|>"), re.compile(r"{|</[^<>]*>|<")
+    spans, at, within = [], 0, [in_code]
+    while within and (token := within[-1].search(text, at)):
+        at = token.end()
+        if token.lastindex:
+            spans.append(token.span())
+        elif token[0] in ("{", "<"):
+            within.append(in_code if token[0] == "{" else in_a_tag)
+        elif token[0] == ">":
+            within[-1] = in_text
+        elif token[0] in ("}", "/>") or token[0].startswith("</"):
+            within.pop()
+    return spans if len(within) == 1 else None

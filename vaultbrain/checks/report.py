@@ -3,41 +3,29 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+from vaultbrain.checks import kinds, syntax
 from vaultbrain.checks.diffs import Diff, Repository
-from vaultbrain.checks.effects import Breach, Change
-from vaultbrain.checks.kinds import KINDS, ChangeKind, NeverMatch
-from vaultbrain.checks.syntax import Unavailable, compiled
-from vaultbrain.errors import InvalidInput
-from vaultbrain.records.text import one_line
+from vaultbrain.checks.effects import Work
+from vaultbrain.checks.kinds import Breach
+from vaultbrain.errors import InvalidInput, VaultError
+from vaultbrain.records.text import count, one_line
 
 if TYPE_CHECKING:
     from vaultbrain.records.rule import Rule
 
+MOST_SHOWN = 5  # Of one check's hits in history.
 _LONGEST_LINE = 300
-_SECONDS = 20
-_KINDS = [kind for kind in KINDS.values() if isinstance(kind, ChangeKind)]
-
-
-class Found(NamedTuple):
-    """A breach. It has no line if the whole file is one."""
-
-    rule: str
-    path: str
-    line: int | None
-    text: str
-    guard: bool
-    commit: str = ""
 
 
 class Report:
     def __init__(self, rules: Iterable[Rule]) -> None:
-        self.rules = [rule for rule in rules if _kinds_of(rule)]  # Those that a diff can break.
-        self.breaches: list[Found] = []
-        self.waived: list[Found] = []
+        self.rules = list(filter(kinds.is_in_diffs, rules))
+        self.breaches: list[Breach] = []
+        self.waived: list[Breach] = []
         self.passed_over: Counter[str] = Counter()  # Files, by the reason.
         self.unchecked: dict[str, str] = {}  # For a rule's id, why it could not be checked.
 
@@ -45,7 +33,43 @@ class Report:
     def fails(self) -> bool:
         """Whether a guarded rule is broken, or might be."""
         blind = any(rule.get("guard") for rule in self.rules if rule["id"] in self.unchecked)
-        return blind or any(found.guard for found in self.breaches)
+        return blind or any(breach.is_guarded for breach in self.breaches)
+
+    def of(self, rule: Rule) -> list[Breach]:
+        return [breach for breach in self.breaches if breach.rule is rule]
+
+    def remarks(self) -> Iterator[str]:
+        """What was let through, and what was not looked at."""
+        if self.waived:
+            yield f"{count(len(self.waived), 'breach')} waived."
+        if files := [count(number, reason) for reason, number in sorted(self.passed_over.items())]:
+            yield f"Passed over: {', '.join(files)}."
+
+    def warnings(self) -> list[str]:
+        return [f"{name} was not checked: {why}" for name, why in self.unchecked.items()]
+
+    def as_data(self, rules: Iterable[Rule]) -> dict[str, Any]:
+        return {
+            "breaches": list(map(as_data, self.breaches)),
+            "rules": [
+                {"id": r["id"], "rule": r["rule"], "breaches": len(self.of(r))} for r in rules
+            ],
+            "waived": list(map(as_data, self.waived)),
+            "passed_over": dict(self.passed_over),
+            "unchecked": self.unchecked,
+        }
+
+
+def as_data(breach: Breach) -> dict[str, Any]:
+    data = {
+        "rule": breach.rule["id"],
+        "path": breach.path,
+        "line": breach.line,
+        "text": breach.text,
+    }
+    return (
+        data | {"guard": breach.is_guarded} | ({"commit": breach.commit} if breach.commit else {})
+    )
 
 
 def check(
@@ -53,72 +77,69 @@ def check(
     repository: Repository,
     diffs: Sequence[Diff],
     progress: Callable[[str], None] = lambda _: None,
-    seconds: float = _SECONDS,
+    seconds: float = kinds.SECONDS,
 ) -> Report:
-    """`seconds` is the time that ast-grep has, plus a share for the size of the files."""
     report = Report(rules)
+    readers = [(kind, rule) for rule in report.rules for kind in kinds.kinds_in(rule["check"])]
+    wanted = cache(lambda path: any(kind.reads(rule, path) for kind, rule in readers))
 
-    @cache
-    def wanted(path: str) -> bool:
-        return any(kind.reads(rule, path) for rule in report.rules for kind in _kinds_of(rule))
+    def judged() -> Iterator[tuple[Work, list[Breach]]]:
+        groups = [files for diff in diffs for files in (diff.files, *diff.others)]
+        for batch in repository.loaded(groups, wanted):
+            found, errors = kinds.judge(report.rules, batch, seconds)
+            report.unchecked |= {name: _excuse(report.rules, why) for name, why in errors.items()}
+            yield from zip(batch, found, strict=True)
 
-    groups = [files for diff in diffs for files in (diff.files, *diff.others)]
-    judged: list[tuple[list[tuple[int, Breach]], list[str]]] = []
-    for batch in repository.loaded(groups, wanted):
-        progress(f"Checking commit {len(judged) + 1} of {len(groups)}")
-        in_batch = judge(report.rules, [each.changes for each in batch], report.unchecked, seconds)
-        judged += zip(in_batch, (each.passed_over for each in batch), strict=True)
-    results = iter(judged)
-    for diff in diffs:
-        breaches, reasons = next(results)
-        report.passed_over.update(reasons)
+    results = judged()
+    for number, diff in enumerate(diffs, 1):
+        progress(f"Checking commit {number} of {len(diffs)}")
+        work, breaches = next(results)
+        report.passed_over.update(change.unread for change in work.changes if change.unread)
         for _ in diff.others:
-            also = set(next(results)[0])
-            breaches = [each for each in breaches if each in also]
-        breaches.sort(key=lambda each: (each[1].subject, each[1].line or 0, each[0]))
-        for number, breach in breaches:
-            rule, text = report.rules[number], breach.text.strip()[:_LONGEST_LINE]
-            guard = bool(rule.get("guard"))
-            found = Found(rule["id"], breach.subject, breach.line, text, guard, diff.commit)
-            (report.waived if breach.waived else report.breaches).append(found)
+            breaches = _made_by_the_merge(work, breaches, *next(results))
+        for breach in sorted(breaches, key=lambda each: (each.path, each.line or 0)):
+            shown = breach._replace(text=breach.text.strip()[:_LONGEST_LINE], commit=diff.commit)
+            (report.waived if breach.waived else report.breaches).append(shown)
     return report
 
 
-def judge(
-    rules: Sequence[Rule],
-    groups: Sequence[Sequence[Change]],
-    unchecked: dict[str, str],
-    seconds: float = _SECONDS,
-) -> list[list[tuple[int, Breach]]]:
-    """The breaches in each group of changes, each with its rule's place. Adds to `unchecked`."""
-    found: list[list[tuple[int, Breach]]] = [[] for _ in groups]
-    for kind in _KINDS:
-        numbers = [number for number, rule in enumerate(rules) if kind in _kinds_of(rule)]
-        places = [(at, number) for at in range(len(groups)) for number in numbers]
-        cases = [(rules[number], groups[at]) for at, number in places]
+def sample(hits: Iterable[Breach]) -> list[Breach]:
+    """A few to show, from as many commits and files as there are."""
+    rest, shown = list(hits), list[Breach]()
+
+    def likeness(hit: Breach) -> int:
+        return sum(2 * (hit.commit == each.commit) + (hit.path == each.path) for each in shown)
+
+    while rest and len(shown) < MOST_SHOWN:
+        shown.append(min(rest, key=likeness))
+        rest.remove(shown[-1])
+    return shown
+
+
+def _excuse(rules: list[Rule], error: VaultError) -> str:
+    """Only a missing ast-grep excuses a check. Any other trouble is raised."""
+    if isinstance(error, syntax.Unavailable):
+        return str(error)
+    for rule in rules:  # ast-grep does not say which of several rules it refuses.
         try:
-            for (at, number), breaches in zip(places, kind.judge(cases, seconds), strict=True):
-                found[at] += [(number, breach) for breach in breaches]
-        except InvalidInput:
-            for number in numbers:
-                _refuse_if_unsound(rules[number])
-            raise
-        except Unavailable as error:
-            for rule, changes in cases:
-                if any(kind.reads(rule, change.path) for change in changes):
-                    unchecked[rule["id"]] = str(error)
-    return found
+            for pattern in kinds.patterns_of(rule):
+                syntax.compiled(pattern)
+        except InvalidInput as refusal:
+            place = f"{rule['origin']}: " if rule.get("origin") else ""
+            raise InvalidInput(one_line(f"{place}{rule['id']}: {refusal} Mend the rule.")) from None
+    raise error
 
 
-def _refuse_if_unsound(rule: Rule) -> None:
-    """ast-grep does not say which of several rules it refuses."""
-    try:
-        for pattern in NeverMatch().texts(rule):
-            compiled(pattern)
-    except InvalidInput as error:
-        place = f"{rule['origin']}: " if rule.get("origin") else ""
-        raise InvalidInput(one_line(f"{place}{rule['id']}: {error} Mend the rule.")) from None
-
-
-def _kinds_of(rule: Rule) -> list[ChangeKind]:
-    return [kind for kind in _KINDS if rule.get("check", {}).get(kind.key)]
+def _made_by_the_merge(
+    ours: Work, breaches: list[Breach], theirs: Work, against_theirs: list[Breach]
+) -> list[Breach]:
+    """A merge's breaches against both parents, less its edits that only join the two sides."""
+    joined, other = set(), {change.path: change.before for change in theirs.changes}
+    for change in ours.changes:
+        if change.after and other.get(change.path, change.before) != change.before:
+            texts = (change.before, other[change.path], change.after)
+            one, two, merged = (set(text.splitlines()) for text in texts)
+            if one & two <= merged <= one | two:
+                joined.add(change.path)
+    in_both = [each for each in breaches if each in against_theirs]
+    return [each for each in in_both if each.line or each.path not in joined]

@@ -2,15 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from vaultbrain.checks import globs, kinds
-from vaultbrain.checks.effects import Change, Effects
-from vaultbrain.checks.kinds import NeverMatch, NeverWrite
+from vaultbrain.checks.effects import Change, Effects, Work
 from vaultbrain.checks.languages import LANGUAGES, suffix_of
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records.rule import Rule, as_rule
+
+_ANY_CODE = ("html", "unknown")  # Between them, these have the usual marks of a comment.
 
 
 def require_sound(words: Mapping[str, Any]) -> kinds.Check:
@@ -47,14 +48,25 @@ def _is_within(glob: str, others: list[str]) -> bool:
     return all(globs.matches(others, path) for path in paths)
 
 
-_SECONDS = 10
-_ROOT = os.path.abspath("project")
-_ANY_CODE = ("html", "unknown")  # Between them, these have the usual marks of a comment.
-
-
 def breaks(rule: Rule, example: str) -> bool:
     """An example is a command, a path or some code, as the kinds in the check require."""
-    return any(_verdicts(rule, example))
+    check, named = rule["check"], _named_suffixes(rule)
+    root = os.path.abspath("project")
+    anywhere, command = as_rule({**rule, "paths": []}), Effects(root, root, example)
+    if kinds.kinds_in(check) == [kinds.MUST_RUN]:
+        return not kinds.MUST_RUN.follow(anywhere, command, {})[0]
+
+    def is_written(path: str) -> bool:
+        there, work = as_rule({**rule, "paths": [path]}), Work([Change(path, "", example)])
+        return any(kinds.NeverWrite().breaches(there, work))
+
+    files = [f"example.{suffix}" for suffix in named or _ANY_CODE]
+    return (
+        any(kinds.NeverRun().breaches(anywhere, command))
+        or globs.matches(check.get("never_edit", ()), example)
+        or ("never_write" in check and all(map(is_written, files)))
+        or any(_matches(pattern, example, named) for pattern in kinds.patterns_of(rule))
+    )
 
 
 def require_able_to_fire(rule: Rule) -> None:
@@ -62,7 +74,7 @@ def require_able_to_fire(rule: Rule) -> None:
     from vaultbrain.checks import syntax  # Hooks load this module, and that one is slow to load.
 
     named = _named_suffixes(rule)
-    for pattern in _patterns(rule):
+    for pattern in kinds.patterns_of(rule):
         syntax.compiled(pattern)
         language, code = pattern["language"], pattern["rule"].get("pattern")
         if named and set(named).isdisjoint(LANGUAGES[language].suffixes):
@@ -78,23 +90,6 @@ def require_able_to_fire(rule: Rule) -> None:
             )
 
 
-def _verdicts(rule: Rule, example: str) -> Iterator[bool]:
-    check, named = rule["check"], _named_suffixes(rule)
-    anywhere, command = as_rule({**rule, "paths": []}), Effects(_ROOT, _ROOT, example)
-    if "never_run" in check:
-        yield any(kinds.KINDS["never_run"].breaches(anywhere, command))
-    if "never_edit" in check:
-        yield globs.matches(check["never_edit"], example)
-    if "never_write" in check:
-        paths = [f"example.{suffix}" for suffix in named or _ANY_CODE]
-        cases = [(anywhere | {"paths": [path]}, [Change(path, "", example)]) for path in paths]
-        yield all(map(any, NeverWrite().judge(cases, _SECONDS)))
-    for pattern in _patterns(rule):
-        yield _matches(pattern, example, named)
-    if not any(key in check for key in kinds.KINDS.keys() - {"must_run"}):
-        yield not kinds.MUST_RUN.follow(anywhere, command, {})[0]
-
-
 def _matches(pattern: dict[str, Any], code: str, named: list[str]) -> bool:
     from vaultbrain.checks import syntax
 
@@ -103,11 +98,7 @@ def _matches(pattern: dict[str, Any], code: str, named: list[str]) -> bool:
     own = LANGUAGES[pattern["language"]].suffixes
     suffixes = [suffix for suffix in named if suffix in own] or own
     searches = [syntax.search(pattern, f"example.{suffix}", f"{code}\n") for suffix in suffixes]
-    return any(syntax.matching_lines(searches, _SECONDS).values())
-
-
-def _patterns(rule: Rule) -> list[Any]:
-    return rule["check"].get(NeverMatch.key, [])
+    return any(syntax.matching_lines(searches, kinds.SECONDS).values())
 
 
 def _named_suffixes(rule: Rule) -> list[str]:

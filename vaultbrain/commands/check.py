@@ -2,25 +2,16 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from functools import partial
 from typing import Annotated
 
 import typer
 
-from vaultbrain.checks.diffs import Diff, Repository
-from vaultbrain.checks.report import Report
-from vaultbrain.checks.report import check as judge
-from vaultbrain.commands.check_output import (
-    as_data,
-    commands_defused,
-    found_as_data,
-    place_of,
-    print_proposed,
-    print_remarks,
-    proposed_checks,
-    publish,
-)
-from vaultbrain.commands.common import JsonOption, VaultOption, print_json
+from vaultbrain.checks import report as reports
+from vaultbrain.checks.diffs import Repository
+from vaultbrain.commands import check_output, flags
+from vaultbrain.commands.common import emit, say, warn
 from vaultbrain.errors import VaultError
 from vaultbrain.records.foreign import PROJECT_FILE
 from vaultbrain.records.rule import Rule
@@ -46,8 +37,6 @@ def check(
     guide: Annotated[
         bool, typer.Option("--guide", help="Print how an agent turns written rules into checks.")
     ] = False,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Check uncommitted work against the project's rules.
 
@@ -67,34 +56,33 @@ def check(
     elif history is not None:
         from vaultbrain.commands.check_history import report_history
 
-        with commands_defused(as_json):
-            report_history(project, rules_here(project, vault), history, as_json)
-    elif _check_change(project, staged, base, vault, as_json).fails:
-        sys.exit(1)
+        with check_output.commands_defused(flags.as_json):
+            report_history(project, rules_here(project, flags.vault), history)
+    else:
+        _check_change(project, staged, base)
 
 
-def _check_change(
-    project: Project, staged: bool, base: str | None, vault: str | None, as_json: bool
-) -> Report:
+def _check_change(project: Project, staged: bool, base: str | None) -> None:
     repository, proposed = Repository(project.root), []
-    with commands_defused(as_json):
-        if base is not None:
-            diffs = repository.since(base)
+    with check_output.commands_defused(flags.as_json):
+        if base is None:
+            diffs = repository.staged() if staged else repository.uncommitted()
+            rules = rules_here(project, flags.vault)
+        else:
+            diffs = repository.since(repository.merge_base(base))
             at_base = project_rules.read(partial(repository.file_at, base))
             rules = project_rules.to_check(_sound(at_base, f"the rules of {one_line(base)}"))
-            proposed = proposed_checks(repository, base)
-        else:
-            diffs = repository.staged() if staged else repository.uncommitted()
-            rules = rules_here(project, vault)
-        report = judge(rules, repository, diffs)
-        if as_json:
-            listed = [p._asdict() | {"hits": list(map(found_as_data, p.hits))} for p in proposed]
-            print_json(as_data(report) | ({"proposed": listed} if base is not None else {}))
-        else:
-            _print(report, diffs[0], base)
-            print_proposed(proposed)
-    publish(report, proposed, project.root, as_json)
-    return report
+            proposed = check_output.proposed_checks(repository, base)
+        report = reports.check(rules, repository, diffs)
+        more = {} if base is None else {"proposed": [each.as_data() for each in proposed]}
+        emit(report.as_data(report.rules) | more)
+        say(*_lines(report, len(diffs[0].files), base), *report.remarks())
+        warn(*report.warnings())
+        for each in proposed:
+            say("", *each.lines())
+    check_output.publish(report, proposed, project.root)
+    if report.fails:
+        sys.exit(1)
 
 
 def rules_here(project: Project, vault: str | None) -> list[Rule]:
@@ -121,23 +109,20 @@ def _sound(found: project_rules.ProjectRules, whose: str) -> list[Rule]:
     return found.rules
 
 
-def _print(report: Report, diff: Diff, base: str | None) -> None:
-    sentences = {rule["id"]: rule["rule"] for rule in report.rules}
-    for found in report.breaches:
-        print(one_line(f"{place_of(found)}: {sentences[found.rule]} ({found.rule})"))
-        if found.text:
-            print(f"  | {one_line(found.text)}")
-    guarded = sorted({found.rule for found in report.breaches if found.guard})
-    if not report.rules:
-        none = "No rule has a check for diffs; `vaultbrain check --guide` says how to write one."
-        print(f"{one_line(base)} has no check yet; one counts once it is merged." if base else none)
-        return
-    scope = f"{count(len(diff.files), 'changed file')}, {count(len(report.rules), 'check')}"
-    if guarded:
-        print(f"{count(len(report.breaches), 'breach')} ({scope}). Guarded: {', '.join(guarded)}.")
-        print("Mend it, or put `vaultbrain: allow ID REASON` in a comment on or above the line.")
+def _lines(report: reports.Report, files: int, base: str | None) -> Iterator[str]:
+    for breach in report.breaches:
+        yield f"{breach.place}: {breach.title}"
+        if breach.text:
+            yield f"  | {breach.text}"
+    scope = f"{count(files, 'changed file')}, {count(len(report.rules), 'check')}"
+    if guarded := sorted({each.rule["id"] for each in report.breaches if each.is_guarded}):
+        yield f"{count(len(report.breaches), 'breach')} ({scope}). Guarded: {', '.join(guarded)}."
+        yield "Mend it, or put `vaultbrain: allow ID REASON` in a comment on or above the line."
     elif report.breaches:
-        print(f"{count(len(report.breaches), 'warning')} ({scope}).")
+        yield f"{count(len(report.breaches), 'warning')} ({scope})."
+    elif report.rules:
+        yield f"No breach ({scope})."
+    elif base:
+        yield f"{base} has no check yet; one counts once it is merged."
     else:
-        print(f"No breach ({scope}).")
-    print_remarks(report)
+        yield "No rule has a check for diffs; `vaultbrain check --guide` says how to write one."

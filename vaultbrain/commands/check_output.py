@@ -1,17 +1,18 @@
-"""What every form of `vaultbrain check` prints of a report."""
+"""What `check` shows a pull request's reviewer: new checks' past hits, annotations, a summary."""
 
 import io
 import os
 import re
 import sys
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import partial
 from typing import Any, NamedTuple
 
 from vaultbrain.checks.diffs import Repository
-from vaultbrain.checks.report import Found, Report, check
+from vaultbrain.checks.kinds import Breach
+from vaultbrain.checks.report import Report, as_data, check, sample
+from vaultbrain.commands import flags
 from vaultbrain.commands.common import warn
 from vaultbrain.errors import VaultError
 from vaultbrain.records.rule import Rule
@@ -19,40 +20,7 @@ from vaultbrain.records.text import cell, count, inert, one_line
 from vaultbrain.rules import project_rules
 from vaultbrain.store.location import run_git
 
-
-def as_data(report: Report) -> dict[str, Any]:
-    broken = Counter(found.rule for found in report.breaches)
-    return {
-        "breaches": list(map(found_as_data, report.breaches)),
-        "rules": [
-            {"id": rule["id"], "rule": rule["rule"], "breaches": broken[rule["id"]]}
-            for rule in report.rules
-        ],
-        "waived": list(map(found_as_data, report.waived)),
-        "passed_over": dict(report.passed_over),
-        "unchecked": report.unchecked,
-    }
-
-
-def place_of(found: Found) -> str:
-    return f"{found.path}:{found.line}" if found.line else found.path
-
-
-def print_remarks(report: Report) -> None:
-    """Say what was let through, and what was not looked at."""
-    if report.waived:
-        print(f"{count(len(report.waived), 'breach')} waived.")
-    if report.passed_over:
-        files = (count(number, reason) for reason, number in sorted(report.passed_over.items()))
-        print(f"Passed over: {', '.join(files)}.")
-    warn(*(f"{name} was not checked: {why}" for name, why in report.unchecked.items()))
-
-
-def found_as_data(found: Found) -> dict[str, Any]:
-    return {name: value for name, value in found._asdict().items() if name != "commit" or value}
-
-
-_COMMITS, _HITS = 300, 5
+_COMMITS = 300
 _MOST_ANNOTATIONS = 10  # Of each level. GitHub drops the rest.
 _MOST_ROWS = 100
 _LARGEST_SUMMARY = 1 << 20  # Bytes. GitHub shows nothing of a larger one.
@@ -63,72 +31,59 @@ class Proposed(NamedTuple):
     rule: str
     change: str  # added, changed or removed
     record: str  # How often it would have fired. It holds nobody's text but ours.
-    hits: Sequence[Found] = ()
+    hits: Sequence[Breach] = ()
     trouble: str = ""
+
+    def as_data(self) -> dict[str, Any]:
+        return self._asdict() | {"hits": list(map(as_data, self.hits))}
+
+    def lines(self) -> Iterator[str]:
+        yield f"{self.change.capitalize()} check: {self.rule} ({self.id})"
+        yield f"{self.record} {self.trouble}"
+        yield from (f"  {hit.commit[:8]} {hit.place} | {hit.text}" for hit in self.hits)
 
 
 def proposed_checks(repository: Repository, base: str) -> list[Proposed]:
     """This is for the reviewer to read. Nothing in it fails the branch."""
     # What the base has gained since the branch left it is no change of the branch's.
-    start = run_git(repository.root, "merge-base", repository.commit(base), "HEAD").strip()
-    before, after = (
-        project_rules.read(partial(repository.file_at, commit)) for commit in (start, "HEAD")
-    )
+    ends = (repository.merge_base(base), "HEAD")
+    before, after = (project_rules.read(partial(repository.file_at, end)) for end in ends)
     if after.problems:
         return []  # `check-instincts` names them.
     old, new = ({r["id"]: r for r in project_rules.to_check(at.rules)} for at in (before, after))
     changed = [rule for name, rule in new.items() if _effect(rule) != _effect(old.get(name, {}))]
-    found = list(_tried(repository, base, changed, old))
+    diffs, report, found = [], Report(changed), []
+    try:
+        diffs = repository.history(_COMMITS, repository.commit(base)) if report.rules else []
+        report = check(changed, repository, diffs)
+    except VaultError as error:
+        report.unchecked = {rule["id"]: str(error) for rule in report.rules}
+    for rule in changed:
+        name, hits, looked_at = rule["id"], report.of(rule), count(len(diffs), "commit")
+        if trouble := report.unchecked.get(name, ""):
+            record = "It was not tried on past commits:"
+        elif hits:
+            times, commits = count(len(hits), "time"), len({hit.commit for hit in hits})
+            record = f"It would have fired {times}, in {commits} of the last {looked_at}."
+        elif rule in report.rules:
+            record = (
+                f"It would not have fired in the last {looked_at}. It may be working, or wrong."
+            )
+        else:
+            record = "It judges an agent's commands, which no commit shows."
+        change = "changed" if name in old else "added"
+        found.append(Proposed(name, rule["rule"], change, record, sample(hits), trouble))
     gone = (rule for name, rule in old.items() if name not in new)
     holds = "It holds until this is merged."
     return found + [Proposed(rule["id"], rule["rule"], "removed", holds) for rule in gone]
-
-
-def print_proposed(proposed: Sequence[Proposed]) -> None:
-    for each in proposed:
-        print()
-        print(one_line(f"{each.change.capitalize()} check: {each.rule} ({each.id})"))
-        print(one_line(f"{each.record} {each.trouble}"))
-        for hit in each.hits:
-            shown = f"{place_of(hit)} | {hit.text}" if hit.text else place_of(hit)
-            print(f"  {hit.commit[:8]} {one_line(shown)}")
 
 
 def _effect(rule: Rule) -> tuple[object, ...]:
     return rule.get("check"), rule.get("paths"), bool(rule.get("guard"))
 
 
-def _tried(
-    repository: Repository, base: str, rules: list[Rule], old: dict[str, Rule]
-) -> Iterator[Proposed]:
-    diffs, report = [], Report(rules)
-    try:
-        if report.rules:
-            diffs = repository.history(_COMMITS, repository.commit(base))
-            report = check(rules, repository, diffs)
-    except VaultError as error:
-        report.unchecked = {rule["id"]: str(error) for rule in report.rules}
-    looked_at = f"the last {count(len(diffs), 'commit')}"
-    for rule in rules:
-        hits = [found for found in report.breaches if found.rule == rule["id"]]
-        if trouble := report.unchecked.get(rule["id"], ""):
-            record = "It was not tried on past commits:"
-        elif hits:
-            commits = len({hit.commit for hit in hits})
-            record = f"It would have fired {count(len(hits), 'time')}, in {commits} of {looked_at}."
-        elif rule in report.rules:
-            record = f"It would not have fired in {looked_at}. It may be working, or wrong."
-        else:
-            record = "It judges an agent's commands, which no commit shows."
-        # The first hit of each commit comes before the second of any.
-        firsts = {hit.commit: hit for hit in reversed(hits)}
-        shown = sorted(hits, key=lambda hit: hit is not firsts[hit.commit])[:_HITS]
-        change = "changed" if rule["id"] in old else "added"
-        yield Proposed(rule["id"], rule["rule"], change, record, shown, trouble)
-
-
 @contextmanager
-def commands_defused(as_json: bool = False) -> Iterator[None]:
+def commands_defused(as_json: bool) -> Iterator[None]:
     """A runner obeys `::name` at a line's start and `##[name]` anywhere, whoever wrote them."""
     if not _in_a_workflow():
         yield
@@ -146,11 +101,11 @@ def commands_defused(as_json: bool = False) -> Iterator[None]:
         sys.stderr.write(_defused(err.getvalue()))
 
 
-def publish(report: Report, proposed: Sequence[Proposed], root: str, as_json: bool) -> None:
+def publish(report: Report, proposed: Sequence[Proposed], root: str) -> None:
     if _in_a_workflow() and report.breaches:
         folder = run_git(root, "rev-parse", "--show-prefix").removesuffix("\n")
         for line in _annotations(report, folder):
-            print(line, file=sys.stderr if as_json else sys.stdout)  # A runner reads both.
+            print(line, file=sys.stderr if flags.as_json else sys.stdout)  # A runner reads both.
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         text = "".join(f"{line}\n" for line in _summary(report, proposed)).encode(errors="replace")
         try:
@@ -170,13 +125,11 @@ def _defused(text: str) -> str:
 
 
 def _annotations(report: Report, folder: str) -> Iterator[str]:
-    sentences = {rule["id"]: rule["rule"] for rule in report.rules}
     for level, guard in (("error", True), ("warning", False)):
-        for found in [each for each in report.breaches if each.guard == guard][:_MOST_ANNOTATIONS]:
-            about = {"file": folder + found.path, "line": found.line, "title": found.rule}
+        for each in [b for b in report.breaches if b.is_guarded == guard][:_MOST_ANNOTATIONS]:
+            about = {"file": folder + each.path, "line": each.line, "title": each.rule["id"]}
             properties = ",".join(f"{k}={_escaped(str(v), ':,')}" for k, v in about.items() if v)
-            message = one_line(f"{sentences[found.rule]} ({found.rule})")
-            yield f"::{level} {properties}::{_escaped(message)}"
+            yield f"::{level} {properties}::{_escaped(one_line(each.title))}"
 
 
 def _escaped(text: str, also: str = "") -> str:
@@ -184,20 +137,18 @@ def _escaped(text: str, also: str = "") -> str:
 
 
 def _summary(report: Report, proposed: Sequence[Proposed]) -> Iterator[str]:
-    guarded = sum(found.guard for found in report.breaches)
+    guarded = sum(each.is_guarded for each in report.breaches)
     yield "## Project rules\n"
     yield (
         f"{count(guarded, 'guarded breach')}, {count(len(report.breaches) - guarded, 'warning')} "
         f"and {len(report.waived):,} waived, from {count(len(report.rules), 'check')}.\n"
     )
-    for name, why in report.unchecked.items():
-        yield f"{inert(name)} was not checked: {inert(why)}\n"
-    if listed := [*sorted(report.breaches, key=lambda found: not found.guard), *report.waived]:
-        sentences, waived = {rule["id"]: rule["rule"] for rule in report.rules}, set(report.waived)
+    yield from (f"{inert(warning)}\n" for warning in report.warnings())
+    if listed := [*sorted(report.breaches, key=lambda each: not each.is_guarded), *report.waived]:
         yield "| Result | Rule | Where | Line |\n|---|---|---|---|"
-        for found in listed[:_MOST_ROWS]:
-            result = "waived" if found in waived else "**fails**" if found.guard else "warning"
-            yield f"| {result} | {cell(f'{sentences[found.rule]} ({found.rule})')} {_cells(found)}"
+        for breach in listed[:_MOST_ROWS]:
+            result = "waived" if breach.waived else "**fails**" if breach.is_guarded else "warning"
+            yield f"| {result} | {cell(breach.title)} {_cells(breach)}"
         left = len(listed) - _MOST_ROWS
         yield f"\nThe log has the other {left:,}.\n" if left > 0 else ""
     for each in proposed:
@@ -209,5 +160,5 @@ def _summary(report: Report, proposed: Sequence[Proposed]) -> Iterator[str]:
             yield ""
 
 
-def _cells(found: Found) -> str:
-    return f"| {cell(place_of(found))} | {cell(found.text) if found.text else ''} |"
+def _cells(breach: Breach) -> str:
+    return f"| {cell(breach.place)} | {cell(breach.text) if breach.text else ''} |"

@@ -129,10 +129,10 @@ def dashboard(
 
 def _history(vault: Location, project: Project) -> dict[str, Any]:
     from vaultbrain.commands.check import rules_here
-    from vaultbrain.commands.check_history import history_as_data
+    from vaultbrain.commands.check_history import Past
 
     rules = [rule for rule in rules_here(project, vault.root) if not rule.get("personal")]
-    return history_as_data(project, rules, _COMMITS_CHECKED if rules else 0)
+    return Past(project, rules, _COMMITS_CHECKED if rules else 0).as_data()
 
 
 def _serve(location: Location, port: int, show: bool, as_json: bool) -> None:

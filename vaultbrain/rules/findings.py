@@ -20,7 +20,7 @@ from vaultbrain.store.repo import Repo
 from vaultbrain.store.run import Run
 from vaultbrain.store.tree import Files, Tree
 
-_COMMITS, _HITS, _SECONDS = 100, 5, 60
+_COMMITS, _SECONDS = 100, 60
 _MOST_FILES, _MOST_LINES = 20, 2000
 
 
@@ -53,14 +53,13 @@ class Findings:
             yield ["not tried on past commits:", *tried.unchecked.values()]
             return
         hits, looked_at = tried.breaches, f"the last {count(len(self._diffs), 'commit')}"
-        firsts = {hit.commit: hit for hit in reversed(hits)}
+        commits = len({hit.commit for hit in hits})
         if not hits:
             yield [f"would not have fired in {looked_at}"]
             return
-        yield [f"**would have fired {count(len(hits), 'time')}**, in {len(firsts)} of {looked_at}"]
-        for hit in sorted(hits, key=lambda hit: hit is not firsts[hit.commit])[:_HITS]:
-            place = f"{hit.path}:{hit.line}" if hit.line else hit.path
-            yield ["at", hit.commit[:8], place, *([redact(hit.text)] if hit.text else [])]
+        yield [f"**would have fired {count(len(hits), 'time')}**, in {commits} of {looked_at}"]
+        for hit in report.sample(hits):
+            yield ["at", hit.commit[:8], hit.place, *([redact(hit.text)] if hit.text else [])]
 
     @cached_property
     def _diffs(self) -> list[Diff]:

@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING
 from zlib import crc32
 
 from vaultbrain.checks import kinds
-from vaultbrain.checks.effects import Breach, Change, Effects
-from vaultbrain.checks.kinds import MUST_RUN, ChangeKind
+from vaultbrain.checks.effects import Change, Effects
+from vaultbrain.checks.kinds import MUST_RUN, Breach
 from vaultbrain.checks.shell import moment_of
-from vaultbrain.errors import VaultError
 from vaultbrain.rules.index import Index
 from vaultbrain.session.state import Session, as_in
 from vaultbrain.session.tool_call import ToolCall, text_of
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
     from vaultbrain.session.commits import Commit
 
 SECONDS = 3  # For each command of Git, and for ast-grep. Clients end a hook after ten.
+_SECONDS_FOR_AN_EDIT = 5
 
 
 class Hit:
@@ -49,7 +49,7 @@ class Inspection:
         self.effects = Effects(
             project.root, call.directory, call.command, changes, lambda path: as_in(project, path)
         )
-        self.cued = index.cued_by(kinds.cue_places(self.effects))
+        self.cued = index.cued_by(self.effects.cue_places())
         if self.cued:
             self.effects.changes = list(map(self._with_old_text, self.effects.changes))
         self.moments = {moment_of(run.command) for run in self.effects.runs} - {None}
@@ -71,15 +71,9 @@ class Inspection:
         """What the call's commands and edits break."""
         if self.effects.unparsed_line and any("never_run" in rule["check"] for rule in rules):
             self.unchecked.append("its command line could not be read")
-        hits = []
-        for kind in kinds.KINDS.values():
-            ours = [rule for rule in rules if rule["check"].get(kind.key)]
-            try:
-                for rule, breaches in zip(ours, kind.breaches_of(ours, self.effects), strict=True):
-                    hits += [self._hit(rule, breach) for breach in breaches]
-            except VaultError as error:
-                self.unchecked.append(str(error))
-        return hits
+        (breaches,), unchecked = kinds.judge(rules, [self.effects], _SECONDS_FOR_AN_EDIT)
+        self.unchecked += dict.fromkeys(map(str, unchecked.values()))
+        return [self._hit(breach) for breach in breaches if not breach.waived]
 
     def _with_old_text(self, change: Change) -> Change:
         """A shell that rewrites a file, as in `cat > a.py`, does not say what the file held."""
@@ -92,15 +86,15 @@ class Inspection:
         old = run_git(root, "cat-file", "blob", f"HEAD:./{change.path}", timeout=SECONDS)
         return change._replace(before=old)
 
-    def _hit(self, rule: Rule, breach: Breach) -> Hit:
-        if breach.kind == "never_run":
-            return Hit(rule)
-        line = breach.line if breach.subject in self._whole else None
+    def _hit(self, breach: Breach) -> Hit:
+        if not breach.path:
+            return Hit(breach.rule)
+        line = breach.line if breach.path in self._whole else None
         if breach.line and not line and self._has_run:  # It was counted in a piece of the file.
-            written = text_of(os.path.join(self._session.project.root, breach.subject))
+            written = text_of(os.path.join(self._session.project.root, breach.path))
             numbers = {text.strip(): at for at, text in enumerate(written.split("\n"), 1)}
             line = numbers.get(breach.text.strip())
-        return Hit(rule, _place(breach.subject, line), breach.text)
+        return Hit(breach.rule, breach._replace(line=line).place, breach.text)
 
     def committed_hits(self, diff: Diff) -> list[Hit]:
         """What `vaultbrain check` would find in the commit."""
@@ -108,10 +102,9 @@ class Inspection:
 
         if not (self.commit and diff.files):
             return []
-        rules = {rule["id"]: rule for rule in self._every_rule}
-        report = check(rules.values(), self.commit.repository, [diff], seconds=SECONDS)
+        report = check(self._every_rule, self.commit.repository, [diff], seconds=SECONDS)
         self.unchecked += report.unchecked.values()
-        return [Hit(rules[b.rule], _place(b.path, b.line), b.text) for b in report.breaches]
+        return [Hit(breach.rule, breach.place, breach.text) for breach in report.breaches]
 
     def debt_hits(self, diff: Diff | None) -> list[Hit]:
         """The commands that the call commits or pushes without. Once run, it moves the debts."""
@@ -155,15 +148,10 @@ class Inspection:
 
 
 def _reads_commits(rule: Rule) -> bool:
-    judges_changes = (isinstance(kind, ChangeKind) for kind, _ in kinds.parts(rule["check"]))
-    return bool(MUST_RUN.moments(rule)) or any(judges_changes)
+    return bool(MUST_RUN.moments(rule)) or kinds.is_in_diffs(rule)
 
 
 def _advice(rule: Rule, text: str) -> str:
     ways = " or ".join(f"`{way}`" for way in (text, *rule["check"].get("or_run", ())))
     when = " or ".join(MUST_RUN.moments(rule))
     return f"Run {ways} before you {when}. It is owed since an edit."
-
-
-def _place(path: str, line: int | None) -> str:
-    return f"{path}:{line}" if line else path

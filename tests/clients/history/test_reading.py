@@ -11,7 +11,7 @@ from tests.support import vaults
 from tests.support.stored_sessions import REFUSED, claude_session, ran, tool, user, write_lines
 from vaultbrain.clients import stored
 from vaultbrain.clients.history.reading import History, has_history
-from vaultbrain.clients.history.survey import Survey
+from vaultbrain.clients.history.survey import of_sessions
 from vaultbrain.clients.stored import Called, Said
 from vaultbrain.errors import VaultError
 from vaultbrain.store.projects import identify
@@ -226,6 +226,6 @@ def test_no_damage_to_a_line_stops_the_reading(bare_desk):
     for number in range(150):
         for folder, records in ((".claude/projects/p", claude), (".codex/sessions", codex)):
             write_lines(home / folder / f"{number}.jsonl", [damaged(r, chance) for r in records])
-    survey = Survey(history(bare_desk))
-    assert min(survey.prompts, survey.history.skipped) > 10
-    assert list(survey.offers())
+    survey = of_sessions(history(bare_desk))
+    assert min(survey.totals["prompts"], survey.totals["skipped"]) > 10
+    assert survey.offers

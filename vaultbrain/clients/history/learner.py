@@ -4,10 +4,10 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from dataclasses import asdict
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import filelock
 
@@ -19,9 +19,10 @@ from vaultbrain.clients.history.survey import (
     READ,
     Candidate,
     Offer,
-    Survey,
+    Source,
     mark_of,
     merged,
+    of_sessions,
 )
 from vaultbrain.errors import InvalidInput, VaultBusy, VaultError
 from vaultbrain.records import actions, clock
@@ -43,17 +44,8 @@ from vaultbrain.store.location import Location
 from vaultbrain.store.projects import Project, identify
 from vaultbrain.store.reader import Reader
 
-if TYPE_CHECKING:
-    from vaultbrain.clients.history.comments import Comments
-
 _SETS = ("marks", "sessions", "prompts")  # An offer's fields that JSON keeps as lists.
-
-
-Held = list[tuple[str | None, Offer]]  # Each with its id, which a dry run has not got.
-
 _FAILURES_IN_A_ROW = 2
-
-
 PROMPTS_A_BATCH = 25
 _LONGEST_PROMPT = 6000
 _LONGEST_RULE = 300
@@ -124,25 +116,29 @@ def alone_in(location: Location) -> Iterator[None]:
         yield
 
 
+@dataclass
+class Result:
+    unread: list[Candidate]  # By any model, in this run or an earlier one.
+    held: list[Offer] = field(default_factory=list)
+    written: list[tuple[str, Offer]] = field(default_factory=list)  # Each with where it stands.
+    read: int = 0  # Texts that a model read in this run.
+    dropped: int = 0  # Its answers that no text bears out.
+    failures: list[str] = field(default_factory=list)
+
+
 class Learner:
-    def __init__(self, location: Location, source: "Survey | Comments") -> None:
+    def __init__(self, location: Location, source: Source) -> None:
         self.location, self.source, self.project = location, source, source.project
         name = self.project.name
         self._marks = Notes("learn marks", clone_key(location), digest(name)[:16])
-        self.done: set[str] = set().union(*self._marks.read())  # Texts read, and rules offered.
+        self._done: set[str] = set().union(*self._marks.read())  # Texts read, and rules offered.
         # A model's answers cost tokens, so a run that is killed must not lose them. They also stay
         # while their rule is held or only written down, for later runs to count on from.
         self._answers = Notes("learn answer", digest([location.root, name])[:16])
-        self.written: list[tuple[str, Offer]] = []  # What reviewers ask for, and where it stands.
-        self.read = 0  # Prompts that a model read in this run.
-        self.dropped = 0  # Its answers that no prompt bears out.
-        self.failures: list[str] = []
-
-    def unread(self) -> Iterator[Candidate]:
-        return (each for each in self.source.candidates() if each.mark not in self.done)
+        self.result = Result([each for each in source.candidates if each.mark not in self._done])
 
     def next_batches(self, limit: int) -> list[list[Candidate]]:
-        chosen, size = list(islice(self.unread(), limit)), PROMPTS_A_BATCH
+        chosen, size = self.result.unread[:limit], PROMPTS_A_BATCH
         return [chosen[at : at + size] for at in range(0, len(chosen), size)]
 
     def known(self) -> list[str]:
@@ -164,49 +160,45 @@ class Learner:
                 reply = headless.ask(client, question(self.source.kind, batch, known), SCHEMA)
                 offers, dropped = offers_in(self.source.kind, reply, batch, known)
             except headless.NoAnswer as error:
-                self.failures.append(f"batch {number}: {error}")
+                self.result.failures.append(f"batch {number}: {error}")
                 in_a_row += 1
                 if in_a_row == _FAILURES_IN_A_ROW:
                     return
                 continue
             self._answers.add(*map(_stored, offers))
             self._mark_done(candidate.mark for candidate in batch)
-            self.read += len(batch)
-            self.dropped += dropped
+            self.result.unread = [c for c in self.result.unread if c.mark not in self._done]
+            self.result.read += len(batch)
+            self.result.dropped += dropped
             in_a_row = 0
 
-    def hold(self, *, dry_run: bool = False) -> Held:
+    def hold(self, *, dry_run: bool = False) -> None:
         """Hold each offer that neither the vault nor the project's instruction files have."""
-        held: Held = []
         waiting: list[Offer] = []
         with Reader(self.location) as reader:
             intake, written = Intake(reader, self.project.name), self._written(reader)
-            for offer in merged([*self._answered(), *self.source.offers()]):
+            for offer in merged([*self._answered(), *self.source.offers]):
                 place = _place_of(offer, written)
                 if place and offer.links and not offer.held_as:
-                    self.written.append((place, offer))
+                    self.result.written.append((place, offer))
                     waiting.append(offer)
                     continue
                 with suppress(InvalidInput):  # Forgotten, or no sentence.
                     if rule := _still_held(offer, intake):
                         waiting.append(offer)
                         if offer.count > rule["reinforcement_count"]:
-                            held.append(
-                                (None if dry_run else _recounted(rule, offer, intake), offer)
-                            )
-                            intake = Intake(reader, self.project.name)
+                            intake = intake if dry_run else _recounted(rule, offer, intake)
+                            self.result.held.append(offer)
                     elif not place and self._is_new(offer, intake):
                         offer.held_as = "" if dry_run else self._held(offer, intake)
-                        held.append((offer.held_as or None, offer))
+                        self.result.held.append(offer)
                         waiting.append(offer)
                 if not dry_run:
                     self._mark_done(offer.marks)
         if not dry_run:
-            ours = [_stored(offer) for offer in waiting if offer.kind == self.source.kind]
-            self._answers.update(
-                lambda old: ours + [e for e in old if e["kind"] != self.source.kind]
-            )
-        return held
+            kind = self.source.kind
+            ours = [_stored(offer) for offer in waiting if offer.kind == kind]
+            self._answers.update(lambda old: ours + [each for each in old if each["kind"] != kind])
 
     def _written(self, reader: Reader) -> dict[str, str]:
         """The rules in force and the lines of instruction files, each with its id or its place."""
@@ -221,13 +213,13 @@ class Learner:
                 yield Offer(**fields | {name: set(fields[name]) for name in _SETS})
 
     def _mark_done(self, marks: Iterable[str]) -> None:
-        if new := sorted(set(marks) - self.done):
+        if new := sorted(set(marks) - self._done):
             self._marks.add(new)
-            self.done.update(new)
+            self._done.update(new)
 
     def _is_new(self, offer: Offer, intake: Intake) -> bool:
         """One that was offered before is not, even if the person has since reworded it."""
-        if offer.marks & self.done:
+        if offer.marks & self._done:
             return False
         words, now = words_of(offer.rule, self.project.stacks), intake.reader.now
         rulebooks = (intake.shared, intake.personal)
@@ -264,17 +256,17 @@ def _still_held(offer: Offer, intake: Intake) -> Rule | None:
     return rule if rule and rule.get("held") and not rule.get("removed") else None
 
 
-def _recounted(rule: Rule, offer: Offer, intake: Intake) -> str:
+def _recounted(rule: Rule, offer: Offer, intake: Intake) -> Intake:
     """A held rule has not left this clone, so it can be written anew with more evidence."""
     name, reader, personal = rule["id"], intake.reader, rule["id"] in intake.personal.rules
     words = {key: value for key, value in rule.items() if key in WORDS} | _evidence(offer)
     added = writing.event("add", name, intake.project, words, source=SUGGESTION, count=offer.count)
     writing.erase_private(reader, [name])
     writing.submit(reader, Intake(reader, intake.project, personal).book, [added], personal)
-    return name
+    return Intake(reader, intake.project)
 
 
-def excerpt(prompt: str) -> str:
+def _excerpt(prompt: str) -> str:
     """What is sent of a prompt: nothing pasted, and of a very long one the start and the end."""
     text, half = typed(prompt), _LONGEST_PROMPT // 2
     return text if len(text) <= _LONGEST_PROMPT else f"{text[:half]}\n…\n{text[-half:]}"
@@ -282,7 +274,7 @@ def excerpt(prompt: str) -> str:
 
 def question(kind: str, batch: Sequence[Candidate], known: Sequence[str]) -> str:
     """Of the known rules it shows those that have most words in common with the batch."""
-    texts = [excerpt(candidate.text) for candidate in batch]
+    texts = [_excerpt(candidate.text) for candidate in batch]
     said = terms(" ".join(texts))
     short = (rule for rule in known if len(rule) <= _LONGEST_RULE)
     nearest = sorted(short, key=lambda rule: -len(terms(rule) & said) / (1 + len(terms(rule))))
@@ -312,10 +304,9 @@ def offers_in(
         ]
         for source in sources:
             room[source.mark] -= 1
-            offer = Offer(kind, rule, {mark_of(READ, rule)}, set(source.sessions), {source.mark})
-            offer.quote, offer.personal = quote, answer.get("personal") is True
-            offer.links = dict(source.links)
-            offers.append(offer)
+            marks, personal = {mark_of(READ, rule)}, answer.get("personal") is True
+            sessions, links = set(source.sessions), dict(source.links)
+            offers.append(Offer(kind, rule, marks, sessions, {source.mark}, quote, personal, links))
         dropped += not sources
     return offers, dropped
 
@@ -385,14 +376,15 @@ def run_daily(location: Location, client: str) -> None:
 
 
 def _learn(location: Location, project: Project, client: str | None, limit: int) -> None:
-    with alone_in(location), closing(Survey(History(project))) as survey:
-        learner = Learner(location, survey)
+    with alone_in(location):
+        learner = Learner(location, of_sessions(History(project)))
         if client:
             learner.consult(client, learner.next_batches(limit), lambda _: None)
-        held = learner.hold()
+        learner.hold()
+    held, failures = learner.result.held, learner.result.failures
     idle.update_state(location, learned=idle.read_state(location).get("learned", 0) + len(held))
-    if learner.failures:
-        raise VaultError(f"the daily `learn` for {project.name}: {learner.failures[0]}")
+    if failures:
+        raise VaultError(f"the daily `learn` for {project.name}: {failures[0]}")
 
 
 def _today() -> str:

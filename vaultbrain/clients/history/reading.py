@@ -2,16 +2,15 @@
 
 import os
 import sqlite3
+import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
-from vaultbrain.checks import kinds
-from vaultbrain.checks.effects import Breach, Change, Effects
-from vaultbrain.checks.kinds import ChangeKind
-from vaultbrain.checks.report import judge
+from vaultbrain.checks.effects import Effects
+from vaultbrain.checks.kinds import MUST_RUN, Breach, Debts, judge
 from vaultbrain.clients import CLIENTS, module_of, opencode
 from vaultbrain.clients.stored import Called, Entry, Said, Scan, SessionFile, opening
 from vaultbrain.errors import VaultError
@@ -22,11 +21,8 @@ from vaultbrain.store.checkouts import holds_home, is_within
 from vaultbrain.store.location import find_repository
 from vaultbrain.store.projects import Project, identify
 
-_NOTE_SEEN = "INSERT OR IGNORE INTO seen VALUES (?, ?)"
-_FIRST_SEEN = "SELECT session FROM seen WHERE key = ?"
-_SEEN_KIB = 64 << 10  # Keys come in random order, so past this each costs a read and a write.
 _LONGEST_CALL = 200
-_EDITS_AT_A_TIME = 500
+_ENTRIES_AT_A_TIME = 500  # They share one run of ast-grep.
 _SESSION_FILES = (".jsonl", ".zst", ".db")
 
 
@@ -48,37 +44,37 @@ class History:
         self._gone = [os.path.realpath(path) for path in self.paths if not path.exists()]
         if 0 < len(self._gone) < len(self.paths):
             raise self._missing()
-        self.forks: dict[str, str] = {}  # A session, and the one whose start it shares.
+        self._forks: dict[str, str] = {}  # A session, and the one whose start it shares.
         self.passed_over: list[str] = []  # Folders that are gone, and may have been worktrees.
         self.sessions = 0
         self.skipped = 0  # Lines that are broken, overlong or of an unknown kind.
         self.warnings: list[str] = []
 
     def __iter__(self) -> Iterator[Entry]:
-        scan, sessions = Scan(None if self.paths else self.project, self._gone), set()
+        scan = Scan(None if self.paths else self.project, self._gone)
         found = list(self._named(scan) if self.paths and not self._gone else _stored(scan))
-        # A database with no name spills to disk, so memory is bounded whatever the history.
-        with closing(sqlite3.connect("")) as seen:
-            seen.execute(f"PRAGMA cache_size = -{_SEEN_KIB}")
-            seen.execute("CREATE TABLE seen (key INTEGER PRIMARY KEY, session)")
-            for number, file in enumerate(found, 1):
-                self.progress(f"Reading sessions: file {number} of {len(found)}")
-                try:
-                    for entry in file:
-                        if not _is_sound(entry):
-                            scan.skipped += 1
-                        elif seen.execute(_NOTE_SEEN, (entry.key, entry.session)).rowcount:
-                            sessions.add(entry.session)
-                            yield entry
-                        elif isinstance(entry, Said):
-                            (first,) = seen.execute(_FIRST_SEEN, (entry.key,)).fetchone()
-                            self.forks.setdefault(entry.session, self.forks.get(first, first))
-                except (OSError, sqlite3.DatabaseError) as error:
-                    self.warnings.append(f"cannot read {file.path}: {error}")
-        self.sessions, self.skipped = len(sessions), scan.skipped
+        seen: dict[int, str] = {}  # The session in which each entry was first read, by its key.
+        for number, file in enumerate(found, 1):
+            self.progress(f"Reading sessions: file {number} of {len(found)}")
+            try:
+                for entry in file:
+                    if not _is_sound(entry):
+                        scan.skipped += 1
+                    elif (first := seen.get(entry.key)) is None:
+                        seen[entry.key] = sys.intern(entry.session)
+                        yield entry
+                    elif isinstance(entry, Said):
+                        self._forks.setdefault(entry.session, self.parent(first))
+            except (OSError, sqlite3.DatabaseError) as error:
+                self.warnings.append(f"cannot read {file.path}: {error}")
+        self.sessions, self.skipped = len(set(seen.values())), scan.skipped
         self.passed_over = scan.gone()
-        if self._gone and not sessions:
+        if self._gone and not seen:
             raise self._missing()
+
+    def parent(self, session: str) -> str:
+        """A fork and its parent count as one session, whatever is said again in either."""
+        return self._forks.get(session, session)
 
     def _missing(self) -> VaultError:
         cure = "name a session file, or a folder of them"
@@ -141,84 +137,79 @@ class Rehearsal:
     """The calls in stored sessions that the hooks would have found to break these rules."""
 
     def __init__(self, rules: list[Rule], history: History) -> None:
-        self._rules, self._root = rules, history.project.root
+        self._rules, self._history = rules, history
         self._roots: dict[str, str] = {}  # By session.
-        self._edits: list[tuple[Called, list[Change]]] = []  # Those that wait to be judged.
-        self._broken: set[tuple[str, int]] = set()  # A call breaks a rule only once.
-        self._lines: set[int] = set()  # Those that were found to break a rule, hashed.
+        self._lines: set[tuple[str, ...]] = set()  # Those that were found to break a rule.
         # By session and rule: what is owed at a commit or a push, which outlasts a turn.
-        self._debts: defaultdict[tuple[str, str], kinds.Debts] = defaultdict(dict)
+        self._debts: defaultdict[tuple[str, str], Debts] = defaultdict(dict)
+        # By session: the rules and commands that its current turn has yet to run.
+        self._owed: defaultdict[str, dict[tuple[str, str], Finding]] = defaultdict(dict)
         self.calls = 0
-        self._unchecked: dict[str, str] = {}
         self.findings: list[Finding] = []
-        # By session: the commands that its current turn has yet to run.
-        owed: defaultdict[str, dict[tuple[str, str], Finding]] = defaultdict(dict)
-        for entry in history:
-            if isinstance(entry, Said):
-                self.findings += owed.pop(entry.session, {}).values()
-            elif entry.call.command or (entry.call.changes and not entry.call.failed):
-                self.calls += 1
-                self._judge(entry, owed[entry.session])
-        self._judge_edits()
-        history.warnings += [
-            f"{name} was not checked: {why}" for name, why in self._unchecked.items()
-        ]
-        self.findings += [found for turn in owed.values() for found in turn.values()]
+        entries = iter(history)
+        while batch := list(islice(entries, _ENTRIES_AT_A_TIME)):
+            self._judge(batch)
+        self.findings += [found for turn in self._owed.values() for found in turn.values()]
         self.findings.sort(key=lambda found: found.at)
 
-    def _judge(self, entry: Called, owed: dict[tuple[str, str], Finding]) -> None:
-        call = entry.call
+    def _judge(self, batch: list[Entry]) -> None:
+        effects = list(map(self._effects, batch))
+        found, unchecked = judge(self._rules, effects)
+        warnings = [f"{name} was not checked: {why}" for name, why in unchecked.items()]
+        self._history.warnings += [each for each in warnings if each not in self._history.warnings]
+        for entry, done, breaches in zip(batch, effects, found, strict=True):
+            if isinstance(entry, Said):
+                self.findings += self._owed.pop(entry.session, {}).values()
+                continue
+            for rule in self._rules:
+                self._follow_debts(rule, entry, done)
+            self._note(entry, breaches)
+
+    def _effects(self, entry: Entry) -> Effects:
+        call = entry.call if isinstance(entry, Called) else None
+        if not (call and (call.command or (call.changes and not call.failed))):
+            return Effects("", "", None)
+        self.calls += 1
         changes = call.whole_changes(has_run=True)[0] if call.original else call.changes
-        effects = Effects(self._root_of(entry), call.directory, call.command, changes)
-        for rule in self._rules:
-            lasting = self._debts[entry.session, rule["id"]]
-            changed, skipped = kinds.MUST_RUN.follow(rule, effects, lasting)
-            if kinds.MUST_RUN.moments(rule):
-                lasting.update(changed)
-                self._note(rule, entry, [Breach("must_run", call.command or "") for _ in skipped])
-            for text, is_due in () if kinds.MUST_RUN.moments(rule) else changed.items():
-                if is_due:
-                    paths = ", ".join(dict.fromkeys(change.path for change in effects.changes))
-                    owed[rule["id"], text] = _finding(rule, entry, "must_run", paths)
-                else:
-                    owed.pop((rule["id"], text), None)
-            for kind, _ in kinds.parts(rule["check"]):
-                if not isinstance(kind, ChangeKind):
-                    self._note(rule, entry, kind.breaches(rule, effects))
-        if effects.changes:
-            self._edits.append((entry, effects.changes))
-        if len(self._edits) == _EDITS_AT_A_TIME:
-            self._judge_edits()
+        root = self._root_of(entry.session, os.path.normpath(call.directory))
+        return Effects(root, call.directory, call.command, changes)
 
-    def _judge_edits(self) -> None:
-        entries, changes = [entry for entry, _ in self._edits], [each for _, each in self._edits]
-        for entry, found in zip(entries, judge(self._rules, changes, self._unchecked), strict=True):
-            for number, breach in found:
-                # `cat > a.py` does not say what the file held, so a line counts only once.
-                line = hash((entry.session, number, breach.subject, breach.text))
-                is_kept = breach.line and entry.call.command and line in self._lines
-                self._lines.add(line)
-                self._note(self._rules[number], entry, [] if breach.waived or is_kept else [breach])
-        self._edits.clear()
+    def _follow_debts(self, rule: Rule, entry: Called, effects: Effects) -> None:
+        lasting, owed = self._debts[entry.session, rule["id"]], self._owed[entry.session]
+        changed, skipped = MUST_RUN.follow(rule, effects, lasting)
+        lasting.update(changed)
+        if skipped:
+            self.findings.append(_finding(rule, entry, MUST_RUN.key, entry.call.command or ""))
+        for text, is_due in changed.items():
+            if is_due and not MUST_RUN.moments(rule):
+                paths = ", ".join(dict.fromkeys(change.path for change in effects.changes))
+                owed[rule["id"], text] = _finding(rule, entry, MUST_RUN.key, paths)
+            else:
+                owed.pop((rule["id"], text), None)
 
-    def _note(self, rule: Rule, entry: Called, breaches: Iterable[Breach]) -> None:
+    def _note(self, entry: Called, breaches: list[Breach]) -> None:
+        broken: dict[str, Finding] = {}  # A call breaks a rule only once.
         for breach in breaches:
-            if (rule["id"], entry.key) not in self._broken:
-                self._broken.add((rule["id"], entry.key))
-                self.findings.append(_finding(rule, entry, breach.kind, breach.subject))
+            # `cat > a.py` does not say what the file held, so a line counts only once.
+            line = (entry.session, breach.rule["id"], breach.path, breach.text)
+            is_kept = breach.line and entry.call.command and line in self._lines
+            self._lines.add(line)
+            if not (breach.waived or is_kept):
+                finding = _finding(breach.rule, entry, breach.kind, breach.path or breach.text)
+                broken.setdefault(finding.rule, finding)
+        self.findings += broken.values()
 
-    def _root_of(self, entry: Called) -> str:
+    def _root_of(self, session: str, folder: str) -> str:
         """The top of the checkout that a call ran in, which may be another, and gone by now."""
-        folder = os.path.normpath(entry.call.directory)
         top, _ = (os.path.isdir(folder) and find_repository(folder)) or ("", "")
         if top and not holds_home(top) and is_within(folder, root := identify(top).root):
             return root
-        if is_within(folder, self._root):
-            return self._root
+        if is_within(folder, self._history.project.root):
+            return self._history.project.root
         # Take it that the session began at the top, wherever `cd` has led since.
-        if not is_within(folder, self._roots.setdefault(entry.session, folder)):
-            self._roots[entry.session] = folder
-        return self._roots[entry.session]
+        if not is_within(folder, self._roots.setdefault(session, folder)):
+            self._roots[session] = folder
+        return self._roots[session]
 
 
 def _finding(rule: Rule, entry: Called, kind: str, what: str) -> Finding:

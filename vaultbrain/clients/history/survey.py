@@ -1,26 +1,40 @@
-"""Rules that history suggests. One statement makes one offer, however many ways it was found."""
+"""What there is to learn from: a project's past sessions and memory notes, or its review comments.
+
+Each gives candidates, which are texts for a model to read, and offers, which are rules that were
+found with no model. All of it is redacted as it is read.
+"""
 
 import json
 import re
-import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
+from urllib.parse import urlsplit
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from vaultbrain.clients import claude_code
 from vaultbrain.clients.history import repairs
 from vaultbrain.clients.history.reading import History
-from vaultbrain.clients.stored import MISSHAPEN, Called, Said, Scan
+from vaultbrain.clients.stored import MISSHAPEN, Said, Scan
+from vaultbrain.errors import VaultError
 from vaultbrain.records import limits
 from vaultbrain.records.digest import digest
+from vaultbrain.records.policy import Policy
+from vaultbrain.records.prompts import typed
 from vaultbrain.records.redaction import scrub
 from vaultbrain.records.text import count, one_line
+from vaultbrain.review.forges.base import Forge, ReviewComment, split_remote
 from vaultbrain.rules.explicit import rule_in_prompt, rules_in_note
 from vaultbrain.rules.intake import likeness
 from vaultbrain.rules.matching import REPEATS, meaning_of, relation
+from vaultbrain.store.location import Location, find_repository
 from vaultbrain.store.projects import Project
+from vaultbrain.store.repo import Repo
 
 # How an offer was found, best wording first, and what the person is told of that.
 COMMENTED, READ, STATED, MEMORY, REPAIR = "commented", "read", "stated", "memory", "repair"
@@ -32,6 +46,21 @@ _ORIGINS = {
     REPAIR: "mended a failed command in {}",
 }
 _SAME_STATEMENT = 0.6  # The share of words that two readings of one prompt have in common.
+_SEVERAL = 2  # Sessions that must show a repair.
+_MOST_OFFERS = 500
+_AGENTS_AT_ONCE = 16
+
+
+@dataclass
+class Candidate:
+    """A prompt and its sessions, or a comment with its `links` and what it is `about`."""
+
+    mark: str
+    text: str
+    sessions: set[str] = field(default_factory=set)
+    links: dict[str, str] = field(default_factory=dict)
+    about: dict[str, str] = field(default_factory=dict)
+    occasions: list[dict[str, str]] = field(default_factory=list)  # As a dry run lists them.
 
 
 @dataclass
@@ -57,16 +86,34 @@ class Offer:
         where = "pull request" if self.links else "past session"
         return _ORIGINS[self.kind].format(count(self.count, where))
 
+    def join(self, other: "Offer") -> None:
+        self.marks |= other.marks
+        self.sessions |= other.sessions
+        self.prompts |= other.prompts
+        self.links = other.links | self.links
+
+
+@dataclass
+class Source:
+    kind: str  # That of the offers that a model makes of it.
+    noun: str
+    project: Project
+    candidates: list[Candidate]  # The latest first.
+    totals: dict[str, int]
+    summary: str
+    offers: list[Offer] = field(default_factory=list)
+
+
+def mark_of(kind: str, text: str) -> str:
+    return digest([kind, text.casefold().split()])[:16]
+
 
 def merged(offers: Iterable[Offer]) -> list[Offer]:
     """Join those that say one thing. The most repeated come first."""
     joined: list[Offer] = []
     for offer in sorted(offers, key=lambda offer: list(_ORIGINS).index(offer.kind)):
         if twin := next((each for each in joined if _are_one(each, offer)), None):
-            twin.marks |= offer.marks
-            twin.sessions |= offer.sessions
-            twin.prompts |= offer.prompts
-            twin.links = offer.links | twin.links
+            twin.join(offer)
         else:
             joined.append(offer)
     return sorted(joined, key=lambda offer: (-offer.count, offer.rule))
@@ -81,8 +128,62 @@ def _are_one(one: Offer, other: Offer) -> bool:
     return is_copy or relation(meaning_of(one.rule), meaning_of(other.rule)) == REPEATS
 
 
-# Claude Code's auto-memory: the notes that it keeps of a person's corrections.
+def of_sessions(history: History) -> Source:
+    said, mended = [], defaultdict(list)
+    watcher_of = lru_cache(_AGENTS_AT_ONCE)(lambda session, child: repairs.Watcher())
+    for entry in history:
+        if isinstance(entry, Said):
+            said.append(entry._replace(text=scrub(entry.text.encode("utf-8", "replace").decode())))
+            continue
+        call, watcher = entry.call, watcher_of(entry.session, entry.call.child)
+        if call.writes and not call.failed:
+            watcher.edited()
+        elif call.command:
+            for repair in watcher.ran(call.command, call.directory, call.exit_code, call.output):
+                if scrub(rule := repairs.sentence([repair])) == rule:
+                    mended[mark_of(REPAIR, repair.key)].append((entry.session, repair))
 
+    prompts: dict[str, Candidate] = {}
+    said.sort(key=lambda each: each.at)
+    for each in reversed(said):
+        mark, session = mark_of("prompt", each.text), history.parent(each.session)
+        prompt = prompts.setdefault(mark, Candidate(mark, each.text))
+        prompt.sessions.add(session)
+        prompt.occasions.append({"text": each.text, "session": session, "at": each.at})
+    offers = _stated_in(prompts.values())
+    for mark, found in mended.items():
+        if len(sessions := {history.parent(session) for session, _ in found}) >= _SEVERAL:
+            rule = repairs.sentence([repair for _, repair in found])
+            offers.append(Offer(REPAIR, rule, {mark}, sessions))
+    offers = sorted(offers, key=lambda offer: -offer.count)[:_MOST_OFFERS]
+    remembered = (scrub(rule) for note in _notes(history) for rule in _rules_in(note))
+    offers += [Offer(MEMORY, rule, {mark_of(MEMORY, rule)}) for rule in remembered]
+
+    totals = {"sessions": history.sessions, "prompts": len(said), "skipped": history.skipped}
+    summary = _summary(history, len(said))
+    return Source(READ, "prompt", history.project, list(prompts.values()), totals, summary, offers)
+
+
+def _stated_in(prompts: Iterable[Candidate]) -> list[Offer]:
+    offers: dict[str, Offer] = {}
+    for prompt in prompts:
+        if rule := rule_in_prompt(prompt.text):
+            mark = mark_of(STATED, rule)
+            offer = Offer(STATED, rule, {mark}, set(prompt.sessions), {prompt.mark})
+            offers.setdefault(mark, offer).join(offer)
+    return list(offers.values())
+
+
+def _summary(history: History, prompts: int) -> str:
+    if not (history.sessions or history.skipped):
+        where = "there" if history.paths else f"of {history.project.name} on this machine"
+        return f"Found no stored session {where}."
+    read = f"Read {count(prompts, 'prompt')} in {count(history.sessions, 'session')}"
+    skipped = f", and skipped {count(history.skipped, 'line')} of unknown form"
+    return f"{read}{skipped if history.skipped else ''}."
+
+
+# Claude Code's auto-memory: the notes that it keeps of a person's corrections.
 
 _LONGEST_RULE = 300
 # Not read as YAML: a model wrote it, and often leaves a colon in a description unquoted.
@@ -91,22 +192,28 @@ _FIELD = re.compile(r"^[ \t]*(\w+):[ \t]*(.*)", re.M)
 _EXPLANATION = re.compile(r"(?i)\*{0,2}(?:why|how to apply)\*{0,2}:")
 
 
-def notes(project: Project, named: Sequence[Path]) -> list[Path]:
+def _notes(history: History) -> list[Path]:
     """The project's notes, or those at the paths that the user named."""
-    if named:
-        within = (each for path in named for each in (path, *path.rglob("*")))
-        found = {
-            path
-            for path in within
-            if path.suffix.lower() == ".md"
-            and (path in named or path.parent in named or _is_note(path))
-        }
+    if named := history.paths:
+        within = {each for path in named for each in (path, *path.rglob("*"))}
+        found = {p for p in within if p in named or p.parent in named or p.parent.name == "memory"}
     else:
-        found = {path for folder in _folders(project) for path in folder.glob("*.md")}
-    return sorted(p for p in found if p.is_file() and p.stat().st_size <= limits.RECORD_BYTES)
+        found = {path for folder in _folders(history.project) for path in folder.glob("*.md")}
+    notes = (path for path in found if path.suffix.lower() == ".md" and path.is_file())
+    return sorted(path for path in notes if path.stat().st_size <= limits.RECORD_BYTES)
 
 
-def rules_in(note: Path) -> list[str]:
+def _folders(project: Project) -> Iterator[Path]:
+    """Notes outlive sessions, so the folder is also found by the project's path."""
+    top = claude_code.folder()
+    yield top / "projects" / re.sub(r"[^A-Za-z0-9]", "-", project.root) / "memory"
+    yield from {path.parent / "memory" for path in claude_code.transcript_files(Scan(project))}
+    for settings in (top / "settings.json", Path(project.root, ".claude", "settings.local.json")):
+        with suppress(OSError, *MISSHAPEN):
+            yield Path(json.loads(settings.read_bytes())["autoMemoryDirectory"]).expanduser()
+
+
+def _rules_in(note: Path) -> list[str]:
     """A `feedback` note holds one rule. Notes on the person, or on where things are, hold none."""
     text = note.read_text("utf-8-sig", "replace")
     header = _HEADER.match(text)
@@ -123,122 +230,68 @@ def rules_in(note: Path) -> list[str]:
     return rules_in_note("\n".join(bullets))
 
 
-def _is_note(path: Path) -> bool:
-    return path.parent.name == "memory"
+# Review comments. Only those of people who can write to the repository count.
+
+_DIFF_LINES, _DIFF_CHARACTERS = 6, 400
+_REDACTED_LINES = 80  # Enough to see where a private key begins.
+_FOLDED_OR_QUOTED = re.compile(r"<(details|blockquote)\b.*(?:</\1>|\Z)", re.I | re.S)
+_MARKDOWN = MarkdownIt("commonmark")
 
 
-def _folders(project: Project) -> Iterator[Path]:
-    """Notes outlive sessions, so the folder is also found by the project's path."""
-    top = claude_code.folder()
-    yield top / "projects" / re.sub(r"[^A-Za-z0-9]", "-", project.root) / "memory"
-    yield from {path.parent / "memory" for path in claude_code.transcript_files(Scan(project))}
-    for settings in (top / "settings.json", Path(project.root, ".claude", "settings.local.json")):
-        with suppress(OSError, *MISSHAPEN):
-            yield Path(json.loads(settings.read_bytes())["autoMemoryDirectory"]).expanduser()
+def of_reviews(project: Project, policy: Policy, progress: Callable[[str], None]) -> Source:
+    forge, comments = _forge_of(project, policy), {}
+    with closing(forge.transport):
+        for comment in forge.review_comments():
+            comments[comment.url] = comment  # One that is edited meanwhile comes twice.
+            progress(f"Reading review comments: {len(comments):,}")
+        can_write = cache(forge.can_write)
+        latest = sorted(comments.values(), key=lambda each: each.at, reverse=True)
+        kept = [c for c in latest if c.author and not c.author.is_bot and can_write(c.author)]
+    found = [each for each in map(candidate_of, kept) if each.text.strip("…\n")]
+    pulls, left_out = len({pull for each in found for pull in each.links}), len(latest) - len(kept)
+    totals = {"comments": len(found), "pulls": pulls, "left_out": left_out}
+    summary = f"Found {count(len(found), 'review comment')} in {count(pulls, 'pull request')}"
+    if left_out:
+        summary += f", and left out {left_out:,} by bots and people who cannot write there"
+    return Source(COMMENTED, "comment", project, found, totals, f"{summary}.")
 
 
-# One reading of a project's history, and what it shows with no model's help.
-#
-# What is found waits, redacted, in a nameless database on disk, so memory stays flat.
+def candidate_of(comment: ReviewComment) -> Candidate:
+    text = typed(scrub(_own_words(comment.body)))
+    end = "\n".join(comment.diff.splitlines()[-_REDACTED_LINES:])  # The comment is on the last.
+    diff = "\n".join(scrub(end).splitlines()[-_DIFF_LINES:])[-_DIFF_CHARACTERS:]
+    about = {"file": scrub(comment.path), "diff": diff} if comment.path else {}
+    mark, links = mark_of(comment.url, text), {str(comment.pull): comment.url}
+    return Candidate(mark, text, set(), links, about, [{"text": text, "url": comment.url} | about])
 
 
-_SEVERAL = 2  # Sessions.
-_MOST_OFFERS = 500
-_MOST_OCCASIONS = 2000
-_AGENTS_AT_ONCE = 16
+def _own_words(body: str) -> str:
+    """The prose that a reader of the page sees, less quotations and blocks of code."""
+    paragraphs, quotations = [], 0
+    for token in _MARKDOWN.parse(_FOLDED_OR_QUOTED.sub("\n\n", body)):
+        quotations += token.nesting if token.tag == "blockquote" else 0
+        if token.children and not quotations:
+            paragraphs.append("".join(map(_shown, token.children)))
+    return "\n\n".join(paragraphs)
 
 
-@dataclass
-class Candidate:
-    """A redacted prompt and its sessions, or a comment with its `links` and what it is `about`."""
-
-    mark: str
-    text: str
-    sessions: list[str]
-    links: dict[str, str] = field(default_factory=dict)
-    about: dict[str, str] = field(default_factory=dict)
+def _shown(part: Token) -> str:
+    visible = "".join(filter(str.isprintable, re.sub(r"\s", " ", part.content)))
+    forms = {"text": visible, "code_inline": f"`{visible}`", "softbreak": "\n", "hardbreak": "\n"}
+    return forms.get(part.type, "")
 
 
-class Survey:
-    kind, noun = READ, "prompt"
+def _forge_of(project: Project, policy: Policy) -> Forge:
+    from vaultbrain.review.forges import locate  # httpx is slow to load.
 
-    def __init__(self, history: History) -> None:
-        self.history, self.project = history, history.project
-        self.prompts = 0
-        self._found = sqlite3.connect("")
-        self._found.executescript(
-            "CREATE TABLE prompts (mark, session, at, text);"
-            "CREATE TABLE finds (kind, mark, session, prompt, text);"
-        )
-        self._watcher = lru_cache(_AGENTS_AT_ONCE)(lambda session, child: repairs.Watcher())
-        for entry in history:
-            if isinstance(entry, Said):
-                self._said(entry)
-            else:
-                self._called(entry)
-        # A fork and its parent are one session, whatever is said again in either.
-        self._found.create_function("parent", 1, lambda name: history.forks.get(name, name))
-        for table in ("prompts", "finds"):
-            self._found.execute(f"UPDATE {table} SET session = parent(session)")
-        self._found.execute("CREATE INDEX by_mark ON finds (mark)")
-
-    def close(self) -> None:
-        self._found.close()
-
-    def typed(self) -> Iterator[tuple[str, dict[str, str]]]:
-        """Each prompt as often as it was typed, with its mark."""
-        for mark, session, at, text in self._found.execute("SELECT * FROM prompts"):
-            yield mark, {"text": text, "session": session, "at": at}
-
-    def candidates(self) -> Iterator[Candidate]:
-        """Each different prompt, the latest first."""
-        query = (
-            "SELECT mark, text, json_group_array(DISTINCT session) FROM prompts"
-            " GROUP BY mark ORDER BY max(at) DESC, max(rowid) DESC"
-        )
-        for mark, text, sessions in self._found.execute(query):
-            yield Candidate(mark, text, json.loads(sessions))
-
-    def offers(self) -> Iterator[Offer]:
-        query = (
-            "SELECT kind, mark FROM finds GROUP BY mark HAVING kind = ? OR count(DISTINCT session)"
-            " >= ? ORDER BY count(DISTINCT session) DESC, mark LIMIT ?"
-        )
-        for kind, mark in self._found.execute(query, (STATED, _SEVERAL, _MOST_OFFERS)).fetchall():
-            query = "SELECT session, prompt, text FROM finds WHERE mark = ? GROUP BY 1, 2 LIMIT ?"
-            rows = self._found.execute(query, (mark, _MOST_OCCASIONS))
-            sessions, prompts, texts = zip(*rows, strict=True)
-            rule = min(texts, key=len)
-            if kind == REPAIR:
-                rule = repairs.sentence([repairs.Repair(mark, *json.loads(t)) for t in texts])
-            yield Offer(kind, rule, {mark}, set(sessions), set(filter(None, prompts)))
-        for note in notes(self.project, self.history.paths):
-            for rule in map(scrub, rules_in(note)):
-                yield Offer(MEMORY, rule, {mark_of(MEMORY, rule)})
-
-    def _said(self, said: Said) -> None:
-        self.prompts += 1
-        text = scrub(said.text.encode("utf-8", "replace").decode())
-        prompt = mark_of("prompt", text)
-        row = (prompt, said.session, said.at, text)
-        self._found.execute("INSERT INTO prompts VALUES (?, ?, ?, ?)", row)
-        if rule := rule_in_prompt(text):
-            self._find(STATED, rule, said.session, prompt, rule)
-
-    def _called(self, called: Called) -> None:
-        call, watcher = called.call, self._watcher(called.session, called.call.child)
-        if call.writes and not call.failed:
-            watcher.edited()
-        elif call.command:
-            for repair in watcher.ran(call.command, call.directory, call.exit_code, call.output):
-                if scrub(rule := repairs.sentence([repair])) == rule:
-                    words = json.dumps([repair.failed, repair.worked])
-                    self._find(REPAIR, repair.key, called.session, "", words)
-
-    def _find(self, kind: str, key: str, session: str, prompt: str, text: str) -> None:
-        row = (kind, mark_of(kind, key), session, prompt, text)
-        self._found.execute("INSERT INTO finds VALUES (?, ?, ?, ?, ?)", row)
-
-
-def mark_of(kind: str, text: str) -> str:
-    return digest([kind, text.casefold().split()])[:16]
+    url = policy.project_remotes.get(policy.project(project.name), "")
+    if not url and (found := find_repository(project.root)):
+        with Repo(Location(found[0])) as checkout:
+            url = checkout.attempt("remote", "get-url", checkout.remote() or "origin") or ""
+    # The policy's forge is the vault's, and so the project's only if that is on the same host.
+    api, site = policy.forge_api_url, split_remote(url)[0]
+    is_same = api and (not site or urlsplit(site).hostname == urlsplit(api).hostname)
+    forge = url and (locate.connect(url, policy.forge, api) if is_same else locate.connect(url))
+    if not forge:
+        raise VaultError(f"{project.name} has no remote on GitHub or Gitea to read reviews from")
+    return forge
