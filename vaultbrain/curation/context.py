@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from vaultbrain.instincts.visibility import Visibility, visible
+from vaultbrain.instincts.visibility import Visibility
 from vaultbrain.records import rule as record
 from vaultbrain.records.instinct import Instinct
 from vaultbrain.records.rule import Rule
@@ -98,7 +98,7 @@ def seeds_for(
     reader: Reader, subject: Subject, agent: str | None = None, task: str | None = None
 ) -> list[dict[str, Any]]:
     """The seeds that apply, best first. With a task, those whose trigger shares words with it."""
-    project, visibility = reader.policy.project(subject.project), Visibility(reader)
+    visibility = Visibility(reader, reader.policy.project(subject.project), subject.stacks)
     found = []
     for path, stored in reader.records("instinct", shelves=["seed"]):
         seed = visibility.instinct(Instinct(path, stored))
@@ -106,7 +106,7 @@ def seeds_for(
             continue
         confidence = seed.fields["confidence"]
         fit = _fit(seed.written, task) if task else 1
-        if fit and visible(seed, project, subject.stacks, confidence, reader.policy):
+        if fit and visibility.shows(seed, confidence):
             names = ("id", "god", "trigger", "action", "ecc_agent", "confidence")
             fields = {name: seed.fields.get(name) for name in names} | {"path": path}
             fields["trigger"] = fields["trigger"] or next(iter(seed.written), None)

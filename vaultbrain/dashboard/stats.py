@@ -8,6 +8,7 @@ from functools import cached_property
 
 from vaultbrain.errors import VaultError
 from vaultbrain.instincts import figures, files
+from vaultbrain.instincts.counts import Live
 from vaultbrain.instincts.figures import Counters, Fields
 from vaultbrain.records import actions, clock
 from vaultbrain.records.policy import Policy
@@ -61,7 +62,7 @@ def stats(reader: Reader) -> Fields:
 def gather(reader: Reader, tree: Files) -> Facts:
     instincts = files.instincts(reader, archived=True)
     proposals = [c.proposal for c in open_cases(tree) if reader.now <= c.proposal.expires]
-    rules, metrics = shared_book(reader).every(), figures.current_metrics(reader)
+    rules, metrics = shared_book(reader).every(), Live(reader).metrics()
     counts, withheld = usage.current(reader), set(map(named_by, feed.withheld(reader.location)))
     # What was taken back before it left this clone may have become personal.
     rules = [r for r in rules if "path" in r or not (r.get("removed") and r["id"] in withheld)]

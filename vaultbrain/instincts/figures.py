@@ -9,14 +9,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
-from vaultbrain.instincts.counts import PhraseIndex, amended, challenges, claimant
-from vaultbrain.records import actions
 from vaultbrain.records.formats import NOTHING, confidence, duration, number, percent, sparkline
 from vaultbrain.records.policy import Policy
 from vaultbrain.records.text import count
 from vaultbrain.review.subjects import Table
-from vaultbrain.store.reader import Reader
-from vaultbrain.store.scores import Metrics, Scores
+from vaultbrain.store.scores import Metrics
 
 Fields = dict[str, Any]
 Quote = Callable[[str], str]  # Makes users' text safe for where it is going.
@@ -53,25 +50,6 @@ class Counters:
 
     def recent(self, days: int) -> Counter[str]:
         return sum(self.daily(days).values(), Counter())
-
-
-def current_metrics(reader: Reader) -> dict[str, Metrics]:
-    """Return each agent's committed counters, with this clone's uncurated events posted."""
-    scores = Scores()
-    for _, fields in reader.records("metrics"):
-        if "agent" in fields:
-            scores.metrics[fields["agent"]] = Metrics(fields)
-    for dispatch in amended(reader, reader.pending(actions.AMENDMENT)):
-        scores.remember(dispatch)
-    scores.receive(((event, "") for event in reader.pending()), reader.policy)
-    lookup = PhraseIndex(reader)
-    for dispatch in scores.fresh.values():
-        if dispatch.verification and (advised := lookup.named(dispatch.agent, dispatch.advised)):
-            scores.metrics[dispatch.agent].count(dispatch, -1)
-            dispatch.agreed |= claimant(dispatch, advised, ()) is advised
-            dispatch.challenged |= challenges(dispatch, advised)
-            scores.metrics[dispatch.agent].count(dispatch)
-    return dict(scores.metrics)
 
 
 def of_dispatches(counters: Counters, instincts: Sequence[Fields]) -> Fields:

@@ -5,12 +5,10 @@ Hooks import this, so it takes the standard library alone.
 
 import json
 from collections.abc import Iterable
-from datetime import datetime
 from itertools import chain
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
-from vaultbrain.instincts import visibility
 from vaultbrain.instincts.counts import Live, window_lines
 from vaultbrain.instincts.visibility import Visibility
 from vaultbrain.records import actions, clock, spelling
@@ -18,7 +16,6 @@ from vaultbrain.records.digest import digest
 from vaultbrain.records.instinct import APPROVED, LEARNED, NO_PROJECT, Instinct
 from vaultbrain.records.limits import TASK_CHARACTERS
 from vaultbrain.records.phrases import Hit, parse_phrase, task_kind, winner
-from vaultbrain.records.policy import Policy
 from vaultbrain.records.words import words
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.scores import Tally, rounded
@@ -64,37 +61,25 @@ class Answer(SimpleNamespace):
         return vars(self) | {"matches": [dict(vars(match)) for match in self.matches]}
 
 
-class Asking(NamedTuple):
-    task: str
-    project: str
-    stacks: set[str]
-    now: datetime
-    dispatches: int  # How many the agent has made so far.
-    policy: Policy
-
-
 class Candidate:
     """An instinct, with those of its phrases that apply where the question is asked."""
 
-    def __init__(self, instinct: Instinct, tally: Tally, hits: list[Hit], asking: Asking) -> None:
-        self.instinct, self.tally = instinct, tally
-        self.asking = asking
-        now, policy = asking.now, asking.policy
+    def __init__(self, instinct: Instinct, tally: Tally, hits: list[Hit], here: Visibility) -> None:
+        self.instinct, self.tally, self.here = instinct, tally, here
+        self.now, self.policy = here.reader.now, here.reader.policy
         if instinct.is_seed:
             self.confidence = self.effective = float(instinct.fields["confidence"])
         else:
-            self.confidence = tally.confidence(now, policy)
-            self.effective = tally.effective(now, policy)
-        self.hits = visibility.applicable_hits(
-            instinct, hits, asking.project, asking.stacks, self.effective, policy
-        )
+            self.confidence = tally.confidence(self.now, self.policy)
+            self.effective = tally.effective(self.now, self.policy)
+        self.hits = _informative_hits(here, instinct, here.hits(instinct, hits, self.effective))
 
     def strengths(self, kind: str) -> list[int]:
         return [hit.strength for hit in self.hits if hit.kind == kind and hit.share == 1]
 
     def obstacle(self) -> str | None:
         """Say what keeps this instinct from short-circuiting, rivals aside."""
-        policy = self.asking.policy
+        policy = self.policy
         needed = f"a short-circuit needs {policy.short_circuit_at}"
         if self.instinct.is_seed:
             return "seeds only advise"
@@ -109,7 +94,7 @@ class Candidate:
             return "the policy lets only approved phrases short-circuit"
         if not self.strengths(LEARNED):
             return "this project's evidence has not admitted the phrase"
-        own = self.tally.effective(self.asking.now, policy, self.asking.project)
+        own = self.tally.effective(self.now, policy, self.here.project)
         if own < policy.short_circuit_at:
             return f"this project's own evidence gives {rounded(own)}, and {needed}"
         return None
@@ -117,7 +102,7 @@ class Candidate:
     def match(self, obstacle: str | None) -> Match:
         hit = max(self.hits, key=lambda hit: (hit.share, hit.strength, len(hit.text), hit.text))
         fields, tally = self.instinct.fields, self.tally
-        advice = visibility.advice_in(self.instinct, self.asking.project, self.asking.policy)
+        advice = self.here.advice(self.instinct)
         fit = "matches" if hit.share == 1 else "partly matches"
         reason = f'{fit} the {hit.kind} phrase "{hit.text}"'
         if not self.instinct.is_seed:
@@ -143,7 +128,7 @@ class Candidate:
         return -max(hit.share for hit in self.hits), -self.effective, self.instinct.id
 
 
-def _decide(candidates: list[Candidate], asking: Asking) -> Answer:
+def _decide(candidates: list[Candidate], *, verify: bool) -> Answer:
     ranked = sorted((candidate for candidate in candidates if candidate.hits), key=Candidate.rank)
     target = _favourite(ranked)
     obstacles = {candidate: candidate.obstacle() for candidate in ranked}
@@ -157,7 +142,7 @@ def _decide(candidates: list[Candidate], asking: Asking) -> Answer:
     answer.matches, answer.patterns = matches, []
     if ranked and not obstacles[ranked[0]]:
         best = matches[0]
-        answer.decision = "verify" if _picked_for_check(asking) else "short_circuit"
+        answer.decision = "verify" if verify else "short_circuit"
         answer.target, answer.instinct_id = best.target, best.instinct_id
         answer.skill, answer.mcp = best.skill, best.mcp
     return answer
@@ -176,15 +161,7 @@ def _favourite(candidates: list[Candidate]) -> str | None:
     return None
 
 
-def _picked_for_check(asking: Asking) -> bool:
-    """Draw by hash. The count and the minute move on, so a repeated task is drawn afresh."""
-    ticket = digest([asking.task, asking.dispatches, clock.stamp(asking.now)[:16]])
-    return int(ticket, 16) % asking.policy.verify_one_in == 0
-
-
-def _informative_hits(
-    reader: Reader, instinct: Instinct, hits: list[Hit], *, for_agent: bool
-) -> list[Hit]:
+def _informative_hits(here: Visibility, instinct: Instinct, hits: list[Hit]) -> list[Hit]:
     """Leave out the learned phrases of an agent that has only ever used one target.
 
     The words that its tasks share look like reasons for that target, though any task would have
@@ -196,10 +173,11 @@ def _informative_hits(
     def needs_a_choice(hit: Hit) -> bool:
         # By its text, since the strongest learned phrase is also written out as the trigger.
         learned = hit.kind != APPROVED and any(hit.text in own for own in instinct.learned.values())
-        return learned and (for_agent or (bool(name) and name <= parse_phrase(hit.text).required))
+        repeats_name = bool(name) and name <= parse_phrase(hit.text).required
+        return learned and (here.for_agent or repeats_name)
 
     kept = [hit for hit in hits if not needs_a_choice(hit)]
-    return hits if len(kept) == len(hits) or _has_had_a_choice(reader, instinct) else kept
+    return hits if len(kept) == len(hits) or _has_had_a_choice(here.reader, instinct) else kept
 
 
 def _has_had_a_choice(reader: Reader, instinct: Instinct) -> bool:
@@ -228,35 +206,31 @@ def query(
     task_words = words(task)
     name = reader.policy.project(project) if project else NO_PROJECT
     given = spelling.texts(stacks if isinstance(stacks, str) else list(stacks))
-    lowered = {stack.lower() for stack in given}
-    asking = Asking(task, name, lowered, reader.now, live.dispatches(agent), reader.policy)
+    here = Visibility(reader, name, {stack.lower() for stack in given}, for_agent=for_agent)
     touched = lookup.partial(agent, name, task_words) | lookup.full(agent, name, task_words)
-    candidates, may_tell = [], Visibility(reader, for_agent=for_agent)
+    candidates = []
     for path, hits in touched.items():
         stored = lookup.instinct(path)
-        if not stored.archived and (told := may_tell.instinct(stored)):
-            hits = _informative_hits(reader, stored, may_tell.hits(told, hits), for_agent=for_agent)
-            candidates.append(Candidate(told, live.tally(stored), hits, asking))
-    answer = _decide(candidates, asking)
-    answer.patterns = patterns(reader, name, agent, task_kind(task_words), may_tell)
+        if not stored.archived and (told := here.instinct(stored)):
+            candidates.append(Candidate(told, live.tally(stored), hits, here))
+    # Drawn by hash. The count and the minute move on, so a repeated task is drawn afresh.
+    ticket = digest([task, live.dispatches(agent), clock.stamp(reader.now)[:16]])
+    answer = _decide(candidates, verify=int(ticket, 16) % reader.policy.verify_one_in == 0)
+    answer.patterns = [p for p in _patterns(here, agent) if p["kind"] == task_kind(task_words)]
     return answer
 
 
-def patterns(
-    reader: Reader,
-    project: str,
-    agent: str | None = None,
-    kind: str | None = None,
-    may_tell: Visibility | None = None,
-) -> list[dict[str, Any]]:
+def patterns(reader: Reader, project: str, agent: str | None = None) -> list[dict[str, Any]]:
     """Return the chains of agents that work in a project, best first."""
-    may_tell = may_tell or Visibility(reader)
+    return _patterns(Visibility(reader, reader.policy.project(project)), agent)
+
+
+def _patterns(here: Visibility, agent: str | None) -> list[dict[str, Any]]:
     found = [
         {key: value for key, value in fields.items() if key != "body"} | {"path": path}
-        for path, fields in reader.records("pattern", shelves=[reader.policy.project(project)])
+        for path, fields in here.reader.records("pattern", shelves=[here.project])
         if fields.get("holds")
-        and kind in (None, fields["kind"])
         and agent in (None, fields["chain"][0])
-        and all(map(may_tell.name, fields["chain"]))
+        and all(map(here.name, fields["chain"]))
     ]
     return sorted(found, key=lambda pattern: (-pattern["success_rate"], -pattern["samples"]))

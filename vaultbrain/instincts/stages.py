@@ -1,12 +1,13 @@
 """The heartbeat's stages for instincts, apart from `extract`, in the order in which they run.
 
 An episode is one agent's day of dispatches. A pattern is a kind of task, and a chain of agents that
-hand it on and get it done.
+hand it on and get it done. `compact` adds the last two stages, for twins: instincts that say the
+same thing to the same audience.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from vaultbrain.errors import InvalidInput
@@ -30,6 +31,7 @@ _LINK_SYNTAX = set("[]|#^")
 # Each entry ends in an Obsidian block id, by which it is found again.
 _ENTRY = re.compile(r"- \d\d:\d\d:\d\d .* \^([0-9a-f]{16})")
 _LONGEST_CHAIN = 8
+_SHORT_PHRASE_WORDS = 2
 
 
 def classify(run: Run) -> list[str | None]:
@@ -143,16 +145,16 @@ def link(run: Run) -> list[str | None]:
     return [did("link", linked, "instinct"), did("update", _update_patterns(run), "pattern")]
 
 
-def trigger_terms(instinct: Instinct) -> frozenset[str]:
+def _trigger_terms(instinct: Instinct) -> frozenset[str]:
     return parse_phrase(instinct.fields.get("trigger") or "").required
 
 
 def _ties(instinct: Instinct) -> list[object]:
     """Instincts are related by a common trigger or target."""
-    return [tie for tie in (trigger_terms(instinct), instinct.target) if tie]
+    return [tie for tie in (_trigger_terms(instinct), instinct.target) if tie]
 
 
-def wikilink(path: str) -> str:
+def _wikilink(path: str) -> str:
     """By name, not by folder, so that archiving a file breaks no link to it."""
     return f"[[{layout.stem(path)}]]"
 
@@ -161,8 +163,8 @@ def _add_links(run: Run, instinct: Instinct, paths: list[str]) -> bool:
     present = instinct.fields.get("related") or []
     if not isinstance(present, list) or len(present) >= _MOST_LINKS:
         return False
-    links = dict.fromkeys(wikilink(path) for path in paths if _LINK_SYNTAX.isdisjoint(path))
-    added = [text for text in links if text not in present and text != wikilink(instinct.path)]
+    links = dict.fromkeys(_wikilink(path) for path in paths if _LINK_SYNTAX.isdisjoint(path))
+    added = [text for text in links if text not in present and text != _wikilink(instinct.path)]
     related = (present + added)[:_MOST_LINKS]
     return bool(added) and run.instincts.update(instinct, {"related": related})
 
@@ -216,10 +218,8 @@ def _chain(run: Run, leaf: Dispatch) -> list[Dispatch] | None:
 
 
 def _write_pattern(run: Run, name: str, about: dict[str, Any] | None) -> bool:
-    path, figures = (
-        f"{layout.PATTERNS}/{name}.md",
-        pattern_numbers(run.scores.chains.get(name), run.policy),
-    )
+    path = f"{layout.PATTERNS}/{name}.md"
+    figures = pattern_numbers(run.scores.chains.get(name), run.policy)
     if before := run.draft.read(path):
         try:
             document = Document.parse(before).with_fields(figures)
@@ -285,35 +285,28 @@ def _is_spent(run: Run, instinct: Instinct) -> bool:
     return last_wanted != restored and tally.confidence(run.now, policy) < policy.archive_below
 
 
-_SHORT_PHRASE_WORDS = 2
-
-
-def twins(instincts: Iterable[Instinct]) -> Iterator[tuple[Instinct, Instinct]]:
-    """Yield each twin, with the instinct that should take it in. None is both."""
+def _twins(run: Run) -> Iterator[tuple[Instinct, Instinct]]:
+    """Yield each twin that can be moved, with the instinct that should take it in. None is both."""
     groups: defaultdict[object, list[Instinct]] = defaultdict(list)
-    for instinct in instincts:
-        if instinct.target and not instinct.is_seed and not instinct.archived:
-            groups[_advice_and_audience(instinct)].append(instinct)
+    for each in (i for i in run.instincts.empirical() if i.target and not i.archived):
+        reach = frozenset(each.projects if each.scope == "project" else each.stacks)
+        tools = each.fields.get("skill"), each.fields.get("mcp")
+        groups[each.agent, each.target, tools, each.scope, reach].append(each)
     for group in groups.values():
         kept = PhraseTable()
-        for instinct in sorted(group, key=_seniority):
-            covering = kept.matching(trigger_terms(instinct))
-            keeper = next((each for each in covering if _loses_no_approval(instinct, each)), None)
-            if keeper and not instinct.fields.get("restored"):
-                yield instinct, keeper
-            else:
-                kept.add(instinct)
-
-
-def _advice_and_audience(instinct: Instinct) -> object:
-    reach = instinct.projects if instinct.scope == "project" else instinct.stacks
-    tools = instinct.fields.get("skill"), instinct.fields.get("mcp")
-    return instinct.agent, instinct.target, tools, instinct.scope, frozenset(reach)
+        for each in sorted(group, key=_seniority):
+            covering = kept.matching(_trigger_terms(each))
+            keeper = next((other for other in covering if _loses_no_approval(each, other)), None)
+            archived = moved(each.path, layout.ARCHIVE)
+            if not keeper or each.fields.get("restored"):
+                kept.add(each)
+            elif each.path not in run.edited and run.draft.read(archived) is None:
+                yield each, keeper
 
 
 def _seniority(instinct: Instinct) -> tuple[bool, int, int, str]:
     """The approved before the unapproved, then the broader trigger, then the longer record."""
-    size = len(trigger_terms(instinct))
+    size = len(_trigger_terms(instinct))
     return not instinct.approved, size, -instinct.fields["samples"], instinct.id
 
 
@@ -329,18 +322,26 @@ def _loses_no_approval(twin: Instinct, keeper: Instinct) -> bool:
 def complete_aliases(run: Run) -> list[str | None]:
     """Give an instinct its twins' wordings, and a short phrase if all it has is whole sentences."""
     completed = set()
-    for twin, keeper in _mergeable(run):
-        if learning.add_aliases(run, keeper, learning.peoples_phrases(run, [twin])):
+    for twin, keeper in list(_twins(run)):
+        if _add_aliases(run, keeper, learning.peoples_phrases(run, [twin])):
             completed.add(keeper.path)
     for instinct in run.instincts.empirical():
         if instinct.archived or not instinct.written or any(map(_is_short, instinct.written)):
             continue
         learned = (item for own in instinct.learned.values() for item in own.items())
         short = sorted((-strength, text) for text, strength in learned if _is_short(text))
-        if short and learning.add_aliases(run, instinct, [strongest := short[0][1]]):
+        if short and _add_aliases(run, instinct, [strongest := short[0][1]]):
             learning.note_mined_alias(run, instinct, strongest)
             completed.add(instinct.path)
     return [did("complete the aliases of", len(completed), "instinct")]
+
+
+def _add_aliases(run: Run, instinct: Instinct, phrases: list[str]) -> bool:
+    """Add those that are not just another spelling of a written phrase."""
+    known = {parse_phrase(text).required for text in instinct.written}
+    new = {parse_phrase(text).required: text for text in phrases}
+    added = [text for terms, text in new.items() if terms not in known]
+    return run.instincts.update(instinct, {"aliases": instinct.fields["aliases"] + added})
 
 
 def _is_short(text: str) -> bool:
@@ -348,25 +349,17 @@ def _is_short(text: str) -> bool:
 
 
 def merge_duplicates(run: Run) -> list[str | None]:
-    pairs = _mergeable(run)
+    pairs = list(_twins(run))
     for twin, keeper in pairs:
         _merge(run, twin, keeper)
-    links = {wikilink(twin.path): wikilink(keeper.path) for twin, keeper in pairs}
+    links = {_wikilink(twin.path): _wikilink(keeper.path) for twin, keeper in pairs}
     for instinct in run.instincts.empirical() if links else ():
         if isinstance(related := instinct.fields.get("related"), list) and not instinct.archived:
-            own = wikilink(instinct.path)
+            own = _wikilink(instinct.path)
             new = [links.get(str(link), link) for link in related]
             unique = [link for at, link in enumerate(new) if link not in (own, *new[:at])]
             run.instincts.update(instinct, {"related": unique})
     return [did("merge", len(pairs), "twin")]
-
-
-def _mergeable(run: Run) -> list[tuple[Instinct, Instinct]]:
-    return [
-        (twin, keeper)
-        for twin, keeper in twins(run.instincts)
-        if twin.path not in run.edited and run.draft.read(moved(twin.path, layout.ARCHIVE)) is None
-    ]
 
 
 def _merge(run: Run, twin: Instinct, keeper: Instinct) -> None:

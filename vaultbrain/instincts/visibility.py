@@ -10,7 +10,6 @@ from functools import cached_property
 
 from vaultbrain.records.instinct import APPROVED, SCOPES, Instinct
 from vaultbrain.records.phrases import Hit
-from vaultbrain.records.policy import Policy
 from vaultbrain.store import feed
 from vaultbrain.store.reader import Reader
 
@@ -18,60 +17,14 @@ _LONGEST_PLAIN_NAME = 40
 _MOST_PARTS = 3
 
 
-def _at_home(instinct: Instinct, project: str) -> bool:
-    """Whether the instinct belongs to the project. A promotion never takes it from its own."""
-    if instinct.scope == "project":
-        return project in instinct.projects
-    return instinct.scope in SCOPES and project in instinct.fields["evidence"]
-
-
-def _reaches(instinct: Instinct, stacks: Collection[str], effective: float, policy: Policy) -> bool:
-    """Whether a scope wider than the project takes in one with these stacks."""
-    if instinct.retargeted:
-        return False
-    overlap = any(stack in stacks for stack in instinct.stacks)
-    if instinct.scope == "global":
-        return overlap or not instinct.stacks or effective >= policy.short_circuit_at
-    return instinct.scope == "stack" and overlap
-
-
-def visible(
-    instinct: Instinct, project: str, stacks: Collection[str], effective: float, policy: Policy
-) -> bool:
-    return _at_home(instinct, project) or _reaches(instinct, stacks, effective, policy)
-
-
-def applicable_hits(
-    instinct: Instinct,
-    hits: list[Hit],
-    project: str,
-    stacks: Collection[str],
-    effective: float,
-    policy: Policy,
-) -> list[Hit]:
-    """Keep the phrases that count in a project. Away from home, only approved ones do."""
-    at_home = _at_home(instinct, project)
-    reaches = _reaches(instinct, stacks, effective, policy)
-    if not (at_home or reaches):
-        return []
-    if instinct.approved and not at_home:
-        return [hit for hit in hits if hit.kind == APPROVED]
-    if instinct.scope == "project":
-        approved_here = project in instinct.approved.get("projects", ())
-    else:
-        approved_here = bool(instinct.approved) and reaches
-    return [hit for hit in hits if hit.kind != APPROVED or approved_here]
-
-
-def advice_in(instinct: Instinct, project: str, policy: Policy) -> dict[str, str]:
-    """A hand edit goes no further than the instinct went before it was promoted."""
-    is_own = project in instinct.approved.get("projects", ()) and policy.short_circuit != "approved"
-    return instinct.advice if is_own else instinct.approved_advice
-
-
 class Visibility:
-    def __init__(self, reader: Reader, *, for_agent: bool = True) -> None:
-        self._reader, self._for_agent = reader, for_agent
+    """What may be told to an agent, or to a program, that works in a project with these stacks."""
+
+    def __init__(
+        self, reader: Reader, project: str, stacks: Collection[str] = (), *, for_agent: bool = True
+    ) -> None:
+        self.reader, self.project, self.for_agent = reader, project, for_agent
+        self._stacks = stacks
         self._open = reader.policy.mode != "team"
 
     def instinct(self, instinct: Instinct) -> Instinct | None:
@@ -87,24 +40,59 @@ class Visibility:
         unknown = [key for key in ("skill", "mcp") if not self.name(instinct.fields.get(key))]
         return Instinct(instinct.path, instinct.fields | dict.fromkeys(unknown))
 
-    def hits(self, instinct: Instinct, hits: list[Hit]) -> list[Hit]:
-        """A learned phrase is made of teammates' tasks, so only the asker's own words are shown."""
-        if self._open or instinct.is_seed or not self._for_agent:
+    def shows(self, instinct: Instinct, effective: float) -> bool:
+        return self._at_home(instinct) or self._reaches(instinct, effective)
+
+    def hits(self, instinct: Instinct, hits: list[Hit], effective: float) -> list[Hit]:
+        """Keep the phrases that count here. Away from home, only approved ones do."""
+        if not self.shows(instinct, effective):
+            return []
+        if instinct.approved and not self._at_home(instinct):
+            return [hit for hit in hits if hit.kind == APPROVED]
+        if instinct.scope == "project":
+            approved_here = self.project in instinct.approved.get("projects", ())
+        else:
+            approved_here = bool(instinct.approved) and self._reaches(instinct, effective)
+        hits = [hit for hit in hits if hit.kind != APPROVED or approved_here]
+        if self._open or instinct.is_seed or not self.for_agent:
             return hits
+        # A learned phrase is made of teammates' tasks, so only the asker's own words are shown.
         return [
             hit if hit.kind == APPROVED else hit._replace(text=hit.text.partition(" (unless ")[0])
             for hit in hits
             if hit.kind == APPROVED or hit.share == 1
         ]
 
+    def advice(self, instinct: Instinct) -> dict[str, str]:
+        """A hand edit goes no further than the instinct went before it was promoted."""
+        is_own = self.project in instinct.approved.get("projects", ())
+        is_strict = self.reader.policy.short_circuit == "approved"
+        return instinct.advice if is_own and not is_strict else instinct.approved_advice
+
     def name(self, name: str | None) -> bool:
-        if self._open or not name or (not self._for_agent and _is_plain(name)):
+        if self._open or not name or (not self.for_agent and _is_plain(name)):
             return True
         return feed.name_mark(name) in self._own
 
+    def _at_home(self, instinct: Instinct) -> bool:
+        """Whether the instinct belongs to the project. A promotion never takes it from its own."""
+        if instinct.scope == "project":
+            return self.project in instinct.projects
+        return instinct.scope in SCOPES and self.project in instinct.fields["evidence"]
+
+    def _reaches(self, instinct: Instinct, effective: float) -> bool:
+        """Whether a scope wider than the project takes this one in."""
+        if instinct.retargeted:
+            return False
+        overlap = any(stack in self._stacks for stack in instinct.stacks)
+        if instinct.scope == "global":
+            is_proven = effective >= self.reader.policy.short_circuit_at
+            return overlap or not instinct.stacks or is_proven
+        return instinct.scope == "stack" and overlap
+
     @cached_property
     def _own(self) -> set[str]:
-        return feed.own_names(self._reader.location) | feed.name_marks(self._reader.pending())
+        return feed.own_names(self.reader.location) | feed.name_marks(self.reader.pending())
 
 
 def _is_plain(name: str) -> bool:
