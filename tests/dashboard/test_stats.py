@@ -70,6 +70,7 @@ def test_uncurated_events_count_as_they_will_after_the_heartbeat(vault):
     after = vault.stats()["perGod"]["backend"]
     for name in ("dispatchCount", "sparkline", "successRate", "verifications", "avgDurationMs"):
         assert after[name] == before[name]
+    assert after["calibration"] == before["calibration"] != []
 
 
 def test_windows_are_whole_utc_days_and_move_with_no_heartbeat(vault, set_clock):

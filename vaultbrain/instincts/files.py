@@ -77,13 +77,12 @@ def pending_edit(instinct: Instinct) -> str | None:
     return f"Edit pending, not yet approved: {', '.join(changed)}." if changed else None
 
 
-def find(reader: Reader, name: str, agent: str | None = None) -> Instinct | None:
+def find(reader: Reader, name: str) -> Instinct | None:
     """Look an instinct up by `id` or `agent/id`."""
-    found = reader.records("instinct", name=name)
-    if not found and "/" in name:
-        agent, _, name = name.rpartition("/")
-        found = reader.records("instinct", name=name)
-    found = [(path, fields) for path, fields in found if agent in (None, fields["god"])]
+    agent, _, own = name.rpartition("/")
+    found = reader.records("instinct", name=name) or [
+        record for record in reader.records("instinct", name=own) if record[1]["god"] == agent
+    ]
     if len({fields["god"] for _, fields in found}) > 1:
         choices = ", ".join(f"{fields['god']}/{name}" for _, fields in found)
         raise VaultError(f"more than one agent has an instinct {name!r}; name one of {choices}")
