@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from vaultbrain.curation import validate
 from vaultbrain.curation.kinds import SUBJECTS
-from vaultbrain.curation.validate import Edit
+from vaultbrain.curation.validate import is_in
 from vaultbrain.errors import InvalidInput, Problem, VaultError
 from vaultbrain.instincts import audit as instincts
 from vaultbrain.instincts import files, stages
@@ -16,7 +16,6 @@ from vaultbrain.instincts.learning import phrase_digest
 from vaultbrain.records import actions, events, layout, policy_file, schema
 from vaultbrain.records.document import Document
 from vaultbrain.records.instinct import NUMBERS, Instinct
-from vaultbrain.records.policy import Policy
 from vaultbrain.records.withdrawals import Withdrawals
 from vaultbrain.review import audit as reviews
 from vaultbrain.rules import audit as rules
@@ -25,12 +24,13 @@ from vaultbrain.store import commits as log
 from vaultbrain.store import history, state
 from vaultbrain.store.history import PastRun
 from vaultbrain.store.location import Location
-from vaultbrain.store.repo import Change, Repo
+from vaultbrain.store.repo import Repo
 from vaultbrain.store.scores import Key, Scores
-from vaultbrain.store.tree import Tree
+from vaultbrain.store.tree import Draft, Tree
 
 # What a forged or damaged file can raise when it is read as one that a run wrote.
 _DAMAGE = (VaultError, ValueError, KeyError, TypeError, AttributeError)
+_JUDGED = (layout.POLICY, layout.LEARNING, layout.FEED, layout.REVIEWS)
 
 
 @dataclass(frozen=True)
@@ -129,18 +129,18 @@ class _Auditor:
 
     def step(self, before: Tree, after: Tree, *, merge: bool) -> list[Problem]:
         was_vault = before.read(layout.POLICY) is not None
-        if was_vault:
-            changes = after.repo.changes(before.commit, after.commit)
-        elif after.read(layout.POLICY) is not None:
-            changes = [Change(path, None, blob) for path, blob in after.blobs.items()]
-        else:
-            return []  # History from before the vault was made or adopted.
+        if not was_vault:  # What came before the vault was made or adopted is not judged.
+            if after.read(layout.POLICY) is None:
+                return []
+            before = Tree(after.repo, "")
+        changes = after.repo.changes(before.commit, after.commit)
+        edits = validate.as_edits(before, (c for c in changes if is_in(c.path, *_JUDGED)))
         added = [change.path for change in changes if not change.old]
         manifests = [path for path in added if layout.within(path, layout.RUNS)]
         if manifests and not merge:
-            found = [] if self._derailed else self._run(before, after, changes, manifests)
+            found = [] if self._derailed else self._run(edits, after, manifests)
         else:
-            found = self._hand_edit(before, after, changes, merge)
+            found = self._hand_edit(edits, after, merge)
         if was_vault and not merge:
             found += reviews.settlement_problems(after, added, SUBJECTS)
         return found
@@ -156,22 +156,17 @@ class _Auditor:
                 found.append(Problem(layout.STATE, 1, "the state cannot be read"))
         return found
 
-    def _hand_edit(
-        self, before: Tree, after: Tree, changes: list[Change], merge: bool
-    ) -> list[Problem]:
-        edits = _edits(after, changes, layout.POLICY, layout.LEARNING, layout.FEED, layout.REVIEWS)
-        paths, reviewed = [edit.path for edit in edits], validate.records_outcome(edits)
-        found = validate.edit_problems(edits, before, reviewed=reviewed)
+    def _hand_edit(self, edits: Draft, after: Tree, merge: bool) -> list[Problem]:
+        paths, reviewed = [*edits.changed], validate.records_outcome(edits)
+        found = validate.edit_problems(edits, reviewed)
         if reviewed or self._partial:  # A whole audit checks every approval once, at the head.
             found += validate.reach_problems(after, paths)
         if reviewed and not merge and self._caught_up and not self._derailed:
             found += self._recount.problems(after, paths)
         return found
 
-    def _run(
-        self, before: Tree, after: Tree, changes: list[Change], manifests: list[str]
-    ) -> list[Problem]:
-        recount, found = self._recount, []
+    def _run(self, edits: Draft, after: Tree, manifests: list[str]) -> list[Problem]:
+        before, paths, recount, found = edits.base, [*edits.changed], self._recount, []
         try:
             if not self._caught_up:  # Only now, so that a check of hand edits never pays for it.
                 for past in history.runs(before):
@@ -189,25 +184,12 @@ class _Auditor:
             self._derailed = True
             return [Problem(manifests[0], 1, f"the run cannot be recomputed: {error}")]
         # A history that starts with runs in it, after a purge, has lost their policy files.
-        if before.read(layout.POLICY) is not None and not _kept_policy(
-            run, previous, before, after
-        ):
+        if before.commit and not _kept_policy(run, previous, before, after):
             found.append(Problem(max(manifests), 1, f"it was not run under its {layout.POLICY}"))
-        paths = [change.path for change in changes]
         found += recount.problems(after, paths) + validate.reach_problems(after, paths)
-        for change in changes:
-            found += _forbidden_to_runs(after, change, recount.withdrawals)
-        records = _edits(after, changes, layout.REVIEWS, layout.EXPERIENCE)
-        return found + validate.record_problems(records, before, by_hand=False)
-
-
-def _edits(tree: Tree, changes: list[Change], *places: str) -> list[Edit]:
-    """Return the changes to these files and folders, with their contents."""
-    return [
-        Edit(change.path, *tree.repo.contents(change))
-        for change in changes
-        if any(change.path == place or layout.within(change.path, place) for place in places)
-    ]
+        for path in paths:
+            found += _forbidden_to_runs(edits, path, recount.withdrawals)
+        return found + validate.record_problems(edits, by_hand=False)
 
 
 def _next_run(tree: Tree, path: str, last: PastRun | None) -> PastRun:
@@ -226,33 +208,28 @@ def _kept_policy(run: PastRun, previous: PastRun | None, before: Tree, after: Tr
     It need not be in the run's own commit, which may have been rebased over a change of policy.
     """
     stated, problems = policy_file.examine(after.read(layout.POLICY))
-    if problems:
-        return False
+    if problems or vars(stated) == vars(run.policy):
+        return not problems
+    repo, asked = before.repo, ("log", "--no-show-signature", "--format=%H")
+    last_run = repo.text(*asked, "-1", "--diff-filter=A", before.commit, "--", layout.RUNS)
+    span = f"{last_run}..{before.commit}" if last_run else before.commit
+    stood = [stated, previous.policy] if previous else [stated]
+    for commit in [*repo.text(*asked, span, "--", layout.POLICY).split(), *last_run.split()]:
+        policy, problems = policy_file.examine(Tree(repo, commit).read(layout.POLICY))
+        stood += [] if problems else [policy]
     used = vars(run.policy)
-    others = [name for name, value in vars(stated).items() if used.get(name) != value]
-    if not others:
-        return True
-    stood = _policies_since_last_run(before) + ([previous.policy] if previous else [])
-    return all(any(vars(policy).get(name) == used.get(name) for policy in stood) for name in others)
+    return all(
+        any(vars(each).get(name) == used.get(name) for each in stood) for name in vars(stated)
+    )
 
 
-def _policies_since_last_run(tree: Tree) -> list[Policy]:
-    asked = ("log", "--no-show-signature", "--format=%H")
-    last_run = tree.repo.text(*asked, "-1", "--diff-filter=A", tree.commit, "--", layout.RUNS)
-    span = f"{last_run}..{tree.commit}" if last_run else tree.commit
-    commits = [*tree.repo.text(*asked, span, "--", layout.POLICY).split(), *last_run.split()]
-    examined = (policy_file.examine(Tree(tree.repo, c).read(layout.POLICY)) for c in commits)
-    return [policy for policy, problems in examined if not problems]
-
-
-def _forbidden_to_runs(tree: Tree, change: Change, forgotten: Withdrawals) -> list[Problem]:
-    path = change.path
+def _forbidden_to_runs(edits: Draft, path: str, forgotten: Withdrawals) -> list[Problem]:
     if layout.within(path, layout.LEDGER):
-        return validate.segment_problems(Edit(path, *tree.repo.contents(change)), forgotten)
-    if change.old and layout.within(path, layout.RUNS):
+        return validate.segment_problems(path, edits.base.read(path), edits.read(path), forgotten)
+    if layout.within(path, layout.RUNS) and edits.base.read(path) is not None:
         return [Problem(path, 1, "an earlier run's manifest was changed")]
-    if change.old and layout.kind_of(path) == "instinct" and path.split("/")[3] != layout.EMPIRICAL:
-        old = instincts.examine(path, tree.repo.bounded(change.old, path))[0]
+    if layout.kind_of(path) == "instinct" and path.split("/")[3] != layout.EMPIRICAL:
+        old = instincts.examine(path, edits.base.read(path) or b"")[0]
         if old and old.instinct.is_seed:
             return [Problem(path, 1, "a run changed a seed")]
     return []
@@ -316,11 +293,8 @@ class Recount:
                 keys.add((instinct.agent, instinct.id))
         for key in sorted(keys & self._instincts.keys()):
             found += self._instinct_problems(tree, self._instincts[key])
-        for path in paths:
-            if self._has_wrong_figures(tree, path):
-                found.append(
-                    Problem(path, 1, "its figures differ from those that the ledger gives")
-                )
+        wrong = (path for path in paths if self._has_wrong_figures(tree, path))
+        found += [Problem(path, 1, "its figures differ from the ledger's") for path in wrong]
         found += self.usage.problems(tree, paths)
         return found + self.rules.problems(tree, [p for p in paths if layout.kind_of(p) == "rule"])
 
@@ -380,13 +354,9 @@ class Recount:
         except ValueError:
             return False
         if is_pattern:
-            expected = stages.pattern_numbers(
-                self.scores.chains.get(layout.stem(path)), self.last.policy
-            )
-        elif isinstance(found, dict) and path == state.metrics_path(
-            agent := str(found.get("agent"))
-        ):
-            expected = self.scores.metrics[agent].stored(agent)
-        else:
+            chain = self.scores.chains.get(layout.stem(path))
+            return not stages.pattern_numbers(chain, self.last.policy).items() <= found.items()
+        agent = str(found.get("agent")) if isinstance(found, dict) else ""
+        if not agent or path != state.metrics_path(agent):
             return False
-        return any(found.get(name) != value for name, value in expected.items())
+        return not self.scores.metrics[agent].stored(agent).items() <= found.items()

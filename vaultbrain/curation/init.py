@@ -1,4 +1,4 @@
-"""`init`: make a vault from the template, with its pre-commit hook and a team's workflows."""
+"""`init`: make a vault, or adopt an Olympus one, with its pre-commit hook and its workflows."""
 
 import json
 import os
@@ -31,7 +31,7 @@ from vaultbrain.records.spelling import normalise_project
 from vaultbrain.records.text import count
 from vaultbrain.store import commits, files, landing
 from vaultbrain.store.feed import contributor
-from vaultbrain.store.location import Location, find_repository, run_git
+from vaultbrain.store.location import Location, run_git
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo, init_repository
@@ -45,10 +45,9 @@ _CURATE = f"{WORKFLOWS}/curate.yml"
 _WHEELS = ".github/wheels"
 _SOURCE = re.compile(rb"(?m)^( +SOURCE: )[^\r\n]*")
 _BRANCH = re.compile(rb"""(?:(?<=branches: \[")|(?<=github\.ref_name == '))[^"'\r\n]+""")
-_WHEEL_CURE = (
-    "To keep a copy in the vault, which needs no access, run `pip wheel --no-deps SOURCE` and "
-    "then `vaultbrain init --team --install-source vaultbrain-….whl` there."
-)
+_ENTRY = re.compile(rb"(\w+: +)([^'\s].*?)(\s*)")
+_MOST_MENDS = 20
+_TRAILERS = {commits.STAGE_TRAILER: "init"}
 
 
 @dataclass
@@ -65,11 +64,13 @@ def create(
 ) -> Created:
     if os.path.isfile(path):
         raise VaultError(f"{path} is a file; name a folder for the vault")
-    if os.path.isdir(path):
-        _refuse_a_project(path)
-    with repository_at(path) as location, landing.exclusive(location) as repo:
-        if repo.text("rev-parse", "--show-object-format") != "sha1":
-            raise VaultError(f"{path} is a SHA-256 repository, which GitPython cannot read")
+    if _is_a_project(path):
+        raise VaultError(
+            f"{os.path.abspath(path)} is a project, and a vault is a repository of its own; "
+            "name another folder, or run `vaultbrain connect CLIENT` here"
+        )
+    with repository_at(path) as repo:
+        location = repo.location
         draft = Draft(Tree(repo, location.head()))
         existing = draft.read(layout.POLICY)
         created = Created(location.root, new=existing is None)
@@ -85,9 +86,9 @@ def create(
             if branch := renamed_branch(draft.base):
                 draft.write(_CURATE, _BRANCH.sub(branch.encode(), draft.read(_CURATE) or b""))
                 created.warnings.append(f"{_CURATE} now runs on {branch}; run `git push`")
-            if draft.checkpoint("Set up the workflows", trailers={commits.STAGE_TRAILER: "init"}):
-                landing.land(draft, now)
-        created.warnings += install_hook(repo)
+            draft.checkpoint("Set up the workflows", trailers=_TRAILERS)
+            landing.land(draft, now)
+        created.warnings += _install_hook(repo)
         contributor(location)
         note_upkeep(location, now)
         landing.tidy(repo)
@@ -103,8 +104,8 @@ def is_unmade(path: str) -> bool:
 
 
 @contextmanager
-def repository_at(path: str) -> Iterator[Location]:
-    """Start a repository if there is none, and take it away if its first commit then fails."""
+def repository_at(path: str) -> Iterator[Repo]:
+    """Hold the repository. One that is started here is taken away if its first commit fails."""
     git_dir = os.path.join(path, ".git")
     had_folder, had_repository = os.path.isdir(path), os.path.exists(git_dir)
     os.makedirs(path, exist_ok=True)
@@ -112,7 +113,10 @@ def repository_at(path: str) -> Iterator[Location]:
         # `git init` makes this folder last, so without it a first try was cut short.
         if not (os.path.isfile(git_dir) or os.path.isdir(os.path.join(git_dir, "objects"))):
             init_repository(path)
-        yield Location(path)
+        with landing.exclusive(Location(path)) as repo:
+            if had_repository and repo.text("rev-parse", "--show-object-format") != "sha1":
+                raise VaultError(f"{path} is a SHA-256 repository, which GitPython cannot read")
+            yield repo
     except BaseException:
         if not had_repository and not (os.path.isdir(git_dir) and Location(path).head()):
             shutil.rmtree(git_dir, ignore_errors=True)
@@ -122,26 +126,26 @@ def repository_at(path: str) -> Iterator[Location]:
         raise
 
 
-def _refuse_a_project(path: str) -> None:
-    known = (layout.POLICY, layout.LEARNING, layout.FEED)
-    if not any(os.path.exists(os.path.join(path, name)) for name in known):
-        here = identify(path)
-        if here.stacks and os.path.samefile(here.root, path):
-            raise VaultError(
-                f"{os.path.abspath(path)} is a project, and a vault is a repository of its own; "
-                "name another folder, or run `vaultbrain connect CLIENT` here"
-            )
+def _is_a_project(path: str) -> bool:
+    if not os.path.isdir(path) or _has_any(path, layout.POLICY, layout.LEARNING, layout.FEED):
+        return False
+    here = identify(path)
+    return bool(here.stacks) and os.path.samefile(here.root, path)
+
+
+def _has_any(folder: str, *names: str) -> bool:
+    return any(Path(folder, name).exists() for name in names)
 
 
 def _lay_down(
     draft: Draft, now: datetime, settings: dict[str, Any], source: str, created: Created
 ) -> None:
     repo = draft.base.repo
-    adopting = is_olympus(repo.location)
+    adopting = _has_any(repo.location.root, layout.INSTINCTS, layout.SPOOL)
     if adopting:
-        preserve(draft, now, created.warnings)
+        _preserve(draft, now, created.warnings)
         draft = Draft(Tree(repo, repo.location.head()))
-        settings["project_aliases"] = project_aliases(repo.location)
+        settings["project_aliases"] = _project_aliases(repo.location)
     found = files.read_if_present(repo.location.file(layout.POLICY))
     draft.write(layout.POLICY, found or policy_file.render(settings))
     # A solo vault is curated by its clone, and a workflow would only fail on each push.
@@ -158,9 +162,9 @@ def _lay_down(
         elif draft.read(path) is None and not os.path.lexists(repo.location.file(path)):
             draft.write(path, data)
     if adopting:
-        created.adopted = adopt(draft, now, created.warnings)
+        created.adopted = _adopt(draft, now, created.warnings)
     else:
-        draft.checkpoint("Start the vault", trailers={commits.STAGE_TRAILER: "init"})
+        draft.checkpoint("Start the vault", trailers=_TRAILERS)
     landing.land(draft, now)
 
 
@@ -178,7 +182,7 @@ def _ignore(draft: Draft, wanted: bytes) -> None:
         files.write_atomically(place, extended(on_disk))
 
 
-def install_hook(repo: Repo) -> list[str]:
+def _install_hook(repo: Repo) -> list[str]:
     """Install the pre-commit hook, which runs any that was there before it. Return warnings."""
     if shared := repo.attempt("config", "core.hooksPath"):
         cure = (
@@ -233,7 +237,13 @@ def _add_workflows(draft: Draft, given: str, created: Created) -> None:
     for path, text in wanted.items():
         draft.write(path, _SOURCE.sub(lambda line: line[1] + json.dumps(source).encode(), text))
     created.install_source = source
-    created.warnings += _source_warnings(source)
+    if not source.startswith(f"./{_WHEELS}/"):
+        fault = f"the workflows install {source or 'nothing'}, {why_unreachable(source)}"
+        created.warnings.append(
+            f"{fault}. To keep a copy in the vault, which needs no access, run `pip wheel "
+            "--no-deps SOURCE` and then `vaultbrain init --team --install-source "
+            "vaultbrain-….whl` there."
+        )
 
 
 def renamed_branch(tree: Tree) -> str | None:
@@ -255,13 +265,6 @@ def _keep_wheel(draft: Draft, wheel: str) -> str:
         draft.delete(older)
     draft.write(f"{_WHEELS}/{file.name}", file.read_bytes())
     return f"./{_WHEELS}/{file.name}"
-
-
-def _source_warnings(source: str) -> list[str]:
-    if source.startswith(f"./{_WHEELS}/"):
-        return []
-    fault = why_unreachable(source)
-    return [f"the workflows install {source or 'nothing'}, {fault}. {_WHEEL_CURE}"]
 
 
 def why_unreachable(source: str) -> str:
@@ -290,9 +293,8 @@ def install_source() -> str:
 
 def _from_checkout(url: str) -> str:
     folder = url2pathname(urlsplit(url).path)
-    if not (found := find_repository(folder)) or found[0] != folder:
-        return url
-    if not (commit := run_git(folder, "rev-parse", "--verify", "HEAD").strip()):
+    commit = _has_any(folder, ".git") and run_git(folder, "rev-parse", "--verify", "HEAD").strip()
+    if not commit:
         return url
     urls = run_git(folder, "config", "--local", "--get-regexp", r"^remote\..*\.url$")
     remote = urls.partition("\n")[0].partition(" ")[2] or url
@@ -309,15 +311,7 @@ def _without_password(url: str) -> str:
     return url
 
 
-_ENTRY = re.compile(rb"(\w+: +)([^'\s].*?)(\s*)")
-_MOST_MENDS = 20
-
-
-def is_olympus(location: Location) -> bool:
-    return any(Path(location.file(path)).exists() for path in (layout.INSTINCTS, layout.SPOOL))
-
-
-def preserve(draft: Draft, now: datetime, warnings: list[str]) -> None:
+def _preserve(draft: Draft, now: datetime, warnings: list[str]) -> None:
     """Commit the instincts and notes just as they were found, and keep a copy of the feed."""
     location = draft.base.repo.location
     for folder in (layout.INSTINCTS, layout.KNOWLEDGE):
@@ -330,7 +324,7 @@ def preserve(draft: Draft, now: datetime, warnings: list[str]) -> None:
                 warnings.append(str(Problem(path, secrets[0][0], cure)))
             else:
                 draft.write(path, data)
-    draft.checkpoint("Keep the vault as it was found", trailers={commits.STAGE_TRAILER: "init"})
+    draft.checkpoint("Keep the vault as it was found", trailers=_TRAILERS)
     repo = draft.base.repo
     if draft.changed:  # So that the index agrees, whatever was staged of them before.
         paths = "\0".join(draft.changed).encode()
@@ -347,7 +341,7 @@ def preserve(draft: Draft, now: datetime, warnings: list[str]) -> None:
         shutil.copyfile(location.spool, location.local("adopted-feed.jsonl"))
 
 
-def project_aliases(location: Location) -> dict[str, str]:
+def _project_aliases(location: Location) -> dict[str, str]:
     """Map each project whose note names its repository or folder to its Olympus slug."""
     aliases = {}
     for file in sorted(Path(location.file("02_Projects")).glob("*/project.md")):
@@ -364,12 +358,13 @@ def project_aliases(location: Location) -> dict[str, str]:
     return aliases
 
 
-def adopt(draft: Draft, now: datetime, warnings: list[str]) -> int:
-    """Turn counts into opening balances and scopes into approvals; return how many instincts."""
-    location = draft.base.repo.location
-    if draft.read(layout.SPOOL) is not None:
-        draft.delete(layout.SPOOL)
-    with Reader(location, now) as reader:
+def _adopt(draft: Draft, now: datetime, warnings: list[str]) -> int:
+    """Turn counts into opening balances and scopes into approvals; return how many instincts.
+
+    This is the vault's first run, and its manifest is the record that audit starts from.
+    """
+    draft.delete(layout.SPOOL)
+    with Reader(draft.base.repo.location, now) as reader:
         run = heartbeat.begin(draft, reader)
     run.decisions["adoption"] = {}
     for instinct in run.instincts.empirical():

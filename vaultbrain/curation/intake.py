@@ -1,9 +1,7 @@
 """Intake: put each new event into the ledger once, read the inbox, and blank on `forget`."""
 
 import os
-from collections.abc import Callable, Iterator
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterator
 
 from vaultbrain.errors import InvalidInput, Problem
 from vaultbrain.experience import recording as experience
@@ -24,7 +22,6 @@ from vaultbrain.rules import files as rule_files
 from vaultbrain.rules.book import is_protected
 from vaultbrain.rules.stages import note_events
 from vaultbrain.store import feed, history, ledger
-from vaultbrain.store.feed import clamped
 from vaultbrain.store.run import Run
 
 _COMMON = ("id", "ts", "contributor", "session", "project", "dispatch_id")
@@ -35,17 +32,17 @@ _LONGEST_TAG = 12
 
 def intake(run: Run) -> list[str | None]:
     edits = learning.hand_edits(run)
-    notes = collect_notes(run)
+    notes = _collect_notes(run)
     noticed = edits + notes + note_events(run)
     own = [events.identified(event, clock.stamp(run.now), "curator") for event in noticed]
-    admission = Admission(run)
     own_ids = {event["id"] for event in own}.difference(e["id"] for e in run.offered)
-    new = counted_once(run, _new(run, run.offered + own))
-    batch = [event if event["id"] in own_ids else admission.admitted(event) for event in new]
+    new = _counted_once(run, _new(run, run.offered + own))
+    protected = _protected_rules(run, new)
+    batch = [event if event["id"] in own_ids else _admitted(run, event, protected) for event in new]
     withdrawals = run.state.withdrawals
     withdrawn = withdrawals.take(batch)
     if actions.FORGET in withdrawn:
-        blank_everywhere(run, batch, admission.keeps)
+        _blank_everywhere(run, batch, protected)
     run.segments, placed = ledger.append(run.draft, [withdrawals.honoured(e) for e in batch])
     placed = [(event, place) for event, place in placed if not withdrawals.retracted(event)]
     run.events = [event for event, _ in placed]
@@ -63,15 +60,11 @@ def _new(run: Run, offered: list[Event]) -> list[Event]:
     by_key: dict[str, Event] = {}
     for event in sorted(offered, key=events.fold_order):
         by_key.setdefault(events.key_of(event), event)
-    known = ledger.known(run.draft, by_key)
-    now = clock.stamp(run.now)
-    batch = []
-    for key, event in by_key.items():
-        if key in known:
-            continue
+    known, batch = ledger.known(run.draft, by_key), []
+    for event in (event for key, event in by_key.items() if key not in known):
         if "project" in event:
             event = event | {"project": run.policy.project(event["project"])}
-        batch.append(clamped(event, now))
+        batch.append(feed.clamped(event, clock.stamp(run.now)))
     return sorted(batch, key=events.fold_order)
 
 
@@ -83,66 +76,51 @@ def _amends_old_dispatch(run: Run) -> bool:
     return bool(ledger.known(run.draft.base, keys))
 
 
-class Admission:
-    """What the curator changes in an event, which any program may have sent, before it counts.
+def _protected_rules(run: Run, batch: list[Event]) -> list[Rule]:
+    """A team's approved rules, which the batch's `forget` and `retract` must leave to review."""
+    withdraws = any(event["action"] in (actions.FORGET, actions.RETRACT) for event in batch)
+    stored = rule_files.load(run.draft)[0] if withdraws and run.policy.mode == "team" else []
+    return [rule for rule in stored if is_protected(rule, run.policy)]
 
-    The event keeps its id, so that its sender sees that it arrived and stops offering it.
+
+def _admitted(run: Run, event: Event, protected: list[Rule]) -> Event:
+    """Take from an event, which any program may have sent, what it has no right to do.
+
+    It keeps its id, so that its sender sees that it arrived and stops offering it.
     """
-
-    def __init__(self, run: Run) -> None:
-        self._run = run
-
-    def admitted(self, event: Event) -> Event:
-        data = event["data"] if isinstance(event.get("data"), dict) else {}
-        if event["action"] == actions.INSTINCT_EDIT:
-            return self._void(event, "only the curator finds hand edits")
-        if event["action"] == actions.RETRACT:
-            try:
-                since = clock.stamp(clock.parse(data.get("since")))
-            except InvalidInput:
-                return self._void(event, "a retraction needs a date")
-            return {**event, "data": data | {"since": since} | self._spared(data)}
-        if event["action"] == actions.FORGET:
-            return {**event, "data": self._tombstone(data)}
+    if event["action"] == actions.INSTINCT_EDIT:
+        return _void(run, event, "only the curator finds hand edits")
+    if event["action"] not in (actions.FORGET, actions.RETRACT):
         return event
-
-    def keeps(self, text: str) -> bool:
-        """Whether these are the approved words of a rule, which `forget` leaves to review."""
-        return text in self._approved_texts
-
-    def _tombstone(self, data: dict[str, Any]) -> dict[str, Any]:
+    data = dict(event["data"]) if isinstance(event.get("data"), dict) else {}
+    spared = {name for rule in protected for name in (rule["id"], *rule.get("merged", ()))}
+    if spared or "spared" in data:  # In the event, so that each replay spares the same rules.
+        data["spared"] = sorted(spared)
+    if event["action"] == actions.FORGET:
         named = list(leaves(data.get("rules")))
-        for name in sorted(self._names.intersection(named)):
-            self._run.warnings.append(
-                f"{name} is approved, so it keeps its words: run `vaultbrain rules remove {name}`, "
-                "have that merged, then forget it"
-            )
-        return data | {"rules": [n for n in named if n not in self._names]} | self._spared(data)
-
-    def _spared(self, data: dict[str, Any]) -> dict[str, list[str]]:
-        """Written into the event, so that each replay spares the same rules."""
-        return {"spared": sorted(self._names)} if self._names or "spared" in data else {}
-
-    def _void(self, event: Event, reason: str) -> Event:
-        self._run.warnings.append(f"the event {event['id']} has no effect: {reason}")
-        return event | {"data": {}}
-
-    @cached_property
-    def _protected(self) -> list[Rule]:
-        run = self._run
-        stored = rule_files.load(run.draft)[0] if run.policy.mode == "team" else []
-        return [rule for rule in stored if is_protected(rule, run.policy)]
-
-    @cached_property
-    def _names(self) -> set[str]:
-        return {name for rule in self._protected for name in (rule["id"], *rule.get("merged", ()))}
-
-    @cached_property
-    def _approved_texts(self) -> set[str]:
-        return {text for rule in self._protected for text in leaves(rule["approved"]["words"])}
+        run.warnings += map(keeps_its_words, sorted(spared.intersection(named)))
+        data["rules"] = [name for name in named if name not in spared]
+    else:
+        try:
+            data["since"] = clock.stamp(clock.parse(data.get("since")))
+        except InvalidInput:
+            return _void(run, event, "a retraction needs a date")
+    return {**event, "data": data}
 
 
-def counted_once(run: Run, batch: list[Event]) -> list[Event]:
+def _void(run: Run, event: Event, reason: str) -> Event:
+    run.warnings.append(f"the event {event['id']} has no effect: {reason}")
+    return event | {"data": {}}
+
+
+def keeps_its_words(rule_id: str) -> str:
+    return (
+        f"{rule_id} is approved, so it keeps its words: run `vaultbrain rules remove {rule_id}`, "
+        "have that merged, then forget it"
+    )
+
+
+def _counted_once(run: Run, batch: list[Event]) -> list[Event]:
     """Turn each repeated dispatch into a mere record that it came, or into its first outcome.
 
     It keeps its id, so whoever sent it sees that it was taken. Two agents or two projects may use
@@ -176,7 +154,7 @@ def _as(action: str, event: Event, fields: tuple[str, ...]) -> Event:
     return events.as_event({k: v for k, v in event.items() if k in fields} | {"action": action})
 
 
-def collect_notes(run: Run) -> list[Event]:
+def _collect_notes(run: Run) -> list[Event]:
     """Read the notes that are new or changed into `run.notes`; return an event for each."""
     repo = run.draft.base.repo
     found: list[Event] = []
@@ -213,7 +191,7 @@ def _readable(path: str, data: bytes) -> Note:
     return Note.parse(path, data)
 
 
-def blank_everywhere(run: Run, incoming: list[Event], keeps: Callable[[str], bool]) -> None:
+def _blank_everywhere(run: Run, incoming: list[Event], protected: list[Rule]) -> None:
     """Carry out a tombstone: blank a text in every file that vaultbrain wrote it to."""
     withdrawals = run.state.withdrawals
     run.forgotten = [event for event in incoming if withdrawals.honoured(event) != event]
@@ -232,7 +210,8 @@ def blank_everywhere(run: Run, incoming: list[Event], keeps: Callable[[str], boo
     def matches(text: str) -> bool:
         return text in phrases or any(forgotten in text for forgotten in texts)
 
-    reviews.blank(run.draft, lambda text: matches(text) and not keeps(text))
+    approved = {text for rule in protected for text in leaves(rule["approved"]["words"])}
+    reviews.blank(run.draft, lambda text: matches(text) and text not in approved)
     for instinct in run.instincts.empirical():
         if advice := instinct.approved.get("advice"):
             kept = {name: text for name, text in advice.items() if not matches(text)}

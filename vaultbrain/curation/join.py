@@ -55,18 +55,17 @@ def written_elsewhere(reader: Reader) -> list[Rule]:
     """The waiting rules that bear this person's name, and that this clone did not write."""
     if reader.policy.mode != "team":
         return []
-    named = [
+    own = visibility.own_words(reader)
+    return [
         rule
         for rule in reading.all_rules(reader)
         if reader.contributor in rule.get("authors", ())
-        and not (rule.get("approved") or rule.get("held"))
+        and not (rule.get("approved") or rule.get("held") or own.about(rule).words)
     ]
-    own = visibility.own_words(reader)
-    return [rule for rule in named if not own.about(rule).words]
 
 
 def _clone(url: str, path: str) -> None:
-    with repository_at(path) as location, landing.exclusive(location) as repo:
+    with repository_at(path) as repo:
         repo.attempt("remote", "remove", "origin")  # Left by a try that was killed.
         repo.run("remote", "add", "--", "origin", url)
         remote = Remote(repo)
@@ -131,7 +130,6 @@ def _teams_file() -> str:
 
 
 class SoloRule(NamedTuple):
-    vault: str
     project: str
     """The team's name for the project where it was given."""
     rule: Rule
@@ -141,14 +139,13 @@ class SoloRule(NamedTuple):
 
 def left_behind(reader: Reader) -> list[SoloRule]:
     """Return the rules that agents were given in the team's projects, and are given no more."""
-    found: dict[tuple[str, str], SoloRule] = {}
+    found: dict[str, SoloRule] = {}
     for name in listed(reader.policy) if reader.policy.mode == "team" else ():
         project = reader.policy.project(name)
         # A checkout may have gathered its rules under a name from before it had a remote.
         names = [name, *(n for c in checkouts.remembered() if name in c.names for n in c.names)]
-        root = reader.location.root
         solo = [
-            rule for each in dict.fromkeys(names) for rule in _given_before(root, each, project)
+            rule for each in dict.fromkeys(names) for rule in _given_before(each, reader, project)
         ]
         if not solo:
             continue
@@ -162,11 +159,11 @@ def left_behind(reader: Reader) -> list[SoloRule]:
         }
         said = {comparable(r["rule"]) for r in visibility.given_rules(reader, project, (), known)}
         for each in solo:
-            if each.rule["id"] not in ids and comparable(each.rule["rule"]) not in said:
-                key = each.vault, each.rule["id"]
-                # A rule that reached every project is shared only with the one that it came from.
-                if key not in found or not each.personal:
-                    found[key] = each
+            rule_id = each.rule["id"]
+            is_lost = rule_id not in ids and comparable(each.rule["rule"]) not in said
+            # A rule that reached every project is shared only with the one that it came from.
+            if is_lost and not (rule_id in found and each.personal):
+                found[rule_id] = each
     return list(found.values())
 
 
@@ -174,7 +171,7 @@ def carry(reader: Reader, solo: list[SoloRule]) -> list[str]:
     """Add the rules as this person's own, and return what was wrong with any that are refused."""
     books = {False: reading.shared_book(reader), True: reading.personal_book(reader)}
     refused = []
-    for _, project, rule, personal in reversed(solo):
+    for project, rule, personal in reversed(solo):
         words = {n: rule.get(n) for n in (*record.WORDS, *record.PROVENANCE) if rule.get(n)}
         everywhere = personal and (rule.get("approved") or {}).get("reach", "project") != "project"
         batch = writing.worded(
@@ -210,16 +207,16 @@ def _starting_source(rule: Rule) -> dict[str, object]:
     return {"source": INFERRED if rule.get("inferred") else APPROVAL}
 
 
-def _given_before(vault: str, name: str, project: str) -> Iterator[SoloRule]:
+def _given_before(name: str, team: Reader, project: str) -> Iterator[SoloRule]:
     """The rules that the project would be given if no team had been joined."""
-    teams = _teams()
+    vault, teams = team.location.root, _teams()
     routes = read_routes() | teams.get(vault, {})
     places = (routes.get(each) for each in (name, DEFAULT_ROUTE))
     if earlier := next((place for place in places if place and place not in (vault, *teams)), None):
         with suppress(VaultError), Reader(earlier) as solo:  # It may have been deleted.
             for rule in visibility.given_rules(solo, name) if solo.policy.mode == "solo" else ():
                 foreign = rule["project"] != solo.policy.project(name)
-                yield SoloRule(earlier, project, rule, foreign or bool(rule.get("personal")))
+                yield SoloRule(project, rule, foreign or bool(rule.get("personal")))
 
 
 def join_names(project: Project, given: str, vault: str | None = None) -> str:

@@ -1,9 +1,11 @@
-"""Checking a person's change to a vault, whether it is staged, on disk or committed."""
+"""Checking a person's change to a vault, whether it is staged, on disk or committed.
+
+The change is given as `edits`: a draft whose base is the commit before it.
+"""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from vaultbrain.curation.kinds import SUBJECTS
@@ -19,7 +21,7 @@ from vaultbrain.records.redaction import find_secrets
 from vaultbrain.records.withdrawals import Withdrawals
 from vaultbrain.review import audit as reviews
 from vaultbrain.review.decisions import misreadings
-from vaultbrain.review.proposals import is_placeholder
+from vaultbrain.review.proposals import OUTCOMES, is_placeholder
 from vaultbrain.review.sheet import SHEETS
 from vaultbrain.review.subjects import Context
 from vaultbrain.rules import audit as rules
@@ -28,141 +30,70 @@ from vaultbrain.rules import visibility
 from vaultbrain.store import ledger, state, vetting, work_tree
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.repo import Repo, parse_changes
+from vaultbrain.store.repo import Change, Repo, parse_changes
 from vaultbrain.store.run import InstinctFiles
 from vaultbrain.store.tree import Draft, Tree
 from vaultbrain.store.vetting import was_adopted
 
 _MACHINE_WRITTEN = (layout.RUNS, layout.INDEX, layout.STATE)
-_LEDGER_CURE = "the ledger is append-only: put it back, and use `vaultbrain forget` or `retract`"
-
-
-@dataclass(frozen=True)
-class Edit:
-    path: str
-    old: bytes | None
-    new: bytes | None
-
-    def only_line_ends(self) -> bool:
-        old, new = self.old, self.new
-        return old is not None and new is not None and old.splitlines() == new.splitlines()
+_SUBMODULE = "160000"
 
 
 def staged(location: Location) -> list[Problem]:
     with Repo(location) as repo:
         merging = repo.resolve("MERGE_HEAD")
-        base = state.most_curated(
-            repo, [location.head(), merging] if merging else [location.head()]
-        )
-        raw = repo.fields(
-            "diff-index", "--cached", "-z", "--no-renames", base, env=_index_in_use(location)
-        )
-        changes = [change for change in parse_changes(raw) if change.mode != "160000"]
-        found = [Edit(change.path, *repo.contents(change)) for change in changes]
-        reviewed = merging is not None and records_outcome(found)
-        problems = _check(Tree(repo, base), found, reviewed=reviewed)
-    if not (problems or merging):
-        _note_own_words(location, found)
+        base = state.most_curated(repo, [location.head(), *filter(None, [merging])])
+        # `git commit -a` and `git commit FILE` stage into a temporary index, and name it to hooks.
+        index = Path(os.environ.get("GIT_INDEX_FILE", "")).resolve()
+        is_ours = index.parent == Path(location.git_dir).resolve()
+        env = {"GIT_INDEX_FILE": str(index)} if is_ours else {}
+        raw = repo.fields("diff-index", "--cached", "-z", "--no-renames", base, env=env)
+        edits = as_edits(Tree(repo, base), parse_changes(raw))
+        problems = _check(edits, [*edits.changed], bool(merging) and records_outcome(edits))
+        if not (problems or merging):
+            _note_own_words(edits)
     return problems
 
 
 def on_disk(location: Location, names: Sequence[str]) -> list[Problem]:
     """Check the named files, or else every record and every edit."""
-    with Repo(location) as repo:
+    chosen = [_from_root(location, name) for name in names] or ["."]
+    with Repo(location) as repo, Reader(location) as reader:
         head = Tree(repo, location.head())
-        chosen = [_from_root(location, name) for name in names]
-        edited = work_tree.edited_paths(repo, ".")
-        found = [Edit(path, head.read(path), _read(location, path)) for path in sorted(edited)]
-        found = [edit for edit in found if not edit.only_line_ends()]
-        problems = _check(head, found, reviewed=False)
-        problems += _committed_problems(location, head, {edit.path for edit in found})
-    if not chosen or "." in chosen:
-        return problems
-    return [p for p in problems if any(p.path == c or layout.within(p.path, c) for c in chosen)]
-
-
-def _note_own_words(location: Location, edits: list[Edit]) -> None:
-    """This is the one moment at which a hand edit is known to be this person's."""
-    edited = []
-    for edit in _of_kind(edits, "rule"):
-        old, new = (data and rule_files.parse(edit.path, data) for data in (edit.old, edit.new))
-        if old and new:
-            edited.append((old, new))
-    if edited:
-        with Reader(location) as reader:
-            visibility.record_hand_edits(reader, edited)
-
-
-def _check(before: Tree, found: list[Edit], *, reviewed: bool) -> list[Problem]:
-    problems = edit_problems(found, before, reviewed=reviewed)
-    problems += [problem for edit in found for problem in _secret_problems(edit)]
-    if all(problem.path != layout.POLICY for problem in problems):
-        for edit in (edit for edit in found if edit.path == layout.POLICY):
-            problems += vetting.lost_mode(edit.new, before)
-    if paths := [edit.path for edit in found if layout.within(edit.path, layout.REVIEWS)]:
-        after = Draft(before, changed={edit.path: edit.new for edit in found})
-        problems += reviews.chain_problems(after, paths) + instincts.approval_problems(after, paths)
-    problems += _without_effect(before, {edit.path: edit.new for edit in found})
-    return problems + list(_duplicates(before.repo.location, found))
-
-
-def _without_effect(head: Tree, files: Mapping[str, bytes | None]) -> Iterator[Problem]:
-    """What a person wrote since the last run, and would be merged only to be ignored."""
-    baseline = Baseline(head)
-    for path, data in files.items():
-        if data and layout.kind_of(path) == "rule" and (slips := rules.slips(path, data)):
-            old = {each.message for each in rules.slips(path, baseline.curated(path) or b"")}
-            yield from (each for each in slips if each.message not in old)
-        is_list = layout.within(path, SHEETS) and not is_placeholder(path)
-        if data and is_list and data != (curated := baseline.curated(path)):
-            policy = policy_file.examine(head.read(layout.POLICY))[0]
-            context = Context(Draft(head), policy, clock.current(), SUBJECTS)
-            yield from misreadings(context, path, curated or b"", data)
-
-
-def _duplicates(location: Location, found: list[Edit]) -> Iterator[Problem]:
-    """Only a new id can be a duplicate, so an ordinary edit never opens the cache."""
-    taken: dict[tuple[str, str], str] = {}
-    arrivals = []
-    for edit in _of_kind(found, "instinct"):
-        old, new = (instincts.examine(edit.path, data or b"")[0] for data in (edit.old, edit.new))
-        if new and old and old.key == new.key:
-            taken[new.key] = edit.path
-        elif new:
-            arrivals.append(new)
-    if not arrivals:
-        return
-    changed = {edit.path for edit in found}
-    with Reader(location) as reader:
-        for new in arrivals:
-            committed = reader.records("instinct", name=new.key[1])
-            others = [
-                p for p, fields in committed if fields["god"] == new.key[0] and p not in changed
-            ]
-            if other := taken.get(new.key) or next(iter(others), None):
-                yield new.fault("id", f"{other} has the same id; choose another")
-            taken[new.key] = new.instinct.path
-
-
-def _committed_problems(location: Location, head: Tree, edited: set[str]) -> list[Problem]:
-    with Reader(location) as reader:
-        problems = InstinctFiles(Draft(head), reader).problems
+        edits = Draft(head)
+        for path in sorted(work_tree.edited_paths(repo, ".")):
+            old, new = head.read(path), _read(location.file(path), limits.for_path(path) + 1)
+            if old is None or new is None or old.splitlines() != new.splitlines():
+                edits.changed[path] = new
+        committed = InstinctFiles(Draft(head), reader).problems
         for path, _ in reader.records("rule"):
-            problems += rules.file_problems(path, head.read(path) or b"")
-    problems += reach_problems(head, head.paths(layout.REVIEWS) + head.paths(layout.EXPERIENCE))
-    paths = head.paths(layout.RULES) + head.paths(SHEETS)
-    problems += _without_effect(head, {path: head.read(path) for path in paths})
-    written = head.read(layout.POLICY)
-    problems += policy_file.examine(written)[1] or vetting.lost_mode(written, head)
-    return [problem for problem in problems if problem.path not in edited]
+            committed += rules.file_problems(path, head.read(path) or b"")
+        committed += [
+            Problem(p, 1, why) for p, why in experience.chain_problems(head, head.paths())
+        ]
+        problems = _check(edits, edits.paths(), reviewed=False)
+    problems += [problem for problem in committed if problem.path not in edits.changed]
+    return [problem for problem in problems if "." in chosen or is_in(problem.path, *chosen)]
 
 
-def _index_in_use(location: Location) -> dict[str, str]:
-    """`git commit -a` and `git commit FILE` stage into a temporary index, and name it to hooks."""
-    index = Path(os.environ.get("GIT_INDEX_FILE", "")).resolve()
-    return (
-        {"GIT_INDEX_FILE": str(index)} if index.parent == Path(location.git_dir).resolve() else {}
-    )
+def as_edits(before: Tree, changes: Iterable[Change]) -> Draft:
+    edits = Draft(before)
+    for change in changes:
+        blob = change.new if change.mode != _SUBMODULE else None
+        edits.changed[change.path] = before.repo.bounded(blob, change.path) if blob else None
+    return edits
+
+
+def is_in(path: str, *places: str) -> bool:
+    """Whether the path is one of these files, or lies in one of these folders."""
+    return any(path == place or layout.within(path, place) for place in places)
+
+
+def _versions(edits: Draft, kind: str = "") -> Iterator[tuple[str, bytes | None, bytes | None]]:
+    """Yield each edited file, or each of one kind, with its contents before and after."""
+    for path, new in edits.changed.items():
+        if not kind or layout.kind_of(path) == kind:
+            yield path, edits.base.read(path), new
 
 
 def _from_root(location: Location, name: str) -> str:
@@ -175,103 +106,149 @@ def _from_root(location: Location, name: str) -> str:
     return file.relative_to(root).as_posix()
 
 
-def _read(location: Location, path: str) -> bytes | None:
-    if not os.path.isfile(location.file(path)):
+def _read(file: str, most: int) -> bytes | None:
+    if not os.path.isfile(file):
         return None
-    with open(location.file(path), "rb") as file:
-        return file.read(limits.for_path(path) + 1)
+    with open(file, "rb") as stream:
+        return stream.read(most)
 
 
-def _of_kind(edits: list[Edit], kind: str) -> list[Edit]:
-    return [edit for edit in edits if layout.kind_of(edit.path) == kind]
+def _note_own_words(edits: Draft) -> None:
+    """This is the one moment at which a hand edit is known to be this person's."""
+    edited = []
+    for path, *contents in _versions(edits, "rule"):
+        old, new = (data and rule_files.parse(path, data) for data in contents)
+        if old and new:
+            edited.append((old, new))
+    if edited:
+        with Reader(edits.base.repo.location) as reader:
+            visibility.record_hand_edits(reader, edited)
 
 
-def edit_problems(edits: list[Edit], before: Tree, *, reviewed: bool = False) -> list[Problem]:
+def _check(edits: Draft, paths: list[str], reviewed: bool) -> list[Problem]:
+    """Judge the edits, and these files as the edits leave them."""
+    problems = edit_problems(edits, reviewed)
+    if layout.POLICY in paths and (policy := edits.read(layout.POLICY)) is not None:
+        problems += policy_file.examine(policy)[1] or vetting.lost_mode(policy, edits.base)
+    records = [path for path in paths if layout.within(path, layout.REVIEWS)]
+    problems += reviews.chain_problems(edits, records) + instincts.approval_problems(edits, records)
+    problems += [*_secrets(edits), *_without_effect(edits, paths), *_duplicates(edits)]
+    return list(dict.fromkeys(problems))
+
+
+def _secrets(edits: Draft) -> Iterator[Problem]:
+    for path, *contents in _versions(edits):
+        old, new = ((data or b"").decode("utf-8", "replace") for data in contents)
+        lines, before = new.split("\n"), set(old.split("\n"))
+        for line, kind in find_secrets(new) if "\0" not in new else ():
+            if lines[line - 1] not in before:
+                yield Problem(path, line, f"holds a secret ({kind}); take it out, and rotate it")
+
+
+def _without_effect(edits: Draft, paths: list[str]) -> Iterator[Problem]:
+    """What a person wrote since the last run, and would be merged only to be ignored."""
+    head, baseline = edits.base, Baseline(edits.base)
+    for path in paths:
+        is_rule = layout.kind_of(path) == "rule"
+        is_list = layout.within(path, SHEETS) and not is_placeholder(path)
+        if not ((is_rule or is_list) and (data := edits.read(path))):
+            continue
+        if is_rule and (slips := rules.slips(path, data)):
+            old = {each.message for each in rules.slips(path, baseline.curated(path) or b"")}
+            yield from (each for each in slips if each.message not in old)
+        if is_list and data != (curated := baseline.curated(path)):
+            policy = policy_file.examine(head.read(layout.POLICY))[0]
+            context = Context(Draft(head), policy, clock.current(), SUBJECTS)
+            yield from misreadings(context, path, curated or b"", data)
+
+
+def _duplicates(edits: Draft) -> Iterator[Problem]:
+    edited = _instincts(edits.changed).values()
+    if not edited:
+        return
+    with Reader(edits.base.repo.location) as reader:
+        others = reader.records("instinct")
+    taken = {(each["god"], each["id"]): path for path, each in others if path not in edits.changed}
+    for new in edited:
+        if (other := taken.setdefault(new.key, new.instinct.path)) != new.instinct.path:
+            yield new.fault("id", f"{other} has the same id; choose another")
+
+
+def _instincts(files: Mapping[str, bytes | None]) -> dict[str, Version]:
+    """The sound instincts among these files, by path."""
+    return {
+        path: version
+        for path, data in files.items()
+        if data and layout.kind_of(path) == "instinct"
+        if (version := instincts.examine(path, data)[0])
+    }
+
+
+def edit_problems(edits: Draft, reviewed: bool) -> list[Problem]:
     """`reviewed` says that the edits record a review's outcome, whose chain is checked apart."""
-    baseline = Baseline(before)
-    found = list(_instinct_problems(_of_kind(edits, "instinct"), baseline, reviewed))
-    for edit in edits:
-        faults = _file_problems(edit, reviewed)
+    baseline = Baseline(edits.base)
+    found = {*_instinct_problems(edits, baseline, reviewed), *record_problems(edits, not reviewed)}
+    for path, old, new in _versions(edits):
+        faults = _file_problems(path, old, new, reviewed)
         # Putting a file back as the last run left it undoes damage, and is always allowed.
-        if faults and (edit.new is None or edit.new != baseline.curated(edit.path)):
-            found += faults
-    found += record_problems(edits, before, by_hand=not reviewed)
-    return sorted(
-        set(found), key=lambda problem: (problem.path, problem.line or 0, problem.message)
-    )
+        if faults and (new is None or new != baseline.curated(path)):
+            found.update(faults)
+    return sorted(found, key=lambda problem: (problem.path, problem.line or 0, problem.message))
 
 
-def _secret_problems(edit: Edit) -> Iterator[Problem]:
-    old, new = ((data or b"").decode("utf-8", "replace") for data in (edit.old, edit.new))
-    lines, before = new.split("\n"), set(old.split("\n"))
-    for line, kind in find_secrets(new) if "\0" not in new else ():
-        if lines[line - 1] not in before:
-            yield Problem(edit.path, line, f"holds a secret ({kind}); take it out, and rotate it")
-
-
-def record_problems(edits: list[Edit], before: Tree, *, by_hand: bool) -> list[Problem]:
+def record_problems(edits: Draft, by_hand: bool) -> list[Problem]:
     """Review and experience records are written once."""
-    found = []
-    if paths := [edit.path for edit in edits if layout.within(edit.path, layout.REVIEWS)]:
-        after = Draft(before, changed={edit.path: edit.new for edit in edits})
-        found += reviews.change_problems(before, after, paths)
-    for edit in (edit for edit in edits if layout.within(edit.path, layout.EXPERIENCE)):
-        messages = experience.change_problems(edit.path, edit.old, edit.new, by_hand, before)
-        found += [Problem(edit.path, 1, message) for message in messages]
+    found = reviews.change_problems(edits.base, edits, edits.changed)
+    for path, new in edits.changed.items():
+        if layout.within(path, layout.EXPERIENCE):
+            old = edits.base.read(path)
+            messages = experience.change_problems(path, old, new, by_hand, edits.base)
+            found += [Problem(path, 1, message) for message in messages]
     return found
 
 
-def _instinct_problems(edits: list[Edit], baseline: Baseline, reviewed: bool) -> Iterator[Problem]:
+def _instinct_problems(edits: Draft, baseline: Baseline, reviewed: bool) -> Iterator[Problem]:
     """Versions are paired by id, so that a file may be renamed or archived."""
-    before: dict[tuple[str, str], Version] = {}
-    after: list[Version] = []
-    broken, mended = set(), set()
-    for edit in edits:
-        old = instincts.examine(edit.path, edit.old)[0] if edit.old is not None else None
-        if old:
-            before[old.key] = old
-        elif edit.old is not None:
-            mended.add(edit.path)
-        if edit.new is not None:
-            new, faults = instincts.examine(edit.path, edit.new)
-            yield from faults
-            after += [new] if new else []
-            broken |= {edit.path} if faults else set()
-    for new in after:
-        if new.instinct.path in mended:
+    earlier = {path: old for path, old, _ in _versions(edits, "instinct") if old is not None}
+    sound = _instincts(earlier)
+    before, kept = {old.key: old for old in sound.values()}, set()
+    for path, _, data in _versions(edits, "instinct"):
+        if data is None:
+            continue
+        new, faults = instincts.examine(path, data)
+        yield from faults
+        if new and path in earlier and path not in sound:
             yield from instincts.repair_problems(new, baseline)
-        else:
-            yield from instincts.edit_problems(
-                before.get(new.key), new, baseline, reviewed=reviewed
-            )
-    for key in before.keys() - {new.key for new in after}:
-        if before[key].instinct.path not in broken:
-            yield from instincts.removal_problems(before[key])
+        elif new:
+            old = before.get(new.key)
+            yield from instincts.edit_problems(old, new, baseline, reviewed=reviewed)
+        if standing := new or sound.get(path):  # A file that was broken was not removed.
+            kept.add(standing.key)
+    for key in before.keys() - kept:
+        yield from instincts.removal_problems(before[key])
 
 
-def _file_problems(edit: Edit, reviewed: bool) -> list[Problem]:
-    path = edit.path
+def _file_problems(
+    path: str, old: bytes | None, new: bytes | None, reviewed: bool
+) -> list[Problem]:
     if path == layout.POLICY:
-        if edit.new is None:
-            return [Problem(path, 1, "the policy was removed; put it back")]
-        return policy_file.examine(edit.new)[1]
-    if path == layout.SPOOL and edit.new is not None:
+        removed = Problem(path, 1, "the policy was removed; put it back")
+        return [removed] if new is None else policy_file.examine(new)[1]
+    if path == layout.SPOOL and new is not None:
         return [Problem(path, 1, "the spool stays on this machine; `git rm --cached` it")]
     if layout.within(path, layout.LEDGER):
-        return segment_problems(edit)
-    derived = layout.kind_of(path) == "pattern" or (
-        layout.within(path, layout.METRICS) and path.endswith(".json")
-    )
-    if derived or any(layout.within(path, folder) for folder in _MACHINE_WRITTEN):
+        return segment_problems(path, old, new)
+    is_metrics = layout.within(path, layout.METRICS) and path.endswith(".json")
+    if is_metrics or layout.kind_of(path) == "pattern" or is_in(path, *_MACHINE_WRITTEN):
         return [Problem(path, 1, "only the heartbeat writes this file; undo the change")]
     if layout.kind_of(path) == "rule" and not reviewed:
-        return rules.change_problems(path, edit.old, edit.new)
+        return rules.change_problems(path, old, new)
     return []
 
 
-def records_outcome(edits: list[Edit]) -> bool:
-    outcomes = f"{layout.REVIEWS}/outcomes"
-    return any(edit.old is None and layout.within(edit.path, outcomes) for edit in edits)
+def records_outcome(edits: Draft) -> bool:
+    outcomes = (path for path in edits.changed if layout.within(path, OUTCOMES))
+    return any(edits.base.read(path) is None for path in outcomes)
 
 
 def _segment_events(path: str, data: bytes | None) -> list[Event] | None:
@@ -282,21 +259,22 @@ def _segment_events(path: str, data: bytes | None) -> list[Event] | None:
     return None
 
 
-def segment_problems(edit: Edit, forgotten: Withdrawals | None = None) -> list[Problem]:
+def segment_problems(
+    path: str, old: bytes | None, new: bytes | None, forgotten: Withdrawals | None = None
+) -> list[Problem]:
     """A person may only put a segment back as it was. A run may also blank what is `forgotten`."""
-    path = edit.path
-    old, new = _segment_events(path, edit.old), _segment_events(path, edit.new)
-    if old is None and (new is not None or edit.new is None):
+    before, after = _segment_events(path, old), _segment_events(path, new)
+    if before is None and (after is not None or new is None):
         return []  # A segment that no run names counts for nothing.
-    if forgotten is not None and old is not None and new == [*map(forgotten.honoured, old)]:
+    if forgotten and before is not None and after == [*map(forgotten.honoured, before)]:
         return []
-    if edit.new is None:
-        return [Problem(path, 1, f"the segment was deleted; {_LEDGER_CURE}")]
-    if edit.old is None:
+    if old is None:
         return [Problem(path, 1, "only the heartbeat writes segments; use `vaultbrain capture`")]
-    pairs = enumerate(zip(edit.old.splitlines(), edit.new.splitlines(), strict=False), 1)
+    pairs = enumerate(zip(old.splitlines(), (new or b"").splitlines(), strict=False), 1)
     line = next((number for number, (was, now) in pairs if was != now), 1)
-    return [Problem(path, line, f"the segment was altered; {_LEDGER_CURE}")]
+    fault = "deleted" if new is None else "altered"
+    cure = "the ledger is append-only: put it back, and use `vaultbrain forget` or `retract`"
+    return [Problem(path, line, f"the segment was {fault}; {cure}")]
 
 
 def reach_problems(tree: Tree, paths: list[str]) -> list[Problem]:
