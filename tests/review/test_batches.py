@@ -77,7 +77,9 @@ def test_an_open_pull_request_is_never_rewritten(crew, set_clock):
     assert open_pull(crew.forge) is pull
     assert (pull["title"], pull["body"], git(crew.forge.bare, "rev-parse", branch)) == seen
     assert money in crew.forge.comments(1)[0]
-    assert "The next pull request  1 proposal" in succeed("review", "open", vault=crew.vault).stdout
+    assert (
+        "The next pull request (1 proposal)" in succeed("review", "open", vault=crew.vault).stdout
+    )
     review(crew.forge, method="squash")
     crew.forge.is_down = True
     add(crew.vault, RULES[5])

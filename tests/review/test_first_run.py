@@ -13,7 +13,7 @@ from tests.support.sheets import RULES, Crew, open_pull, review
 from tests.support.vaults import cli, git, set_policy
 from vaultbrain import Vault
 from vaultbrain.review.forges import ForgeError, locate
-from vaultbrain.review.forges.transport import client_for
+from vaultbrain.review.forges.base import client_for
 
 
 @pytest.mark.forge
@@ -135,9 +135,9 @@ def test_a_bad_setting_is_named(no_proxies, monkeypatch, name, value):
 def test_an_ssh_remote_finds_the_jobs_api_on_its_port(monkeypatch):
     monkeypatch.setenv("GITHUB_API_URL", "http://127.0.0.1:3000/gitea/api/v1")
     monkeypatch.setenv("VAULTBRAIN_TOKEN", "token")
-    monkeypatch.setattr(locate, "Transport", lambda url, *_: url)
     monkeypatch.setattr(locate, "_probe", pytest.fail)
-    assert locate.connect("git@127.0.0.1:team/vault.git").transport.endswith(":3000/gitea/api/v1")
+    with locate.connect("git@127.0.0.1:team/vault.git").transport.client as client:
+        assert str(client.base_url).endswith(":3000/gitea/api/v1/")
 
 
 def test_a_renamed_main_branch_is_noticed_and_mended(tmp_path):

@@ -7,13 +7,13 @@ import pytest
 
 from tests.support.reviews import Curator, is_promoted, proposals, refusals, succeed
 from tests.support.vaults import START, cli, cli_json, git, set_policy
-from vaultbrain.review.forges import transport
+from vaultbrain.review.forges import base
 from vaultbrain.review.forges.github import GitHub
 
 
 @pytest.fixture(autouse=True)
 def no_backoff(monkeypatch):
-    monkeypatch.setattr(transport, "_backoff", lambda _: 0)
+    monkeypatch.setattr(base, "_backoff", lambda _: 0)
 
 
 @pytest.fixture

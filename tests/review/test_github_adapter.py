@@ -9,7 +9,6 @@ from tests.support.github import LOST_REPLY, GitHubServer
 from tests.support.openapi import description
 from vaultbrain.review.forges import ForgeError
 from vaultbrain.review.forges.github import GitHub
-from vaultbrain.review.forges.transport import Transport
 
 pytestmark = pytest.mark.forge
 
@@ -27,9 +26,10 @@ def waits():
 
 @pytest.fixture
 def github(server, waits):
-    transport = Transport(server.api_url, server.token, GitHub.headers, waits.append)
-    yield GitHub(transport, "owner/vault")
-    transport.close()
+    github = GitHub(server.api_url, server.token, "owner/vault")
+    github.transport.sleep = waits.append
+    yield github
+    github.transport.close()
 
 
 def open_one(github):
@@ -53,8 +53,8 @@ def test_open_find_comment_rewrite_and_close(github, server):
     assert github.merge(pull.number) is None
     github.comment_once(pull.number, "Expired.")
     github.comment_once(pull.number, "Expired.")
-    github.rewrite(pull.number, "Blank")
-    github.close(pull.number)
+    github.edit(pull.number, body="Blank")
+    github.edit(pull.number, state="closed")
     assert server.comments(1) == ["Expired."]
     assert server.pulls()[0]["body"] == "Blank"
     closed = github.find("vaultbrain/review/p-1", "main")
@@ -126,7 +126,7 @@ def test_the_setting_that_blocks_actions_is_named(github, server):
 
 
 def test_a_token_that_the_server_echoes_stays_out_of_the_error(server):
-    github = GitHub(Transport(server.api_url, "wrong-secret", GitHub.headers), "owner/vault")
+    github = GitHub(server.api_url, "wrong-secret", "owner/vault")
     with pytest.raises(ForgeError, match="wrong or has expired") as caught:
         github.find("branch", "main")
     assert "wrong-secret" not in str(caught.value)

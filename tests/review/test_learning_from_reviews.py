@@ -15,7 +15,7 @@ from tests.support.openapi import description
 from tests.support.real_clients import ClaudeCode, write
 from vaultbrain.clients.history import headless
 from vaultbrain.clients.history.survey import candidate_of
-from vaultbrain.review.forges.base import ReviewComment
+from vaultbrain.review.forges import ReviewComment
 
 SAID = "We store money as integer cents, never as floats"
 CENTS = {"quote": SAID, "rule": "Store money as integer cents", "personal": False}

@@ -4,8 +4,7 @@ import pytest
 
 from vaultbrain.errors import VaultError
 from vaultbrain.records import schema
-from vaultbrain.review.forges import ForgeError, locate
-from vaultbrain.review.forges.base import split_remote
+from vaultbrain.review.forges import ForgeError, locate, split_remote
 from vaultbrain.review.forges.locate import FORGES
 
 

@@ -118,7 +118,7 @@ def test_a_damaged_proposal_blocks_nothing_else(vault):
     earn(vault)
     succeed("review", "approve", SUBJECT, vault=vault)
     assert is_promoted(vault)
-    assert "not UTF-8 JSON" in cli("audit", vault=vault).stdout
+    assert "not valid JSON" in cli("audit", vault=vault).stdout
 
 
 def test_forget_blanks_a_promotion_and_leaves_its_chain_whole(vault):

@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
-from functools import partial
 from typing import Any
 
 from vaultbrain.curation import overview
@@ -23,7 +22,7 @@ from vaultbrain.records.text import did, dump_json, sentence
 from vaultbrain.review import HELD_UP, lifecycle
 from vaultbrain.review import stages as reviews
 from vaultbrain.review.subjects import Context
-from vaultbrain.rules import findings, sheet, usage
+from vaultbrain.rules import findings, usage
 from vaultbrain.rules import stages as rules
 from vaultbrain.rules.outgoing import shareable
 from vaultbrain.rules.sheet import move_to_sheets
@@ -90,8 +89,7 @@ DEEP_STAGES: dict[str, list[Step]] = {
 
 def _review(run: Run) -> None:
     """Settle approvals, then make proposals. The lines of one project share a commit."""
-    take_in = partial(sheet.take_in, run)
-    context = Context(run.draft, run.policy, run.now, SUBJECTS, run.state, take_in=take_in)
+    context = Context(run.draft, run.policy, run.now, SUBJECTS, run)
     is_settled = _commit_each(run, "settle", reviews.settle_all(context, run.events))
     # Only once the forge has answered, or a pull request that was closed would be opened again.
     if is_settled and run.policy.format == 1:

@@ -16,7 +16,7 @@ from vaultbrain.records.policy import FORMAT, Policy
 from vaultbrain.records.rule import Rule, told
 from vaultbrain.records.text import count, load_json
 from vaultbrain.review import proposals
-from vaultbrain.review.forges.base import split_remote
+from vaultbrain.review.forges import split_remote
 from vaultbrain.review.hosting import Site
 from vaultbrain.review.proposals import Proposal
 from vaultbrain.review.sheet import batches_of
@@ -389,6 +389,5 @@ def _short(lines: Sequence[str]) -> str:
 
 def _pull_requests(site: Site) -> str:
     """The page that lists them, which is the same on GitHub and Gitea. No forge is asked."""
-    if not site.may_have_forge:
-        return ""
-    return "{}/{}/pulls".format(*split_remote(site.url))
+    address, repository = split_remote(site.url)
+    return f"{address}/{repository}/pulls" if address and site.expects_forge else ""

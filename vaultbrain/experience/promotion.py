@@ -1,6 +1,6 @@
 """Certified experience as a subject of review, and a proposed assertion in a reviewer's terms."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from vaultbrain.errors import InvalidInput, VaultError
@@ -20,19 +20,16 @@ from vaultbrain.experience.certify import CERTIFIABLE, assess, reasons
 from vaultbrain.experience.recording import file_record
 from vaultbrain.experience.snapshots import VERBS, problem_of
 from vaultbrain.records.digest import is_forgotten, shown
-from vaultbrain.records.events import Event
 from vaultbrain.records.text import count
 from vaultbrain.review import proposals
 from vaultbrain.review.proposals import Claim, Outcome, Proposal
 from vaultbrain.review.subjects import Brief, Context, Subject, Table
 
 
-class Experience:
-    kind = certify.KIND
+class Experience(Subject):
+    """A candidate is proposed only when a person asks, so none is ever due."""
 
-    def due(self, context: Context) -> Iterable[Claim]:
-        """Nothing: a candidate is proposed only when a person asks."""
-        return ()
+    kind = certify.KIND
 
     def claim(self, context: Context, name: str, reach: str | None) -> Claim | None:
         if kind_of_id(name) != CANDIDATE:
@@ -63,8 +60,8 @@ class Experience:
             samples=_samples(archive, candidate, assessment),
         )
 
-    def brief(self, proposal: Proposal) -> Brief:
-        claim, frozen = proposal.claim, proposal.claim.evidence
+    def brief(self, claim: Claim) -> Brief:
+        frozen = claim.evidence
         receipts, replaced = frozen["receipts"], claim.samples["supersedes"]
         superseding = f"Supersedes {', '.join(replaced)}." if replaced else "Supersedes nothing."
         unasked = (
@@ -84,10 +81,10 @@ class Experience:
             tables=_tables(frozen, claim.samples),
         )
 
-    def objection(self, context: Context, proposal: Proposal) -> str | None:
+    def objection(self, context: Context, claim: Claim) -> str | None:
         archive = Archive(context.draft)
         try:
-            candidate, frozen = certify.origins(archive, proposal.claim)
+            candidate, frozen = certify.origins(archive, claim)
         except InvalidInput as error:
             return str(error)
         days = min(frozen["evidence_days"], context.policy.evidence_days)
@@ -97,9 +94,6 @@ class Experience:
         if (fresh["evidence"], fresh["outcome"]) != (frozen["evidence"], frozen["outcome"]):
             return "its evidence changed since it was proposed"
         return None
-
-    def voided_by(self, events: Sequence[Event]) -> dict[str, str]:
-        return {}  # `objection` sees each change.
 
     def apply(self, context: Context, proposal: Proposal, outcome: Outcome) -> None:
         for link in certify.derive(Archive(context.draft), proposal, outcome).settled:
@@ -127,7 +121,7 @@ def _file_snapshot(context: Context, scope: Scope) -> None:
     file_record(context.draft, snapshot)
 
 
-SUBJECT: Subject = Experience()
+SUBJECT = Experience()
 
 
 def _samples(archive: Archive, candidate: Record, assessment: Record) -> dict[str, Any]:

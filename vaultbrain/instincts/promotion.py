@@ -36,12 +36,12 @@ EDITED = "the instinct's text was changed after it was proposed"
 
 
 def _scores(context: Context) -> Scores:
-    return (context.state or state.load(context.draft)).scores
+    return (context.run.state if context.run else state.load(context.draft)).scores
 
 
 def retractions(context: Context) -> int:
-    withdrawals = context.state.withdrawals if context.state else state.withdrawals(context.draft)
-    return len(withdrawals.retractions)
+    found = context.run.state.withdrawals if context.run else state.withdrawals(context.draft)
+    return len(found.retractions)
 
 
 def is_widespread(tally: Tally, policy: Policy) -> bool:
@@ -173,7 +173,7 @@ def _lost_to_rivals(context: Context, instinct: Instinct, claim: Claim) -> bool:
     return bool(2 * sum(strengths.get(text, 0) for text in rivals) > sum(strengths.values()))
 
 
-class InstinctSubject:
+class InstinctSubject(Subject):
     kind = KIND
 
     def due(self, context: Context) -> Iterator[Claim]:
@@ -208,8 +208,7 @@ class InstinctSubject:
             raise VaultError(f"{name} is approved for that scope already, with the same words")
         return claim
 
-    def brief(self, proposal: Proposal) -> Brief:
-        claim = proposal.claim
+    def brief(self, claim: Claim) -> Brief:
         text, evidence = claim.text, claim.evidence
         agent, target = claim.subject.partition("/")[0], shown(text["target"])
         phrases = ", ".join(f'"{shown(phrase)}"' for phrase in text["phrases"])
@@ -228,8 +227,7 @@ class InstinctSubject:
             f"Let {agent} dispatch to {target} in {where}", told, where, why, _tables(claim)
         )
 
-    def objection(self, context: Context, proposal: Proposal) -> str | None:
-        claim = proposal.claim
+    def objection(self, context: Context, claim: Claim) -> str | None:
         if not (instinct := files.find_in_tree(context.draft, claim.subject)):
             return "the instinct is gone, or its file cannot be read"
         if any(claim.text[name] != words for name, words in advice_of(instinct).items()):
@@ -263,7 +261,7 @@ class InstinctSubject:
         _write(context, instinct, fields)
 
 
-SUBJECT: Subject = InstinctSubject()
+SUBJECT = InstinctSubject()
 
 
 def _tables(claim: Claim) -> list[Table]:

@@ -8,34 +8,33 @@ import json
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.records import clock
+from vaultbrain.records.digest import as_digests, digest
 from vaultbrain.records.policy import Policy
 from vaultbrain.review import proposals
-from vaultbrain.review.forges.base import Account
-from vaultbrain.review.proposals import Outcome, Proposal
+from vaultbrain.review.forges import Account
+from vaultbrain.review.proposals import Claim, Outcome, Proposal
 from vaultbrain.store.tree import Files
 
-HEADER = "# Merging this file approves the proposal below. Any edit voids the approval.\n"
-LOCAL_KEY = "approved_locally: "
-QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*"')
-NAMED_PROPOSAL = re.compile(r'^proposal: "(p-[0-9a-f]{24})"', re.MULTILINE)
 PUSHED = "the approval was pushed straight to the branch, not merged from a pull request"
 NOT_LOCAL = "this vault takes approvals only as merged pull requests (`local_approval` is off)"
 UNSIGNED = "the approval is not signed by a key in `approval_signers`"
-NAMESPACE = "vaultbrain-approval"
-SIGNATURE = re.compile(r"-----BEGIN SSH SIGNATURE-----[\s\w+/=]+-----END SSH SIGNATURE-----")
-PUBLIC_KEY = re.compile(r"(?:sk-|ssh-|ecdsa-)\S+ [\w+/=]+")
+_HEADER = "# Merging this file approves the proposal below. Any edit voids the approval.\n"
+_LOCAL_KEY = "approved_locally: "
+_NAMED_PROPOSAL = re.compile(r'^proposal: "(p-[0-9a-f]{24})"', re.MULTILINE)
+_SIGNATURE = re.compile(r"-----BEGIN SSH SIGNATURE-----[\s\w+/=]+-----END SSH SIGNATURE-----")
+_PUBLIC_KEY = re.compile(r"(?:sk-|ssh-|ecdsa-)\S+ [\w+/=]+")
+_LINE_HASH = re.compile(r"\bl-[0-9a-f]{24}\b")
+_json = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
 
 
-@dataclass(frozen=True)
-class LocalApprover:
+class LocalApprover(NamedTuple):
     """The last line of an approval that was given with no forge."""
 
     by: str
@@ -52,10 +51,11 @@ def render(proposal: Proposal, local: LocalApprover | None = None) -> bytes:
         "reach": claim.reach,
         "expires": clock.stamp(proposal.expires),
     }
-    text = HEADER + "".join(f"{key}: {_json(value)}\n" for key, value in fields.items())
-    text += _block("scope", claim.scope) + _block("text", claim.text)
+    text = _HEADER + "".join(f"{key}: {_json(value)}\n" for key, value in fields.items())
+    for name, block in (("scope", claim.scope), ("text", claim.text)):
+        text += f"{name}:\n" + "".join(f"  {key}: {_json(block[key])}\n" for key in sorted(block))
     if local:
-        text += f"{LOCAL_KEY}{_json(asdict(local))}\n"
+        text += f"{_LOCAL_KEY}{_json(local._asdict())}\n"
     return text.encode()
 
 
@@ -71,18 +71,8 @@ def check(proposal: Proposal, content: bytes) -> LocalApprover | None:
 
 
 def proposal_named_in(content: bytes) -> str | None:
-    """The proposal that a file claims to approve."""
-    found = NAMED_PROPOSAL.search(as_text(content))
+    found = _NAMED_PROPOSAL.search(as_text(content))
     return found[1] if found else None
-
-
-def strings(content: bytes) -> list[str]:
-    """The whole text and each quoted string in it, even if the file is no longer well formed."""
-    found = [as_text(content)]
-    for quoted in QUOTED.findall(found[0]):
-        with suppress(ValueError):
-            found.append(json.loads(quoted))
-    return found
 
 
 def as_text(content: bytes) -> str:
@@ -91,31 +81,16 @@ def as_text(content: bytes) -> str:
 
 def _local_approver(text: str) -> LocalApprover | None:
     try:
-        local = LocalApprover(**json.loads(text.rpartition("\n" + LOCAL_KEY)[2]))
+        local = LocalApprover(**json.loads(text.rpartition("\n" + _LOCAL_KEY)[2]))
     except (ValueError, TypeError, RecursionError):
         return None
     return local if isinstance(local.by, str) and isinstance(local.signature, str | None) else None
 
 
-def _block(name: str, fields: Mapping[str, Any]) -> str:
-    lines = "".join(f"  {key}: {_json(fields[key])}\n" for key in sorted(fields))
-    return f"{name}:\n{lines}"
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, sort_keys=True)
-
-
 def check_local(policy: Policy, proposal: Proposal, local: LocalApprover) -> None:
     if not policy.local_approval:
         raise InvalidInput(NOT_LOCAL)
-    check_signature(policy, proposal, local.signature)
-
-
-def check_signature(policy: Policy, proposal: Proposal, signature: str | None) -> None:
-    signers = policy.approval_signers
-    if signers and not (signature and is_signed(proposal.id, signature, signers)):
-        raise InvalidInput(UNSIGNED)
+    Signed([proposal.id], local.signature).check(policy)
 
 
 def check_merger(policy: Policy, merger: Account | None) -> None:
@@ -127,33 +102,55 @@ def check_merger(policy: Policy, merger: Account | None) -> None:
         raise InvalidInput(f"{merger.login} merged it, and was not on the `approvers` list")
 
 
-def sign(proposal_id: str, key: Path) -> str:
-    done = _keygen(["sign", "-f", str(key.expanduser())], proposal_id)
-    if not (found := SIGNATURE.search(done.stdout)):
+class Signed(NamedTuple):
+    """A signature over a proposal's id, or over a hash for each line: an edit voids only that."""
+
+    covers: list[str]
+    signature: str | None
+
+    def check(self, policy: Policy) -> None:
+        signers = policy.approval_signers
+        if signers and not is_signed(" ".join(self.covers), self.signature or "", signers):
+            raise InvalidInput(UNSIGNED)
+
+
+def line_hash(batch: str, claim: Claim) -> str:
+    """The hash of all that one line approves. It stays the same if the words are forgotten."""
+    what = [batch, claim.kind, claim.subject, claim.reach, claim.scope, as_digests(claim.text)]
+    return "l-" + digest(what)[:24]
+
+
+def signatures(comments: Iterable[str], policy: Policy, batch: str) -> dict[str, Signed]:
+    """The listed keys' signatures, by what they cover. With no hashes, one covers `batch`."""
+    found: dict[str, Signed] = {}
+    for comment in comments:
+        for signature in _SIGNATURE.findall(comment):
+            signed = Signed(_LINE_HASH.findall(comment) or [batch], signature)
+            with suppress(InvalidInput):
+                signed.check(policy)
+                found |= dict.fromkeys(signed.covers, signed)
+    return found
+
+
+def sign(message: str, key: Path) -> str:
+    done = _keygen(["sign", "-f", str(key.expanduser())], message)
+    if not (found := _SIGNATURE.search(done.stdout)):
         raise VaultError(f"Cannot sign with {key}: {done.stderr.strip()}")
     return found[0]
 
 
-def is_signed(proposal_id: str, signature: str, signers: Sequence[str]) -> bool:
-    keys = [found[0] for signer in signers if (found := PUBLIC_KEY.search(signer))]
+def is_signed(message: str, signature: str, signers: Sequence[str]) -> bool:
+    keys = [found[0] for signer in signers if (found := _PUBLIC_KEY.search(signer))]
     with tempfile.TemporaryDirectory() as folder:
         allowed, signed = Path(folder, "allowed"), Path(folder, "signature")
         allowed.write_bytes("".join(f"approver {key}\n" for key in keys).encode())
         signed.write_bytes(signature.replace("\r\n", "\n").encode() + b"\n")
         arguments = ["verify", "-I", "approver", "-f", str(allowed), "-s", str(signed)]
-        return _keygen(arguments, proposal_id).returncode == 0
-
-
-def signature_among(comments: Iterable[str], proposal: Proposal, signers: Sequence[str]) -> str:
-    """The first signature by a listed key in a pull request's comments."""
-    for found in SIGNATURE.finditer("\n".join(comments)):
-        if is_signed(proposal.id, found[0], signers):
-            return found[0]
-    raise InvalidInput(UNSIGNED)
+        return _keygen(arguments, message).returncode == 0
 
 
 def _keygen(arguments: list[str], message: str) -> subprocess.CompletedProcess[str]:
-    command = ["ssh-keygen", "-Y", *arguments, "-n", NAMESPACE]
+    command = ["ssh-keygen", "-Y", *arguments, "-n", "vaultbrain-approval"]
     try:
         return subprocess.run(command, input=message, capture_output=True, text=True, check=False)
     except FileNotFoundError:
@@ -164,8 +161,7 @@ class BrokenChain(VaultError):
     """A link of a promotion is missing or altered, or the promotion was revoked."""
 
 
-@dataclass(frozen=True)
-class Promotion:
+class Promotion(NamedTuple):
     proposal: Proposal
     outcome: Outcome
 
@@ -185,7 +181,7 @@ def whole_promotion(tree: Files, proposal_id: str, *, even_revoked: bool = False
         local = check(proposal, content)
         if not (local or outcome.pull_request or (outcome.read_from or {}).get("project")):
             raise InvalidInput("it names neither a pull request nor a local approver")
-        if local and (local.by, local.signature) != (outcome.by, outcome.signature):
+        if local and local != (outcome.by, outcome.signature):
             raise InvalidInput("its approval and its outcome name different approvers")
     except InvalidInput as error:
         raise BrokenChain(f"promotion {proposal_id} is not whole: {error}") from None
@@ -198,7 +194,7 @@ def promotions_in_force(tree: Files, kind: str) -> list[Promotion]:
     """The whole, unrevoked promotions of one kind, oldest first."""
     found = []
     for case in proposals.ended_cases(tree, "promoted"):
-        if case.proposal.claim.kind == kind:
+        if case.claim.kind == kind:
             with suppress(BrokenChain):
                 found.append(whole_promotion(tree, case.proposal.id))
-    return sorted(found, key=lambda each: proposals.precedence(each.proposal, each.outcome))
+    return sorted(found, key=lambda each: proposals.precedence(*each))

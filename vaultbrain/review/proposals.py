@@ -12,20 +12,20 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from functools import cached_property, lru_cache
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.records import clock, layout, schema
-from vaultbrain.records.digest import as_digests, digest
+from vaultbrain.records.digest import as_digests, digest, has_forgotten
 from vaultbrain.records.instinct import SCOPES
-from vaultbrain.store.tree import Files
+from vaultbrain.records.text import load_json
+from vaultbrain.store.tree import Draft, Files
 
 PROPOSALS = f"{layout.REVIEWS}/proposals"
 APPROVALS = f"{layout.REVIEWS}/approvals"
 OUTCOMES = f"{layout.REVIEWS}/outcomes"
 BRANCHES = "vaultbrain/review/"
 MUCH_NEW_EVIDENCE = 2  # times what a reviewer last saw
-FORGOTTEN_REASON = "[forgotten]"
 REVOCATION = "revocation"  # The kind of a claim that asks to take promotions back.
 PROPOSAL_ID = re.compile("p-[0-9a-f]{24}")
 Result = Literal["declined", "expired", "withdrawn", "promoted", "refused", "revoked"]
@@ -38,6 +38,7 @@ class Claim:
 
     `subject` is the record's id, `reach` how widely it is to apply, and `weight` the amount of
     evidence. `text` is what agents would be told; `samples` are only shown to the reviewer.
+    With a `sheet` it is asked for as one line there, and otherwise in a pull request of its own.
     """
 
     kind: str
@@ -51,11 +52,14 @@ class Claim:
     samples: Mapping[str, Any] = field(default_factory=dict)
     requested: bool = False
     sheet: Mapping[str, str] = field(default_factory=dict)
-    """The list on which it is asked for as one line. Without one, it gets its own pull request."""
 
     @property
     def is_revocation(self) -> bool:
         return self.kind == REVOCATION
+
+    @property
+    def is_forgotten(self) -> bool:
+        return has_forgotten([self.text, self.samples])
 
     @property
     def changes(self) -> bool:
@@ -91,9 +95,8 @@ class Proposal:
     def approval_path(self) -> str:
         return approval_path(self.id)
 
-    @property
-    def branch(self) -> str:
-        return BRANCHES + self.id
+    def why_expired(self, now: datetime) -> str | None:
+        return f"the proposal expired on {self.expires:%Y-%m-%d}" if now > self.expires else None
 
     def to_dict(self) -> dict[str, Any]:
         return {"id": self.id, **self._frozen()}
@@ -107,9 +110,7 @@ class Proposal:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`proposal` is a proposal's id, or for a stray approval a name made from its path."""
-
-    proposal: str
+    proposal: str  # Its id, or for a stray approval a name made from its path.
     result: Result
     at: datetime
     reason: str = ""
@@ -126,6 +127,32 @@ class Outcome:
     def to_dict(self) -> dict[str, Any]:
         fields = asdict(self) | {"at": clock.stamp(self.at)}
         return {name: value for name, value in fields.items() if value or name != "read_from"}
+
+
+class Case(NamedTuple):
+    proposal: Proposal
+    outcomes: tuple[Outcome, ...]
+
+    @property
+    def claim(self) -> Claim:
+        return self.proposal.claim
+
+    @property
+    def state(self) -> str:
+        return self.outcomes[-1].result if self.outcomes else "open"
+
+    def outcome(self, result: Result) -> Outcome | None:
+        return next((outcome for outcome in self.outcomes if outcome.result == result), None)
+
+    def require_open(self) -> None:
+        if self.outcomes:
+            reason = self.outcomes[-1].reason and f": {self.outcomes[-1].reason}"
+            raise InvalidInput(f"{self.proposal.id} is already {self.state}{reason}")
+
+    def summary(self) -> dict[str, Any]:
+        outcomes = [outcome.to_dict() for outcome in self.outcomes]
+        ending = {"path": self.proposal.path, "state": self.state, "outcomes": outcomes}
+        return self.proposal.to_dict() | ending
 
 
 def approval_path(proposal_id: str) -> str:
@@ -145,12 +172,15 @@ def encode(record: Proposal | Outcome) -> bytes:
     return (json.dumps(record.to_dict(), indent=2, ensure_ascii=False) + "\n").encode()
 
 
+def write(draft: Draft, record: Proposal | Outcome) -> None:
+    draft.write(record.path, encode(record))
+
+
 @lru_cache(maxsize=4096)
 def parse_proposal(path: str, content: bytes) -> Proposal:
     data = _load("proposal", content)
-    named = data.pop("id")
+    named, batch = data.pop("id"), data.pop("batch", "")
     created, expires = clock.parse(data.pop("created")), clock.parse(data.pop("expires"))
-    batch = data.pop("batch", "")
     proposal = Proposal(Claim(**data), created, expires, batch)
     if (named, path) != (proposal.id, proposal.path):
         raise InvalidInput("its content does not match its id, so it was edited or moved")
@@ -166,35 +196,10 @@ def parse_outcome(path: str, content: bytes) -> Outcome:
     return outcome
 
 
-def _load(kind: str, content: bytes) -> dict[str, Any]:
-    try:
-        data: dict[str, Any] = json.loads(content.decode("utf-8-sig"))
-        found = schema.problems(kind, data)
-    except (ValueError, RecursionError) as error:
-        raise InvalidInput(f"it is not UTF-8 JSON ({error})") from None
-    if found:
+def _load(kind: str, content: bytes) -> Any:
+    if found := schema.problems(kind, data := load_json(content)):
         raise InvalidInput(found[0].message)
     return data
-
-
-@dataclass(frozen=True)
-class Case:
-    proposal: Proposal
-    outcomes: tuple[Outcome, ...]
-
-    @property
-    def state(self) -> str:
-        return self.outcomes[-1].result if self.outcomes else "open"
-
-    def outcome(self, result: Result) -> Outcome | None:
-        return next((outcome for outcome in self.outcomes if outcome.result == result), None)
-
-    def summary(self) -> dict[str, Any]:
-        return self.proposal.to_dict() | {
-            "path": self.proposal.path,
-            "state": self.state,
-            "outcomes": [outcome.to_dict() for outcome in self.outcomes],
-        }
 
 
 def read_case(tree: Files, proposal_id: str) -> Case:
@@ -203,10 +208,8 @@ def read_case(tree: Files, proposal_id: str) -> Case:
     try:
         if (content := tree.read(path)) is None:
             raise InvalidInput("there is no such proposal")
-        proposal = parse_proposal(path, content)
-        outcomes = []
-        for result in RESULTS:
-            path = layout.outcome_path(proposal_id, result)
+        proposal, outcomes = parse_proposal(path, content), []
+        for path in (layout.outcome_path(proposal_id, result) for result in RESULTS):
             if (content := tree.read(path)) is not None:
                 outcomes.append(parse_outcome(path, content))
     except InvalidInput as error:
@@ -222,8 +225,16 @@ def open_cases(tree: Files) -> list[Case]:
     return _readable(tree, _proposal_ids(tree) - set(map(id_in, tree.paths(OUTCOMES))))
 
 
+def waiting(tree: Files) -> list[Proposal]:
+    return [case.proposal for case in open_cases(tree)]
+
+
 def ended_cases(tree: Files, *results: Result) -> list[Case]:
     return _readable(tree, ids_with(tree, *results))
+
+
+def history(tree: Files, kind: str, subject: str) -> list[Case]:
+    return [c for c in all_cases(tree) if (c.claim.kind, c.claim.subject) == (kind, subject)]
 
 
 def ids_with(tree: Files, *results: Result) -> set[str]:
@@ -235,43 +246,38 @@ def find_case(tree: Files, name: str, state: str = "open") -> Case:
     """A case by its id, the start of its id, or its subject: one in `state`, else the latest."""
     name = name.strip()
     prefix = "p-" + name.lower().removeprefix("p-")
-    ids = sorted(i for i in _proposal_ids(tree) if len(prefix) > 5 and i.startswith(prefix))
-    if len(ids) > 1:
-        raise VaultError(f"{name!r} fits {', '.join(ids)}; give more of the id")
-    if ids:
-        return read_case(tree, ids[0])
-    about = [case for case in all_cases(tree) if _is_named(case.proposal.claim.subject, name)]
-    if len(subjects := sorted({case.proposal.claim.subject for case in about})) > 1:
-        raise VaultError(f"{name!r} fits {', '.join(subjects)}; name one of them")
-    if not about:
+    if ids := {each for each in _proposal_ids(tree) if len(prefix) > 5 and each.startswith(prefix)}:
+        return read_case(tree, _only_one(name, ids))
+    if not (about := [case for case in all_cases(tree) if _is_named(case.claim.subject, name)]):
         raise VaultError(f"No proposal is called {name!r}; see `vaultbrain review list --all`")
-    return _choose(about, name, state)
-
-
-def _is_named(subject: str, name: str) -> bool:
-    """A subject is named whole, by what follows its slash, or by the six digits that end it."""
-    short = name.lower()
-    is_digits = len(short) == 6 and not short.strip("0123456789abcdef")
-    names = (subject, subject.split("/", 1)[-1])
-    return name in names or short in names or (is_digits and subject.endswith(f"-{short}"))
-
-
-def _choose(about: list[Case], name: str, state: str) -> Case:
-    waiting = [case for case in about if case.state == "open"]
-    promoted = [c for c in about if c.state == "promoted" and not c.proposal.claim.is_revocation]
-    if promoted and (state == "promoted" or not waiting):
+    _only_one(name, {case.claim.subject for case in about})
+    undecided = [case for case in about if case.state == "open"]
+    grants = [case for case in about if not case.claim.is_revocation]
+    promoted = [case for case in grants if case.state == "promoted"]
+    if promoted and (state == "promoted" or not undecided):
         return max(promoted, key=lambda case: precedence(case.proposal, case.outcomes[-1]))
-    if len(waiting) > 1:
-        # To guess would be to approve a reach that the person may not have read.
-        listed = ", ".join(f"{each.proposal.id} ({each.proposal.claim.reach})" for each in waiting)
-        raise VaultError(f"{name!r} has several open proposals: {listed}; name one of them")
-    return (waiting or [c for c in about if not c.proposal.claim.is_revocation] or about)[-1]
+    if undecided:  # To guess would be to approve a reach that the person may not have read.
+        _only_one(name, {f"{case.proposal.id} ({case.claim.reach})" for case in undecided})
+    return (undecided or grants or about)[-1]
 
 
 def precedence(proposal: Proposal, promoted: Outcome) -> tuple[datetime, int, int]:
     """Orders promotions as they took effect. Within one instant, the wider came later."""
     reach = proposal.claim.reach
     return promoted.at, SCOPES.index(reach) if reach in SCOPES else 0, proposal.claim.weight
+
+
+def _only_one(name: str, fitting: set[str]) -> str:
+    if len(fitting) > 1:
+        raise VaultError(f"{name!r} fits {', '.join(sorted(fitting))}; name one of them")
+    return fitting.pop()
+
+
+def _is_named(subject: str, name: str) -> bool:
+    """A subject is named whole, by what follows its slash, or by the six digits that end it."""
+    if re.fullmatch("[0-9a-f]{6}", name.lower()) and subject.endswith(f"-{name.lower()}"):
+        return True
+    return bool({name, name.lower()} & {subject, subject.split("/", 1)[-1]})
 
 
 def _proposal_ids(tree: Files) -> set[str]:
@@ -285,11 +291,3 @@ def _readable(tree: Files, ids: Iterable[str]) -> list[Case]:
         with suppress(InvalidInput):
             found.append(read_case(tree, proposal_id))
     return sorted(found, key=lambda case: (case.proposal.created, case.proposal.id))
-
-
-def history(tree: Files, kind: str, subject: str) -> list[Case]:
-    return [
-        case
-        for case in all_cases(tree)
-        if (case.proposal.claim.kind, case.proposal.claim.subject) == (kind, subject)
-    ]

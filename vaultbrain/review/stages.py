@@ -3,25 +3,25 @@
 `settle_all` and `propose_all` yield each step once its changes are in the draft, to be one commit.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
-from vaultbrain.errors import VaultError
+from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.records import actions
 from vaultbrain.records.digest import shown
 from vaultbrain.records.events import Event
 from vaultbrain.records.policy import Policy
-from vaultbrain.review import HELD_UP, hand_edits, lifecycle, proposals, publish, settle
-from vaultbrain.review.decisions import CONFLICT_MARKER
-from vaultbrain.review.hosting import Site
+from vaultbrain.review import HELD_UP, approval, hand_edits, lifecycle, proposals, publish, settle
+from vaultbrain.review.forges import ForgeError
 from vaultbrain.review.lifecycle import Step
-from vaultbrain.review.proposals import Claim
-from vaultbrain.review.sheet import SHEETS, identify, items, open_batches, put, singles_of
-from vaultbrain.review.subjects import Context, Subjects
+from vaultbrain.review.sheet import SHEETS, listing_just, open_batches, singles_of
+from vaultbrain.review.subjects import Context, Subjects, claim_to_revoke
 from vaultbrain.review.wording import defused
+from vaultbrain.store.repo import GitFailure
 from vaultbrain.store.tree import Draft, Tree
 
 
@@ -30,117 +30,119 @@ class Request(NamedTuple):
 
     verb: str
     name: str
-    reach: str
-    by: str
-    reason: str
-
-    def failed(self, error: VaultError) -> Step:
-        return Step(f"Cannot {self.verb} {self.name}: {error}", warning=True)
+    reach: str = ""
+    by: str = ""
+    reason: str = ""
 
 
-def settle_all(context: Context, events: Sequence[Event] = ()) -> Iterator[Step]:
-    yield from _withdraw_voided(context, events)
-    with Site(context.draft.base, context.policy) as site:
-        for name, steps in _pending(context, site):
+def settle_all(context: Context, events: Sequence[Event]) -> Iterator[Step]:
+    voided: dict[str, str] = {}
+    for subject in context.subjects.values():
+        voided |= subject.voided_by(events)
+    for each in proposals.waiting(context.draft):
+        if each.claim.subject in voided and not each.claim.is_revocation:
+            yield lifecycle.end(context, each, "withdrawn", voided[each.claim.subject])
+    with closing(context.site):
+        for name, steps in _pending(context):
             try:
                 yield from steps
             except VaultError as error:
-                yield _trouble(site, error, f"{name} stays pending")
+                yield _trouble(context, error, f"{name} stays pending")
     # After the merges, so that a member's request cannot get in ahead of an approver's decision.
-    endings = {"decline": lifecycle.declining}
-    if context.policy.mode != "team":  # In a team, a revocation is proposed like anything else.
-        endings["revoke"] = lifecycle.revoking
-    for request in _requests(events, endings):
-        try:
-            name = proposals.find_case(context.draft, request.name).proposal.id
-            outcome = endings[request.verb](context, name, request.by, request.reason)
-            yield lifecycle.conclude(context, outcome)
-        except VaultError as error:
-            yield request.failed(error)
+    is_team = context.policy.mode == "team"
+    yield from _requested(context, events, ["decline"] if is_team else ["decline", "revoke"])
 
 
-def propose_all(context: Context, events: Sequence[Event] = ()) -> Iterator[Step]:
-    opening = frozenset(request.name for request in _requests(events, ["open"]))
-    context = replace(context, opening=opening)
-    verbs = ["propose", "revoke"] if context.policy.mode == "team" else ["propose"]
-    for request in _requests(events, verbs):
-        try:
-            claim = _requested(context, request)
-            if not lifecycle.open_for(context, claim):
-                yield lifecycle.announce(context, lifecycle.propose(context, claim))
-        except VaultError as error:
-            yield request.failed(error)
-    for proposal in lifecycle.propose_due(context):
-        yield lifecycle.announce(context, proposal)
+def propose_all(context: Context, events: Sequence[Event]) -> Iterator[Step]:
+    context.opening = {request.name for request in _requests(events) if request.verb == "open"}
+    is_team = context.policy.mode == "team"
+    yield from _requested(context, events, ["propose", "revoke"] if is_team else ["propose"])
+    yield from lifecycle.propose_due(context)
     yield from _rewrite_sheets(context)
 
 
 def publish_all(tree: Tree, policy: Policy, now: datetime, subjects: Subjects) -> list[Step]:
     """Open, explain and close pull requests. One that is stuck holds up no other."""
     steps, context = [], Context(Draft(tree), policy, now, subjects)
-    with Site(tree, policy) as site:
+    with closing(context.site):
         try:
-            for batch in publish.due(site, now):
+            for batch in publish.due(context):
                 try:
-                    if done := publish.publish(context, site, batch):
+                    if done := publish.publish(context, batch):
                         steps.append(Step(done))
                 except VaultError as error:
-                    steps.append(_trouble(site, error))
+                    steps.append(_trouble(context, error))
         except VaultError as error:
-            steps.append(_trouble(site, error))
+            steps.append(_trouble(context, error))
     return list(dict.fromkeys(steps))
 
 
-def _withdraw_voided(context: Context, events: Sequence[Event]) -> Iterator[Step]:
-    voided: dict[str, str] = {}
-    for subject in context.subjects:
-        voided |= subject.voided_by(events)
-    for case in proposals.open_cases(context.draft):
-        claim = case.proposal.claim
-        if (reason := voided.get(claim.subject)) and not claim.is_revocation:
-            yield lifecycle.end(context, case.proposal, "withdrawn", reason)
+def carry_out(context: Context, request: Request) -> Step | None:
+    """Propose, decline or revoke. In a team, to revoke is to propose a revocation."""
+    verb, name, reach, by, reason = request
+    if verb == "propose":
+        claim = context.subjects.requested_claim(context, name, reach or None)
+        return lifecycle.propose_requested(context, claim)
+    case = proposals.find_case(context.draft, name, "promoted" if verb == "revoke" else "open")
+    proposal = case.proposal
+    if verb == "decline":
+        case.require_open()
+        return lifecycle.end(context, proposal, "declined", reason or "it was declined", by=by)
+    if case.claim.is_revocation:
+        raise InvalidInput(f"{proposal.id} is a revocation; to undo one, use `review propose`")
+    if case.state != "promoted":
+        raise InvalidInput(f"{proposal.id} is {case.state}, so there is no promotion to take back")
+    approval.whole_promotion(context.draft, proposal.id)
+    if context.policy.mode != "team":
+        return lifecycle.end(context, proposal, "revoked", reason or "it was taken back", by=by)
+    why = reason or "A member asked to take it back."
+    claim = claim_to_revoke([proposal], why)
+    if listing := context.subjects[case.claim.kind].listing:
+        claim = listing.removal(context, claim.subject, proposal)
+    claim = replace(claim, samples={**claim.samples, "why": why}, requested=True)
+    return lifecycle.propose_requested(context, claim)
 
 
-def _pending(context: Context, site: Site) -> Iterator[tuple[str, Iterator[Step]]]:
+def _pending(context: Context) -> Iterator[tuple[str, Iterator[Step]]]:
     """All that is undecided: what a warning would call it, and the steps that settle it.
 
     Each is listed only once those before it are settled, since they may have ended it.
     """
     for name, path in settle.unjudged_approvals(context.draft).items():
-        yield name, settle.settle_approval(context, site, name, path)
+        yield name, settle.settle_approval(context, name, path)
     for single in singles_of(proposals.open_cases(context.draft)):
-        if context.draft.read(single.waiting[0].approval_path) is None:
-            yield single.id, settle.settle_batch(context, site, single)
-    yield "An edit in the vault", hand_edits.in_the_vault(context, site)
-    yield "A reopened pull request", settle.take_up_again(context, site)
+        if context.draft.read(proposals.approval_path(single.id)) is None:
+            yield single.id, settle.settle_batch(context, single)
+    yield "An edit in the vault", hand_edits.in_the_vault(context)
+    yield "A reopened pull request", settle.take_up_again(context)
     for batch in open_batches(context.draft):
-        yield f"The review of {batch.sheet.project}", settle.settle_batch(context, site, batch)
+        yield f"The review of {batch.sheet.project}", settle.settle_batch(context, batch)
     for sheet in hand_edits.project_sheets(context):
-        name = f"Any edit of {sheet.file} in {sheet.project}"
-        yield name, hand_edits.in_a_project(context, site, sheet)
+        yield (
+            f"Any edit of {sheet.file} in {sheet.project}",
+            hand_edits.in_a_project(context, sheet),
+        )
 
 
-def _trouble(site: Site, error: VaultError, what: str = "") -> Step:
-    parts = (HELD_UP if site.is_held_up_by(error) else "", what, str(error))
-    return Step(": ".join(filter(None, parts)), warning=True)
+def _trouble(context: Context, error: VaultError, what: str = "") -> Step:
+    fails = isinstance(error, ForgeError | GitFailure) and not context.site.opts_out(error)
+    return Step(": ".join(filter(None, (HELD_UP if fails else "", what, str(error)))), warning=True)
 
 
-def _requested(context: Context, request: Request) -> Claim:
-    if request.verb == "propose":
-        return context.subjects.requested_claim(context, request.name, request.reach or None)
-    promoted = proposals.find_case(context.draft, request.name, "promoted").proposal
-    return lifecycle.revocation_claim(context, promoted.id, request.reason)
+def _requested(context: Context, events: Sequence[Event], verbs: list[str]) -> Iterator[Step]:
+    for request in _requests(events):
+        try:
+            if request.verb in verbs and (step := carry_out(context, request)):
+                yield step
+        except VaultError as error:
+            yield Step(f"Cannot {request.verb} {request.name}: {error}", warning=True)
 
 
-def _requests(events: Sequence[Event], verbs: Collection[str]) -> Iterator[Request]:
+def _requests(events: Sequence[Event]) -> Iterator[Request]:
     for event in events:
-        data = event.get("data")
-        if event["action"] == actions.REVIEW and isinstance(data, dict):
-            verb, name, reach, by = (
-                str(data.get(key) or "") for key in ("request", "name", "reach", "by")
-            )
-            if verb in verbs:
-                yield Request(verb, name, reach, by, reason=shown(event.get("text") or ""))
+        if event["action"] == actions.REVIEW and isinstance(data := event.get("data"), dict):
+            fields = [str(data.get(key) or "") for key in ("request", "name", "reach", "by")]
+            yield Request._make([*fields, shown(event.get("text") or "")])
 
 
 def _rewrite_sheets(context: Context) -> Iterator[Step]:
@@ -149,37 +151,18 @@ def _rewrite_sheets(context: Context) -> Iterator[Step]:
     A vault with no forge has no use for them. One that is under review is left alone: a change
     could make its pull request conflict, or erase a merged line before that is read.
     """
-    present = set(context.draft.paths(SHEETS))
-    batches = {batch.sheet for batch in open_batches(context.draft) if not batch.sheet.file}
-    if not present and not (batches and Site(context.draft.base, context.policy).expects_forge):
+    asked = {batch.sheet for batch in open_batches(context.draft) if not batch.sheet.file}
+    if not (context.draft.paths(SHEETS) or (asked and context.site.expects_forge)):
         return
-    sheets = context.listing.sheets(context) | batches
-    for sheet in sorted(sheets, key=lambda each: each.project):
-        if sheet.path in context.unsettled:
-            continue
+    for sheet in sorted(context.listing.sheets(context) | asked):
         content = context.draft.read(sheet.path)
-        approved = context.lines(sheet) if content or sheet in batches else {}
-        if content is None and not approved:
+        if sheet.path in context.unsettled or not (content or sheet in asked):
             continue
-        edit = partial(_matching_approvals, approved=approved)
+        edit = partial(listing_just, context.lines(sheet))
         try:
             rewritten = sheet.edited(content, edit)
         except VaultError:  # It is not UTF-8. All that it should hold is known.
             rewritten = sheet.edited(None, edit)
-        if rewritten != content:
+        if rewritten != (content or b""):
             context.draft.write(sheet.path, rewritten)
             yield Step(f"List the approved rules of {defused(sheet.project)}")
-
-
-def _matching_approvals(lines: list[str], approved: Mapping[str, str]) -> list[str]:
-    lines = [line for line in lines if not CONFLICT_MARKER.match(line)]
-    found = identify(lines, approved)
-    keys = {item: key for key, item in found.items()}
-    for item in reversed(items(lines)):
-        key = keys.get(item, "")
-        if (item.key, item.text) != (key, approved.get(key)):
-            lines = put(lines, key, approved.get(key), item)
-    for key, line in approved.items():
-        if key not in found:
-            lines = put(lines, key, line)
-    return lines

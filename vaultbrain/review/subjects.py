@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, Protocol, cast
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
 
 from vaultbrain.errors import VaultError
 from vaultbrain.records.digest import shown
 from vaultbrain.records.events import Event
 from vaultbrain.records.policy import Policy
 from vaultbrain.review import proposals
+from vaultbrain.review.hosting import Site
 from vaultbrain.review.proposals import REVOCATION, Claim, Outcome, Proposal
-from vaultbrain.review.sheet import Sheet
-from vaultbrain.store.state import State
-from vaultbrain.store.tree import Draft, Tree
+from vaultbrain.review.sheet import Batch, Sheet
+from vaultbrain.store.run import Run
+from vaultbrain.store.tree import Draft
 
+# The one objection that yields to a reviewer: the line that they merge stands.
 EDITED = "the rule was edited after it was proposed"
-"""The one objection that yields to a reviewer: the line that they merge stands."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Context:
     """The curated state that a review step reads and changes, and the clock it runs by."""
 
@@ -29,16 +31,19 @@ class Context:
     policy: Policy
     now: datetime
     subjects: Subjects
-    state: State | None = None
-    """During a heartbeat, its counts and withdrawals, which reach the draft only at its end."""
-    opening: frozenset[str] = frozenset()
+    run: Run | None = None
+    """The heartbeat, if any. Its counts and withdrawals reach the draft only at its end."""
+    opening: set[str] = field(default_factory=set)
     """The projects for which a person has asked, in this run, to open a pull request."""
-    take_in: Callable[[Event], None] | None = None
-    """During a heartbeat, starts the record of a line that a reviewer wrote."""
     on_show: set[str] = field(default_factory=set)
     """The batches that settling has found to have a pull request. They take no more lines."""
     unsettled: set[str] = field(default_factory=set)
     """The paths of the sheets that a reviewer may be editing, or whose merge is yet to be read."""
+
+    @cached_property
+    def site(self) -> Site:
+        """Whoever asks its forge, or opens a project through it, closes it."""
+        return Site(self.draft.base, self.policy)
 
     @property
     def listing(self) -> Listing:
@@ -54,17 +59,13 @@ class Context:
         return {key: self.listing.line(claim) for key, claim in approved.items()}
 
 
-@dataclass(frozen=True)
-class Table:
-    """Evidence laid out for a reviewer."""
-
+class Table(NamedTuple):
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
 
 
-@dataclass(frozen=True)
-class Brief:
+class Brief(NamedTuple):
     """A proposal in a reviewer's terms. All plain text: whoever shows it does the escaping."""
 
     title: str
@@ -79,34 +80,37 @@ class Subject(Protocol):
     """One kind of promotable record."""
 
     kind: str
+    listing: Listing | None = None
 
     def due(self, context: Context) -> Iterable[Claim]:
         """What has earned a proposal now. Open and declined advice is filtered by the caller."""
+        return ()
 
     def claim(self, context: Context, name: str, reach: str | None) -> Claim | None:
         """The claim a person asks for: None if `name` is not of this kind, else may raise."""
+        return None
 
-    def brief(self, proposal: Proposal) -> Brief:
-        """Describe a proposal from its frozen content alone."""
+    def brief(self, claim: Claim) -> Brief: ...
 
-    def objection(self, context: Context, proposal: Proposal) -> str | None:
-        """Why the proposal no longer holds (text, evidence or standing changed), if so."""
+    def objection(self, context: Context, claim: Claim) -> str | None:
+        """Why a proposed claim no longer holds (text, evidence or standing changed), if so."""
 
     def voided_by(self, events: Sequence[Event]) -> Mapping[str, str]:
-        """The records whose open proposals these new events void, each with the reason."""
+        """By record, why these new events void its proposals, where `objection` cannot see it."""
+        return {}
 
     def apply(self, context: Context, proposal: Proposal, outcome: Outcome) -> None:
         """Write the proposal's one effect to the draft."""
 
     def revoke(self, context: Context, proposal: Proposal) -> None:
         """Take the effect back."""
+        raise VaultError(f"{proposal.id} cannot be taken back")
 
 
 class Listing(Protocol):
     """What a kind supplies, as its subject's `listing`, to be reviewed as lines on a sheet."""
 
-    folder: str
-    """Where the records' own files are."""
+    folder: str  # Where the records' own files are.
 
     def line(self, claim: Claim) -> str:
         """All that the claim asks for, as one line of Markdown."""
@@ -117,33 +121,20 @@ class Listing(Protocol):
     def added(self, context: Context, sheet: Sheet, line: str, day: str) -> Claim:
         """The claim of a line that a person wrote from scratch. Raises InvalidInput as `read`."""
 
-    def outdated(
-        self, context: Context, sheet: Sheet, there: Mapping[str, str]
-    ) -> dict[str, str | None]:
-        """What a project's lines should say, whose records have since been reviewed elsewhere."""
-
     def grants(self, line: str, claim: Claim) -> bool:
         """Whether a line, as a person wrote it, says all that the claim asks for."""
 
-    def notes(
-        self, claim: Claim, people: Sequence[str] = ()
-    ) -> tuple[str, Sequence[Sequence[str]]]:
-        """The claim's words, and notes on it. Each note is our own label, then any users' text."""
-
-    def people(self, context: Context, claim: Claim) -> list[str]:
-        """The names of those who said it, as far as they are known."""
-
-    def findings(self, project: Tree, claims: Sequence[Claim]) -> dict[str, list[list[str]]]:
-        """By record, notes on what the project's files and past commits say of each claim."""
-
-    def alike(self, one: Claim, other: Claim) -> bool:
-        """Whether a reviewer should look at two lines together, since they may be one rule."""
+    def describe(self, context: Context, batch: Batch, remarks: list[str]) -> tuple[str, list[str]]:
+        """The title of a batch's pull request, and the paragraphs that describe it."""
 
     def sheets(self, context: Context) -> set[Sheet]:
         """The vault's own, one for each project that has records."""
 
     def approved(self, context: Context, sheet: Sheet) -> dict[str, Claim]:
         """By record, a claim for what is approved now, to be changed by `read`."""
+
+    def outdated(self, context: Context, sheet: Sheet, there: Mapping[str, str]) -> dict[str, str]:
+        """What a project's lines should say, if anything, now that they are reviewed elsewhere."""
 
     def removal(self, context: Context, subject: str, promotion: Proposal | None = None) -> Claim:
         """The claim to take back a record's approval, or just as far as this promotion's."""
@@ -164,32 +155,18 @@ class Listing(Protocol):
         """Whether an edit goes beyond what a project's own file may do."""
 
 
-class Subjects:
-    """The kinds that a review step knows of."""
+class Subjects(dict[str, Subject]):
+    """The kinds that a review step knows of, by name. One of them has a listing."""
 
     def __init__(self, *subjects: Subject) -> None:
-        self._by_kind = {subject.kind: subject for subject in subjects}
-
-    def __iter__(self) -> Iterator[Subject]:
-        return iter(self._by_kind.values())
-
-    def __getitem__(self, kind: str) -> Subject:
-        return self._by_kind[kind]
-
-    def of(self, proposal: Proposal) -> Subject | Revocations:
-        return Revocations(self) if proposal.claim.is_revocation else self[proposal.claim.kind]
-
-    @property
-    def listing(self) -> Listing:
-        """Of the one kind that is reviewed on sheets."""
-        [listing] = (each.listing for each in self if hasattr(each, "listing"))
-        return cast("Listing", listing)
+        super().__init__({each.kind: each for each in (*subjects, Revocations(self))})
+        [self.listing] = (each.listing for each in subjects if each.listing)
 
     def brief(self, proposal: Proposal) -> Brief:
-        return self.of(proposal).brief(proposal)
+        return self[proposal.claim.kind].brief(proposal.claim)
 
     def requested_claim(self, context: Context, name: str, reach: str | None) -> Claim:
-        for subject in self:
+        for subject in self.values():
             if claim := subject.claim(context, name, reach):
                 return replace(claim, requested=True)
         raise VaultError(
@@ -202,48 +179,43 @@ def claim_to_revoke(promoted: Sequence[Proposal], why: str, **evidence: Any) -> 
     """Ask to take back these promotions of one record. The last is the one in force."""
     was = promoted[-1].claim
     of = {"kind": was.kind, "effect": was.effect, "evidence": was.evidence, "weight": was.weight}
+    evidence = {"changes": [each.id for each in promoted], "of": of, **evidence}
+    effect, samples = "take_the_promotion_back", {"why": why, "of": was.samples}
     return Claim(
-        kind=REVOCATION,
-        subject=was.subject,
-        reach=was.reach,
-        scope=was.scope,
-        effect="take_the_promotion_back",
-        text=was.text,
-        evidence={"changes": [each.id for each in promoted], "of": of, **evidence},
-        samples={"why": why, "of": was.samples},
+        REVOCATION, was.subject, was.reach, was.scope, effect, was.text, evidence, samples=samples
     )
 
 
-class Revocations:
-    """Stands in for a subject when the proposal is to take promotions back, of any kind."""
+class Revocations(Subject):
+    """The claims to take promotions back, of any kind."""
+
+    kind = REVOCATION
 
     def __init__(self, subjects: Subjects) -> None:
         self._subjects = subjects
 
-    def brief(self, proposal: Proposal) -> Brief:
-        asked = proposal.claim
-        was = replace(asked, **asked.evidence["of"], samples=asked.samples["of"])
-        brief = self._subjects.brief(replace(proposal, claim=was))
-        title, why = f"Take back: {brief.title}", shown(asked.samples["why"])
+    def brief(self, claim: Claim) -> Brief:
+        was = replace(claim, **claim.evidence["of"], samples=claim.samples["of"])
+        brief = self._subjects[was.kind].brief(was)
+        title, why = f"Take back: {brief.title}", shown(claim.samples["why"])
         return Brief(title, brief.told, brief.where, why, heading="Agents will no longer be told")
 
-    def objection(self, context: Context, proposal: Proposal) -> str | None:
-        if not _still_promoted(context, proposal):
+    def objection(self, context: Context, claim: Claim) -> str | None:
+        if not _still_promoted(context, claim):
             return "the promotion was taken back already"
-        asked = proposal.claim
-        return self._subjects.listing.keeps(context, asked) if asked.sheet else None
+        return context.listing.keeps(context, claim) if claim.sheet else None
 
     def apply(self, context: Context, proposal: Proposal, outcome: Outcome) -> None:
-        promoted, reason = _still_promoted(context, proposal), f"{proposal.id} took it back"
+        promoted, reason = _still_promoted(context, proposal.claim), f"{proposal.id} took it back"
         by, pull = outcome.by, outcome.pull_request
         for each in promoted:
-            ending = Outcome(each.id, "revoked", context.now, reason, by, pull)
-            context.draft.write(ending.path, proposals.encode(ending))
+            proposals.write(
+                context.draft, Outcome(each.id, "revoked", context.now, reason, by, pull)
+            )
         for each in promoted:
             self._subjects[each.claim.kind].revoke(context, each)
 
 
-def _still_promoted(context: Context, proposal: Proposal) -> list[Proposal]:
-    names = proposal.claim.evidence["changes"]
-    cases = (proposals.read_case(context.draft, name) for name in names)
+def _still_promoted(context: Context, revocation: Claim) -> list[Proposal]:
+    cases = (proposals.read_case(context.draft, name) for name in revocation.evidence["changes"])
     return [case.proposal for case in cases if case.state == "promoted"]

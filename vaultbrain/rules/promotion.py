@@ -1,6 +1,6 @@
 """Rules on the one approval path: what is claimed, what a reviewer reads, and the effect."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -11,13 +11,12 @@ from vaultbrain.records import clock
 from vaultbrain.records import rule as record
 from vaultbrain.records.digest import readable
 from vaultbrain.records.document import Document
-from vaultbrain.records.events import Event
 from vaultbrain.records.rule import Approval, Rule, covers
 from vaultbrain.records.text import count
 from vaultbrain.review.approval import promotions_in_force
 from vaultbrain.review.lifecycle import approve_at_once
 from vaultbrain.review.proposals import Claim, Outcome, Proposal, history
-from vaultbrain.review.subjects import EDITED, Brief, Context, Listing, Subject, Subjects, Table
+from vaultbrain.review.subjects import EDITED, Brief, Context, Subject, Subjects, Table
 from vaultbrain.rules import claims as earning
 from vaultbrain.rules import files, sheet
 from vaultbrain.rules import files as rule_files
@@ -31,9 +30,9 @@ from vaultbrain.store.run import Run
 _OTHER_NAMES = {"stack": "domain", "global": "universal"}
 
 
-class RuleSubject:
+class RuleSubject(Subject):
     kind = KIND
-    listing: Listing = RuleListing()
+    listing = RuleListing()
 
     def due(self, context: Context) -> Iterable[Claim]:
         return RuleClaims(context).due()
@@ -59,8 +58,7 @@ class RuleSubject:
             )
         return claims.claim(candidate)
 
-    def brief(self, proposal: Proposal) -> Brief:
-        claim = proposal.claim
+    def brief(self, claim: Claim) -> Brief:
         text, samples = readable(claim.text), readable(claim.samples)
         held, within = claim.evidence["held_in"], ", ".join(text.get("paths", ()))
         where = {
@@ -88,8 +86,8 @@ class RuleSubject:
         where += f", under {within}" if within else ""
         return Brief(title, told, where, why, [table])
 
-    def objection(self, context: Context, proposal: Proposal) -> str | None:
-        claim, claims = proposal.claim, RuleClaims(context)
+    def objection(self, context: Context, claim: Claim) -> str | None:
+        claims = RuleClaims(context)
         if (rule := claims.book.rules.get(claim.subject)) is None:
             return "the rule is gone, or its file cannot be read"
         if rule.get("contradictions", 0) > claim.evidence["contradictions"]:
@@ -127,14 +125,11 @@ class RuleSubject:
             return "the rule no longer claims a wider scope, and no second project holds it"
         return None
 
-    def voided_by(self, events: Sequence[Event]) -> dict[str, str]:
-        return {}  # `objection` sees each change.
-
     def apply(self, context: Context, proposal: Proposal, outcome: Outcome) -> None:
         claim = proposal.claim
-        if claim.evidence.get("added") and context.take_in:
-            project = claim.sheet["project"]
-            context.take_in(sheet.event(context, claim.subject, project, claim.text))
+        if claim.evidence.get("added") and context.run:
+            first = sheet.first_event(context, claim.subject, claim.sheet["project"], claim.text)
+            sheet.take_in(context.run, first)
         asked = rule_files.named(context.draft, claim.subject)
         if asked and "rewords" in claim.evidence:
             words = _after_rewording(context, record.told(asked), claim)
@@ -148,7 +143,7 @@ class RuleSubject:
     def revoke(self, context: Context, proposal: Proposal) -> None:
         name = proposal.claim.subject
         every = promotions_in_force(context.draft, self.kind)
-        left = [approval(p.proposal, p.outcome) for p in every if p.proposal.claim.subject == name]
+        left = [approval(*each) for each in every if each.proposal.claim.subject == name]
         rule = _approve(context, name, left[-1] if left else {})
         path = files.paths(name)[0]
         if rule and not rule["promoted"] and (note := context.draft.read(path)):
@@ -157,7 +152,7 @@ class RuleSubject:
                 context.draft.write(path, bytes(marked))
 
 
-SUBJECT: Subject = RuleSubject()
+SUBJECT = RuleSubject()
 
 
 def approval(proposal: Proposal, outcome: Outcome) -> Approval:
@@ -185,7 +180,7 @@ def _after_rewording(context: Context, now: dict[str, Any], merged: Claim) -> Ma
     mark = merged.evidence["rewords"]
     if fingerprint(now) == mark:
         return merged.text
-    texts = (case.proposal.claim.text for case in history(context.draft, KIND, merged.subject))
+    texts = (case.claim.text for case in history(context.draft, KIND, merged.subject))
     if (shown := next((text for text in texts if fingerprint(text) == mark), None)) is None:
         return now
     changed = differs(shown, merged.text, record.TOLD)

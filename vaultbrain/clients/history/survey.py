@@ -12,6 +12,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from markdown_it import MarkdownIt
@@ -28,13 +29,16 @@ from vaultbrain.records.policy import Policy
 from vaultbrain.records.prompts import typed
 from vaultbrain.records.redaction import scrub
 from vaultbrain.records.text import count, one_line
-from vaultbrain.review.forges.base import Forge, ReviewComment, split_remote
+from vaultbrain.review.forges import ReviewComment, split_remote
 from vaultbrain.rules.explicit import rule_in_prompt, rules_in_note
 from vaultbrain.rules.intake import likeness
 from vaultbrain.rules.matching import REPEATS, meaning_of, relation
 from vaultbrain.store.location import Location, find_repository
 from vaultbrain.store.projects import Project
 from vaultbrain.store.repo import Repo
+
+if TYPE_CHECKING:
+    from vaultbrain.review.forges.base import Forge
 
 # How an offer was found, best wording first, and what the person is told of that.
 COMMENTED, READ, STATED, MEMORY, REPAIR = "commented", "read", "stated", "memory", "repair"
@@ -281,7 +285,7 @@ def _shown(part: Token) -> str:
     return forms.get(part.type, "")
 
 
-def _forge_of(project: Project, policy: Policy) -> Forge:
+def _forge_of(project: Project, policy: Policy) -> "Forge":
     from vaultbrain.review.forges import locate  # httpx is slow to load.
 
     url = policy.project_remotes.get(policy.project(project.name), "")

@@ -3,16 +3,16 @@
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar
+from functools import partial
+from itertools import islice
+from typing import ClassVar
 from urllib.parse import quote
 
 from vaultbrain.review.forges import ForgeError
-from vaultbrain.review.forges.base import Forge
-from vaultbrain.review.forges.transport import TIMEOUT_SECONDS
+from vaultbrain.review.forges.base import TIMEOUT_SECONDS, Fields, Forge
 
 _MOST_COMMENTS = 5000
 _MOST_PULLS = 100  # The summaries of reviews cost a request for each.
-
 _RULES_ON_COMMITS = {
     "required_signatures": "signed commits",
     "commit_author_email_pattern": "a pattern in the author's address",
@@ -57,39 +57,38 @@ class GitHub(Forge):
         except (OSError, subprocess.SubprocessError):
             return ""
 
-    def _pulls_of_branch(self, branch: str, base: str) -> list[Any]:
-        moved_to = self.transport.moved_to
-        head = f"{(moved_to or self.repository).partition('/')[0]}:{branch}"
-        found = self._pages(f"{self._root}/pulls", state="all", head=head, base=base)
+    def _pulls_of_branch(self, branch: str, base: str) -> list[Fields]:
+        name = self.transport.repository
+        head = f"{name.partition('/')[0]}:{branch}"
+        found = list(self._pages("pulls", state="all", head=head, base=base))
         # If that request found a move, it asked with the former owner's name.
-        return found if moved_to == self.transport.moved_to else self._pulls_of_branch(branch, base)
+        return found if name == self.transport.repository else self._pulls_of_branch(branch, base)
 
-    def obstacles(self, base: str) -> list[str]:
+    def _pulls_of_commit(self, commit: str) -> list[Fields]:
         try:
-            rules = self._pages(f"{self._root}/rules/branches/{quote(base, safe='')}")
-        except ForgeError:  # Not every plan or server has rulesets.
-            return []
-        kinds = {rule.get("type") for rule in rules}
-        return [name for kind, name in _RULES_ON_COMMITS.items() if kind in kinds]
-
-    def _pulls_of_commit(self, commit: str) -> list[Any]:
-        try:
-            return self._pages(f"{self._root}/commits/{commit}/pulls")
+            return list(self._pages(f"commits/{commit}/pulls"))
         except ForgeError as error:
             if error.status == 422:  # a commit that was never pushed
                 return []
             raise
 
-    def _review_comments(self) -> Iterator[Any]:
-        order = {"sort": "updated", "direction": "desc"}
-        yield from self._latest("/pulls/comments", _MOST_COMMENTS, **order)
-        yield from self._latest("/issues/comments", _MOST_COMMENTS, **order)
-        for pull in self._latest("/pulls", _MOST_PULLS, state="all", **order):
-            yield from self._pages(f"{self._root}/pulls/{pull['number']}/reviews")
+    def _review_comments(self) -> Iterator[Fields]:
+        latest = partial(self._pages, sort="updated", direction="desc")
+        yield from islice(latest("pulls/comments"), _MOST_COMMENTS)
+        yield from islice(latest("issues/comments"), _MOST_COMMENTS)
+        for pull in islice(latest("pulls", state="all"), _MOST_PULLS):
+            yield from self._pages(f"pulls/{pull['number']}/reviews")
 
-    def _is_bot(self, user: Mapping[str, Any]) -> bool:
+    def _is_bot(self, user: Fields) -> bool:
         return bool(user["type"] != "User")
 
-    def _was_pushed(self, pull: Mapping[str, Any]) -> bool:
+    def _was_pushed(self, pull: Fields) -> bool:
         # All three of GitHub's merge methods make a new commit.
         return bool(pull["merge_commit_sha"] == pull["head"]["sha"])
+
+    def obstacles(self, base: str) -> list[str]:
+        try:
+            kinds = {r.get("type") for r in self._pages(f"rules/branches/{quote(base, safe='')}")}
+        except ForgeError:  # Not every plan or server has rulesets.
+            return []
+        return [name for kind, name in _RULES_ON_COMMITS.items() if kind in kinds]
