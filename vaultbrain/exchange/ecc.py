@@ -17,16 +17,14 @@ from vaultbrain.exchange.project_file import exported_fields, rule_checksum
 from vaultbrain.records import advice, foreign
 from vaultbrain.records.foreign import ADVICE_KEYS, Entry, folded
 from vaultbrain.records.rule import Rule
-from vaultbrain.records.yaml_text import dump_yaml, load_yaml
+from vaultbrain.records.yaml_text import KEY, dump_yaml, with_values_quoted
 
 BANNER = "# Instincts exported by vaultbrain. `vaultbrain import` takes edits back."
 _OWN_ID, _EXACT_BODY = "vaultbrain_id", "vaultbrain_body"
 _LEADING = ("id", "trigger", "confidence", "domain", "source", "scope")
 _DELIMITER = re.compile(r"---[ \t]*(?:[ \t]#.*)?")
 _FENCE = re.compile(r"(`{3,}|~{3,})([^`]*)")
-_KEY = re.compile(r"""["']?([^\W\d][\w.-]*)["']?[ \t]*:(?:[ \t\xa0]+|$)""")
 _LIST_START = re.compile(r"- (?:id|trigger|rule):")
-_CLOSERS = {'"': '"', "'": "'", "[": "]", "{": "}"}
 _IDENTIFYING = {"id", "trigger", "rule", "instincts"}
 _KNOWN = {*_IDENTIFYING, "name", "action", "confidence", "domain", "source", "scope", "god"}
 
@@ -47,11 +45,15 @@ def has_frontmatter(text: str) -> bool:
 
 def holds_instincts(text: str) -> bool:
     """Sound or broken ones. In other Markdown, a `---` line only parts the paragraphs."""
-    lines = (
-        [line for block in split(text) for line in block.header] if has_frontmatter(text) else []
-    )
-    keys = set(map(folded, _keys(lines)))
-    return bool(keys & {*_IDENTIFYING, "confidence"}) or any(map(_LIST_START.match, lines))
+    for block in split(text) if has_frontmatter(text) else ():
+        try:
+            if block_entries(block):
+                return True
+        except InvalidInput:
+            keys = set(map(folded, _keys(block.header)))
+            if keys & _IDENTIFYING or any(map(_LIST_START.match, block.header)):
+                return True
+    return False
 
 
 def split(text: str) -> list[Block]:
@@ -92,43 +94,13 @@ def _fenced(lines: list[str]) -> set[int]:
     return set() if opened else inside
 
 
-def as_yaml(header: str) -> str:
-    """Quote the one-line values that YAML refuses. ECC reads `trigger: a: b` as all of `a: b`."""
-    if _is_yaml(header):
-        return header
-    # A line that an indented one follows holds only the start of its value.
-    return re.sub(r"(?m)^\S.*$(?!\n[ \t]+\S)", lambda line: _quoted(line[0]), header)
-
-
-def _quoted(line: str) -> str:
-    if not (key := _KEY.match(line)):
-        return line
-    value = line[key.end() :].strip()
-    line = f"{key[0].rstrip()} {value}"  # Pasted text may have a no-break space here.
-    if _is_yaml(line):
-        return line
-    if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
-        value = value[1:-1]
-    elif value[:1] in _CLOSERS and _CLOSERS[value[0]] not in value[1:]:
-        return line  # Never closed: a slip that only its author can mend.
-    return f"{key[0].rstrip()} {json.dumps(value, ensure_ascii=False)}"
-
-
-def _is_yaml(text: str) -> bool:
-    try:
-        load_yaml(text)
-    except InvalidInput:
-        return False
-    return True
-
-
 def _content(lines: list[str]) -> list[str]:
     """Those that are neither empty, nor a comment or a heading."""
     return [line for line in lines if line.lstrip()[:1] not in ("", "#")]
 
 
 def _keys(lines: list[str]) -> set[str]:
-    return {key[1] for line in lines if (key := _KEY.match(line))}
+    return {key[1] for line in lines if (key := KEY.match(line))}
 
 
 def _is_header(lines: list[str], last: Block, opened: bool) -> bool:
@@ -140,7 +112,7 @@ def _is_header(lines: list[str], last: Block, opened: bool) -> bool:
         return not follows_text
     written = _keys(content)
     keys = {key.lower() for key in written}
-    if not _KEY.match(content[0]):
+    if not KEY.match(content[0]):
         # Broken frontmatter is reported; taken as a body, it would hide an instinct.
         follows_header = bool(last.header) and not last.body
         return opened and not follows_header and {"id", "trigger"} <= written and not _fenced(lines)
@@ -149,7 +121,7 @@ def _is_header(lines: list[str], last: Block, opened: bool) -> bool:
     awaits_body = not last.body and not {folded(key) for key in _keys(last.header)} & {*ADVICE_KEYS}
     if last.header and awaits_body and not keys & {"id", "instincts"}:
         return False
-    if any(not _KEY.match(line) and line[0] not in " \t-]}" for line in content):
+    if any(not KEY.match(line) and line[0] not in " \t-]}" for line in content):
         return bool(written & {"id", "trigger"}) and len(written & _KNOWN) > 1
     if written & _IDENTIFYING or len(written & _KNOWN) > 1:
         return True
@@ -158,7 +130,7 @@ def _is_header(lines: list[str], last: Block, opened: bool) -> bool:
 
 def block_entries(block: Block) -> list[Entry]:
     """Return a block's instinct, or those that it lists; none if it is another kind of note."""
-    fields, node = foreign.load_with_node(as_yaml("\n".join(block.header)), block.line)
+    fields, node = foreign.load_with_node(with_values_quoted("\n".join(block.header)), block.line)
     body = foreign.trimmed("\n".join(block.body))
     if isinstance(fields, dict) and not foreign.holds_list(fields) and _is_instinct(fields, body):
         return [_with_own_keys(Entry(fields, block.line, body))]

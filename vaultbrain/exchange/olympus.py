@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.exchange import ecc
 from vaultbrain.records import actions, events, instinct_file, layout, spelling
 from vaultbrain.records.digest import digest
-from vaultbrain.records.document import Document
+from vaultbrain.records.document import Document, with_values_quoted
 from vaultbrain.records.foreign import NotInUse
 from vaultbrain.store import feed
 
 _TIERS = (layout.SEED, layout.EMPIRICAL, layout.ARCHIVE)
-_FRONTMATTER = re.compile(r"\A(\s*---[ \t]*\n)(.*?)(^---[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
+_FRONTMATTER = re.compile(r"\s*---[ \t]*\n(.*?)(?:^---[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
 _EVENT_KEYS = {"god", "task_signature", "dispatch_id"}
 
 
@@ -43,7 +42,7 @@ def is_instinct(path: Path, text: str) -> bool:
     """Whether the file names a `god`, or lies in a god's folder."""
     if not (match := _FRONTMATTER.match(text)):
         return False
-    keys = {key.lower() for key in re.findall(r"(?m)^(\w+)[ \t]*:", match[2])}
+    keys = {key.lower() for key in re.findall(r"(?m)^(\w+)[ \t]*:", match[1])}
     folder = path.absolute().parent
     is_filed = folder.name in _TIERS and folder.parent.parent.name == "instincts"
     return is_filed or ("god" in keys and bool(keys & {"trigger", "ecc_agent", "demigod"}))
@@ -53,15 +52,15 @@ def read_instinct(path: Path, text: str) -> DispatchInstinct:
     folder = path.absolute().parent
     if folder.name == layout.ARCHIVE:
         raise NotInUse("it is archived; move it out of _archive to import it")
-    text = _FRONTMATTER.sub(lambda found: found[1] + ecc.as_yaml(found[2]) + found[3], text)
-    document = Document.parse(text.encode())
+    data = with_values_quoted(text).encode()
+    document = Document.parse(data)
     written = spelling.folded_keys(document.fields)
     agent, name = str(written.get("god") or folder.parent.name), str(written.get("id") or path.stem)
     tier = folder.name
     if tier not in _TIERS:
         is_seed = spelling.keyword(written.get("source")) == "seed"
         tier = layout.SEED if is_seed else layout.EMPIRICAL
-    fields = instinct_file.read(instinct_file.path_for(agent, name, tier), text.encode()).fields
+    fields = instinct_file.read(instinct_file.path_for(agent, name, tier), data).fields
     names = {"god": agent, "id": name}
     return DispatchInstinct(fields | names, written | names, document.body.strip("\n"))
 

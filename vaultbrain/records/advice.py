@@ -107,17 +107,16 @@ def _as_prose(block: Block) -> str:
 
 def _is_named(heading: str, names: str) -> bool:
     """Read through decoration and translation, as in `🎯 Action` and `行动 (Action)`."""
-    for part in re.split(r"[(（/|:：]", heading.casefold()):
-        if " ".join(re.findall(r"[^\W\d_]+", part)) in names.split("|"):
-            return True
-    return False
+    parts = re.split(r"[(（/|:：]", heading.casefold())
+    return any(" ".join(re.findall(r"[^\W\d_]+", part)) in names.split("|") for part in parts)
 
 
 def _sections(body: str, nested: bool = True) -> Iterator[tuple[str, str]]:
     """Yield each heading and its text. A `nested` section takes in those of a deeper level."""
     body = _as_commonmark(body)
     lines = body.split("\n")
-    headings = [*_headings(body), Block("heading", len(lines), len(lines), "")]
+    headings = [block for block in blocks(body) if block.kind == "heading"]
+    headings.append(Block("heading", len(lines), len(lines), ""))
     yield "", "\n".join(lines[: headings[0].start])
     for position, heading in enumerate(headings[:-1]):
         after = position + 1
@@ -129,14 +128,10 @@ def _sections(body: str, nested: bool = True) -> Iterator[tuple[str, str]]:
         yield heading.text, text
 
 
-def _headings(body: str) -> list[Block]:
-    return [block for block in blocks(body) if block.kind == "heading"]
-
-
 def _labelled(body: str) -> Iterator[tuple[str, str]]:
     """Yield the paragraphs that open with a label, as in `**Action:** use tabs`."""
     body = _as_commonmark(body)
-    code, headings = code_lines(body), {heading.start for heading in _headings(body)}
+    code, headings = code_lines(body), {b.start for b in blocks(body) if b.kind == "heading"}
     known = "|".join([*_ADVICE_NAMES, _BACKGROUND_NAMES])
     name, text = "", [""]
     for index, line in enumerate(body.split("\n")):

@@ -1,4 +1,6 @@
-"""Finding the entries in YAML or JSON that another tool, or a person, keeps instincts in."""
+"""Instincts in the YAML or JSON of another tool, or of a person: finding the entries, and reading
+each as the fields of a rule.
+"""
 
 import math
 import os
@@ -15,6 +17,12 @@ from vaultbrain.records.rule import CATEGORIES, CHECK_KEYS, LONGEST_SENTENCE, WO
 from vaultbrain.records.text import one_line, with_line_feeds
 from vaultbrain.records.yaml_text import compose, load_yaml
 
+Record = dict[str, Any]
+
+PROJECT_FILE = ".agents/instincts.yaml"
+CHECKSUM = "vaultbrain_checksum"
+SYNTAX_CHECK = "never_match"  # A vault does not hold it: it stays in the project's file.
+
 _BAN_KEY = re.compile(
     r"(?:forbidden|prohibited|disallowed|banned)(?:_\w+)?|prohibitions|never(?:_do)?|avoid"
     r"|do_?nots?|don'?ts?|must_not|anti_?patterns?|禁止(?:事项|事項)?"
@@ -24,10 +32,34 @@ ADVICE_KEYS = (
     *("rule", "action", "actions", "behavior", "behaviour", "guidance", "advice"),
     *("instruction", "instructions", "response", "solution", "lesson", "then", "do"),
 )
-TRIGGER_KEYS = ("trigger", "triggers", "when", "condition")
+_TRIGGER_KEYS = ("trigger", "triggers", "when", "condition")
 _BAN_CONFIDENCE = 0.9  # Of a prohibition that stands beside the list, with no rating.
 _LIST_KEY = re.compile(r"(?:\w+_)?instincts")
 _HASH_WORD = re.compile(r"[ \t]+#[^\s#][^\r\n]*")
+_DESCRIPTION_KEYS = ("instinct", "statement", "text", "description", "summary", "pattern", "title")
+_RETIRED = {"archived", "deprecated", "disabled", "inactive", "rejected", "retired", "deleted"}
+_RATINGS = {
+    **dict.fromkeys(("very high", "certain", "near certain"), 0.9),
+    **dict.fromkeys(("high", "strong", "高"), 0.7),
+    **dict.fromkeys(("medium", "moderate", "med", "中"), 0.5),
+    **dict.fromkeys(("low", "very low", "weak", "tentative", "低"), 0.3),
+}
+_SCOPES = {
+    **dict.fromkeys(("project", "local", "repo", "repository"), "project"),
+    **dict.fromkeys(("domain", "stack"), "domain"),
+    **dict.fromkeys(("universal", "global"), "universal"),
+}
+_DOMAINS = {
+    **{category: category for category in CATEGORIES},
+    **dict.fromkeys(("code_style", "coding_style", "naming", "formatting"), "style"),
+    **dict.fromkeys(("test", "tests", "tdd", "e2e"), "testing"),
+    **dict.fromkeys(("tools", "build", "ci", "ci_cd", "devops", "dependencies"), "tooling"),
+    **dict.fromkeys(("git", "workflow", "conventions", "documentation", "release"), "convention"),
+}
+
+
+class NotInUse(InvalidInput):
+    """An entry that its own file has switched off. Leaving it out is no fault."""
 
 
 class Entry(NamedTuple):
@@ -45,19 +77,14 @@ def folded(key: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[ -]", "_", key.strip()).lower()
 
 
-def prohibitions_in(key: str, value: Any) -> list[str]:
+def _prohibitions_in(key: str, value: Any) -> list[str]:
     """What a field such as `forbidden:` lists, each worded to stand alone. `key` is `folded`."""
     if not _BAN_KEY.fullmatch(key) or not isinstance(value, list | str):
         return []
     opening = "Avoid" if key.startswith(("avoid", "anti")) else "Forbidden"
-    items = filter(None, map(_text, value if isinstance(value, list) else value.splitlines()))
+    lines = map(_line, value if isinstance(value, list) else value.splitlines())
+    items = [line.removeprefix("- ") for line in lines if line]
     return [item if _SAYS_NO.match(item) else f"{opening}: {item}" for item in items]
-
-
-def _text(item: Any) -> str:
-    if isinstance(item, dict):  # An unquoted colon, or an item with its reason.
-        return ", ".join(f"{key}: {_text(value)}" for key, value in item.items())
-    return " ".join(str("" if item is None else item).split()).removeprefix("- ")
 
 
 def load_with_node(text: str, first_line: int = 1) -> tuple[Any, yaml.Node | None]:
@@ -70,7 +97,7 @@ def entries_in(data: Any, node: yaml.Node | None = None, first_line: int = 1) ->
     """What lies under `instincts`; with no such key, whatever has an instinct's fields."""
     found = _search(Entry(data, node=node), listed=False)
     for name, value, where in children(data, node) if holds_list(data) else ():
-        for ban in prohibitions_in(folded(name), value):
+        for ban in _prohibitions_in(folded(name), value):
             found.append(Entry({"rule": ban, "confidence": _BAN_CONFIDENCE}, node=where))
     return [e._replace(line=line_of(e.node) + first_line - 1) if e.node else e for e in found]
 
@@ -82,7 +109,7 @@ def unread_lists(data: Any) -> list[str]:
         for key, value in (data.items() if holds_list(data) else ())
         if isinstance(value, list)
         and any(isinstance(item, str) and " " in item for item in value)
-        and not (_LIST_KEY.fullmatch(folded(key)) or prohibitions_in(folded(key), value))
+        and not (_LIST_KEY.fullmatch(folded(key)) or _prohibitions_in(folded(key), value))
     ]
 
 
@@ -140,7 +167,7 @@ def _is_entry(data: Any, listed: bool) -> bool:
     if not isinstance(data, dict):
         return False
     keys = {folded(key) for key, value in data.items() if not _holds_entries(value)}
-    advises, triggered = bool(keys & {*ADVICE_KEYS}), bool(keys & {*TRIGGER_KEYS})
+    advises, triggered = bool(keys & {*ADVICE_KEYS}), bool(keys & {*_TRIGGER_KEYS})
     if listed:
         return advises or triggered or bool(keys & {"id", "confidence"})
     # Logs and workflows have an `action` too, and CI files a `trigger`.
@@ -165,46 +192,17 @@ def _keep_hash_words(data: Any, node: yaml.Node | None, text: str) -> None:
             _keep_hash_words(value, child, text)
         elif isinstance(key, str) and isinstance(value, str) and not child.style:
             rest = _HASH_WORD.match(text, child.end_mark.index)
-            if rest and folded(key) in ADVICE_KEYS + TRIGGER_KEYS:
+            if rest and folded(key) in ADVICE_KEYS + _TRIGGER_KEYS:
                 data[key] = value + rest.group().rstrip()
-
-
-Record = dict[str, Any]
-
-PROJECT_FILE = ".agents/instincts.yaml"
-CHECKSUM = "vaultbrain_checksum"
-SYNTAX_CHECK = "never_match"  # A vault does not hold it: it stays in the project's file.
-
-_DESCRIPTION_KEYS = ("instinct", "statement", "text", "description", "summary", "pattern", "title")
-_RETIRED = {"archived", "deprecated", "disabled", "inactive", "rejected", "retired", "deleted"}
-_RATINGS = {
-    **dict.fromkeys(("very high", "certain", "near certain"), 0.9),
-    **dict.fromkeys(("high", "strong", "高"), 0.7),
-    **dict.fromkeys(("medium", "moderate", "med", "中"), 0.5),
-    **dict.fromkeys(("low", "very low", "weak", "tentative", "低"), 0.3),
-}
-_SCOPES = {
-    **dict.fromkeys(("project", "local", "repo", "repository"), "project"),
-    **dict.fromkeys(("domain", "stack"), "domain"),
-    **dict.fromkeys(("universal", "global"), "universal"),
-}
-_DOMAINS = {
-    **{category: category for category in CATEGORIES},
-    **dict.fromkeys(("code_style", "coding_style", "naming", "formatting"), "style"),
-    **dict.fromkeys(("test", "tests", "tdd", "e2e"), "testing"),
-    **dict.fromkeys(("tools", "build", "ci", "ci_cd", "devops", "dependencies"), "tooling"),
-    **dict.fromkeys(("git", "workflow", "conventions", "documentation", "release"), "convention"),
-}
-
-
-class NotInUse(InvalidInput):
-    """An entry that its own file has switched off. Leaving it out is no fault."""
 
 
 class _Fields:
     """An entry's fields, taken one by one. What nobody takes is kept as `extra`."""
 
-    def __init__(self, fields: dict[str, Any]) -> None:
+    def __init__(self, entry: Entry) -> None:
+        fields = {"rule": entry.fields} if isinstance(entry.fields, str) else entry.fields
+        if not isinstance(fields, dict):
+            raise InvalidInput("not an instinct; write it as `- rule: ...`")
         self.left = {key: mapped(value, _plain) for key, value in fields.items()}
         self._spelled = {folded(key): key for key in reversed(fields)}
 
@@ -212,6 +210,7 @@ class _Fields:
         return self.left.get(self._spelled.get(name, name))
 
     def take(self, *names: str) -> Any:
+        """The first of these that is not empty. An empty one under the first name is dropped."""
         for name in names:
             if _line(self.peek(name)):
                 return self.left.pop(self._spelled[name])
@@ -224,8 +223,11 @@ def to_record(entry: Entry) -> Record:
     """Read one entry, and keep what has no field of its own. Only given fields are returned."""
     size = len((canonical(entry.fields) + entry.body).encode("utf-8", "replace"))
     limits.check_size(size, limits.RECORD_BYTES, "a record")
-    fields = _Fields(_as_mapping(entry.fields))
-    _check_in_use(fields)
+    fields = _Fields(entry)
+    if (status := as_text(fields.peek("status")).lower()) in _RETIRED:
+        raise NotInUse(f"its status is {status}")
+    if any(spelling.flag(fields.peek(name)) is False for name in ("enabled", "active")):
+        raise NotInUse("it is switched off")
     record = _words(fields, entry.body) | _confidences(fields)
     record |= {"scope": _scope(fields), "category": _category(fields)}
     for name in ("id", "original_id", "origin", "source", "created", "last_reinforced", CHECKSUM):
@@ -256,7 +258,7 @@ def with_folded_keys(value: Any) -> dict[str, Any]:
 
 def unmet(entry: Entry, record: Record) -> list[str]:
     """What an entry asks for that its rule will not do."""
-    fields, found = _Fields(_as_mapping(entry.fields)), []
+    fields, found = _Fields(entry), []
     keys = with_folded_keys(fields.peek("check")).keys()
     if SYNTAX_CHECK in keys:
         found.append(f"its {SYNTAX_CHECK} is not copied, and holds where the project's file has it")
@@ -299,14 +301,6 @@ def trimmed(body: str) -> str:
     return re.sub(r"\A\s*\n", "", with_line_feeds(body).rstrip())
 
 
-def _as_mapping(value: Any) -> dict[str, Any]:
-    if isinstance(value, dict):
-        return value
-    if isinstance(value, str):
-        return {"rule": value}
-    raise InvalidInput("not an instinct; write it as `- rule: ...`")
-
-
 def _plain(value: Any) -> Any:
     """3.10 may be a version, so a spelling that the number would lose stays text."""
     if not isinstance(value, float):
@@ -325,18 +319,11 @@ def _check(fields: _Fields) -> Record:
     return {"check": check, "guard": guard if check and isinstance(guard, bool) else None}
 
 
-def _check_in_use(fields: _Fields) -> None:
-    if (status := as_text(fields.peek("status")).lower()) in _RETIRED:
-        raise NotInUse(f"its status is {status}")
-    if any(spelling.flag(fields.peek(name)) is False for name in ("enabled", "active")):
-        raise NotInUse("it is switched off")
-
-
 def _words(fields: _Fields, body: str) -> Record:
     """The sentence, its trigger, and a body that holds whatever the sentence leaves out."""
     body = trimmed(body) or trimmed(as_text(fields.take("body", "content")))
     given = trimmed(as_text(fields.take(*ADVICE_KEYS)))
-    trigger = fields.take(*TRIGGER_KEYS)
+    trigger = fields.take(*_TRIGGER_KEYS)
     in_body = "" if given else advice.stated_advice(body) or advice.likely_advice(body)
     if not given and not in_body:
         given = trimmed(as_text(fields.take(*_DESCRIPTION_KEYS)))
@@ -358,7 +345,7 @@ def _words(fields: _Fields, body: str) -> Record:
 def _bans(fields: _Fields, body: str) -> list[str]:
     """From a field or a section such as `forbidden`. They become part of the rule's sentence."""
     named = [*fields.left.items(), *advice.lists(body)]
-    return [ban for key, value in named for ban in prohibitions_in(folded(key), value)]
+    return [ban for key, value in named for ban in _prohibitions_in(folded(key), value)]
 
 
 def _line(value: Any) -> str:
@@ -371,14 +358,10 @@ def _line(value: Any) -> str:
 
 def _confidences(fields: _Fields) -> Record:
     given, original = fields.take("confidence"), fields.take("original_confidence")
-    return {
-        "confidence": None if given is None else rating(given),
-        "original_confidence": _as_spelled(given if original is None else original),
-    }
-
-
-def _as_spelled(value: Any) -> Any:
-    return float(value) if re.fullmatch(r"[0-9]\.[0-9]+", as_text(value)) else value
+    original = given if original is None else original
+    if re.fullmatch(r"[0-9]\.[0-9]+", as_text(original)):  # Such as 0.70, which `_plain` left text.
+        original = float(original)
+    return {"confidence": None if given is None else rating(given), "original_confidence": original}
 
 
 def _scope(fields: _Fields) -> str | None:
@@ -402,16 +385,14 @@ def _category(fields: _Fields) -> str | None:
 
 def as_names(value: Any) -> list[str]:
     """Read a list, or `a, b`. The comma in a glob such as `*.{js,ts}` parts nothing."""
-    items = (
-        re.split(r"[,，](?![^{},]*(?:,[^{},]*){0,20}\})", value) if type(value) is str else value
-    )
-    listed = items if isinstance(items, list) else [items]
-    return list(dict.fromkeys(filter(None, map(_line, listed))))
+    if isinstance(value, str):
+        value = re.split(r"[,，](?![^{},]*(?:,[^{},]*){0,20}\})", value)
+    names = map(_line, value if isinstance(value, list) else [value])
+    return list(dict.fromkeys(filter(None, names)))
 
 
 def read_limited(path: str | os.PathLike[str]) -> bytes:
-    limits.check_size(os.path.getsize(path), limits.IMPORT_BYTES, "an import")
     with open(path, "rb") as file:
-        data = file.read(limits.IMPORT_BYTES + 1)  # A pipe has no size.
+        data = file.read(limits.IMPORT_BYTES + 1)
     limits.check_size(len(data), limits.IMPORT_BYTES, "an import")
     return data

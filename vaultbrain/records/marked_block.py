@@ -19,12 +19,7 @@ from vaultbrain.records.text import inert, newline_of, one_line
 FILES = ("AGENTS.md", "CLAUDE.md", ".agents/MEMORY.md")
 BEGIN, END = "<!-- vaultbrain:begin -->", "<!-- vaultbrain:end -->"
 
-_INTRODUCTION = (
-    "<!-- Kept by vaultbrain, one rule a line. -->",
-    "",
-    "## Project conventions",
-    "",
-)
+_INTRODUCTION = ("<!-- Kept by vaultbrain, one rule a line. -->", "", "## Project conventions", "")
 EMPTY = "None are settled yet."
 
 _LISTS = {"paths": "in"} | {key: key.replace("_", " ") for key in record.CHECK_KEYS}
@@ -167,7 +162,13 @@ def has_block(data: bytes) -> bool:
 def span(lines: list[str]) -> tuple[int, int] | None:
     """The indexes of the two markers among a file's lines."""
     markers = _markers([line.removeprefix("\ufeff") for line in lines])
-    return _pair(markers) if markers else None
+    if not markers:
+        return None
+    if [marker for _, marker in markers] == [BEGIN, END]:
+        return markers[0][0], markers[1][0]
+    at, _ = markers[0] if markers[0][1] == END else markers[-1]
+    cure = f"keep one `{BEGIN}` and, after it, one `{END}`"
+    raise InvalidInput(f"the markers do not pair up; {cure}", at + 1)
 
 
 def unwrapped(lines: Sequence[str]) -> list[str]:
@@ -214,13 +215,3 @@ def _markers(lines: list[str]) -> list[tuple[int, str]]:
     may_be_code = "```" in text or "~~~" in text or any(line[0] != "<" for _, line in found)
     code = code_lines(text, indented_code=True) if found and may_be_code else set()
     return [(index, line.strip()) for index, line in found if index not in code]
-
-
-def _pair(markers: list[tuple[int, str]]) -> tuple[int, int]:
-    if [marker for _, marker in markers] == [BEGIN, END]:
-        return markers[0][0], markers[1][0]
-    at_fault = markers[0] if markers[0][1] == END else markers[-1]
-    raise InvalidInput(
-        f"the markers do not pair up; keep one `{BEGIN}` and, after it, one `{END}`",
-        at_fault[0] + 1,
-    )

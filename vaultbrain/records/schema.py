@@ -7,9 +7,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jsonschema import Draft202012Validator, ValidationError
+from jsonschema import Draft202012Validator
 
 from vaultbrain.records.layout import resource_dir
+
+Keys = tuple[str | int, ...]
 
 
 class Violation(NamedTuple):
@@ -28,8 +30,21 @@ def load(name: str) -> dict[str, Any]:
 
 def problems(name: str, data: object) -> list[Violation]:
     """Check `data` against `schemas/<name>.schema.json`."""
-    found = [_explain(error) for error in _validator(name).iter_errors(data)]
-    return sorted({*found, *_not_finite(data, "")})
+    return sorted(
+        {Violation(str(keys[0]) if keys else "", said) for keys, said in located(name, data)}
+    )
+
+
+def located(name: str, data: object) -> Iterator[tuple[Keys, str]]:
+    """Each problem, with the keys and indexes that lead to it."""
+    for error in _validator(name).iter_errors(data):
+        keys, message = tuple(error.absolute_path), error.message
+        if len(message) >= 200:
+            message = f"fails the `{error.validator}` check"
+        if keys and isinstance(error.schema, dict) and "description" in error.schema:
+            message += f". {error.schema['description']}"
+        yield keys, f"{'.'.join(map(str, keys))}: {message}" if keys else message
+    yield from _not_finite(data, ())
 
 
 @cache
@@ -37,21 +52,10 @@ def _validator(name: str) -> Draft202012Validator:
     return Draft202012Validator(load(name))
 
 
-def _explain(error: ValidationError) -> Violation:
-    path = [str(part) for part in error.absolute_path]
-    cause = error.message if len(error.message) < 200 else f"fails the `{error.validator}` check"
-    cure = error.schema.get("description") if path and isinstance(error.schema, dict) else None
-    message = f"{'.'.join(path)}: {cause}" if path else cause
-    return Violation(path[0] if path else "", f"{message}. {cure}" if cure else message)
-
-
-def _not_finite(value: object, key: str) -> Iterator[Violation]:
+def _not_finite(value: object, keys: Keys) -> Iterator[tuple[Keys, str]]:
     """NaN passes both `minimum` and `maximum`."""
     if isinstance(value, float) and not math.isfinite(value):
-        yield Violation(key, f"{key}: {value} is not a number; write a finite one")
-    elif isinstance(value, dict):
-        for name, child in value.items():
-            yield from _not_finite(child, key or name)
-    elif isinstance(value, list):
-        for child in value:
-            yield from _not_finite(child, key)
+        yield keys, f"{'.'.join(map(str, keys))}: {value} is not a number; write a finite one"
+    elif isinstance(value, dict | list):
+        for key, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _not_finite(child, (*keys, key))

@@ -15,6 +15,9 @@ from vaultbrain.records import limits
 from vaultbrain.records.digest import canonical
 from vaultbrain.records.text import newline_of
 
+KEY = re.compile(r"""["']?([^\W\d][\w.-]*)["']?[ \t]*:(?:[ \t\xa0]+|$)""")
+
+_CLOSERS = {'"': '"', "'": "'", "[": "]", "{": "}"}
 _MOST_ALIASED_NODES = 100_000
 _SAFE_TO_BUILD = 200  # With no anchor and so few openers, the parser cannot be harmed.
 _WIDEST_INLINE = 100
@@ -126,6 +129,37 @@ def dump_yaml(value: object, *, inline: bool | None = False) -> str:
         width=1 << 20,
         default_flow_style=inline,
     )
+
+
+def with_values_quoted(text: str) -> str:
+    """Quote the one-line values that YAML refuses. For ECC and Olympus, `a: b: c` is `b: c`."""
+    if _is_yaml(text):
+        return text
+    # A line that an indented one follows holds only the start of its value.
+    return re.sub(r"(?m)^\S[^\r\n]*+(?!\r?\n[ \t]+\S)", lambda line: _quoted(line[0]), text)
+
+
+def _quoted(line: str) -> str:
+    if not (key := KEY.match(line)):
+        return line
+    value = line[key.end() :].strip()
+    line = f"{key[0].rstrip()} {value}"  # Pasted text may have a no-break space here.
+    if _is_yaml(line):
+        return line
+    if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
+        value = value[1:-1]
+    elif value[:1] in _CLOSERS and _CLOSERS[value[0]] not in value[1:]:
+        return line  # Never closed: a slip that only its author can mend.
+    escaped = value.replace("'", "''")
+    return f"{key[0].rstrip()} '{escaped}'"
+
+
+def _is_yaml(text: str) -> bool:
+    try:
+        load_yaml(text)
+    except InvalidInput:
+        return False
+    return True
 
 
 def _with_plain_spaces(text: str) -> str:

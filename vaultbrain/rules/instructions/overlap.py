@@ -55,24 +55,24 @@ class Said:
         return _keys(_CLAUSE_END, sentence) <= self._clauses
 
     def holds(self, entry: Entry) -> bool:
-        sentence, paths, rule_id = entry.sentence, entry.paths, entry.block_id
-        if entry.quote and self._path and os.path.realpath(self._path) == entry.quote["path"]:
-            return self._text.count("\n") + 1 >= entry.quote["last_line"]  # Codex stops early.
-        each = (glob.strip("/") for pattern in paths for glob in globs.expanded(pattern))
-        named = (globs.fixed_folder(glob) if "{" in self.scope else glob for glob in each)
-        if self.scope and not (paths and all(part in self.scope for part in named)):
+        quote, sentence = entry.quote, entry.sentence
+        if quote and self._path and os.path.realpath(self._path) == quote["path"]:
+            return self._text.count("\n") + 1 >= quote["last_line"]  # Codex stops early.
+        if self.scope and not self._covers(entry.paths):
             return False
-        if entry.quote:
-            return all(piece in self._spaced for piece in entry.quote["pieces"])
+        if quote:
+            return all(piece in self._spaced for piece in quote["pieces"])
         if "quote" in entry.rule and letters(entry.rule["quote"]) in self._letters:
             return True
         wanted = _keys(_SENTENCE_END, sentence)
         if self.has_clauses_of(sentence) if entry.pieced else wanted and wanted <= self._sentences:
             return True
-        return any(
-            (rule_id and rule_id in line) or _exports(line, sentence, paths)
-            for line in self._exported
-        )
+        return any(_was_written_for(entry, line) for line in self._exported)
+
+    def _covers(self, paths: Sequence[str]) -> bool:
+        each = (glob.strip("/") for pattern in paths for glob in globs.expanded(pattern))
+        named = (globs.fixed_folder(glob) if "{" in self.scope else glob for glob in each)
+        return bool(paths) and all(part in self.scope for part in named)
 
     @cached_property
     def _spaced(self) -> str:
@@ -174,9 +174,12 @@ def _ours(text: str) -> list[str]:
     return []
 
 
-def _exports(line: str, sentence: str, paths: Sequence[str]) -> bool:
+def _was_written_for(entry: Entry, line: str) -> bool:
     """Whether this is a line that an export or a pull request wrote for the rule."""
-    before, found, after = _unmarked(line[2:]).partition(_unmarked(sentence))
+    if entry.block_id and entry.block_id in line:
+        return True
+    paths = entry.paths
+    before, found, after = _unmarked(line[2:]).partition(_unmarked(entry.sentence))
     opens, closes = before.rstrip("` ")[-1:], after.strip("` .")[:1]
     whole = bool(found) and opens in ("", ":") and closes in ("", "(", "<")
     return whole and (all(path in line for path in paths) if paths else " (in `" not in after)

@@ -11,7 +11,7 @@ from vaultbrain.records import limits, marked_block
 from vaultbrain.records.digest import digest
 from vaultbrain.records.markdown_blocks import blocks, code_lines
 from vaultbrain.records.redaction import redact
-from vaultbrain.records.text import decode, one_line
+from vaultbrain.records.text import decode, one_line, with_line_feeds
 from vaultbrain.rules.instructions import ALWAYS, ASKED, BY_DESCRIPTION, BY_PATH, HEADER, places
 from vaultbrain.rules.instructions.overlap import is_export
 
@@ -80,7 +80,7 @@ def read(path: str, folder: str) -> Instructions:
 def _checked_text(path: str) -> str:
     limits.check_size(os.path.getsize(path), places.LARGEST, "an instruction file")
     with open(path, "rb") as file:
-        text = re.sub(r"\r\n?", "\n", decode(file.read(places.LARGEST)))
+        text = with_line_feeds(decode(file.read(places.LARGEST)))
     text = text.replace("\xa0", " ")  # Pasted from a page, and then "# " would start no heading.
     conflicts = [text.count("\n", 0, at.start()) for at in re.finditer(r"(?m)^<{7} ", text)]
     if conflicts and (real := set(conflicts) - code_lines(text)):
