@@ -6,7 +6,9 @@ from itertools import pairwise, takewhile
 
 from vaultbrain.checks.effects import Effects, Run
 from vaultbrain.checks.shell import (
+    GIT_VALUES,
     PACKAGE_MANAGERS,
+    PUSH_VALUES,
     Command,
     commands,
     git_words,
@@ -28,9 +30,10 @@ _TAKES_A_NAME = name_set(
     """-C -c -F -n --prefix --cwd --dir --directory --filter --workspace --namespace --context
     --profile --project --region --config --file --loglevel --log-level --registry"""
 )
-# Options whose value is no operand: a message may say anything.
-_OWN_VALUE = {"git": "-m --message --grep --push-option", "make": "-C"}
 _MAY_TAKE_A_NAME = name_set("-f -p -w")
+# Options whose value is no operand: a message may say anything, and a folder be called `main`.
+_MESSAGES = "-m --message --grep"
+_OWN_VALUE = {"git": _MESSAGES, "git push": PUSH_VALUES, "make": "-C"}
 _RUNNERS = name_set(
     """npx pnpx bunx uvx npm pnpm yarn bun uv poetry pipenv pdm hatch bundle python python3 py
     node docker podman docker-compose mise nix turbo nx bash sh pixi coverage"""
@@ -47,6 +50,8 @@ _ENVIRONMENTS = (
 )
 _LAUNCHER_VALUES = "-p --package --from --with --python --group --extra --project --filter -F -C"
 _MOST_LAUNCHERS = 4
+_LEAD_TO_A_SCRIPT = name_set("run run-script workspace workspaces foreach recursive")
+_RUN_SEVERAL_SCRIPTS = name_set("turbo nx run-s run-p npm-run-all exec dlx")
 _FURTHEST_START = 50  # How many of a runner's words may be the program that it starts.
 _INSTALLS = name_set("install add remove uninstall update upgrade why show")
 # One thing under two names, by the command in which that is so.
@@ -158,7 +163,10 @@ def is_started(wanted: Command, command: Command) -> bool:
     starts = range(1 + len(list(own)) if is_runner else len(words[:1]))
     spellings = ([_package(words[at]), *words[at + 1 :]] for at in starts)
     core = _as_a_script(_launched(wanted.words))
-    return any(_has_words(core, _as_a_script(each), anywhere=True) for each in spellings)
+    return any(
+        _has_words(core, each, anywhere=True) and not _is_another_script(core, each)
+        for each in map(_as_a_script, spellings)
+    )
 
 
 def _is_asked_for(script: str, sentence: str) -> bool:
@@ -206,67 +214,91 @@ def _as_a_script(words: list[str]) -> list[str]:
     """`pnpm run build` is `pnpm build`, and any package manager runs the same script."""
     program, *rest = words
     if rest[:1] in (["run"], ["run-script"], ["--run"]) and rest[1:]:
-        program, rest = "npm" if program in ("node", "turbo") else program, rest[1:]
+        rest = ["turbo", *rest[1:]] if program == "turbo" else rest[1:]
+        program = "npm" if program in ("node", "turbo") else program
     is_script = program in PACKAGE_MANAGERS and _INSTALLS.isdisjoint(rest)
     return ["npm" if is_script else program, *rest]
 
 
-def _in_one_spelling(words: list[str]) -> list[str]:
-    """`npm i` is `npm install`. Flags follow in `_flags_and_operands`, once they are apart."""
-    same = _SAME.get(words[0], {}) if words[0] in PACKAGE_MANAGERS else {}
-    for step in same.keys() & _subcommands(words)[:1]:
-        at = words.index(step)
-        return [*words[:at], same[step], *words[at + 1 :]]
-    return words
+def _is_another_script(wanted: list[str], words: list[str]) -> bool:
+    """To `npm test -- lint`, `lint` is only an argument. Both come from `_as_a_script`."""
+    script = "".join(_Parsed(wanted).words[1:2])
+    if wanted[0] != "npm" or not script[:1].isalpha() or script in _LEAD_TO_A_SCRIPT:
+        return False
+    for before, word in pairwise(_Parsed(words).words):
+        if before in _TAKES_A_NAME:
+            continue
+        if word == script or word in _RUN_SEVERAL_SCRIPTS:
+            return False
+        may_be_a_value = before.startswith("-") or before == "workspace"
+        if word == "--" or not (may_be_a_value or word[:1] == "-" or word in _LEAD_TO_A_SCRIPT):
+            break
+    return ("run", script) not in pairwise(words)  # As in `pnpm lerna run lint`.
 
 
-def _has_words(wanted: list[str], words: list[str], *, anywhere: bool = False) -> bool:
-    if wanted[:1] != words[:1]:
+class _Parsed:
+    """A command's flags and operands, each under one name: `npm i -g` is `npm install --global`."""
+
+    def __init__(self, words: list[str]) -> None:
+        self.program, self.words = words[0], list(words)
+        first = "".join(_subcommands(words)[:1])
+        self.step = f"{self.program} {first}"
+        same = _SAME.get(self.step) or _SAME.get(self.program, {})
+        if first in same:
+            self.words[words.index(first)] = same[first]
+        self.subcommands = _subcommands(self.words)
+
+        rest = [word for word in self.words[1:] if not word.startswith("-uno")]  # Git's, no `-n`.
+        valued = _OWN_VALUE.get(self.step) or _OWN_VALUE.get(self.program, "")
+        leading = []
+        if self.program == "git":
+            before_the_verb = Arguments(rest, GIT_VALUES, in_order=True)
+            leading, rest = before_the_verb.options, before_the_verb.operands
+        given = Arguments(rest, valued, joined=self.program in _JOINS_FLAGS)
+        self.flags = {same.get(name, name) for name, _ in (*leading, *given.options)}
+        # Such a value counts only with its option. A message in a check is a mere example.
+        owned = [*leading, *(each for each in given.options if each[0] in valued.split())]
+        exact = [(name, value) for name, value in owned if value and name not in _MESSAGES.split()]
+        self.flags |= {f"{name} {_plain(value)}" for name, value in exact}
+        values = [value for name, value in given.options if value and (name, value) not in owned]
+        self.operands = set(map(_plain, given.operands + values))
+
+
+def _plain(word: str) -> str:
+    return word.removeprefix("./").rstrip("/") or word[:1]
+
+
+def _has_words(check: list[str], words: list[str], *, anywhere: bool = False) -> bool:
+    if check[:1] != words[:1]:
         return False
-    wanted, words = _in_one_spelling(wanted), _in_one_spelling(words)
-    wanted_flags, wanted_operands = _flags_and_operands(wanted)
-    flags, operands = _flags_and_operands(words)
-    if not wanted_flags <= flags:
+    wanted, given = _Parsed(check), _Parsed(words)
+    if not (wanted.flags <= given.flags and wanted.operands <= given.operands):
         return False
-    if words != wanted and _does_nothing(words, flags - wanted_flags, bool(wanted_operands)):
+    if given.words != wanted.words and _does_nothing(given, wanted):
         return False
     # `git push` is not in `git stash push`.
-    first = "" if anywhere or wanted[0] in _NO_SUBCOMMANDS else "".join(wanted[1:2])
-    if first[:1].isalpha() and not _is_value(first) and first not in _subcommands(words):
+    first = "" if anywhere or wanted.program in _NO_SUBCOMMANDS else "".join(wanted.words[1:2])
+    if first[:1].isalpha() and not _is_value(first) and first not in given.subcommands:
         return False
     # Nor is `gh pr merge` in `gh pr list --search merge`.
-    if first in words and (wanted[0] == "gh" or " ".join(wanted[:2]) in _HAVE_STEPS):
-        second, rest = "".join(wanted[2:3]), words[words.index(first) :]
-        if second[:1].isalpha() and second not in _subcommands(rest):
-            return False
-    return wanted_operands <= operands
+    if first in given.words and (
+        wanted.program == "gh" or f"{wanted.program} {first}" in _HAVE_STEPS
+    ):
+        second, rest = "".join(wanted.words[2:3]), given.words[given.words.index(first) :]
+        return not second[:1].isalpha() or second in _subcommands(rest)
+    return True
 
 
-def _does_nothing(words: list[str], flags: set[str], has_subcommand: bool) -> bool:
+def _does_nothing(given: _Parsed, wanted: _Parsed) -> bool:
     """Whether the command only asks for help or a version, or is a dry run."""
-    program, *arguments = words
-    if arguments in _ONLY_ASKS or flags & _DOES_NOTHING:
-        return True
-    if arguments == ["-v"] and program in _V_IS_VERSION:
-        return True
-    if words[-1] == "-h" and has_subcommand and program not in _NO_SUBCOMMANDS:
-        return True
-    step = " ".join([program, *_subcommands(words)[:1]])
-    return "-n" in flags and (program in _N_IS_DRY_RUN or step in _N_IS_DRY_RUN)
-
-
-def _flags_and_operands(words: list[str]) -> tuple[set[str], set[str]]:
-    program, *rest = words
-    valued = _OWN_VALUE.get(program, "")
-    rest = [word for word in rest if not word.startswith("-uno")]  # Git's, and no `-n`.
-    given = Arguments(rest, valued, joined=program in _JOINS_FLAGS)
-    flags = {name for name, _ in given.options}
-    if program == "make":
-        flags.update(f"-C {folder}" for folder in given.values("-C"))
-    values = [value for name, value in given.options if value and name not in valued.split()]
-    operands = {word.removeprefix("./").rstrip("/") or word[:1] for word in given.operands + values}
-    same = _SAME.get(" ".join([program, *_subcommands(words)[:1]])) or _SAME.get(program, {})
-    return {same.get(flag, flag) for flag in flags}, operands
+    (program, *arguments), flags = given.words, given.flags - wanted.flags
+    return bool(
+        arguments in _ONLY_ASKS
+        or flags & _DOES_NOTHING
+        or (arguments == ["-v"] and program in _V_IS_VERSION)
+        or (arguments[-1:] == ["-h"] and wanted.operands and program not in _NO_SUBCOMMANDS)
+        or ("-n" in flags and (program in _N_IS_DRY_RUN or given.step in _N_IS_DRY_RUN))
+    )
 
 
 def _subcommands(words: list[str]) -> list[str]:

@@ -20,13 +20,11 @@ _FUNCTION = r"(?:function\s+([\w:-]+)(?:\s*\(\))?|([\w:-]+)\s*\(\))\s*([{(])"
 _IN_PLACE = ("eval", "invoke-expression", "iex")  # They start no other shell.
 
 PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
+GIT_VALUES = "-C -c --git-dir --work-tree"  # Its options before the verb that take a value.
+PUSH_VALUES = "-o --push-option --repo --receive-pack --exec"
 LONGEST_LINE = 100_000
 _MOST_COMMANDS = 1000
 _DEEPEST = 8  # Of shells within shells, and of wrappers around one command.
-
-
-class _Unreadable(ValueError):
-    """The line is not valid shell, or uses what this reader leaves alone."""
 
 
 class Command:
@@ -58,7 +56,7 @@ def commands(line: str) -> list[Command] | None:
         return None
     try:
         return _read(line, [])
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError):  # It is not valid, or uses what this reader leaves alone.
         return None
 
 
@@ -76,7 +74,7 @@ def git_words(command: Command) -> list[str]:
     """From the verb on: `stash pop` for `git -C api stash pop`. Empty for another program."""
     if command.words[:1] != ["git"]:
         return []
-    return Arguments(command.words[1:], "-C -c --git-dir --work-tree", in_order=True).operands
+    return Arguments(command.words[1:], GIT_VALUES, in_order=True).operands
 
 
 def moment_of(command: Command) -> str | None:
@@ -146,7 +144,7 @@ def _unwrap(command: Command, rest: list[str], around: list[list[str]]) -> None:
         if not (rest := wrapped(command.words)):
             return
         command.wrappers.append(command.words)
-    raise _Unreadable
+    raise ValueError
 
 
 def _assigns(word: str) -> bool:
@@ -178,7 +176,7 @@ class _Script:
             begun = bool(command.typed or command.outputs)
             if char in ("", ")") or (closer == char == "}" and not begun):
                 if char != closer or (wants_more and not begun):
-                    raise _Unreadable
+                    raise ValueError
                 self.at += 1
                 if begun:
                     self._add(last := command)
@@ -192,7 +190,7 @@ class _Script:
                 last, wants_more = None, False
             elif char == "(" or (not begun and text.startswith(("{ ", "{\n"), self.at)):
                 if begun and command.typed != ["time"]:
-                    raise _Unreadable
+                    raise ValueError
                 self.at, first = self.at + 1, len(self.found)
                 if last := self.read(_CLOSERS[char]):
                     last.negated ^= command.negated
@@ -209,7 +207,7 @@ class _Script:
                 elif operator == ";;":
                     self._skip_pattern()
                 elif wants_more and not begun:
-                    raise _Unreadable
+                    raise ValueError
                 if last and not last.operator:
                     last.operator = {"\n": ";", ";;": ";", "|&": "|"}.get(operator, operator)
                 if begun or operator != "\n":
@@ -221,7 +219,7 @@ class _Script:
         body = self._functions.pop("".join(command.typed[:1]), [])
         self.found += [*body, command]
         if len(self.found) > _MOST_COMMANDS:
-            raise _Unreadable
+            raise ValueError
         for each in (*body, command) if body else ():
             each.in_a_loop = True
 
@@ -311,7 +309,7 @@ class _Script:
             else:
                 break
         if quoted or self.at == start:
-            raise _Unreadable
+            raise ValueError
         return "".join(parts)
 
     def _skip_expansion(self, quoted: bool) -> bool:
@@ -348,7 +346,7 @@ class _Script:
     def _skip_past(self, closer: str, *, escapes: bool = False) -> None:
         while not self.text.startswith(closer, self.at):
             if self.at >= len(self.text):
-                raise _Unreadable
+                raise ValueError
             self.at += 2 if escapes and self.text[self.at] == "\\" else 1
         self.at += len(closer)
 

@@ -1,17 +1,20 @@
-"""What a `git push` comes to, in the plain words that a check uses: `git push origin main`."""
+"""What else a command comes to: the branches of a `git push`, and a package script's commands."""
 
 import json
 import os
 import shlex
 from fnmatch import fnmatchcase
 
-from vaultbrain.checks.shell import Command, commands, git_words
+from vaultbrain.checks.shell import PUSH_VALUES, Command, commands, git_words
 from vaultbrain.checks.wrappers import Arguments
 from vaultbrain.store.location import run_git
 
-_VALUED = "-o --push-option --repo --receive-pack --exec"
 _THIS_BRANCH = ("HEAD", "@", "$(git branch --show-current)", "$(git rev-parse --abbrev-ref HEAD)")
 _SECONDS = 2
+_FOLDER_OPTIONS = "--prefix -C --dir --cwd"
+# With these the script is another package's, and which is not worked out.
+_ELSEWHERE = "-w --workspace --workspaces --filter -F -r --recursive"
+_RUN_SEVERAL = ("run-s", "run-p", "npm-run-all")
 
 
 def spell_out(line: list[tuple[Command, str | None]], may_ask: bool) -> None:
@@ -47,8 +50,8 @@ def _pushes(arguments: list[str], branch: str, folder: str) -> list[list[str]]:
     def ask(*words: str) -> str:
         return run_git(folder, *words, timeout=_SECONDS).strip() if os.path.isdir(folder) else ""
 
-    given = Arguments(arguments, _VALUED)
-    flags = [name for name, _ in given.options if name not in _VALUED.split()]
+    given = Arguments(arguments, PUSH_VALUES)
+    flags = [name for name, _ in given.options if name not in PUSH_VALUES.split()]
     remote, *refspecs = given.operands or [""]
     if given.has("--all --branches --mirror"):
         refspecs = ask("for-each-ref", "--format=%(refname)", "refs/heads").split()
@@ -64,26 +67,6 @@ def _pushes(arguments: list[str], branch: str, folder: str) -> list[list[str]]:
         implied = ["--force"] if refspec.startswith("+") else [] if source else ["--delete"]
         spellings.append(["git", "push", *flags, *implied, remote, name])
     return spellings
-
-
-_FOLDER_OPTIONS = "--prefix -C --dir --cwd"
-# With these the script is another package's, and which is not worked out.
-_ELSEWHERE = "-w --workspace --workspaces --filter -F -r --recursive"
-_RUN_SEVERAL = ("run-s", "run-p", "npm-run-all")
-
-
-def _script_named(words: list[str]) -> tuple[str, list[str]]:
-    """The script that a package manager's command would name, and the words after it."""
-    manager, *rest = words
-    rest = Arguments(rest, _FOLDER_OPTIONS, in_order=True).operands
-    if rest[:1] in (["run"], ["run-script"]):
-        return _script_named(["yarn", *rest[1:]])  # Which takes any script by its bare name.
-    name = "".join(rest[:1])
-    if manager == "npm":
-        name = {"t": "test", "test": "test", "start": "start", "stop": "stop"}.get(name, "")
-    elif manager == "bun" and name in ("test", "build"):  # Its own commands come first.
-        name = ""
-    return name, [word for word in rest[1:] if word != "--"]
 
 
 def started_by(command: Command, folder: str) -> tuple[list[Command], str]:
@@ -107,6 +90,20 @@ def started_by(command: Command, folder: str) -> tuple[list[Command], str]:
     for each in found:
         each.scripts = (*command.scripts, name)
     return found, folder
+
+
+def _script_named(words: list[str]) -> tuple[str, list[str]]:
+    """The script that a package manager's command would name, and the words after it."""
+    manager, *rest = words
+    rest = Arguments(rest, _FOLDER_OPTIONS, in_order=True).operands
+    if rest[:1] in (["run"], ["run-script"]):
+        return _script_named(["yarn", *rest[1:]])  # Which takes any script by its bare name.
+    name = "".join(rest[:1])
+    if manager == "npm":
+        name = {"t": "test", "test": "test", "start": "start", "stop": "stop"}.get(name, "")
+    elif manager == "bun" and name in ("test", "build"):  # Its own commands come first.
+        name = ""
+    return name, [word for word in rest[1:] if word != "--"]
 
 
 def _listed_by(command: Command, scripts: dict[str, str], manager: str) -> list[Command]:

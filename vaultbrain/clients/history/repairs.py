@@ -2,16 +2,27 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
 from vaultbrain.checks import shell
+from vaultbrain.checks.runs import plain
+from vaultbrain.checks.verdicts import CUT_SHORT
 from vaultbrain.records.words import stem
 from vaultbrain.rules.matching import rivals_of
 
+Words = tuple[str, ...]
+
+_AND = "&&"
 _ENDS = 3000  # Characters read at each end of an output.
-_COLOUR = re.compile(r"\x1b\[[\d;?]{0,20}[A-Za-z]")
+_LONGEST_LINE = 2000
+_PATIENCE = 8  # Commands between a failure and its repair.
+_MOST_STEPS = 6
+_MOST_WORDS = 40
+_MOST_CHANGED = 10
+_LONGEST_WORD = 60
+
 # The command itself was at fault, and not the code that it ran.
 _COULD_NOT_RUN = re.compile(
     r"command not found|: not found|is not recognized as|no such file or directory|no module named"
@@ -21,53 +32,8 @@ _COULD_NOT_RUN = re.compile(
 _WENT_WRONG = re.compile(
     r"(?<!\b0 )(?:error|\berr[!_]|fatal|failed|\bcannot|can't|couldn't|unable)"
 )
+_NO_SUCH_THING = re.compile(r"not (?:exist|match|found)|unknown|no such")
 _VARYING = re.compile(r"(?<![\w.~-])[\w.~-]*/[\w./~-]+|\b[0-9a-f]{7,}\b|\d+")
-
-
-def _could_not_run(output: str) -> bool:
-    return bool(_COULD_NOT_RUN.search(output[-_ENDS:].lower()))
-
-
-def _misses(error: str, word: str) -> bool:
-    """Whether the error says that there is no such thing as this word names."""
-    unknown = _could_not_run(error) or re.search(
-        r"not (?:exist|match|found)|unknown|no such", error
-    )
-    return bool(unknown) and word.lower() in error
-
-
-def _looks_wrong(output: str) -> bool:
-    return _could_not_run(output) or bool(_WENT_WRONG.search(output[-_ENDS:].lower()))
-
-
-def _error_line(output: str) -> str:
-    """The line that best says why the command failed, in lower case."""
-    ends = output if len(output) < 2 * _ENDS else f"{output[:_ENDS]}\n{output[-_ENDS:]}"
-    text = _COLOUR.sub("", ends).lower()
-    lines = [line.strip()[:300] for line in text.splitlines() if line.strip()]
-    if "traceback (most recent call last)" in text:
-        lines.reverse()
-    telling = (
-        line for sign in (_COULD_NOT_RUN, _WENT_WRONG) for line in filter(sign.search, lines)
-    )
-    return next(telling, lines[0] if lines else "")
-
-
-def _kind_of(error: str, operands: Iterable[str]) -> str:
-    """The error without what differs from one time to the next."""
-    own = {operand.lower() for operand in operands}
-    words = (word for word in error.split() if word.strip("'\"`:,.") not in own)
-    kind = _VARYING.sub("#", " ".join(words))
-    # Each shell has its own way to say this.
-    return "not found" if re.search(r"command not found|: not found", kind) else kind
-
-
-# A shell line as the steps that do its work, in words that compare between sessions.
-
-
-Words = tuple[str, ...]
-
-AND = "&&"
 _SETTING_UP = ("cd", "pushd", "source", ".", "export", "unset", "nvm", "conda", "")
 _SAYS_NOTHING = ("echo", "printf", "true", ":", "sleep", "set")
 _ONLY_LOOK = (
@@ -76,9 +42,16 @@ _ONLY_LOOK = (
     *("git status", "git diff", "git log", "git show", "git branch"),
 )
 _ASKING = ("--help", "-h", "--version")
-_LONGEST_LINE = 2000
 _HOME = re.compile(
     r"(?<![\w.])(?:(?:\w:|/\w|/mnt/\w)?[/\\](?:Users|home)[/\\][^/\\]+|/root\b|\$\{?HOME\}?)"
+)
+# A tool's hidden folder, as in ~/.cargo/bin, is the same for everyone.
+_OWN_FOLDER = re.compile(r"~[/\\][^.]|\b(?:cd|pushd) (?:[/~]|\w:)")
+# These make a command pass by silencing what stopped it, which is nothing to teach.
+_EVASIONS = (
+    *("--no-verify", "--force", "--insecure", "--no-check-certificate", "--no-gpg-sign"),
+    *("--break-system-packages", "--passWithNoTests", "--dry-run", "--exit-zero", "--deselect"),
+    *("-f", "-rf", "-k", "-DskipTests", "HUSKY=0"),
 )
 
 
@@ -92,61 +65,6 @@ class Step:
 
 
 @dataclass
-class Line:
-    steps: list[Step]
-    hides_status: bool  # As `make | tail` does.
-
-
-def _read_line(text: str, directory: str) -> Line | None:
-    found = shell.commands(text) if len(text) <= _LONGEST_LINE else None
-    steps: list[Step] = []
-    setting_up: list[str] = []
-    hidden, previous = False, ""
-    for command in found or ():
-        if command.operator == shell.CAPTURED:
-            continue
-        words = [_relative(word, directory) for word in command.typed]
-        program = command.words[0] if command.words else ""
-        if previous == "|" or program in _SAYS_NOTHING:
-            hidden |= previous != AND and bool(steps)
-        elif program in _SETTING_UP:
-            setting_up += [] if words in ([], ["cd", "."]) else [*words, AND]
-        elif not command.input:
-            hidden |= previous != AND and bool(steps)
-            looks = program in _ONLY_LOOK or " ".join(command.words[:2]) in _ONLY_LOOK
-            steps.append(Step((*setting_up, *words), program, looks or words[-1] in _ASKING))
-        previous = command.operator
-    return Line(steps, hidden or previous == "&") if steps else None
-
-
-def _relative(word: str, directory: str) -> str:
-    """A rule must not name anyone's home folder, or the place of their clone."""
-    for folder, short in ((directory, "."), (os.path.expanduser("~"), "~")):
-        if len(folder) > 1 and f"{folder}/" in f"{word}/":
-            word = word.replace(folder, short)
-    return _HOME.sub("~", word)
-
-
-# Pairing a failure with what mended it.
-
-
-_PATIENCE = 8  # Commands between a failure and its repair.
-_MOST_STEPS = 6
-_MOST_WORDS = 40
-_MOST_CHANGED = 10
-_LONGEST_WORD = 60
-# A tool's hidden folder, as in ~/.cargo/bin, is the same for everyone.
-_OWN_FOLDER = re.compile(r"~[/\\][^.]|\b(?:cd|pushd) (?:[/~]|\w:)")
-_CUT_SHORT = (None, 124, 129, 130, 137, 141, 143)
-# These make a command pass by silencing what stopped it, which is nothing to teach.
-_EVASIONS = (
-    *("--no-verify", "--force", "--insecure", "--no-check-certificate", "--no-gpg-sign"),
-    *("--break-system-packages", "--passWithNoTests", "--dry-run", "--exit-zero", "--deselect"),
-    *("-f", "-rf", "-k", "-DskipTests", "HUSKY=0"),
-)
-
-
-@dataclass
 class Repair:
     key: str  # Equal for one program, one error and one change.
     failed: Words
@@ -155,9 +73,9 @@ class Repair:
 
 @dataclass
 class _Failure:
-    line: Line
+    steps: list[Step]
     error: str
-    age: int = 0
+    at: int  # How many commands the agent had run.
     since: list[Step] = field(default_factory=list)  # What was run after it, and did something.
 
 
@@ -166,36 +84,37 @@ class Watcher:
 
     def __init__(self) -> None:
         self._failures: list[_Failure] = []
+        self._count = 0
 
     def edited(self) -> None:
         """From here on, the edit may be what mended a command."""
         self._failures = []
 
     def ran(self, text: str, directory: str, exit_code: int | None, output: str) -> list[Repair]:
-        self._failures = [each for each in self._failures if each.age < _PATIENCE]
-        for failure in self._failures:
-            failure.age += 1
-        suspect = exit_code or ("|" in text and _could_not_run(output))
-        if exit_code in _CUT_SHORT or not (suspect or self._failures):
+        self._count += 1
+        self._failures = [each for each in self._failures if self._count - each.at <= _PATIENCE]
+        end = output[-_ENDS:].lower()
+        suspect = exit_code or ("|" in text and _COULD_NOT_RUN.search(end))
+        if exit_code in CUT_SHORT or len(text) > _LONGEST_LINE or not (suspect or self._failures):
             return []
-        line = _read_line(text, directory)
-        if line is None or len(line.steps) > _MOST_STEPS:
+        steps, hides_status = _steps_of(text, directory)
+        if not 0 < len(steps) <= _MOST_STEPS:
             return []
-        may_hide = line.hides_status and not all(step.only_looks for step in line.steps)
-        if exit_code or (may_hide and _could_not_run(output)):
+        may_hide = hides_status and not all(step.only_looks for step in steps)
+        if exit_code or (may_hide and _COULD_NOT_RUN.search(end)):
             if error := _error_line(output):
-                self._failures.append(_Failure(line, error))
+                self._failures.append(_Failure(steps, error, self._count))
             return []
-        return [] if may_hide and _looks_wrong(output) else self._worked(line)
+        return [] if may_hide and _WENT_WRONG.search(end) else self._worked(steps)
 
-    def _worked(self, line: Line) -> list[Repair]:
+    def _worked(self, steps: list[Step]) -> list[Repair]:
         found, unmended = [], []
         for failure in self._failures:
-            pairs = (_repair(*pair, failure.error) for pair in _pairs(failure, line))
+            pairs = (_repair(*pair, failure.error) for pair in _pairs(failure, steps))
             if repair := next(filter(None, pairs), None):
                 found.append(repair)
-            elif failure.line.steps != line.steps:
-                failure.since += [step for step in line.steps if not step.only_looks]
+            elif failure.steps != steps:
+                failure.since += [step for step in steps if not step.only_looks]
                 unmended.append(failure)
         self._failures = unmended
         return found
@@ -210,9 +129,58 @@ def sentence(repairs: Sequence[Repair]) -> str:
     return f"Run `{_joined(worked)}`, not `{_joined(failed)}`"
 
 
-def _pairs(failure: _Failure, line: Line) -> Iterator[tuple[Step, Words]]:
+def _joined(words: list[str]) -> str:
+    """Unlike `shlex.join`, this leaves variables, globs and `~` to the shell."""
+    brief = ("…" if len(word) > _LONGEST_WORD else word for word in words)
+    return " ".join(f'"{word}"' if re.search(r"\s", word) else word for word in brief)
+
+
+def _steps_of(text: str, directory: str) -> tuple[list[Step], bool]:
+    """The steps that do a line's work, and whether it hides their status, as `make | tail` does."""
+    steps: list[Step] = []
+    setting_up: list[str] = []
+    hidden, previous = False, ""
+    for command in shell.commands(text) or ():
+        if command.operator == shell.CAPTURED:
+            continue
+        words = [_relative(word, directory) for word in command.typed]
+        program = command.words[0] if command.words else ""
+        if previous == "|" or program in _SAYS_NOTHING:
+            hidden |= previous != _AND and bool(steps)
+        elif program in _SETTING_UP:
+            setting_up += [] if words in ([], ["cd", "."]) else [*words, _AND]
+        elif not command.input:
+            hidden |= previous != _AND and bool(steps)
+            looks = program in _ONLY_LOOK or " ".join(command.words[:2]) in _ONLY_LOOK
+            steps.append(Step((*setting_up, *words), program, looks or words[-1] in _ASKING))
+        previous = command.operator
+    return steps, hidden or previous == "&"
+
+
+def _relative(word: str, directory: str) -> str:
+    """A rule must not name anyone's home folder, or the place of their clone."""
+    for folder, short in ((directory, "."), (os.path.expanduser("~"), "~")):
+        if len(folder) > 1 and f"{folder}/" in f"{word}/":
+            word = word.replace(folder, short)
+    return _HOME.sub("~", word)
+
+
+def _error_line(output: str) -> str:
+    """The line that best says why the command failed, in lower case."""
+    ends = output if len(output) < 2 * _ENDS else f"{output[:_ENDS]}\n{output[-_ENDS:]}"
+    text = plain(ends).lower()
+    lines = [line.strip()[:300] for line in text.splitlines() if line]
+    if "traceback (most recent call last)" in text:
+        lines.reverse()
+    telling = (
+        line for sign in (_COULD_NOT_RUN, _WENT_WRONG) for line in filter(sign.search, lines)
+    )
+    return next(telling, lines[0] if lines else "")
+
+
+def _pairs(failure: _Failure, after: list[Step]) -> Iterator[tuple[Step, Words]]:
     """Each step that may have failed, with what may have taken its place."""
-    before, after = failure.line.steps, line.steps
+    before = failure.steps
     gone = [step for step in before if step not in after]
     new = [step for step in after if step not in before]
     named = [step for step in gone if len(before) == 1 or step.program in failure.error]
@@ -223,7 +191,7 @@ def _pairs(failure: _Failure, line: Line) -> Iterator[tuple[Step, Words]]:
     if len(before) == 1 and not gone:  # The same again, after one other command.
         first = [*failure.since, *(s for s in after[: after.index(before[0])] if not s.only_looks)]
         if len(first) == 1:
-            yield before[0], (*first[0].words, AND, *before[0].words)
+            yield before[0], (*first[0].words, _AND, *before[0].words)
 
 
 def _repair(failed: Step, worked: Words, error: str) -> Repair | None:
@@ -231,10 +199,11 @@ def _repair(failed: Step, worked: Words, error: str) -> Repair | None:
     if max(len(before), len(worked)) > _MOST_WORDS:
         return None
     codes = SequenceMatcher(None, before, worked, autojunk=False).get_opcodes()
-    changes = [(before[a:b], worked[c:d]) for kind, a, b, c, d in codes if kind != "equal"]
+    places = [(a, b, c, d) for kind, a, b, c, d in codes if kind != "equal"]
+    changes = [(before[a:b], worked[c:d]) for a, b, c, d in places]
     kept = [word for kind, a, b, _, _ in codes if kind == "equal" for word in before[a:b]]
     removed, added = ([word for change in changes for word in change[side]] for side in (0, 1))
-    own = kept[len(kept) - kept[::-1].index(AND) :] if AND in kept else kept
+    own = kept[len(kept) - kept[::-1].index(_AND) :] if _AND in kept else kept
     is_respelled = len(removed) == len(added) == 1 and _alike(removed[0], added[0])
     if not (0 < len(changes) <= 2 and (own or is_respelled)):
         return None
@@ -244,11 +213,15 @@ def _repair(failed: Step, worked: Words, error: str) -> Repair | None:
         return None
     if _OWN_FOLDER.search(" ".join((*before, *worked))):
         return None
-    starts = (start for kind, start, *_ in codes if kind != "equal")
-    for start, (old, new) in zip(starts, changes, strict=True):
-        if not _keeps_the_job(failed, error, old, new, start <= _program_place(failed)):
+    program_at = next((at for at, word in enumerate(before) if word.endswith(failed.program)), 0)
+    for (start, _, _, _), (old, new) in zip(places, changes, strict=True):
+        if not _keeps_the_job(failed, error, old, new, start <= program_at):
             return None
-    kind = _kind_of(error, (word for word in own if not word.endswith(failed.program)))
+    # The error without what differs from one time to the next. Each shell has its own "not found".
+    operands = {word.lower() for word in own if not word.endswith(failed.program)}
+    words = (word for word in error.split() if word.strip("'\"`:,.") not in operands)
+    kind = _VARYING.sub("#", " ".join(words))
+    kind = "not found" if re.search(r"command not found|: not found", kind) else kind
     return Repair(repr((failed.program, changes, kind)), before, worked)
 
 
@@ -258,22 +231,13 @@ def _keeps_the_job(failed: Step, error: str, old: Words, new: Words, is_at_start
         return True
     is_respelled = any(a in b or _alike(a, b) for a in old for b in new)
     if not is_at_start:
-        return is_respelled and not failed.only_looks and any(_misses(error, w) for w in old)
+        is_unknown = _COULD_NOT_RUN.search(error) or _NO_SUCH_THING.search(error)
+        is_missed = bool(is_unknown) and any(word.lower() in error for word in old)
+        return is_respelled and is_missed and not failed.only_looks
     swaps_program = any(word.endswith(failed.program) for word in old)
     is_rival = not rivals_of([stem(failed.program)]).isdisjoint(map(stem, new))
     return not swaps_program or is_respelled or is_rival or failed.only_looks
 
 
-def _program_place(step: Step) -> int:
-    places = (at for at, word in enumerate(step.words) if word.endswith(step.program))
-    return next(places, 0)
-
-
 def _alike(one: str, other: str) -> bool:
     return SequenceMatcher(None, one, other).ratio() >= 0.6
-
-
-def _joined(words: list[str]) -> str:
-    """Unlike `shlex.join`, this leaves variables, globs and `~` to the shell."""
-    brief = ("…" if len(word) > _LONGEST_WORD else word for word in words)
-    return " ".join(f'"{word}"' if re.search(r"\s", word) else word for word in brief)
