@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.support.simulation.world import simulate
-from vaultbrain.curation import catch_up
+from vaultbrain.curation.catch_up import CatchUp
 
 pytestmark = [
     pytest.mark.slow,
@@ -20,10 +20,10 @@ def test_ordinary_work_in_any_order_loses_nothing(tmp_path, seed):
 
 
 @pytest.mark.parametrize(
-    ("owner", "name", "nothing", "said"),
-    [(catch_up, "find_edits", {}, "edits lost"), (catch_up.Unpushed, "events", [], "events lost")],
+    ("name", "nothing", "said"),
+    [("edits", {}, "edits lost"), ("events", lambda _: [], "events lost")],
 )
-def test_the_simulation_notices_a_loss(tmp_path, monkeypatch, owner, name, nothing, said):
-    monkeypatch.setattr(owner, name, lambda *_: nothing)
+def test_the_simulation_notices_a_loss(tmp_path, monkeypatch, name, nothing, said):
+    monkeypatch.setattr(CatchUp, name, nothing)
     with pytest.raises(AssertionError, match=said):
         simulate(tmp_path, 0, 60)

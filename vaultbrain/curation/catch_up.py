@@ -7,8 +7,8 @@ curated again. People's edits are made again on the remote's files, under their 
 import os
 import shlex
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
@@ -19,116 +19,17 @@ from vaultbrain.records.document import Document
 from vaultbrain.records.events import Event
 from vaultbrain.records.instinct import NUMBERS
 from vaultbrain.records.rule import FORGOTTEN
+from vaultbrain.review.proposals import PROPOSALS
 from vaultbrain.rules import files as rule_files
 from vaultbrain.rules.fold import in_order
 from vaultbrain.store import commits, files, ledger, merging, spool, work_tree
+from vaultbrain.store.commits import LogEntry
 from vaultbrain.store.location import CONFLICT, Location
-from vaultbrain.store.merging import Clash, Side, aligned, same
+from vaultbrain.store.merging import Clash, Side, aligned, same, unarchived_path
 from vaultbrain.store.repo import Change, Repo
 from vaultbrain.store.tree import Draft, PlannedCommit, Tree
 
 _RUNS_WRITE_IN = (layout.LEARNING, layout.FEED, layout.REVIEWS, f"{layout.KNOWLEDGE}/learnings")
-
-
-@dataclass
-class Unpushed:
-    base: str
-    """The newest commit that both branches hold."""
-    head: str
-    merged: bool
-    """Whether a person has merged, and so may have put back what a run had changed."""
-    by_people: list[tuple[commits.LogEntry, list[Change]]] = field(default_factory=list)
-    by_runs: list[list[Change]] = field(default_factory=list)
-    """What each commit of a run changed when it was made, whatever became of that commit."""
-    reshaped: bool = False
-    """Whether a run has since been amended, squashed, rebased or cut short."""
-
-    def events(self, repo: Repo) -> list[Event]:
-        """Return the events that the runs took in, less what was forgotten in them."""
-        added = {change.path for step in self.by_runs for change in step if not change.old}
-        segments = sorted(path for path in added if layout.within(path, layout.LEDGER))
-        head = Tree(repo, self.head)
-        found = (event for path in segments for event in ledger.parse(head.read(path) or b""))
-        return [event for event in found if event["action"] != actions.INSTINCT_EDIT]
-
-
-def unpushed(repo: Repo, upstream: str, *, keep_runs: bool) -> Unpushed | None:
-    """Return None if the branch can stay as it is.
-
-    With `keep_runs` it may hold runs, if they are as they were made and nobody has pushed since.
-    """
-    if upstream == (head := repo.location.head()):
-        commits.unpin(repo)
-        return None
-    if (base := repo.attempt("merge-base", head, upstream)) is None:
-        raise VaultError("the remote holds another vault; use `vaultbrain join URL` for that one")
-    local = commits.read_log(repo, f"{upstream}..{head}") if base != head else []
-    found = Unpushed(base, head, merged=any(len(entry.parents) > 1 for entry in local))
-    if local:
-        _split_runs_from_edits(
-            repo, upstream, [entry for entry in local if len(entry.parents) == 1], found
-        )
-    if base != upstream:
-        return found
-    sound = not found.reshaped and (not found.by_runs or (keep_runs and not found.merged))
-    # A vault's first run may adopt what was there before, and cannot be made again.
-    return None if sound or Tree(repo, upstream).read(layout.POLICY) is None else found
-
-
-def _split_runs_from_edits(
-    repo: Repo, upstream: str, local: list[commits.LogEntry], found: Unpushed
-) -> None:
-    """A run is known by its manifest, which stays the same in a commit of any shape."""
-    changes = commits.changes_by_commit(repo, (entry.commit for entry in local))
-    manifests = {entry.commit: _manifests(changes[entry.commit]) for entry in local}
-    wanted = {name for names in manifests.values() for name in names}
-    originals = _originals(repo, found.base, upstream, wanted, changes) if wanted else {}
-    known = {entry.run_key for run in originals.values() for entry in run}
-    whole = {entry.run_key for entry in local if manifests[entry.commit]}
-    for entry in local:
-        own, runs = changes[entry.commit], [originals.get(m) for m in manifests[entry.commit]]
-        if not entry.run:
-            found.by_people.append((entry, own))
-        if None in runs or (not runs and entry.run and entry.run_key not in known):
-            found.by_runs.append([change for change in own if _runs_write(change.path)])
-            found.reshaped |= entry.run_key not in whole
-        elif runs:
-            steps = [step.commit for run in runs for step in run or ()]
-            for step in steps:  # A run commits the notes in the inbox, but a person wrote them.
-                found.by_runs.append(
-                    [c for c in changes[step] if not layout.within(c.path, layout.INBOX)]
-                )
-            found.reshaped |= steps[-1:] != [entry.commit]
-
-
-def _originals(
-    repo: Repo, base: str, upstream: str, wanted: set[str], changes: dict[str, list[Change]]
-) -> dict[str, list[commits.LogEntry]]:
-    """Return the commits past `base` that first held each run, and add theirs to `changes`."""
-
-    def among(runs: list[list[commits.LogEntry]]) -> dict[str, list[commits.LogEntry]]:
-        changes.update(
-            commits.changes_by_commit(repo, (entry.commit for run in runs for entry in run))
-        )
-        named = ((name, run) for run in runs for name in _manifests(changes[run[-1].commit]))
-        return {name: run for name, run in named if name in wanted}
-
-    found = among(commits.landed(repo, upstream))
-    if wanted - found.keys():  # The run was pushed, and amended afterwards.
-        pushed = groupby(commits.read_log(repo, f"{base}..{upstream}"), lambda entry: entry.run_key)
-        found |= among([list(run) for (number, _), run in pushed if number])
-        found |= {name: [] for name in wanted.intersection(Tree(repo, base).blobs.values())}
-    return found
-
-
-def _manifests(changes: list[Change]) -> list[str]:
-    return [c.new for c in changes if c.new and not c.old and layout.within(c.path, layout.RUNS)]
-
-
-def _runs_write(path: str) -> bool:
-    """For a run that was made on another clone, whose commits may have been amended."""
-    seed = layout.kind_of(path) == "instinct" and path.split("/")[3] == layout.SEED
-    return not seed and any(layout.within(path, folder) for folder in _RUNS_WRITE_IN)
 
 
 class File(NamedTuple):
@@ -149,121 +50,8 @@ class Edit(NamedTuple):
     after: File | None
 
 
-def find_edits(repo: Repo, work: Unpushed, base: Files) -> dict[str, Edit]:
-    """People's edits are what the branch holds, less what its runs wrote."""
-    head, unedited = renamed(repo, work.base, base, work.head), dict(base)
-    for step in work.by_runs:
-        _apply(repo, unedited, [change for change in step if not is_derived(change.path)])
-    edits = {}
-    for name in sorted(unedited.keys() | head.keys()):
-        edit = Edit(base.get(name), unedited.get(name), head.get(name))
-        if work.by_runs and work.merged and edit.before != edit.after:
-            edit = _less_what_a_merge_put_back(repo, name, edit)
-        if edit.before != edit.after and not (work.by_runs and is_derived(name)):
-            edits[name] = edit
-    return edits | _proposals_answered(repo, edits, unedited, base)
-
-
-def listing(repo: Repo, commit: str) -> Files:
-    found: Files = {}
-    for entry in reversed(repo.fields("ls-tree", "-r", "-z", commit)):
-        about, _, path = entry.partition("\t")
-        mode, _, blob = about.split()
-        file = File(path, mode, blob)
-        # Two instincts may have one file name, if one is archived. That one is listed second.
-        if found.setdefault(merging.unarchived_path(path), file) is not file:
-            found[path] = file
-    return found
-
-
-def renamed(repo: Repo, base_commit: str, base: Files, commit: str) -> Files:
-    """List a commit's files under the names that they had in an earlier one."""
-    found = listing(repo, commit)
-    if base.keys() - found.keys():
-        asked = ("-r", "-z", "-M", "--diff-filter=R", "--name-status", base_commit, commit)
-        renames = repo.fields("diff-tree", *asked)
-        for old, new in zip(renames[1::3], renames[2::3], strict=True):
-            old, new = merging.unarchived_path(old), merging.unarchived_path(new)
-            if old not in found and new not in base and new in found:
-                found[old] = found.pop(new)
-    return found
-
-
-def stored(repo: Repo, file: File, data: bytes) -> File:
-    return file._replace(blob=commits.store_blobs(repo, [data])[0])
-
-
-def _apply(repo: Repo, files: Files, step: list[Change]) -> None:
-    """Do what a run's commit did, though the run saw people's earlier edits and these do not."""
-    was = {merging.unarchived_path(change.path): change.old for change in step if change.old}
-    now = {merging.unarchived_path(c.path): File(c.path, c.mode, c.new) for c in step if c.new}
-    for name in was.keys() - now.keys():
-        files.pop(name, None)
-    for name, file in now.items():
-        old, current = was.get(name), files.get(name)
-        if old is None or (current and current.blob == old):
-            files[name] = file
-        elif current:
-            sides = (repo.blob(old), repo.blob(file.blob), repo.blob(current.blob))
-            files[name] = stored(repo, file, merging.merged(repo, *sides, "mine"))
-
-
-def _less_what_a_merge_put_back(repo: Repo, name: str, edit: Edit) -> Edit:
-    """To settle a conflict with the remote's side is not to undo what this clone's events say."""
-    shared, before, after = edit
-    if after == shared or layout.within(name, layout.EPISODES):
-        return edit._replace(before=after)
-    if not (shared and before and after):
-        return edit
-    try:
-        theirs, unedited, settled = (
-            Document.parse(repo.blob(file.blob)) for file in (shared, before, after)
-        )
-    except InvalidInput:
-        return edit
-    names = unedited.fields.keys() | theirs.fields.keys()
-    put_back = [n for n in sorted(names) if same(settled.fields.get(n), theirs.fields.get(n))]
-    unedited = aligned(unedited, {n: theirs.fields.get(n) for n in put_back})
-    unedited = unedited.with_body(theirs.body) if settled.body == theirs.body else unedited
-    return edit._replace(before=stored(repo, before, bytes(unedited)))
-
-
-def _proposals_answered(
-    repo: Repo, edits: dict[str, Edit], unedited: Files, base: Files
-) -> dict[str, Edit]:
-    """A proposal that a run made stays if a person has approved it."""
-    answers = [
-        repo.blob(edit.after.blob)
-        for name, edit in edits.items()
-        if edit.after and layout.within(name, layout.REVIEWS)
-    ]
-    return {
-        name: Edit(None, None, file)
-        for name, file in (unedited.items() if answers else ())
-        if name not in base
-        and layout.within(name, f"{layout.REVIEWS}/proposals")
-        and any(layout.stem(name).encode() in answer for answer in answers)
-    }
-
-
-def is_derived(path: str) -> bool:
-    return (
-        path == overview.PATH
-        or layout.kind_of(path) == "pattern"
-        or any(layout.within(path, folder) for folder in (layout.FEED, layout.METRICS))
-    )
-
-
 class EditConflict(VaultError):
     """Two people changed the same words."""
-
-    def __init__(self, vault: str, paths: list[str]) -> None:
-        sync = f"vaultbrain sync --vault {shlex.quote(vault)} --keep"
-        super().__init__(
-            f"{', '.join(paths)} {'was' if len(paths) == 1 else 'were'} edited both here and on "
-            f"the remote, in the same place. Run `{sync} mine` or `{sync} theirs`; either keeps "
-            "all that does not clash"
-        )
 
 
 def note_conflict(location: Location, conflict: VaultError | None) -> None:
@@ -277,19 +65,44 @@ def note_conflict(location: Location, conflict: VaultError | None) -> None:
 class CatchUp:
     """Builds the commits that catch up with `upstream`. It moves no branch."""
 
-    def __init__(self, repo: Repo, work: Unpushed, upstream: str) -> None:
-        self._repo, self._work, self._upstream = repo, work, upstream
-        self.head, self.events = work.head, work.events(repo)
+    def __init__(self, repo: Repo, upstream: str) -> None:
+        self.repo, self.upstream, self.head = repo, upstream, repo.location.head()
+        base = (
+            upstream if upstream == self.head else repo.attempt("merge-base", self.head, upstream)
+        )
+        if base is None:
+            raise VaultError(
+                "the remote holds another vault; use `vaultbrain join URL` for that one"
+            )
+        if upstream == self.head:  # The remote has every run.
+            commits.unpin(repo)
+        self.base = base
         self.set_aside: list[str] = []
-        self._edits: dict[str, Edit] = {}
-        self._theirs: Files = {}
-        self._written = {
-            merging.unarchived_path(change.path) for step in work.by_runs for change in step
-        }
-        if work.base != work.head:
-            base = listing(repo, work.base)
-            self._edits = find_edits(repo, work, base)
-            self._theirs = renamed(repo, work.base, base, upstream)
+        self._by_people: list[tuple[LogEntry, list[Change]]] = []
+        # What each commit of a run changed when it was made, whatever became of that commit.
+        self._by_runs: list[list[Change]] = []
+        self._reshaped = False  # Whether a run has since been amended, squashed or cut short.
+        local = commits.read_log(repo, f"{upstream}..{self.head}") if base != self.head else []
+        self._merged = any(len(entry.parents) > 1 for entry in local)
+        if local:
+            self._split([entry for entry in local if len(entry.parents) == 1])
+        self._written = {unarchived_path(change.path) for step in self._by_runs for change in step}
+
+    def is_needed(self, *, keep_runs: bool) -> bool:
+        """With `keep_runs`, runs may stay if they are as they were made and nobody has pushed."""
+        if self.base != self.upstream:
+            return True
+        unsound = self._reshaped or (bool(self._by_runs) and (self._merged or not keep_runs))
+        # A vault's first run may adopt what was there before, and cannot be made again.
+        return unsound and Tree(self.repo, self.upstream).read(layout.POLICY) is not None
+
+    def events(self) -> list[Event]:
+        """Return the events that the runs took in, less what was forgotten in them."""
+        added = {change.path for step in self._by_runs for change in step if not change.old}
+        segments = sorted(path for path in added if layout.within(path, layout.LEDGER))
+        head = Tree(self.repo, self.head)
+        found = (event for path in segments for event in ledger.parse(head.read(path) or b""))
+        return [event for event in found if event["action"] != actions.INSTINCT_EDIT]
 
     def waiting(self, uncurated: Iterable[Event]) -> list[str]:
         """Return the edited files that the remote will make, or reword, from these events.
@@ -299,10 +112,10 @@ class CatchUp:
         inputs = [e for e in uncurated if e["action"] in (actions.RULE, actions.DISPATCH)]
         if not (self._written and inputs):
             return []
-        uncommitted = map(merging.unarchived_path, work_tree.edited_paths(self._repo, "."))
-        edited = self._written & {*self._edits, *uncommitted}
+        uncommitted = map(unarchived_path, work_tree.edited_paths(self.repo, "."))
+        edited = self._written & {*self.edits, *uncommitted}
         if any(layout.within(name, layout.REVIEWS) for name in edited):
-            edited |= {name for name in self._edits if layout.within(name, layout.REVIEWS)}
+            edited |= {name for name in self.edits if layout.within(name, layout.REVIEWS)}
         worded = {event.rule for event in in_order(inputs) if event.words}
         rules = {name for name in edited if layout.kind_of(name) == "rule"}
         reworded = {name for name in rules if layout.stem(name) in worded}
@@ -313,37 +126,129 @@ class CatchUp:
 
         With `later` it is only a commit to curate on, which lacks those edits and any that clash.
         """
-        location, results, clashes = self._repo.location, {}, []
-        for name, edit in self._edits.items():
+        repo, results, clashes = self.repo, {}, []
+        for name, edit in self.edits.items():
             if name in later:
                 continue
-            theirs = counterpart(self._repo, name, self._theirs)
-            try:
-                if (result := replayed(self._repo, name, edit, theirs, keep)) != theirs:
-                    results[name] = theirs, result
-            except Clash:
-                clashes.append((edit.after or theirs or File(name, "", "")).path)
-            except NoSuchRule:
-                assert edit.after
-                path, data = edit.after.path, self._repo.blob(edit.after.blob)
-                kept = spool.set_aside_file(location, path, data)
-                self.set_aside.append(
-                    f"your edit of {path}, a rule that the remote lacks: see {kept}"
-                )
+            mine, theirs = edit.after, _counterpart(repo, name, self._theirs)
+            if theirs == edit.before == edit.shared is not None:
+                results[name] = theirs, mine
+            elif theirs == mine or _is_derived(name):
+                continue
+            elif mine and layout.kind_of(name) == "rule" and not _holds_words(repo, theirs):
+                kept = spool.set_aside_file(repo.location, mine.path, repo.blob(mine.blob))
+                lacking = f"your edit of {mine.path}, a rule that the remote lacks"
+                self.set_aside.append(f"{lacking}: see {kept}")
+            else:
+                try:
+                    results[name] = theirs, _replayed(repo, name, edit, theirs, keep)
+                except Clash:
+                    clashes.append(file.path if (file := mine or theirs) else name)
         if clashes and not later:
-            conflict = EditConflict(location.root, clashes)
-            note_conflict(location, conflict)
+            sync = f"vaultbrain sync --vault {shlex.quote(repo.location.root)} --keep"
+            conflict = EditConflict(
+                f"{', '.join(clashes)} {'were' if clashes[1:] else 'was'} edited both here and on "
+                f"the remote, in the same place. Run `{sync} mine` or `{sync} theirs`; either "
+                "keeps all that does not clash"
+            )
+            note_conflict(repo.location, conflict)
             raise conflict
-        note_conflict(location, None)
-        draft = Draft(Tree(self._repo, self._upstream), self._commits(results))
-        return commits.build(draft, now)[-1] if draft.planned else self._upstream
+        changed = {name: (old, new) for name, (old, new) in results.items() if old != new}
+        draft = Draft(Tree(repo, self.upstream), self._commits(changed))
+        return commits.build(draft, now)[-1] if draft.planned else self.upstream
+
+    def _split(self, local: list[LogEntry]) -> None:
+        """A run is known by its manifest, which stays the same in a commit of any shape."""
+        changes = commits.changes_by_commit(self.repo, (entry.commit for entry in local))
+        manifests = {entry.commit: _manifests(changes[entry.commit]) for entry in local}
+        wanted = {name for names in manifests.values() for name in names}
+        originals = self._originals(wanted, changes) if wanted else {}
+        known = {entry.run_key for run in originals.values() for entry in run}
+        whole = {entry.run_key for entry in local if manifests[entry.commit]}
+        for entry in local:
+            own, runs = changes[entry.commit], [originals.get(m) for m in manifests[entry.commit]]
+            if not entry.run:
+                self._by_people.append((entry, own))
+            if None in runs or (not runs and entry.run and entry.run_key not in known):
+                self._by_runs.append([change for change in own if _runs_write(change.path)])
+                self._reshaped |= entry.run_key not in whole
+            elif runs:
+                steps = [step.commit for run in runs for step in run or ()]
+                for step in steps:  # A run commits the notes in the inbox, but a person wrote them.
+                    made = [c for c in changes[step] if not layout.within(c.path, layout.INBOX)]
+                    self._by_runs.append(made)
+                self._reshaped |= steps[-1:] != [entry.commit]
+
+    def _originals(
+        self, wanted: set[str], changes: dict[str, list[Change]]
+    ) -> dict[str, list[LogEntry]]:
+        """Return the commits that first held each manifest's run, and add theirs to `changes`."""
+
+        def among(runs: list[list[LogEntry]]) -> dict[str, list[LogEntry]]:
+            names = (entry.commit for run in runs for entry in run)
+            changes.update(commits.changes_by_commit(self.repo, names))
+            named = ((name, run) for run in runs for name in _manifests(changes[run[-1].commit]))
+            return {name: run for name, run in named if name in wanted}
+
+        found = among(commits.landed(self.repo, self.upstream))
+        if wanted - found.keys():  # The run was pushed, and amended afterwards.
+            log = commits.read_log(self.repo, f"{self.base}..{self.upstream}")
+            found |= among(
+                [[*run] for (number, _), run in groupby(log, lambda e: e.run_key) if number]
+            )
+            found |= {file.blob: [] for file in self._shared.values() if file.blob in wanted}
+        return found
+
+    @cached_property
+    def _shared(self) -> Files:
+        return _listing(self.repo, self.base)
+
+    @cached_property
+    def _theirs(self) -> Files:
+        return self._files_of(self.upstream)
+
+    def _files_of(self, commit: str) -> Files:
+        """List a commit's files under the names that they had at the base."""
+        found = _listing(self.repo, commit)
+        if self._shared.keys() - found.keys():
+            asked = ("-r", "-z", "-M", "--diff-filter=R", "--name-status", self.base, commit)
+            renames = [*map(unarchived_path, self.repo.fields("diff-tree", *asked))]
+            for old, new in zip(renames[1::3], renames[2::3], strict=True):
+                if old not in found and new not in self._shared and new in found:
+                    found[old] = found.pop(new)
+        return found
+
+    @cached_property
+    def edits(self) -> dict[str, Edit]:
+        """People's edits are what the branch holds, less what its runs wrote."""
+        if self.base == self.head:
+            return {}
+        repo, head, unedited = self.repo, self._files_of(self.head), dict(self._shared)
+        for step in self._by_runs:
+            _apply(repo, unedited, [change for change in step if not _is_derived(change.path)])
+        edits = {}
+        for name in sorted(unedited.keys() | head.keys()):
+            edit = Edit(self._shared.get(name), unedited.get(name), head.get(name))
+            if self._by_runs and self._merged and edit.before != edit.after:
+                edit = _less_what_a_merge_put_back(repo, name, edit)
+            if edit.before != edit.after and not (self._by_runs and _is_derived(name)):
+                edits[name] = edit
+        # A proposal that a run made stays if a person has approved it.
+        reviews = (
+            edit.after for name, edit in edits.items() if layout.within(name, layout.REVIEWS)
+        )
+        answers = b"\n".join(repo.blob(file.blob) for file in reviews if file)
+        for name in sorted(unedited.keys() - self._shared.keys()):
+            if layout.within(name, PROPOSALS) and layout.stem(name).encode() in answers:
+                edits[name] = Edit(None, None, unedited[name])
+        return edits
 
     def _commits(self, results: dict[str, tuple[File | None, File | None]]) -> list[PlannedCommit]:
         """Each file gets its final text in the last of a person's commits that changed it."""
-        names = {file.path: name for name in results for file in self._edits[name] if file}
+        names = {file.path: name for name in results for file in self.edits[name] if file}
         touches = [
-            (entry, {names.get(c.path, merging.unarchived_path(c.path)): c for c in changes})
-            for entry, changes in self._work.by_people
+            (entry, {names.get(c.path, unarchived_path(c.path)): c for c in changes})
+            for entry, changes in self._by_people
         ]
         last = {name: entry for entry, touched in touches for name in touched}
         current, planned = {name: theirs for name, (theirs, _) in results.items()}, []
@@ -376,11 +281,76 @@ def _changes(old: File | None, new: File | None) -> list[Change]:
     return gone + ([Change(new.path, None, new.blob, new.mode)] if new and new != old else [])
 
 
-class NoSuchRule(Exception):
-    """The edited rule was forgotten, or the event that added it was never taken in."""
+def _manifests(changes: list[Change]) -> list[str]:
+    return [c.new for c in changes if c.new and not c.old and layout.within(c.path, layout.RUNS)]
 
 
-def counterpart(repo: Repo, name: str, theirs: Files) -> File | None:
+def _runs_write(path: str) -> bool:
+    """For a run that was made on another clone, whose commits may have been amended."""
+    seed = layout.kind_of(path) == "instinct" and path.split("/")[3] == layout.SEED
+    return not seed and any(layout.within(path, folder) for folder in _RUNS_WRITE_IN)
+
+
+def _listing(repo: Repo, commit: str) -> Files:
+    found: Files = {}
+    for entry in reversed(repo.fields("ls-tree", "-r", "-z", commit)):
+        about, _, path = entry.partition("\t")
+        mode, _, blob = about.split()
+        file = File(path, mode, blob)
+        # Two instincts may have one file name, if one is archived. That one is listed second.
+        if found.setdefault(unarchived_path(path), file) is not file:
+            found[path] = file
+    return found
+
+
+def _stored(repo: Repo, file: File, data: bytes) -> File:
+    return file._replace(blob=commits.store_blobs(repo, [data])[0])
+
+
+def _apply(repo: Repo, files: Files, step: list[Change]) -> None:
+    """Do what a run's commit did, though the run saw people's earlier edits and these do not."""
+    was = {unarchived_path(change.path): change.old for change in step if change.old}
+    now = {unarchived_path(c.path): File(c.path, c.mode, c.new) for c in step if c.new}
+    for name in was.keys() - now.keys():
+        files.pop(name, None)
+    for name, file in now.items():
+        old, current = was.get(name), files.get(name)
+        if old is None or (current and current.blob == old):
+            files[name] = file
+        elif current:
+            sides = (repo.blob(old), repo.blob(file.blob), repo.blob(current.blob))
+            files[name] = _stored(repo, file, merging.merged(repo, *sides, "mine"))
+
+
+def _less_what_a_merge_put_back(repo: Repo, name: str, edit: Edit) -> Edit:
+    """To settle a conflict with the remote's side is not to undo what this clone's events say."""
+    shared, before, after = edit
+    if after == shared or layout.within(name, layout.EPISODES):
+        return edit._replace(before=after)
+    if not (shared and before and after):
+        return edit
+    try:
+        theirs, unedited, settled = (
+            Document.parse(repo.blob(file.blob)) for file in (shared, before, after)
+        )
+    except InvalidInput:
+        return edit
+    names = unedited.fields.keys() | theirs.fields.keys()
+    put_back = [n for n in sorted(names) if same(settled.fields.get(n), theirs.fields.get(n))]
+    unedited = aligned(unedited, {n: theirs.fields.get(n) for n in put_back})
+    unedited = unedited.with_body(theirs.body) if settled.body == theirs.body else unedited
+    return edit._replace(before=_stored(repo, before, bytes(unedited)))
+
+
+def _is_derived(path: str) -> bool:
+    return (
+        path == overview.PATH
+        or layout.kind_of(path) == "pattern"
+        or any(layout.within(path, folder) for folder in (layout.FEED, layout.METRICS))
+    )
+
+
+def _counterpart(repo: Repo, name: str, theirs: Files) -> File | None:
     """Return the remote's version of a file. A rule may have been taken into its twin there."""
     if name in theirs or layout.kind_of(name) != "rule":
         return theirs.get(name)
@@ -392,17 +362,11 @@ def counterpart(repo: Repo, name: str, theirs: Files) -> File | None:
     return None
 
 
-def replayed(
+def _replayed(
     repo: Repo, name: str, edit: Edit, theirs: File | None, keep: Side | None
 ) -> File | None:
-    """Return the file with the edit in it. Raises `Clash` or `NoSuchRule`."""
+    """Return the remote's file with the edit in it, or raise `Clash`."""
     shared, before, mine = edit
-    if theirs == before == shared is not None:
-        return mine
-    if theirs == mine or is_derived(name):
-        return theirs
-    if mine and layout.kind_of(name) == "rule" and not _holds_words(repo, theirs):
-        raise NoSuchRule
     if mine and theirs:
         return _merged(repo, before, mine, theirs, keep)
     # One side deleted the file. If the other did not change it, there is no clash.
@@ -428,7 +392,7 @@ def _merged(repo: Repo, before: File | None, mine: File, theirs: File, keep: Sid
     base = repo.blob(old.blob) if old.blob else b""
     numbers = merging.ledgers_fields(theirs.path)
     data = merging.merged(repo, base, repo.blob(mine.blob), repo.blob(theirs.blob), keep, numbers)
-    return stored(repo, placed, data)
+    return _stored(repo, placed, data)
 
 
 def _holds_words(repo: Repo, file: File | None) -> bool:
@@ -442,9 +406,9 @@ def _without_numbers(repo: Repo, file: File) -> File:
         document = Document.parse(repo.blob(file.blob))
     except InvalidInput:
         return file
-    start: dict[str, object] = dict.fromkeys((*merging.ledgers_fields(file.path), "approved"))
-    start |= NUMBERS | {"learned": {}, "scope": "project"}
     if document.fields.get("source") == "seed":
         return file
+    start: dict[str, object] = dict.fromkeys((*merging.ledgers_fields(file.path), "approved"))
+    start |= NUMBERS | {"learned": {}, "scope": "project"}
     changes = {name: value for name, value in start.items() if name in document.fields}
-    return stored(repo, file, bytes(document.with_fields(changes)))
+    return _stored(repo, file, bytes(document.with_fields(changes)))

@@ -6,7 +6,7 @@ import time
 from dataclasses import replace
 from datetime import datetime
 
-from vaultbrain.curation.catch_up import CatchUp, EditConflict, note_conflict, unpushed
+from vaultbrain.curation.catch_up import CatchUp, EditConflict, note_conflict
 from vaultbrain.curation.forget import erase_forgotten_elsewhere
 from vaultbrain.curation.heartbeat import Options, Report, curate, heartbeat, land
 from vaultbrain.curation.kinds import SUBJECTS
@@ -94,13 +94,15 @@ def _start_of_run(remote: Remote, options: Options, report: Report, may_wait: bo
     """Return the commit to curate on. The branch moves there, unless an edit must wait."""
     repo, head, upstream = remote.repo, remote.repo.location.head(), remote.head
     note_conflict(repo.location, None)
-    if options.dry_run or not upstream or not (work := unpushed(repo, upstream, keep_runs=True)):
+    if options.dry_run or not upstream:
         return head
-    shared = Tree(repo, upstream)
+    shared, catch_up = Tree(repo, upstream), CatchUp(repo, upstream)
+    if not catch_up.is_needed(keep_runs=True):
+        return head
     report.warnings += erase_forgotten_elsewhere(Tree(repo, head), shared, options.now)
-    catch_up = CatchUp(repo, work, upstream)
-    known = ledger.known(shared, map(events.key_of, catch_up.events))
-    uncurated = [event for event in catch_up.events if events.key_of(event) not in known]
+    returned = catch_up.events()
+    known = ledger.known(shared, map(events.key_of, returned))
+    uncurated = [event for event in returned if events.key_of(event) not in known]
     later = catch_up.waiting(uncurated) if may_wait else []
     start = catch_up.build(options.now, later=later)
     report.set_aside += catch_up.set_aside

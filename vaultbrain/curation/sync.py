@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from vaultbrain.curation import forget
-from vaultbrain.curation.catch_up import CatchUp, EditConflict, note_conflict, unpushed
+from vaultbrain.curation.catch_up import CatchUp, EditConflict, note_conflict
 from vaultbrain.curation.staleness import note_upkeep, note_waiting
 from vaultbrain.errors import VaultError
 from vaultbrain.records import actions, clock, events, layout
@@ -129,14 +129,15 @@ def sync(
         synced, sealer = Synced(remote.own_feed()), Sealer(location, policy, now, dry_run)
         catch_up = None
         if replay or repo.branch() == remote.branch:
-            if work := unpushed(repo, upstream, keep_runs=policy.mode == "solo"):
-                catch_up = CatchUp(repo, work, upstream)
+            catch_up = CatchUp(repo, upstream)
+            if not catch_up.is_needed(keep_runs=policy.mode == "solo"):
+                catch_up = None
         elif not repo.resolve(f"refs/heads/{remote.branch}"):
             synced.conflict = (
                 f"the remote's main branch is {remote.branch}, which this clone lacks; "
                 f"if it was renamed, run `git branch -m {remote.branch}`"
             )
-        synced.events, held = events_to_send(sealer, shared, catch_up.events if catch_up else [])
+        synced.events, held = events_to_send(sealer, shared, catch_up.events() if catch_up else [])
         synced.set_aside = sealer.refused
         if not dry_run:
             rewrite_outbox(location, synced.events + held)
