@@ -6,36 +6,61 @@ It may be published, so the words of personal rules stay out.
 import base64
 import hashlib
 import os
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, timedelta
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from vaultbrain.dashboard import charts, rows, stats, waiting
-from vaultbrain.dashboard.checked_history import Source, section
-from vaultbrain.dashboard.rows import Readiness, RuleRows, readiness
-from vaultbrain.dashboard.stats import Facts, subject_name
+from vaultbrain.checks.diffs import Repository
+from vaultbrain.dashboard import stats, waiting
+from vaultbrain.dashboard.rows import Catalogue
+from vaultbrain.dashboard.stats import Facts
 from vaultbrain.dashboard.waiting import MOST_SHOWN, Commands, Item
-from vaultbrain.experience import snapshots
+from vaultbrain.errors import VaultError
 from vaultbrain.instincts import figures
-from vaultbrain.instincts.figures import Counters, Fields, hit_rate, shelf
-from vaultbrain.records import formats
-from vaultbrain.records.instinct import Instinct
+from vaultbrain.instincts.figures import SPARKLINE_DAYS, Counters, Fields, hit_rate
+from vaultbrain.records import actions, formats
 from vaultbrain.records.text import count
 from vaultbrain.rules import usage
 from vaultbrain.rules.reading import personal_book
-from vaultbrain.rules.rulebook import IN_FORCE, STANDINGS, histories
+from vaultbrain.rules.rulebook import STANDINGS
 from vaultbrain.store import state
 from vaultbrain.store.projects import Project, identify
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.tree import Files, Tree
+from vaultbrain.store.tree import Tree
 
-USAGE_DAYS = 30
+# Gives the JSON of `check --history`. It comes from the caller: only `clients` can read sessions.
+Source = Callable[[Project], dict[str, Any]]
+
+_USAGE_DAYS = 30
+_LONGEST_TREND = 90
+_FEWEST_WEEKS, _MOST_WEEKS = 12, 104
 _PERSONAL = "A personal rule"
+
+
+class Point(NamedTuple):
+    """A day or a week in a chart."""
+
+    name: str
+    caption: str
+    height: int
+    rate: float = 0
+
+
+class Hit(NamedTuple):
+    """A breach in the project's history."""
+
+    day: str
+    kind: str  # A commit or a session.
+    name: str
+    place: str
+    text: str
 
 
 def write(reader: Reader, path: str | os.PathLike[str] | None, past: Source) -> str:
@@ -71,8 +96,12 @@ def _environment() -> Environment:
     shown = (formats.percent, formats.number, formats.confidence, formats.duration, formats.moment)
     environment.filters |= {each.__name__: each for each in shown}
     environment.filters |= {"counted": count, "mean_confidence": figures.mean_confidence}
-    environment.globals |= {"plot": charts.plot, "least_measured": figures.LEAST_MEASURED}
-    environment.globals |= {"standings": STANDINGS, "lapses": stats.LAPSES}
+    environment.globals |= {"plot": _plot, "least_measured": figures.LEAST_MEASURED}
+    environment.globals |= {
+        "standings": STANDINGS,
+        "lapses": stats.LAPSES,
+        "most_shown": MOST_SHOWN,
+    }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": vars}
     return environment
 
@@ -86,48 +115,32 @@ def _hash(text: str) -> str:
 
 
 def _contents(reader: Reader, past: Source | None, run: Commands) -> dict[str, Any]:
-    days = [(reader.now.date() - timedelta(ago)).isoformat() for ago in range(USAGE_DAYS)][::-1]
+    days = [(reader.now.date() - timedelta(ago)).isoformat() for ago in range(_USAGE_DAYS)][::-1]
     here = identify(".", afresh=True)
-    in_vault = os.path.samefile(here.root, reader.location.root)
+    in_project = here.checkout.common_dir and not os.path.samefile(here.root, reader.location.root)
     with reader.tree() as tree:
         facts = stats.gather(reader, tree)
         if run.root:
             facts = replace(facts, project_rules=usage.of_this_checkout(facts.rules))
-        near = {
-            each["path"]: readiness(Instinct(each["path"], each), facts.now, facts.policy)
-            for each in facts.instincts
-            if shelf(each) == "empirical"
+        found = stats.summarise(facts)
+        return {
+            "name": os.path.basename(reader.location.root),
+            "run": run,
+            "policy": facts.policy,
+            "stats": found,
+            "overall": stats.scoped(found),
+            "agents": figures.busiest_first(found["perGod"]),
+            "trend": _trend(facts.counters),
+            "week": _week(facts.counters),
+            "heartbeat": state.summary(tree),
+            "uncurated": len(reader.pending()),
+            "waiting": _waiting(reader, tree, facts, run, here),
+            "past": _history(past, here, reader.now.date()) if past and in_project else None,
+            "given": _usage(facts, days, actions.GIVEN),
+            "against": _usage(facts, days, actions.BROKEN, actions.STOPPED),
+            "short_names": facts.rulebook.short_names,
+            "catalogue": Catalogue(reader, tree, facts, days, run),
         }
-        rules, others = _rows(reader, tree, facts, near, days)
-        groups = _waiting(reader, tree, facts, run, here)
-        heartbeat = state.summary(tree)
-    for row in (*rules, *others):
-        row.command = run.vaultbrain("why", row.name)
-    rules[:0] = map(
-        RuleRows(facts.rulebook, facts.usage, days).of_project_file, facts.project_rules
-    )
-    found, counters = stats.summarise(facts), facts.counters
-    return {
-        "name": os.path.basename(reader.location.root),
-        "run": run,
-        "policy": facts.policy,
-        "stats": found,
-        "overall": stats.scoped(found),
-        "agents": figures.busiest_first(found["perGod"]),
-        "trend": charts.whole_trend(counters),
-        "week": _week(counters),
-        "heartbeat": heartbeat,
-        "uncurated": len(reader.pending()),
-        "waiting": groups,
-        "past": section(past, here) if past and not in_vault else None,
-        "most_shown": MOST_SHOWN,
-        "usage_days": charts.usage(facts.usage.by_day(), days),
-        "rules": rules,
-        "short_names": facts.rulebook.short_names,
-        "nearest": _nearest(facts.instincts, near),
-        "ready": sum(each.ready for each in near.values()),
-        "others": others,
-    }
 
 
 def _waiting(
@@ -152,29 +165,92 @@ def _week(counters: Counters) -> Fields:
     return {"rate": rate, "change": change}
 
 
-def _nearest(
-    instincts: Sequence[Fields], near: dict[str, Readiness]
-) -> list[tuple[Fields, Readiness]]:
-    """Those on their way come first; those that have arrived follow."""
-    pairs = [(each, near[each["path"]]) for each in instincts if each["path"] in near]
-    reachable = [pair for pair in pairs if pair[1].needed is not None]
-    return sorted(reachable, key=lambda pair: (pair[1].ready, pair[1].needed, -pair[1].effective))
+def _trend(counters: Counters) -> list[Point]:
+    """Chart the days since the first dispatch, within bounds."""
+    first = min(counters.days, default=counters.today.isoformat())
+    span = (counters.today - date.fromisoformat(first)).days + 1
+    return _plot(figures.trend(counters, min(_LONGEST_TREND, max(SPARKLINE_DAYS, span))))
 
 
-def _rows(
-    reader: Reader, tree: Files, facts: Facts, near: dict[str, Readiness], days: Sequence[str]
-) -> tuple[list[rows.Row], list[rows.Row]]:
-    """Return the rules' rows, and those of everything else."""
-    fates, recorded = rows.approvals(tree), rows.confidence_by_day(tree)
-    stories = histories(reader, tree) if facts.rules else {}
-    rule_rows = RuleRows(facts.rulebook, facts.usage, days)
-    rules, others = [], []
-    for rule in facts.rulebook.rules:
-        past = rows.timeline(recorded[rule["id"]], days[-1], rule["confidence"])
-        rules.append(rule_rows.of(rule, past, stories, fates.get(rule["id"], [])))
-    for each in sorted(facts.instincts, key=lambda each: -each["samples"]):
-        past = rows.timeline(recorded[subject_name(each)], days[-1], each["confidence"])
-        others.append(rows.of_instinct(each, near.get(each["path"]), past, fates))
-    others += map(rows.of_assertion, snapshots.assertions(reader))
-    rules.sort(key=lambda row: IN_FORCE not in row.groups)
-    return rules, sorted(others, key=lambda row: row.tone == rows.RETIRED)
+def _plot(series: Sequence[Fields]) -> list[Point]:
+    points = []
+    for day in series:
+        name, dispatches, rate = _day_name(day["date"]), day["dispatches"], day["hitRate"]
+        share = f"{formats.percent(rate)} of {count(dispatches, 'dispatch')}"
+        caption = f"{name}: {share if dispatches else 'no dispatches'}"
+        points.append(Point(name, caption, dispatches, rate))
+    return points
+
+
+def _usage(facts: Facts, days: Sequence[str], *counted: str) -> list[Point]:
+    by_day, points = facts.usage.by_day(), []
+    for day in days:
+        name, counts = _day_name(day), by_day.get(day) or dict.fromkeys(actions.COUNTS, 0)
+        times = sum(counts[each] for each in counted)
+        points.append(Point(name, f"{name}: {usage.in_words(counts)}", times))
+    return points
+
+
+def _weekly(days: Sequence[str], today: date) -> list[Point]:
+    """Count breaches, given the day of each, in the weeks up to today."""
+    found = Counter[date]()
+    for day in days:
+        with suppress(ValueError):  # A stored call may have no time.
+            found[_monday(date.fromisoformat(day))] += 1
+    if not found:
+        return []
+    last = max(_monday(today), *found)
+    span = min(_MOST_WEEKS, max(_FEWEST_WEEKS, (last - min(found)).days // 7 + 1))
+    points = []
+    for monday in (last - timedelta(weeks=ago) for ago in reversed(range(span))):
+        name, times = f"{monday.day} {monday:%b %Y}", found[monday]
+        points.append(Point(name, f"Week of {name}: {count(times, 'breach')}", times))
+    return points
+
+
+def _monday(day: date) -> date:
+    return day - timedelta(day.weekday())
+
+
+def _day_name(day: str) -> str:
+    return f"{date.fromisoformat(day):%d %b}".lstrip("0")
+
+
+def _history(source: Source, project: Project, today: date) -> Fields | None:
+    """The report of `check --history`, with each rule's hits. None if it has nothing to say."""
+    try:
+        report = source(project)
+        days = Repository(project.root).days({found["commit"] for found in report["breaches"]})
+    except VaultError as error:  # The rest of the page is still worth drawing.
+        return {"project": project.name, "trouble": str(error), "times": 0}
+    if not (report["rules"] or report["stale"]):
+        return None
+    hits = defaultdict(list)
+    for found in report["breaches"]:
+        commit, line = found["commit"], found["line"]
+        place = f"{found['path']}:{line}" if line else found["path"]
+        hits[found["rule"]].append(Hit(days[commit], "commit", commit[:7], place, found["text"]))
+    for call in report["calls"]:
+        hit = Hit(call["at"][:10], "session", call["session"][:8], "", call["call"])
+        hits[call["rule"]].append(hit)
+    every = [hit.day for each in hits.values() for hit in each]
+    broken = [rule | {"hits": hits[rule["id"]]} for rule in report["rules"] if rule["id"] in hits]
+    sentences = {rule["id"]: rule["rule"] for rule in report["rules"]}
+    told_of = {*hits, *report["unchecked"], *report["untested"]}
+    return report | {
+        "project": project.name,
+        "trouble": None,
+        "times": len(every),
+        "weeks": _weekly(every, today),
+        "broken": sorted(broken, key=lambda rule: -len(rule["hits"])),
+        "remarks": {
+            "Never fired. Each may be working, or may be wrong": [
+                sentence for name, sentence in sentences.items() if name not in told_of
+            ],
+            "Not tested, for want of a stored session": [*map(sentences.get, report["untested"])],
+            "Not checked": [f"{name}: {why}" for name, why in report["unchecked"].items()],
+            "Paths in instructions, since moved or deleted": [
+                f"{each['file']}:{each['line']} names {each['path']}" for each in report["stale"]
+            ],
+        },
+    }

@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 from vaultbrain.checks import globs
 from vaultbrain.checks.kinds import described
-from vaultbrain.dashboard.stats import lapses, subject_name, trouble
+from vaultbrain.dashboard.stats import Facts, lapses, subject_name, trouble
+from vaultbrain.dashboard.waiting import Commands
+from vaultbrain.experience import snapshots
 from vaultbrain.instincts.figures import Fields, shelf
 from vaultbrain.instincts.files import pending_edit
 from vaultbrain.records import actions, clock, formats
@@ -22,11 +24,11 @@ from vaultbrain.records.text import count
 from vaultbrain.review import proposals
 from vaultbrain.review.proposals import Case
 from vaultbrain.rules import rulebook
-from vaultbrain.rules.rulebook import Rulebook, in_approved_words
-from vaultbrain.rules.usage import Usage
+from vaultbrain.rules.rulebook import histories, in_approved_words
 from vaultbrain.store import history
+from vaultbrain.store.reader import Reader
 from vaultbrain.store.scores import Tally, base_confidence
-from vaultbrain.store.tree import Files
+from vaultbrain.store.tree import Files, Tree
 
 GOOD, WARNING, PLAIN, RETIRED = "good", "warning", "plain", "retired"
 _NOT_IN_FORCE = {
@@ -40,7 +42,6 @@ _MOST_POINTS = 90
 _LATEST_EVENTS = 8
 
 Timeline = list[tuple[str, float]]  # Days in order, each with the confidence at its end.
-Approvals = Mapping[str, list[str]]  # What became of each proposal, by the name of its subject.
 
 
 class Readiness(NamedTuple):
@@ -114,139 +115,91 @@ class Row:
     command: str = ""
 
 
-def confidence_by_day(tree: Files) -> defaultdict[str, dict[str, float]]:
-    """What the heartbeats recorded of each rule and instinct, by its name."""
-    days: defaultdict[str, dict[str, float]] = defaultdict(dict)
-    for manifest in history.manifests(tree):
-        day = manifest["clock"][:10]
-        for name, confidence in manifest["decisions"].get("rule_confidence", {}).items():
-            days[name][day] = confidence
-        for agent, by_id in manifest["decisions"].get("instincts", {}).items():
-            for name, decided in by_id.items():
-                if "confidence" in decided:
-                    days[f"{agent}/{name}"][day] = decided["confidence"]
-    return days
+class Catalogue:
+    """The page's two lists, `rules` and `others`, and the instincts `nearest` to being ready."""
 
+    def __init__(
+        self, reader: Reader, tree: Tree, facts: Facts, days: Sequence[str], run: Commands
+    ) -> None:
+        self._book, self._usage, self._days = facts.rulebook, facts.usage, days
+        self._by_id = {rule["id"]: rule for rule in self._book.rules}
+        self._stories = histories(reader, tree) if facts.rules else {}
+        self._confidences = _confidence_by_day(tree)
+        self._fates = defaultdict(list)  # What became of each proposal, by its subject's name.
+        for case in proposals.all_cases(tree):
+            self._fates[case.proposal.claim.subject].append(_fate(case))
 
-def timeline(by_day: Mapping[str, float], today: str, confidence: float) -> Timeline:
-    """Thin the days evenly, and end at the confidence today."""
-    past = sorted(point for point in by_day.items() if point[0] < today)
-    return [*past[:: len(past) // _MOST_POINTS + 1], (today, confidence)]
+        self.nearest, self.others = [], []
+        for each in sorted(facts.instincts, key=lambda each: -each["samples"]):
+            instinct, is_empirical = Instinct(each["path"], each), shelf(each) == "empirical"
+            near = readiness(instinct, facts.now, facts.policy) if is_empirical else None
+            self.others.append(self._of_instinct(instinct, near))
+            if near and near.needed is not None:
+                self.nearest.append((each, near))
+        # Those on their way come first; those that have arrived follow.
+        self.nearest.sort(key=lambda pair: (pair[1].ready, pair[1].needed, -pair[1].effective))
+        self.others += map(_of_assertion, snapshots.assertions(reader))
+        self.others.sort(key=lambda row: row.tone == RETIRED)
+        rules = [*map(self._of_rule, self._book.rules)]
+        rules.sort(key=lambda row: rulebook.IN_FORCE not in row.groups)
+        for row in (*rules, *self.others):
+            row.command = run.vaultbrain("why", row.name)
+        self.rules = [*map(self._of_project_rule, facts.project_rules), *rules]
 
+    def _timeline(self, name: str, confidence: float) -> Timeline:
+        """Thin the days evenly, and end at the confidence today."""
+        today = self._days[-1]
+        past = sorted(point for point in self._confidences[name].items() if point[0] < today)
+        return [*past[:: len(past) // _MOST_POINTS + 1], (today, confidence)]
 
-def approvals(tree: Files) -> Approvals:
-    found = defaultdict(list)
-    for case in proposals.all_cases(tree):
-        found[case.proposal.claim.subject].append(_fate(case))
-    return dict(found)
+    def _of_instinct(self, instinct: Instinct, near: Readiness | None) -> Row:
+        """`near` is None for seeds and the archived."""
+        fields, name = instinct.fields, subject_name(instinct.fields)
+        if near:
+            tone = GOOD if near.ready else WARNING if fields["penalty"] else PLAIN
+            state = near.label
+        else:
+            state, tone = ("Seed", PLAIN) if shelf(fields) == "seed" else ("Archived", RETIRED)
+        adopted = ["Adopted with its scope."] if instinct.approved.get("by") == ADOPTION else []
+        advice = instinct.approved_advice
+        strongest = sorted(instinct.phrases(), key=lambda phrase: -phrase[3])
+        return Row(
+            kind="instinct",
+            title=fields.get("trigger") or instinct.id,
+            about=f"{instinct.agent} → {instinct.target}" if instinct.target else instinct.agent,
+            state=state,
+            tone=tone,
+            name=name,
+            facts={
+                "Advice": advice.get("action"),
+                "Scope": instinct.scope,
+                "Approved for": ", ".join(instinct.approved.get("phrases", ())),
+                "Projects": ", ".join(instinct.projects),
+                "Stacks": ", ".join(instinct.stacks),
+                "Skill": advice.get("skill"),
+                "MCP server": advice.get("mcp"),
+                "Penalty": f"{fields['penalty']:g}" if fields["penalty"] else None,
+                "Last used": fields["last_used"] and formats.moment(fields["last_used"]),
+            },
+            evidence=["Written by a person."] if instinct.is_seed else _outcomes(fields),
+            approval=adopted + self._fates[name],
+            confidence=formats.confidence(fields["confidence"]),
+            history=self._timeline(name, fields["confidence"]),
+            phrases=list(dict.fromkeys(text for text, *_ in strongest)),
+            notices=[*filter(None, [pending_edit(instinct)])],
+            groups=["instinct"],
+        )
 
-
-def of_instinct(fields: Fields, near: Readiness | None, past: Timeline, fates: Approvals) -> Row:
-    """`near` is None for seeds and the archived."""
-    instinct, name = Instinct(fields["path"], fields), subject_name(fields)
-    if near:
-        tone = GOOD if near.ready else WARNING if fields["penalty"] else PLAIN
-        state = near.label
-    else:
-        state, tone = ("Seed", PLAIN) if shelf(fields) == "seed" else ("Archived", RETIRED)
-    adopted = ["Adopted with its scope."] if instinct.approved.get("by") == ADOPTION else []
-    advice = instinct.approved_advice
-    strongest = sorted(instinct.phrases(), key=lambda phrase: -phrase[3])
-    return Row(
-        kind="instinct",
-        title=fields.get("trigger") or instinct.id,
-        about=f"{instinct.agent} → {instinct.target}" if instinct.target else instinct.agent,
-        state=state,
-        tone=tone,
-        name=name,
-        facts={
-            "Advice": advice.get("action"),
-            "Scope": instinct.scope,
-            "Approved for": ", ".join(instinct.approved.get("phrases", ())),
-            "Projects": ", ".join(instinct.projects),
-            "Stacks": ", ".join(instinct.stacks),
-            "Skill": advice.get("skill"),
-            "MCP server": advice.get("mcp"),
-            "Penalty": f"{fields['penalty']:g}" if fields["penalty"] else None,
-            "Last used": fields["last_used"] and formats.moment(fields["last_used"]),
-        },
-        evidence=["Written by a person."] if instinct.is_seed else _outcomes(fields),
-        approval=adopted + fates.get(name, []),
-        confidence=formats.confidence(fields["confidence"]),
-        history=past,
-        phrases=list(dict.fromkeys(text for text, *_ in strongest)),
-        notices=[*filter(None, [pending_edit(instinct)])],
-        groups=["instinct"],
-    )
-
-
-def of_assertion(assertion: Fields) -> Row:
-    state, approval = assertion["state"], assertion["approval"]
-    return Row(
-        kind="assertion",
-        title=assertion["strategy"],
-        about=" · ".join(part for part in assertion["scope"].values() if part),
-        state=state.replace("_", " ").capitalize(),
-        tone={"certified_success": GOOD, "certified_failure": WARNING}.get(state, RETIRED),
-        name=assertion["id"],
-        groups=["assertion"],
-        facts={
-            "Problem": assertion["problem"],
-            "Valid until": formats.moment(assertion["valid_until"]),
-            "Left out because": assertion["reason"],
-        },
-        evidence=[
-            f"{cited['id']}: {cited['outcome']} of {cited['subject']}, {cited['at'][:10]}"
-            for cited in assertion["evidence"]
-        ],
-        approval=[f"Approved{_signed(approval['by'], approval['at'], approval['pull_request'])}."]
-        if approval
-        else [],
-    )
-
-
-def _outcomes(fields: Fields) -> list[str]:
-    records = {f"In {project}": counts for project, counts in fields["evidence"].items()}
-    if [*records.values()] != [{name: fields[name] for name in ("successes", "failures")}]:
-        records = {"In all": fields} | records
-    return [
-        f"{place}: {n['successes']:,} of {n['successes'] + n['failures']:,} succeeded"
-        for place, n in records.items()
-    ]
-
-
-def _fate(case: Case) -> str:
-    claim = case.proposal.claim
-    what = "removal" if claim.is_revocation else f"{claim.reach} scope"
-    asked = f"Proposed for {what} on {case.proposal.created:%Y-%m-%d}"
-    ends = [o.result + _signed(o.by, clock.stamp(o.at), o.pull_request) for o in case.outcomes]
-    words = readable(claim.text).get("rule") if case.outcome("promoted") else None
-    return f"{asked}; {'; '.join(ends) or 'open'}" + (f": “{words}”" if words else ".")
-
-
-def _signed(by: str | None, at: str, pull_request: Mapping[str, object] | None) -> str:
-    who = f" by {by}" if by else ""
-    where = f" in pull request #{pull_request['number']}" if pull_request else ""
-    return f"{who} on {at[:10]}{where}"
-
-
-class RuleRows:
-    def __init__(self, book: Rulebook, usage: Usage, days: Sequence[str]) -> None:
-        self._book, self._usage, self._days = book, usage, days
-        self._by_id: Mapping[str, Rule] = {rule["id"]: rule for rule in book.rules}
-
-    def of(
-        self, latest: Rule, past: Timeline, stories: Mapping[str, list[str]], fates: list[str]
-    ) -> Row:
+    def _of_rule(self, latest: Rule) -> Row:
         """The row has the words that were approved. Any edit since is shown as pending."""
         rule, standing = in_approved_words(latest), self._book.standing(latest)
         state, tone = _NOT_IN_FORCE.get(standing) or _state_in_force(rule)
         holds_in = self._book.holds_in.get(rule["id"], [])
-        lines = (line for name in _names(rule) for line in stories.get(name, ()))
+        lines = (line for name in _names(rule) for line in self._stories.get(name, ()))
         story = sorted(lines, key=lambda line: line[:10])
         if (earlier := len(story) - _LATEST_EVENTS) > 0:
             story[:earlier] = [f"{earlier:,} earlier events"]
-        row = self.of_project_file(rule)
+        row = self._of_project_rule(rule)
         groups = [standing] if standing == rulebook.ARCHIVED else [standing, "living"]
         return replace(
             row,
@@ -260,16 +213,16 @@ class RuleRows:
                 "Last said": rule["last_reinforced"][:10],
             },
             evidence=story,
-            approval=fates or _approval_by_its_owner(rule),
+            approval=self._fates[rule["id"]] or _approval_by_its_owner(rule),
             confidence=formats.confidence(rule["confidence"]),
-            history=past,
+            history=self._timeline(rule["id"], latest["confidence"]),
             notices=[*self._pending(rule, latest), *self._rivals(rule)],
             projects=sorted({*holds_in, rule["project"]}),
             groups=[*groups, *row.groups] if standing == rulebook.IN_FORCE else groups,
             order=row.order | {"newest": [int(clock.parse(rule["created"]).timestamp())]},
         )
 
-    def of_project_file(self, rule: Rule) -> Row:
+    def _of_project_rule(self, rule: Rule) -> Row:
         """All that such a rule has. One of the vault's has more."""
         counts = self._usage.of(rule)
         given = counts[actions.GIVEN]
@@ -328,6 +281,70 @@ class RuleRows:
             )
             found.append([given, broken + stopped])
         return found
+
+
+def _confidence_by_day(tree: Files) -> defaultdict[str, dict[str, float]]:
+    """What the heartbeats recorded of each rule and instinct, by its name."""
+    days: defaultdict[str, dict[str, float]] = defaultdict(dict)
+    for manifest in history.manifests(tree):
+        day = manifest["clock"][:10]
+        for name, confidence in manifest["decisions"].get("rule_confidence", {}).items():
+            days[name][day] = confidence
+        for agent, by_id in manifest["decisions"].get("instincts", {}).items():
+            for name, decided in by_id.items():
+                if "confidence" in decided:
+                    days[f"{agent}/{name}"][day] = decided["confidence"]
+    return days
+
+
+def _of_assertion(assertion: Fields) -> Row:
+    state, approval = assertion["state"], assertion["approval"]
+    return Row(
+        kind="assertion",
+        title=assertion["strategy"],
+        about=" · ".join(part for part in assertion["scope"].values() if part),
+        state=state.replace("_", " ").capitalize(),
+        tone={"certified_success": GOOD, "certified_failure": WARNING}.get(state, RETIRED),
+        name=assertion["id"],
+        groups=["assertion"],
+        facts={
+            "Problem": assertion["problem"],
+            "Valid until": formats.moment(assertion["valid_until"]),
+            "Left out because": assertion["reason"],
+        },
+        evidence=[
+            f"{cited['id']}: {cited['outcome']} of {cited['subject']}, {cited['at'][:10]}"
+            for cited in assertion["evidence"]
+        ],
+        approval=[f"Approved{_signed(approval['by'], approval['at'], approval['pull_request'])}."]
+        if approval
+        else [],
+    )
+
+
+def _outcomes(fields: Fields) -> list[str]:
+    records = {f"In {project}": counts for project, counts in fields["evidence"].items()}
+    if [*records.values()] != [{name: fields[name] for name in ("successes", "failures")}]:
+        records = {"In all": fields} | records
+    return [
+        f"{place}: {n['successes']:,} of {n['successes'] + n['failures']:,} succeeded"
+        for place, n in records.items()
+    ]
+
+
+def _fate(case: Case) -> str:
+    claim = case.proposal.claim
+    what = "removal" if claim.is_revocation else f"{claim.reach} scope"
+    asked = f"Proposed for {what} on {case.proposal.created:%Y-%m-%d}"
+    ends = [o.result + _signed(o.by, clock.stamp(o.at), o.pull_request) for o in case.outcomes]
+    words = readable(claim.text).get("rule") if case.outcome("promoted") else None
+    return f"{asked}; {'; '.join(ends) or 'open'}" + (f": “{words}”" if words else ".")
+
+
+def _signed(by: str | None, at: str, pull_request: Mapping[str, object] | None) -> str:
+    who = f" by {by}" if by else ""
+    where = f" in pull request #{pull_request['number']}" if pull_request else ""
+    return f"{who} on {at[:10]}{where}"
 
 
 def _names(rule: Rule) -> tuple[str, ...]:

@@ -8,7 +8,6 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 
 from vaultbrain.dashboard import page
-from vaultbrain.dashboard.checked_history import Source
 from vaultbrain.dashboard.stats import stats
 from vaultbrain.errors import VaultError
 from vaultbrain.store.location import Location
@@ -32,7 +31,7 @@ class Server(ThreadingTCPServer):
     allow_reuse_address = os.name != "nt"  # On Windows it would share a port that is in use.
     daemon_threads = True
 
-    def __init__(self, location: Location, port: int, past: Source | None = None) -> None:
+    def __init__(self, location: Location, port: int, past: page.Source | None = None) -> None:
         self.location, self.past = location, past
         try:
             super().__init__(("127.0.0.1", port), _Handler)
