@@ -52,16 +52,13 @@ def file_record(draft: Draft, record: Record) -> None:
         draft.write(path_of(record), dump_json(record))
 
 
-def blank(draft: Draft, matches: Callable[[str], bool]) -> list[str]:
-    """Blank each string that matches, and return the paths that changed."""
-    changed = []
+def blank(draft: Draft, matches: Callable[[str], bool]) -> None:
+    """Blank each string of free text that matches."""
     for path in draft.paths(layout.EXPERIENCE):
         with suppress(InvalidInput):
             record = parse(path, draft.read(path) or b"")
             if (text := blanked(record.get("text"), matches)) != record.get("text"):
                 draft.write(path, dump_json(record | {"text": text}))
-                changed.append(path)
-    return changed
 
 
 def beyond_reach(reader: Reader, name: str | None, text: str | None) -> str | None:
