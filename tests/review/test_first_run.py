@@ -12,7 +12,7 @@ from tests.support.rules import PNPM, add, told
 from tests.support.sheets import RULES, Crew, open_pull, review
 from tests.support.vaults import cli, git, set_policy
 from vaultbrain import Vault
-from vaultbrain.review.forges import ForgeError, locate
+from vaultbrain.review.forges import ForgeError, known
 from vaultbrain.review.forges.base import client_for
 
 
@@ -116,7 +116,7 @@ def test_proxy_settings_are_followed(github, proxy, no_proxies, monkeypatch, set
     address, seen = proxy
     for name, value in (settings | {"VAULTBRAIN_TOKEN": github.token}).items():
         monkeypatch.setenv(name, value.replace("PROXY", address))
-    forge = locate.connect(github.url(), api_url=github.api_url)
+    forge = known.connect(github.url(), api_url=github.api_url)
     assert forge.find("branch", "main") is None
     forge.transport.close()
     assert (bool(seen), len(github.requests)) == (is_used, 1)
@@ -135,8 +135,8 @@ def test_a_bad_setting_is_named(no_proxies, monkeypatch, name, value):
 def test_an_ssh_remote_finds_the_jobs_api_on_its_port(monkeypatch):
     monkeypatch.setenv("GITHUB_API_URL", "http://127.0.0.1:3000/gitea/api/v1")
     monkeypatch.setenv("VAULTBRAIN_TOKEN", "token")
-    monkeypatch.setattr(locate, "_probe", pytest.fail)
-    with locate.connect("git@127.0.0.1:team/vault.git").transport.client as client:
+    monkeypatch.setattr(known, "_probe", pytest.fail)
+    with known.connect("git@127.0.0.1:team/vault.git").transport.client as client:
         assert str(client.base_url).endswith(":3000/gitea/api/v1/")
 
 

@@ -8,7 +8,7 @@ import pytest
 from tests.support.reviews import Curator, is_promoted, proposals, refusals, succeed
 from tests.support.vaults import START, cli, cli_json, git, set_policy
 from vaultbrain.review.forges import base
-from vaultbrain.review.forges.github import GitHub
+from vaultbrain.review.forges.known import GitHub
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ from jsonschema import ValidationError
 from tests.support.github import LOST_REPLY, GitHubServer
 from tests.support.openapi import description
 from vaultbrain.review.forges import ForgeError
-from vaultbrain.review.forges.github import GitHub
+from vaultbrain.review.forges.known import GitHub
 
 pytestmark = pytest.mark.forge
 

@@ -1,5 +1,7 @@
 """`review_in: project`: the pull request changes the marked block of the project's own file."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.support.github import GitHubServer
@@ -18,6 +20,7 @@ from tests.support.sheets import (
 from tests.support.vaults import cli, cli_json, git, set_policy
 from vaultbrain.records.marked_block import BEGIN, END
 from vaultbrain.records.spelling import normalise_project
+from vaultbrain.store.location import open_location
 
 DATES, MIGRATIONS, MONEY, TESTS, LOGGER = RULES[1:6]
 UTC, CENTS = "Write dates in UTC, as ISO 8601", "Store money as whole cents"
@@ -131,3 +134,20 @@ def test_a_solo_vault_asks_only_when_told_to_and_follows_a_link(vault, monkeypat
         assert "approved" not in listed(vault)[DATES]
         assert cli_json("review", "open", vault=vault, cwd=checkout) == []
         succeed("audit", "--online", vault=vault)
+
+
+def test_a_new_address_is_printed_once_and_a_checkout_noted_in_a_file_is_kept(
+    vault, monkeypatch, tmp_path
+):
+    with GitHubServer(tmp_path) as project:
+        checkout = start(project, tmp_path)
+        monkeypatch.setenv("VAULTBRAIN_TOKEN", project.token)
+        set_policy(vault, review_in="project", forge_api_url=project.api_url)
+        add(vault, PNPM)
+        location = open_location(vault.path)
+        Path(location.local("state-key")).unlink(missing_ok=True)
+        Path(location.local("checkouts")).mkdir()
+        Path(location.local("checkouts", "shop")).write_bytes(bytes(checkout))
+        for _ in range(2):
+            said = succeed_in(tmp_path, vault, "review", "open").stdout
+            assert said.count(open_pull(project)["html_url"]) == 1

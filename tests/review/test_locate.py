@@ -4,8 +4,8 @@ import pytest
 
 from vaultbrain.errors import VaultError
 from vaultbrain.records import schema
-from vaultbrain.review.forges import ForgeError, locate, split_remote
-from vaultbrain.review.forges.locate import FORGES
+from vaultbrain.review.forges import ForgeError, known, split_remote
+from vaultbrain.review.forges.known import FORGES
 
 
 @pytest.fixture(autouse=True)
@@ -43,28 +43,28 @@ def test_split_remote(remote, site):
     ],
 )
 def test_find_api(site, kind, api):
-    assert locate.find_api(site, kind) == api
+    assert known.find_api(site, kind) == api
 
 
 def test_a_folder_has_no_forge():
-    assert locate.connect("/srv/team/vault.git") is None
+    assert known.connect("/srv/team/vault.git") is None
 
 
 @pytest.mark.parametrize("kind", ["github", "gitea"])
 def test_a_github_token_is_not_offered_to_another_host(monkeypatch, kind):
     monkeypatch.setenv("GITHUB_TOKEN", "for-github")
     api = "https://code.example.test/api/v3"
-    assert locate.find_token("github", "https://api.github.com") == "for-github"
+    assert known.find_token("github", "https://api.github.com") == "for-github"
     with pytest.raises(ForgeError, match="Set VAULTBRAIN_TOKEN"):
-        locate.find_token(kind, api)
+        known.find_token(kind, api)
     monkeypatch.setenv("GITHUB_API_URL", api)
-    assert locate.find_token(kind, api) == "for-github"
+    assert known.find_token(kind, api) == "for-github"
 
 
 def test_a_malformed_token_is_refused_without_being_shown(monkeypatch):
     monkeypatch.setenv("VAULTBRAIN_TOKEN", "half\nsecret")
     with pytest.raises(ForgeError, match="Copy it again") as caught:
-        locate.find_token("gitea", "https://code.example.test/api/v1")
+        known.find_token("gitea", "https://code.example.test/api/v1")
     assert "secret" not in str(caught.value)
 
 
@@ -73,7 +73,7 @@ def test_gh_is_asked_for_the_right_host(tmp_path):
     gh = tmp_path / "gh"
     gh.write_text('#!/bin/sh\necho "$1-$2-$4"\n')
     gh.chmod(0o755)
-    assert locate.find_token("github", "https://api.github.com") == "auth-token-github.com"
+    assert known.find_token("github", "https://api.github.com") == "auth-token-github.com"
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_gh_is_asked_for_the_right_host(tmp_path):
 )
 def test_a_mistyped_api_address_names_its_setting(address):
     with pytest.raises(ForgeError, match="forge_api_url"):
-        locate.connect("/srv/team/vault.git", api_url=address)
+        known.connect("/srv/team/vault.git", api_url=address)
 
 
 def test_the_policy_offers_just_the_forges_in_the_table():
@@ -90,6 +90,6 @@ def test_the_policy_offers_just_the_forges_in_the_table():
 
 def test_an_unknown_forge_is_an_error_and_never_taken_for_another():
     with pytest.raises(VaultError, match="not a known forge"):
-        locate.connect("git@github.com:team/vault.git", "gitlab")
+        known.connect("git@github.com:team/vault.git", "gitlab")
     with pytest.raises(ForgeError, match="Cannot tell which forge"):
-        locate.connect("/srv/team/vault.git", api_url="https://code.example.test/api/v4")
+        known.connect("/srv/team/vault.git", api_url="https://code.example.test/api/v4")

@@ -48,6 +48,19 @@ def test_a_line_that_an_approver_writes_is_a_rule(vault, github, monkeypatch):
 
 
 @pytest.mark.slow
+def test_an_old_rewording_does_not_bring_back_a_rule_that_was_removed(vault, github, monkeypatch):
+    crew = Crew(vault, github, monkeypatch)
+    crew.approve(DATES, PNPM)
+    for branch, edit in (("a", reworded(DATES, "Use UTC")), ("b", without("Use UTC"))):
+        edit_on(github, "main", SHEET, edit, new_branch=branch)
+        github.merge(github.open(branch, "Tidy"))
+        crew.curate()
+    crew.curate()
+    assert crew.given() == [PNPM]
+    crew.assert_at_rest()
+
+
+@pytest.mark.slow
 def test_lines_in_a_project_are_added_followed_and_mended(vault, monkeypatch, tmp_path):
     with GitHubServer(tmp_path) as project:
         checkout = start(project, tmp_path)

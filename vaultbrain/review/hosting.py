@@ -22,7 +22,7 @@ from vaultbrain.review import approval
 from vaultbrain.review.forges import SCP_LIKE, ForgeError, Merge, NoToken, PullRequest, split_remote
 from vaultbrain.review.proposals import BRANCHES
 from vaultbrain.review.sheet import Sheet, identify, lines_of, texts
-from vaultbrain.store import files
+from vaultbrain.store.local_state import Notes, clone_key
 from vaultbrain.store.location import Location
 from vaultbrain.store.repo import GitFailure, Repo, init_repository
 from vaultbrain.store.tree import Tree
@@ -54,7 +54,7 @@ class Site:
         self._opened.close()
 
     def _once(self, key: object, reach: Callable[[], _Found]) -> _Found:
-        """A forge or a project is contacted when first needed. If that fails, every use raises."""
+        """Contact a host when it is first needed. If that fails, every later use raises too."""
         if key not in self._reached:
             try:
                 self._reached[key] = reach()
@@ -99,9 +99,9 @@ class Site:
         return forge
 
     def _connect(self) -> Forge | None:
-        from vaultbrain.review.forges import locate  # httpx is slow to load, and seldom needed
+        from vaultbrain.review.forges import known  # httpx is slow to load, and seldom needed
 
-        if forge := locate.connect(self.url, self.policy.forge, self.policy.forge_api_url):
+        if forge := known.connect(self.url, self.policy.forge, self.policy.forge_api_url):
             self._opened.callback(forge.transport.close)
         return forge
 
@@ -123,11 +123,11 @@ class Site:
 
     # Our branches there
 
-    @cached_property
+    @property
     def review_branches(self) -> dict[str, str]:
         """The head of each of our branches on the remote."""
-        listed = self.repo.text("ls-remote", "--heads", self.remote, f"refs/heads/{BRANCHES}*")
-        pairs = map(str.split, listed.splitlines())
+        asking = ("ls-remote", "--heads", self.remote, f"refs/heads/{BRANCHES}*")
+        pairs = map(str.split, self._once(asking, lambda: self.repo.text(*asking)).splitlines())
         return {ref.removeprefix("refs/heads/"): commit for commit, ref in pairs}
 
     def fetch(self, branch: str) -> str | None:
@@ -194,8 +194,7 @@ class Site:
         return f"{merge.commit}~{max(1, len(landed))}"
 
     def brought_by(self, merge: Merge) -> list[str]:
-        span = f"{self.before(merge)}..{merge.commit}"
-        return self.repo.text("rev-list", span).split()
+        return self.repo.text("rev-list", f"{self.before(merge)}..{merge.commit}").split()
 
     def policy_at(self, commit: str) -> Policy:
         """Raises InvalidInput for a broken policy: its defaults would let anyone approve."""
@@ -252,8 +251,10 @@ class Site:
 
     def note_checkout(self, project: str, root: str) -> None:
         """Its remote is read when needed, so that credentials in the URL are not kept here too."""
-        noted = self.repo.location.local("checkouts", slug(project))
-        files.write_atomically(noted, os.fsencode(root))
+        self._checkout_of(project).replace(root)
+
+    def _checkout_of(self, project: str) -> Notes:
+        return Notes("review checkout", clone_key(self.repo.location), slug(project))
 
     def address(self, project: str) -> str | None:
         """The token is sent there, so it is never a host that only an event has named."""
@@ -264,14 +265,14 @@ class Site:
         yield from (
             u for name, u in policy.project_remotes.items() if policy.project(name) == project
         )
-        if root := files.read_if_present(self.repo.location.local("checkouts", slug(project))):
-            yield from filter(None, [checkout_url(os.fsdecode(root))])
+        yield from filter(None, map(checkout_url, self._checkout_of(project).read()))
         aliases = [name for name, target in policy.project_aliases.items() if target == project]
         for name in filter(_HOST_OWNER_NAME.fullmatch, [project, *aliases]):
             host, _, path = name.partition("/")
-            for known in (os.environ.get("GITHUB_SERVER_URL", ""), self.url, policy.forge_api_url):
-                if _host(known) == host:
-                    yield f"{_before_path(known)}{path}.git"
+            job = os.environ.get("GITHUB_SERVER_URL", "")
+            for trusted in (job, self.url, policy.forge_api_url):
+                if _host(trusted) == host:
+                    yield f"{_before_path(trusted)}{path}.git"
             if project in policy.projects:
                 yield f"https://{name}.git"
 

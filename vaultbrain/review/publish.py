@@ -4,28 +4,16 @@ An open pull request is never rewritten, so no edit of a reviewer's is lost, and
 nothing unseen. Later lines gather in another batch, which opens when this one ends.
 """
 
-from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
 
 from vaultbrain.errors import VaultError
 from vaultbrain.records.text import count, inert
-from vaultbrain.review import approval, lifecycle, proposals, wording
+from vaultbrain.review import approval, lifecycle, wording
 from vaultbrain.review.decisions import Decisions, proposed
 from vaultbrain.review.forges import ForgeError, PullRequest
 from vaultbrain.review.hosting import NO_FORGE, OUR_COMMIT, Site
-from vaultbrain.review.proposals import Outcome
-from vaultbrain.review.sheet import (
-    SHOWN_NOTE,
-    Batch,
-    batches_of,
-    identify,
-    noted_in,
-    open_batches,
-    put,
-    singles_of,
-    texts,
-)
+from vaultbrain.review.sheet import SHOWN_NOTE, Batch, identify, noted_in, open_batches, put, texts
 from vaultbrain.review.subjects import Context
 from vaultbrain.store import commits
 from vaultbrain.store.tree import Draft, Tree
@@ -34,29 +22,10 @@ from vaultbrain.store.tree import Draft, Tree
 _EXPLAIN_FOR = timedelta(days=3)
 
 
-def due(context: Context) -> Iterator[Batch]:
-    """Those whose pull request may need work. The vault's go last, as its remote may be down."""
-    site, cases = context.site, proposals.all_cases(context.draft)
-    every = [*batches_of(cases), *singles_of(cases)]
-    for batch in sorted(every, key=lambda batch: (not batch.sheet.file, bool(batch.waiting))):
-        endings = [case.outcomes[-1] for case in batch.cases if case.outcomes]
-        recent = [outcome for outcome in endings if context.now - outcome.at < _EXPLAIN_FOR]
-        if batch.sheet.file:
-            if batch.waiting or recent:
-                yield batch
-        elif site.remote and (
-            batch.waiting or any(map(_was_merged, recent)) or batch.branch in site.review_branches
-        ):
-            yield batch
-
-
-def _was_merged(outcome: Outcome) -> bool:
-    is_merged = outcome.result == "refused" or "merged_at" in (outcome.pull_request or {})
-    return is_merged and outcome.result != "revoked"
-
-
 def publish(context: Context, batch: Batch) -> str | None:
     """Open, answer or close one pull request, and say what was done. It is safe to repeat."""
+    if not _may_need_work(context, batch):
+        return None
     host = context.site.of(batch.sheet)
     if host.has_forge:
         return _open(context, host, batch) if batch.waiting else _close(host, batch)
@@ -68,6 +37,15 @@ def publish(context: Context, batch: Batch) -> str | None:
     if batch.waiting and not context.policy.local_approval:
         raise VaultError(NO_FORGE)
     return None
+
+
+def _may_need_work(context: Context, batch: Batch) -> bool:
+    endings = [case.outcomes[-1] for case in batch.cases if case.outcomes]
+    recent = [o for o in endings if context.now - o.at < _EXPLAIN_FOR and o.result != "revoked"]
+    if batch.sheet.file:
+        return bool(batch.waiting or recent)
+    site, is_news = context.site, any(o.pull_request or o.result == "refused" for o in recent)
+    return bool(site.remote and (batch.waiting or is_news or batch.branch in site.review_branches))
 
 
 def _open(context: Context, host: Site, batch: Batch) -> str | None:

@@ -18,7 +18,7 @@ from vaultbrain.records.policy import Policy
 from vaultbrain.review import HELD_UP, approval, hand_edits, lifecycle, proposals, publish, settle
 from vaultbrain.review.forges import ForgeError
 from vaultbrain.review.lifecycle import Step
-from vaultbrain.review.sheet import SHEETS, listing_just, open_batches, singles_of
+from vaultbrain.review.sheet import SHEETS, batches_of, listing_just, open_batches, singles_of
 from vaultbrain.review.subjects import Context, Subjects, claim_to_revoke
 from vaultbrain.review.wording import defused
 from vaultbrain.store.repo import GitFailure
@@ -64,16 +64,15 @@ def propose_all(context: Context, events: Sequence[Event]) -> Iterator[Step]:
 def publish_all(tree: Tree, policy: Policy, now: datetime, subjects: Subjects) -> list[Step]:
     """Open, explain and close pull requests. One that is stuck holds up no other."""
     steps, context = [], Context(Draft(tree), policy, now, subjects)
+    cases = proposals.all_cases(tree)
+    every = [*batches_of(cases), *singles_of(cases)]
     with closing(context.site):
-        try:
-            for batch in publish.due(context):
-                try:
-                    if done := publish.publish(context, batch):
-                        steps.append(Step(done))
-                except VaultError as error:
-                    steps.append(_trouble(context, error))
-        except VaultError as error:
-            steps.append(_trouble(context, error))
+        for batch in sorted(every, key=lambda batch: bool(batch.waiting)):
+            try:
+                if done := publish.publish(context, batch):
+                    steps.append(Step(done))
+            except VaultError as error:
+                steps.append(_trouble(context, error))
     return list(dict.fromkeys(steps))
 
 

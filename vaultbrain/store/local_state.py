@@ -36,6 +36,7 @@ _LIFETIMES = {
     "learn answer": FOR_GOOD,
     "learn plans": FOR_GOOD,
     "checkout": FOR_GOOD,
+    "review checkout": FOR_GOOD,
     "imported file": FOR_GOOD,
     # These say when something last happened, however long ago.
     "idle": FOR_GOOD,

@@ -30,7 +30,14 @@ _ON_MACHINE = (
     "given",
     "commands",
 )
-_IN_CLONE = ("usage", "personal-usage.jsonl", "idle.json", "last-upkeep", "waiting-since")
+_IN_CLONE = (
+    "usage",
+    "checkouts",
+    "personal-usage.jsonl",
+    "idle.json",
+    "last-upkeep",
+    "waiting-since",
+)
 
 
 def of_machine() -> Iterator[OldNote]:
@@ -63,6 +70,8 @@ def of_clone(location: Location, key: str) -> Iterator[OldNote]:
         yield "learn marks", [key, name], _text(path).split()
     for plans in _objects(location.local("history", "daily.json")):
         yield "learn plans", [key], plans
+    for name, path in _named(location.local(), "checkouts", ""):
+        yield "review checkout", [key, name], os.fsdecode(files.read_if_present(path) or b"")
     for state in _objects(location.local("idle.json")):
         yield "idle", [key], state
     for name in ("last-upkeep", "waiting-since"):

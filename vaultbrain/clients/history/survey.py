@@ -30,12 +30,12 @@ from vaultbrain.records.prompts import typed
 from vaultbrain.records.redaction import scrub
 from vaultbrain.records.text import count, one_line
 from vaultbrain.review.forges import ReviewComment, split_remote
+from vaultbrain.review.hosting import checkout_url
 from vaultbrain.rules.explicit import rule_in_prompt, rules_in_note
 from vaultbrain.rules.intake import likeness
 from vaultbrain.rules.matching import REPEATS, meaning_of, relation
-from vaultbrain.store.location import Location, find_repository
+from vaultbrain.store.location import find_repository
 from vaultbrain.store.projects import Project
-from vaultbrain.store.repo import Repo
 
 if TYPE_CHECKING:
     from vaultbrain.review.forges.base import Forge
@@ -286,16 +286,15 @@ def _shown(part: Token) -> str:
 
 
 def _forge_of(project: Project, policy: Policy) -> "Forge":
-    from vaultbrain.review.forges import locate  # httpx is slow to load.
+    from vaultbrain.review.forges import known  # httpx is slow to load.
 
     url = policy.project_remotes.get(policy.project(project.name), "")
     if not url and (found := find_repository(project.root)):
-        with Repo(Location(found[0])) as checkout:
-            url = checkout.attempt("remote", "get-url", checkout.remote() or "origin") or ""
+        url = checkout_url(found[0]) or ""
     # The policy's forge is the vault's, and so the project's only if that is on the same host.
     api, site = policy.forge_api_url, split_remote(url)[0]
     is_same = api and (not site or urlsplit(site).hostname == urlsplit(api).hostname)
-    forge = url and (locate.connect(url, policy.forge, api) if is_same else locate.connect(url))
+    forge = url and (known.connect(url, policy.forge, api) if is_same else known.connect(url))
     if not forge:
         raise VaultError(f"{project.name} has no remote on GitHub or Gitea to read reviews from")
     return forge

@@ -1,7 +1,7 @@
 """The forges that hold pull requests: GitHub, GitHub Enterprise and Gitea.
 
 This file has what they answer with, and loads without the HTTP client, which is slow to load.
-`locate.connect` gives the `Forge` to ask.
+`known.connect` gives the `Forge` to ask.
 """
 
 import re

@@ -112,7 +112,7 @@ class Transport:
 
 
 class Forge(ABC):
-    """What each forge supplies is declared first; `locate.FORGES` lists the forges."""
+    """What each forge supplies is declared first; `known.FORGES` lists the forges."""
 
     api_path: ClassVar[str]  # Where the API is on a server of one's own.
     probe_path: ClassVar[str]  # Under the API, a page of JSON by which this forge is recognised.
