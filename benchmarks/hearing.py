@@ -22,8 +22,8 @@ from vaultbrain.clients.settings import hook_command
 from vaultbrain.rules.explicit import rule_in_prompt
 from vaultbrain.rules.visibility import given_rules
 from vaultbrain.session.gate import may_state_rule
-from vaultbrain.session.hear import NOTE_RULE, REMINDER, START_NOTE
-from vaultbrain.session.mcp import Server
+from vaultbrain.session.hear import REMINDER, START_NOTE
+from vaultbrain.session.mcp import NOTE_RULE, Server
 from vaultbrain.store.reader import Reader
 
 TASK = f"""\

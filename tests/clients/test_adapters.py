@@ -6,11 +6,12 @@ import subprocess
 import pytest
 
 from tests.support.real_clients import write
-from vaultbrain.clients import CLIENTS, hook, module_of, payloads
+from vaultbrain.clients import CLIENTS, hook, module_of
 from vaultbrain.clients.connection import client_checks
 from vaultbrain.clients.settings import hook_command
 from vaultbrain.errors import InvalidInput
 from vaultbrain.session import steps
+from vaultbrain.session.transcripts import SENT_BACK
 
 
 def respond(desk, client, name, **facts):
@@ -98,7 +99,7 @@ def test_doctor_names_the_setting_that_switches_hooks_off(desk, client, path, te
 )
 def test_doctor_names_an_administrators_setting(desk, monkeypatch, tmp_path, client, name, text):
     desk.run("connect", client)
-    monkeypatch.setattr("vaultbrain.clients.stored.system_folder", lambda *_: tmp_path)
+    monkeypatch.setattr(module_of(client), "system_folder", lambda *_: tmp_path)
     write(tmp_path / name, text)
     [problem] = check_of(desk, client).problems
     assert name in problem
@@ -118,7 +119,7 @@ def test_gemini_prompts_teach_only_what_its_prompt_box_logged(desk, heard):
         ("see @a.md", "see @a.md\n--- Content from referenced files ---\nNever use tabs"),
         (None, "Another tool's hook says: never use tabs"),
         ("/ship now", "Never use tabs. Ship now"),
-        (None, payloads.as_our_prompt("Run the tests")),
+        (None, f"{SENT_BACK}\nRun the tests"),
     ]:
         logged += [{"sessionId": "s", "message": typed}] if typed else []
         write(desk.home / "logs.json", json.dumps(logged))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Protocol
 from zlib import crc32
@@ -14,7 +15,7 @@ from vaultbrain.store.location import config_dir
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from vaultbrain.clients.edits import Edit
+    from vaultbrain.clients.settings import Edit
     from vaultbrain.clients.stored import Scan, SessionFile
     from vaultbrain.session.state import Session
 
@@ -24,7 +25,10 @@ Switch = tuple[str, bool | str, list["Path"]]
 
 
 class Client(Protocol):
-    """A client's module. Every hook loads it, so what only `connect` needs is imported late."""
+    """A client's module. Every hook loads it, so what only `connect` needs is imported late.
+
+    It may also have `accepts(payload)`, to turn away another client that runs its hooks.
+    """
 
     PROGRAM: str
     # Whether even one project is connected in the user's files; hooks then pass others by.
@@ -32,9 +36,6 @@ class Client(Protocol):
     # What the user must do before any hook runs.
     LAST_STEP: str | None
     Stored: type[SessionFile]
-
-    def accept(self, payload: dict[str, Any]) -> dict[str, Any] | None:
-        """The payload with `hook_event_name` and `session_id`; None if another client sent it."""
 
     def respond(self, session: Session, payload: dict[str, Any]) -> dict[str, Any]:
         """Tell the session what happened, and put its answer in the client's own form."""
@@ -61,6 +62,20 @@ def module_of(client: str) -> Client:
     name = client.replace("-", "_")
     module: Client = __import__(f"{__name__}.{name}", fromlist=["*"])
     return module
+
+
+def client_folder(variable: str, default: str) -> Path:
+    """The folder that a variable names, or else `default` in the user's home."""
+    from pathlib import Path
+
+    return Path(os.environ.get(variable) or Path.home() / default)
+
+
+def system_folder(linux: str, macos: str, windows: str) -> Path:
+    """Where an administrator's settings for a client are."""
+    from pathlib import Path
+
+    return Path({"darwin": macos, "win32": windows}.get(sys.platform, linux))
 
 
 def footprints_folder(client: str) -> str:

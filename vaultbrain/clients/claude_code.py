@@ -2,142 +2,125 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from vaultbrain.clients import Switch, payloads, stored
-from vaultbrain.clients.stored import Called, Entry, Record, Said, Scan
+from vaultbrain.clients import Switch, client_folder, hook, stored, system_folder
+from vaultbrain.clients.hook import Payload
+from vaultbrain.clients.stored import Entry, Record, Said, Scan
 from vaultbrain.session import CLAUDE_CODE, NOTE_TOOL, steps, transcripts
-from vaultbrain.session.dispatches import COMPLETED, CRASHED, NO_SUCH_TARGET
+from vaultbrain.session.dispatches import COMPLETED, CRASHED, NO_SUCH_TARGET, asked, finished
 from vaultbrain.session.state import Session
-from vaultbrain.session.tool_call import ToolCall, from_input
-from vaultbrain.session.transcripts import is_slash_command
 from vaultbrain.store.files import json_lines
 
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from vaultbrain.clients.edits import Edit
+    from vaultbrain.clients.settings import Edit
+    from vaultbrain.session.tool_call import ToolCall
 
 
 # Hooks.
 
-_AFTER_A_CALL = ("PostToolUse", "PostToolUseFailure")
-_DISPATCH_TOOLS = ("Agent", "Task")
+_EXIT_CODE = r"(?:Error: )?Exit code (\d{1,10})\n?"
 _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
-def accept(payload: dict[str, Any]) -> dict[str, Any] | None:
+def accepts(payload: Payload) -> bool:
     """Copilot CLI, VS Code and Cursor run Claude Code's hooks, and others import them.
 
     None of them reads these answers, and each would then be served twice once connected itself.
     """
     transcript = str(payload.get("transcript_path")).replace("\\", "/").split("/")
-    is_borrowed = (
+    return not (
         any(key in payload for key in ("sessionId", "hookEventName", "cursor_version"))
         or ("timestamp" in payload and transcript[-3:-2] != ["projects"])
         or transcript[-1].startswith("rollout-")
     )
-    return None if is_borrowed else payload
 
 
-def respond(session: Session, payload: dict[str, Any]) -> dict[str, Any]:
-    hook, tool = payload["hook_event_name"], payload.get("tool_name")
-    child, agent = payload.get("agent_id"), payload.get("agent_type")
-    if hook == "SessionStart":
-        steps.started(session, agent, payload.get("source") or "startup")
-    elif hook == "UserPromptSubmit":
+def respond(session: Session, payload: Payload) -> Payload:
+    event, child = payload["hook_event_name"], payload.get("agent_id")
+    if event == "UserPromptSubmit":
         _prompt(session, payload)
-    elif hook == "PreToolUse" and tool in _DISPATCH_TOOLS:
-        _ask(session, payload)
-    elif hook == "PreToolUse":
-        payloads.before_tool(session, payload, child)
-    elif hook in _AFTER_A_CALL and tool in _DISPATCH_TOOLS:
-        _dispatch_returned(session, payload)
-    elif hook in _AFTER_A_CALL and (ended := payloads.ended_call(session, payload, child)):
-        _after_tool(session, payload, ended)
-    elif hook == "SubagentStart":
-        steps.child_started(session, payload["agent_id"], payload["agent_type"])
-    elif hook == "SubagentStop":
+    elif "ToolUse" in event and payload.get("tool_name") in ("Agent", "Task"):
+        (_ask if event == "PreToolUse" else _dispatch_returned)(session, payload)
+    elif event.startswith("PostToolUse") and (call := hook.call_in(session, payload, child)):
+        _after_tool(session, payload, call)
+    elif event == "SubagentStop":
         tokens = _tokens(payload.get("agent_transcript_path"))
-        session.finished("stopped", child=child, how=COMPLETED, tokens=tokens)
-    elif hook == "StopFailure" and child:
-        session.finished("stopped", child=child, how=CRASHED)
-    elif hook == "Stop":
-        steps.turn_ends(session, may_continue=not payload.get("stop_hook_active"))
-    elif hook in ("StopFailure", "SessionEnd"):
-        steps.paused(session, for_good=hook == "SessionEnd")
-    return payloads.nested_answer(session, hook)
+        finished(session, "stopped", child=child, how=COMPLETED, tokens=tokens)
+    elif event == "StopFailure" and child:
+        finished(session, "stopped", child=child, how=CRASHED)
+    elif event == "StopFailure":
+        steps.paused(session, for_good=False)
+    else:
+        hook.usual_step(session, payload)
+    return hook.usual_answer(session, event)
 
 
-def _prompt(session: Session, payload: dict[str, Any]) -> None:
+def _prompt(session: Session, payload: Payload) -> None:
     """A background dispatch reports through this hook too, which is not the user speaking."""
-    prompt = payload["prompt"]
-    if "<task-notification>" not in prompt:
-        if not payload.get("agent_id"):
-            steps.prompted(session, prompt, payload.get("agent_type"))
-        return
-    for notice in prompt.split("<task-notification>")[1:]:
+    prompt, *notices = payload["prompt"].split("<task-notification>")
+    if not (notices or payload.get("agent_id")):
+        steps.prompted(session, prompt, payload.get("agent_type"))
+    for notice in notices:
         if _element(notice, "status") in ("failed", "killed", "stopped"):
-            session.finished("stopped", child=_element(notice, "task-id"), how=CRASHED)
+            finished(session, "stopped", child=_element(notice, "task-id"), how=CRASHED)
 
 
 def _element(text: str, name: str) -> str:
     return text.partition(f"<{name}>")[2].partition("<")[0]
 
 
-def _ask(session: Session, payload: dict[str, Any]) -> None:
+def _ask(session: Session, payload: Payload) -> None:
     given, caller = payload["tool_input"], payload.get("agent_id")
     if caller:
         # The call that started the caller has not returned yet; only this file names it.
-        folder = os.path.join(
-            payload.get("transcript_path", "").removesuffix(".jsonl"), "subagents"
-        )
-        for about in json_lines(os.path.join(folder, f"agent-{caller}.meta.json"), b"toolUseId"):
+        own = (session.transcript or "").removesuffix(".jsonl")
+        for about in json_lines(f"{own}/subagents/agent-{caller}.meta.json", b"toolUseId"):
             session.note("linked", call=about["toolUseId"], child=caller)
     target = given.get("subagent_type") or "general-purpose"
     task = given.get("description") or ""
-    steps.asked(session, payload["tool_use_id"], payload.get("agent_type"), target, task, caller)
+    asked(session, payload["tool_use_id"], payload.get("agent_type"), target, task, caller)
 
 
-def _dispatch_returned(session: Session, payload: dict[str, Any]) -> None:
+def _dispatch_returned(session: Session, payload: Payload) -> None:
     call, response = payload["tool_use_id"], payload.get("tool_response")
     if not isinstance(response, dict):
         error = str(payload.get("error"))
         missing = error.startswith("Agent type") and "not found" in error
-        session.finished("returned", call=call, how=NO_SUCH_TARGET if missing else CRASHED)
+        finished(session, "returned", call=call, how=NO_SUCH_TARGET if missing else CRASHED)
         return
     if child := response.get("agentId"):
-        session.finished("linked", call=call, child=child)
+        finished(session, "linked", call=call, child=child)
     if response.get("status") == "completed":
-        session.finished("returned", call=call, how=COMPLETED)
+        finished(session, "returned", call=call, how=COMPLETED)
 
 
-def _after_tool(session: Session, payload: dict[str, Any], call: ToolCall) -> None:
+def _after_tool(session: Session, payload: Payload, call: ToolCall) -> None:
     response = payload.get("tool_response")
     response = response if isinstance(response, dict) else {}
     if payload["hook_event_name"] == "PostToolUseFailure":
         call.failed, call.output = True, str(payload.get("error") or "")
-        first_line, _, rest = call.output.partition("\n")
-        code = first_line.removeprefix("Exit code ")
-        if call.command and code.isdecimal() and not payload.get("is_interrupt"):
-            call.exit_code, call.output = int(code), rest
+        if call.command and not payload.get("is_interrupt"):
+            _read_exit_code(call)
     elif call.command:
-        call.output = "\n".join(filter(None, (response.get("stdout"), response.get("stderr"))))
-        call.exited(_exit_code(payload["tool_input"], response))
+        output = "\n".join(filter(None, (response.get("stdout"), response.get("stderr"))))
+        runs_on = payload["tool_input"].get("run_in_background") or response.get("backgroundTaskId")
+        # Status 1 from grep, diff or test comes as a success with an explanation.
+        code = 1 if response.get("returnCodeInterpretation") or response.get("exitMeaning") else 0
+        call.exited(None if runs_on or response.get("interrupted") else code, output)
     else:
         call.overwrites(response.get("originalFile"))
     steps.after_tool(session, call)
 
 
-def _exit_code(given: dict[str, Any], response: dict[str, Any]) -> int | None:
-    runs_on = given.get("run_in_background") or response.get("backgroundTaskId")
-    if runs_on or response.get("interrupted"):
-        return None
-    # Status 1 from grep, diff or test comes as a success with an explanation.
-    return 1 if response.get("returnCodeInterpretation") or response.get("exitMeaning") else 0
+def _read_exit_code(call: ToolCall) -> None:
+    """A failed command's output opens with it."""
+    if code := re.match(_EXIT_CODE, call.output):
+        call.exit_code, call.output = int(code[1]), call.output[code.end() :]
 
 
 def _tokens(transcript: str | None) -> dict[str, int] | None:
@@ -157,19 +140,12 @@ def _tokens(transcript: str | None) -> dict[str, int] | None:
 PROGRAM = "claude"
 USER_FILES_ONLY = False
 LAST_STEP = None
-_MANAGED_IN = (
-    "/etc/claude-code",
-    "/Library/Application Support/ClaudeCode",
-    "C:/Program Files/ClaudeCode",
-)
 
 _NOTE = f"mcp__vaultbrain__{NOTE_TOOL}"
 # Each hook is a process, and nothing is done before a read or a plan.
 _TOOLS = "Agent|Task|Bash|PowerShell|Monitor|Write|Edit|MultiEdit|NotebookEdit"
 _HOOKS = {
-    **dict.fromkeys(["SessionStart", "UserPromptSubmit", "SubagentStart", "SubagentStop"], ""),
-    "Stop": "",
-    "SessionEnd": "",
+    **dict.fromkeys(hook.USUAL_EVENTS, ""),
     "PreToolUse": _TOOLS,
     "PostToolUse": f"{_TOOLS}|Read|TodoWrite|TaskCreate|ExitPlanMode|{_NOTE}",
     "PostToolUseFailure": _TOOLS,
@@ -178,38 +154,37 @@ _HOOKS = {
 
 
 def folder() -> Path:
-    return stored.client_folder("CLAUDE_CONFIG_DIR", ".claude")
+    return client_folder("CLAUDE_CONFIG_DIR", ".claude")
 
 
 def edits(root: Path | None) -> list[Edit]:
     from vaultbrain.clients import settings
-    from vaultbrain.clients.edits import JsonEntries
 
     home = root / ".claude" if root else folder()
     hooks = home / ("settings.local.json" if root else "settings.json")
-    entries = settings.hook_entries(lambda _: settings.shell_line(CLAUDE_CODE), _HOOKS)
+    entries = settings.hook_entries(CLAUDE_CODE, _HOOKS)
     entries.append((("permissions", "allow"), None, _NOTE))
     project = ("projects", settings.main_checkout(root).as_posix()) if root else ()
-    server = {"type": "stdio", **settings.SERVER}
-    state = stored.client_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json"
+    server = ((*project, "mcpServers"), "vaultbrain", {"type": "stdio", **settings.SERVER})
+    state = client_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json"
     return [
-        JsonEntries(hooks, f"{len(_HOOKS)} hooks, and leave to call {NOTE_TOOL}", entries),
-        JsonEntries(state, "the MCP server", [((*project, "mcpServers"), "vaultbrain", server)]),
+        settings.JsonEntries(hooks, f"{len(_HOOKS)} hooks, and {settings.LEAVE}", entries),
+        settings.JsonEntries(state, "the MCP server", [server]),
         settings.command_file(home, "disable-model-invocation: true"),
     ]
 
 
 def shared_edit(root: Path) -> Edit:
     from vaultbrain.clients import settings
-    from vaultbrain.clients.edits import JsonEntries
 
-    entries = settings.hook_entries(lambda event: settings.shared_line(CLAUDE_CODE, event), _HOOKS)
-    return JsonEntries(root / ".claude" / "settings.json", settings.SHARED, entries)
+    entries = settings.hook_entries(CLAUDE_CODE, _HOOKS, shared=True)
+    return settings.JsonEntries(root / ".claude" / "settings.json", settings.SHARED, entries)
 
 
 def switches(root: Path) -> list[Switch]:
     paths = [root / ".claude" / name for name in ("settings.local.json", "settings.json")]
-    managed = stored.system_folder(*_MANAGED_IN) / "managed-settings.json"
+    others = ("/Library/Application Support/ClaudeCode", "C:/Program Files/ClaudeCode")
+    managed = system_folder("/etc/claude-code", *others) / "managed-settings.json"
     every = [managed, *paths, folder() / "settings.json"]
     return [("allowManagedHooksOnly", True, [managed]), ("disableAllHooks", True, every)]
 
@@ -221,7 +196,6 @@ _BOOKKEEPING = (
     *("api-request", "tools-used", "cost-state", "atis-latch", "custom-title", "ai-title"),
     *("agent-", "permission-mode", "mode", "pr-link", "tag"),
 )
-_EXIT_CODE = r"(?:Error: )?Exit code (\d{1,3})\n?"
 _NEVER_RAN = r"The user doesn't|Permission |Claude requested|<tool_use_error|\[Request"
 
 
@@ -232,10 +206,8 @@ def session_files(scan: Scan) -> Iterator[Path]:
 
 def transcript_files(scan: Scan) -> Iterator[Path]:
     for path in sorted(folder().glob("projects/*/*.jsonl")):
-        places = (
-            record["cwd"] for record in stored.opening(path) if isinstance(record.get("cwd"), str)
-        )
-        if scan.covers(next(places, None)):
+        places = (record.get("cwd") for record in stored.opening(path))
+        if scan.covers(next((place for place in places if isinstance(place, str)), None)):
             yield path
             yield from sorted(path.with_suffix("").glob("subagents/**/*.jsonl"))
 
@@ -266,15 +238,16 @@ class Stored(stored.SessionFile):
             return
         if "cwd" in record and not self.scan.covers(record["cwd"]):
             return
-        session, at = str(record.get("sessionId") or self.session), str(record.get("timestamp", ""))
-        identity = record.get("uuid") or self.line_number
+        self.session = str(record.get("sessionId") or self.path.stem)
+        self.directory = record.get("cwd", "")
+        self.child = record.get("agentId", "child") if record.get("isSidechain") else None
+        identity, at = record.get("uuid") or self.line_number, str(record.get("timestamp", ""))
         if text := transcripts.typed(record) or transcripts.refusal(record):
-            yield Said(session, at, text, stored.key_of(session, identity, at, text))
+            yield Said(self.session, at, text, stored.key_of(self.session, identity, at, text))
         for use in transcripts.blocks(record, "tool_use") if kind == "assistant" else ():
-            child = record.get("agentId", "child") if record.get("isSidechain") else None
-            if call := from_input(use["name"], use["input"], record.get("cwd", ""), child):
-                key = stored.key_of(session, identity, at, use["id"])
-                self.unanswered[use["id"]] = Called(session, at, call, key)
+            key = stored.key_of(self.session, identity, at, use["id"])
+            if called := self.called(use["name"], use["input"], at, key):
+                self.unanswered[use["id"]] = called
         for result in transcripts.results(record):
             if called := self.unanswered.pop(result.get("tool_use_id", ""), None):
                 _finish(called.call, result, record)
@@ -283,13 +256,14 @@ class Stored(stored.SessionFile):
     def _listed_prompt(self, record: Record) -> Iterator[Entry]:
         text, at = record["display"].strip(), stored.stamp_of(record["timestamp"])
         session = str(record.get("sessionId") or at[:10])  # Early releases named none.
-        is_prompt = text and not text.startswith("!") and not is_slash_command(text)
+        is_prompt = text and not text.startswith("!") and not transcripts.is_slash_command(text)
         if is_prompt and session not in self.transcribed and self.scan.covers(record["project"]):
             yield Said(session, at, text, stored.key_of(session, at, text))
 
 
 def _finish(call: ToolCall, result: Record, record: Record) -> None:
-    call.output, call.failed = transcripts.text_of(result), bool(result.get("is_error"))
+    call.output = transcripts.text_in(result.get("content"))
+    call.failed = bool(result.get("is_error"))
     facts = record.get("toolUseResult")
     facts = facts if isinstance(facts, dict) else {}
     if call.command is None:
@@ -298,7 +272,6 @@ def _finish(call: ToolCall, result: Record, record: Record) -> None:
         hidden = ("interrupted", "backgroundTaskId", "returnCodeInterpretation")
         runs_on = call.output.startswith("Command running in background")
         call.exit_code = None if runs_on or any(map(facts.get, hidden)) else 0
-    elif code := re.match(_EXIT_CODE, call.output):
-        call.exit_code, call.output = int(code[1]), call.output[code.end() :]
     elif not record.get("toolDenialKind") and not re.match(_NEVER_RAN, call.output):
         call.exit_code = 1  # Early releases kept the error and not its number.
+        _read_exit_code(call)

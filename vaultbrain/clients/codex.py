@@ -7,20 +7,20 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from vaultbrain.checks.effects import Change
-from vaultbrain.clients import Switch, payloads, stored
+from vaultbrain.clients import Switch, client_folder, hook, stored, system_folder
+from vaultbrain.clients.hook import Payload
 from vaultbrain.clients.stored import Called, Entry, Record, Said, Scan
-from vaultbrain.session import CODEX, NOTE_TOOL, steps
-from vaultbrain.session.dispatches import COMPLETED, CRASHED, NO_SUCH_TARGET
+from vaultbrain.session import CODEX, NOTE_TOOL, dispatches, steps
+from vaultbrain.session.dispatches import COMPLETED, CRASHED, NO_SUCH_TARGET, finished
 from vaultbrain.session.state import Session
-from vaultbrain.session.tool_call import ToolCall, from_hunks, from_input
-from vaultbrain.session.transcripts import unwrapped
+from vaultbrain.session.transcripts import text_in, unwrapped
 from vaultbrain.store.files import json_lines
 
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from vaultbrain.clients.edits import Edit
+    from vaultbrain.clients.settings import Edit
+    from vaultbrain.session.tool_call import ToolCall
 
 
 # Hooks. Exit codes, crashes and unknown targets are only in the transcripts.
@@ -28,71 +28,49 @@ if TYPE_CHECKING:
 _RECENT_BYTES = 1 << 18
 
 
-def accept(payload: dict[str, Any]) -> dict[str, Any] | None:
-    return payload
-
-
-def respond(session: Session, payload: dict[str, Any]) -> dict[str, Any]:
-    hook, tool = payload["hook_event_name"], payload.get("tool_name", "")
-    child, transcript = payload.get("agent_id"), payload.get("transcript_path")
-    if hook == "SessionStart":
-        steps.started(session, payload.get("agent_type"), payload.get("source") or "startup")
-    elif hook == "UserPromptSubmit" and not child:
-        steps.prompted(session, payload["prompt"], payload.get("agent_type"))
-    elif hook == "PreToolUse" and tool.endswith("spawn_agent"):
-        _ask(session, payload)
-    elif hook == "PostToolUse" and tool.endswith("spawn_agent"):
-        _spawned(session, payload)
-    elif hook == "PreToolUse":
-        payloads.before_tool(session, payload, child)
-    elif hook == "PostToolUse" and (ended := payloads.ended_call(session, payload, child)):
-        _after_tool(session, payload, ended)
-    elif hook == "SubagentStart":
-        steps.child_started(session, payload["agent_id"], payload["agent_type"], transcript)
-    elif hook == "SubagentStop":
-        _stop(session, payload["agent_id"], payload.get("agent_transcript_path"), COMPLETED)
-    elif hook in ("Stop", "SessionEnd"):
+def respond(session: Session, payload: Payload) -> Payload:
+    event, child = payload["hook_event_name"], payload.get("agent_id")
+    if event in ("Stop", "SessionEnd"):
         _look_for_silent_ends(session)
-        if hook == "Stop":
-            steps.turn_ends(session, may_continue=not payload.get("stop_hook_active"))
-        else:
-            steps.paused(session, for_good=True)
-    return payloads.nested_answer(session, hook)
+    if event == "UserPromptSubmit" and not child:
+        steps.prompted(session, payload["prompt"], payload.get("agent_type"))
+    elif "ToolUse" in event and payload.get("tool_name", "").endswith("spawn_agent"):
+        (_ask if event == "PreToolUse" else _spawned)(session, payload)
+    elif event == "PostToolUse" and (call := hook.call_in(session, payload, child)):
+        _after_tool(session, payload, call)
+    elif event == "SubagentStop":
+        _stop(session, payload["agent_id"], payload.get("agent_transcript_path"), COMPLETED)
+    else:
+        hook.usual_step(session, payload)
+    return hook.usual_answer(session, event)
 
 
-def _after_tool(session: Session, payload: dict[str, Any], call: ToolCall) -> None:
+def _after_tool(session: Session, payload: Payload, call: ToolCall) -> None:
     """A patch sent through the shell is announced as a command and as a patch, and ends as one."""
     output = str(payload.get("tool_response") or "")
     if call.command:
-        call.output = output
-        call.exited(_item(session.transcript, payload["tool_use_id"]).get("exit_code"))
+        call.exited(_item(session, payload["tool_use_id"]).get("exit_code"), output)
     elif output.startswith("Exit code: ") and not output.startswith("Exit code: 0"):
         call.failed, call.output = True, output
     steps.after_tool(session, call)
 
 
-def _ask(session: Session, payload: dict[str, Any]) -> None:
+def _ask(session: Session, payload: Payload) -> None:
     from vaultbrain.records.redaction import redact
 
-    given = payload["tool_input"]
+    given, agent, caller = payload["tool_input"], payload.get("agent_type"), payload.get("agent_id")
     name = redact(given.get("task_name") or "")  # First: a token is known by its underscores.
-    steps.asked(
-        session,
-        payload["tool_use_id"],
-        payload.get("agent_type"),
-        given.get("agent_type") or "default",
-        name.replace("_", " ") or payloads.opening(given.get("message") or ""),
-        payload.get("agent_id"),
-        transcript=payload.get("transcript_path"),
-    )
+    task = name.replace("_", " ") or hook.task_name(given.get("message") or "")
+    target = given.get("agent_type") or "default"
+    dispatches.asked(session, payload["tool_use_id"], agent, target, task, caller)
 
 
-def _spawned(session: Session, payload: dict[str, Any]) -> None:
+def _spawned(session: Session, payload: Payload) -> None:
     call, response = payload["tool_use_id"], str(payload.get("tool_response"))
     child = json.loads(response).get("agent_id") if response.startswith("{") else None
-    child = child or _item(payload.get("transcript_path"), call).get("agent_thread_id")
+    child = child or _item(session, call).get("agent_thread_id")
     if child:
-        session.finished("linked", call=call, child=child)
+        finished(session, "linked", call=call, child=child)
     elif target := payload["tool_input"].get("agent_type"):
         # With no transcript the child is paired by its target, which another hook may have changed.
         session.note("retargeted", call=call, target=target)
@@ -113,33 +91,33 @@ def _stop(session: Session, child: str, transcript: str | None, how: str) -> Non
     for event in events:
         if used := (event.get("info") or {}).get("total_token_usage"):
             tokens = {"input": used["input_tokens"], "output": used["output_tokens"]}
-    session.finished("stopped", child=child, how=how, tokens=tokens)
+    finished(session, "stopped", child=child, how=how, tokens=tokens)
 
 
 def _look_for_silent_ends(session: Session) -> None:
     """No hook fires when a child crashes, or when its target does not exist."""
-    for call in session.dispatches().calls.values():
+    for call in dispatches.Dispatches(session.log).calls.values():
         if call.end or call.recorded:
             continue
-        if call.child and call.child_id:
+        if call.child:
             transcript = call.child.start.get("transcript")
             ends = _events(transcript, b'"task_complete"', last_bytes=_RECENT_BYTES)
             if ends and ends[-1].get("error"):
-                _stop(session, call.child_id, transcript, CRASHED)
+                _stop(session, call.child.id, transcript, CRASHED)
         else:
             events = _events(call.asked["transcript"], call.id.encode())
             if any(str(event.get("output")).startswith("unknown agent_type") for event in events):
                 session.note("returned", call=call.id, how=NO_SUCH_TARGET)
 
 
-def _item(transcript: str | None, call: str) -> dict[str, Any]:
+def _item(session: Session, call: str) -> Record:
     """What the transcript says of a tool call that has just ended."""
-    events = _events(transcript, call.encode(), last_bytes=_RECENT_BYTES)
+    events = _events(session.transcript, call.encode(), last_bytes=_RECENT_BYTES)
     items = (event.get("item") or {} for event in reversed(events))
     return next((item for item in items if item.get("id") == call), {})
 
 
-def _events(path: str | None, *cues: bytes, last_bytes: int | None = None) -> list[dict[str, Any]]:
+def _events(path: str | None, *cues: bytes, last_bytes: int | None = None) -> list[Record]:
     return [line.get("payload") or {} for line in json_lines(path, *cues, last_bytes=last_bytes)]
 
 
@@ -151,46 +129,36 @@ LAST_STEP = "Codex skips hooks silently until you trust them: start codex and ru
 
 _TOOLS = "Bash|apply_patch|.*spawn_agent"
 _HOOKS = {
-    **dict.fromkeys(["SessionStart", "UserPromptSubmit", "SubagentStart", "SubagentStop"], ""),
-    "Stop": "",
-    "SessionEnd": "",
+    **dict.fromkeys(hook.USUAL_EVENTS, ""),
     "PreToolUse": _TOOLS,
     "PostToolUse": f"{_TOOLS}|update_plan|mcp__vaultbrain__{NOTE_TOOL}",
 }
-# Codex starts a server with few variables but those that it is told to pass on.
-_VARIABLES = [
-    *(f"XDG_{name}_HOME" for name in ("CONFIG", "STATE", "DATA")),
-    *(f"VAULTBRAIN_{name}" for name in ("VAULT", "PROJECT", "CAPTURE", "HEARING", "NOW")),
-]
 
 
 def folder() -> Path:
-    return stored.client_folder("CODEX_HOME", ".codex")
+    return client_folder("CODEX_HOME", ".codex")
 
 
 def edits(root: Path | None) -> list[Edit]:
     from vaultbrain.clients import settings
-    from vaultbrain.clients.edits import JsonEntries, McpTable
 
-    server = f"the MCP server, and leave to call {NOTE_TOOL}"
-    entries = settings.hook_entries(lambda _: settings.shell_line(CODEX), _HOOKS)
+    entries = settings.hook_entries(CODEX, _HOOKS)
     return [
-        JsonEntries(folder() / "hooks.json", f"{len(_HOOKS)} hooks", entries),
-        McpTable(folder() / "config.toml", server, settings.MCP, _VARIABLES),
+        settings.JsonEntries(folder() / "hooks.json", f"{len(_HOOKS)} hooks", entries),
+        settings.McpTable(folder() / "config.toml", f"the MCP server, and {settings.LEAVE}"),
         settings.skill_file(folder(), "$"),
     ]
 
 
 def shared_edit(root: Path) -> Edit:
     from vaultbrain.clients import settings
-    from vaultbrain.clients.edits import JsonEntries
 
-    entries = settings.hook_entries(lambda event: settings.shared_line(CODEX, event), _HOOKS)
-    return JsonEntries(root / ".codex" / "hooks.json", settings.SHARED, entries)
+    entries = settings.hook_entries(CODEX, _HOOKS, shared=True)
+    return settings.JsonEntries(root / ".codex" / "hooks.json", settings.SHARED, entries)
 
 
 def switches(root: Path) -> list[Switch]:
-    managed = stored.system_folder("/etc/codex", "/etc/codex", "C:/ProgramData/OpenAI/Codex")
+    managed = system_folder("/etc/codex", "/etc/codex", "C:/ProgramData/OpenAI/Codex")
     return [
         ("allow_managed_hooks_only", True, [managed / "requirements.toml"]),
         ("features.hooks", False, [root / ".codex" / "config.toml", folder() / "config.toml"]),
@@ -290,15 +258,13 @@ class Stored(stored.SessionFile):
         elif kind in ("CommandExecution", "exec_command_end"):
             called = self.unanswered.pop(identity, None)
             if called := called or self._called(identity, "shell", event):
-                call = called.call
-                call.exit_code = event.get("exit_code")
-                call.output = event.get("aggregated_output") or event.get("stderr") or ""
-                call.failed = call.exit_code != 0
+                output = event.get("aggregated_output") or event.get("stderr") or ""
+                called.call.exited(event.get("exit_code"), output)
+                called.call.failed = called.call.exit_code != 0
                 yield called
         elif kind == "FileChange":
             self.unanswered.pop(identity, None)
-            call = ToolCall(self.directory, self.child)
-            call.changes = [_change(path, facts) for path, facts in event["changes"].items()]
+            call = _file_change(event["changes"], self.directory, self.child)
             call.failed = event.get("status") != "completed"
             yield Called(self.session, self.at, call, stored.key_of(self.session, identity))
 
@@ -325,9 +291,8 @@ class Stored(stored.SessionFile):
             else:
                 in_shell = len(words) == 3 and words[1].lower() in ("-c", "-lc", "-command")
                 given = given | {"command": words[2] if in_shell else shlex.join(words)}
-        call = from_input(tool.replace("shell_command", "shell"), given, self.directory, self.child)
         key = stored.key_of(self.session, identity)
-        return Called(self.session, self.at, call, key) if call else None
+        return self.called(tool.replace("shell_command", "shell"), given, self.at, key)
 
     def _said(self, shape: str, identity: str | None, text: str) -> Iterator[Entry]:
         text = unwrapped(re.split(_REQUEST, text)[-1])
@@ -355,18 +320,21 @@ def _finish(call: ToolCall, output: str) -> None:
 
 
 def _text(content: Any) -> str:
-    if isinstance(content, list):
-        return "\n".join(part["text"] for part in content if "text" in part)
-    return str(content.get("content", "") if isinstance(content, dict) else content or "")
+    return text_in(content.get("content") if isinstance(content, dict) else content)
 
 
-def _change(path: str, facts: Record) -> Change:
-    if facts["type"] == "add":
-        return Change(path, after=str(facts["content"]))
-    if facts["type"] == "delete":
-        return Change(path, after=None)
-    hunks = re.sub(r"\A--- .*\n\+\+\+ .*\n", "", facts.get("unified_diff", ""))
-    change = from_hunks(path, hunks)
-    if moved_to := facts.get("move_path"):
-        return change._replace(path=str(moved_to), moved_from=path)
-    return change
+def _file_change(files: Record, directory: str, child: str | None) -> ToolCall:
+    from vaultbrain.session.tool_call import ToolCall, from_hunks
+
+    call = ToolCall(directory, child)
+    for path, facts in files.items():
+        hunks = re.sub(r"\A--- .*\n\+\+\+ .*\n", "", facts.get("unified_diff", ""))
+        change = from_hunks(path, hunks)
+        if facts["type"] == "add":
+            change = change._replace(after=str(facts["content"]))
+        elif facts["type"] == "delete":
+            change = change._replace(after=None)
+        elif moved_to := facts.get("move_path"):
+            change = change._replace(path=str(moved_to), moved_from=path)
+        call.changes.append(change)
+    return call

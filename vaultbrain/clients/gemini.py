@@ -7,21 +7,22 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from vaultbrain.clients import Switch, payloads, stored
-from vaultbrain.clients.stored import Called, Entry, Record, Said, Scan
+from vaultbrain.clients import Switch, client_folder, hook, stored
+from vaultbrain.clients.hook import Payload
+from vaultbrain.clients.stored import Entry, Record, Said, Scan
 from vaultbrain.session import GEMINI, NOTE_TOOL, steps
-from vaultbrain.session.dispatches import COMPLETED, CRASHED, Call
+from vaultbrain.session.dispatches import COMPLETED, CRASHED, Call, Dispatches, asked, finished
 from vaultbrain.session.state import Session
-from vaultbrain.session.tool_call import from_input
-from vaultbrain.session.transcripts import is_slash_command, unwrapped
+from vaultbrain.session.transcripts import COMMAND, SENT_BACK, own_words, request_in, text_in
 from vaultbrain.store.files import read_if_present
 
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from vaultbrain.clients.edits import Edit
+    from vaultbrain.clients.settings import Edit
+    from vaultbrain.session.tool_call import ToolCall
 
 
 # Hooks. They do not say which agent makes a call.
@@ -29,67 +30,58 @@ if TYPE_CHECKING:
 _AFTER_THE_OUTPUT = ("Exit Code", "Signal", "Background PIDs", "Process Group PGID")
 
 
-def accept(payload: dict[str, Any]) -> dict[str, Any] | None:
-    return payload
-
-
-def respond(session: Session, payload: dict[str, Any]) -> dict[str, Any]:
-    hook = payload["hook_event_name"]
-    if hook == "SessionStart":
+def respond(session: Session, payload: Payload) -> Payload:
+    event = payload["hook_event_name"]
+    if event == "SessionStart":
         session.note("opened")
         # Headless, text given here goes before the prompt, and a /command is then no command.
         steps.start_later(session, payload.get("source") or "startup")
-    elif hook == "BeforeAgent":
+    elif event == "BeforeAgent":
         steps.start_if_due(session)
         if prompt := _typed(session, payload["prompt"]):
             steps.prompted(session, prompt, None)
     elif payload.get("tool_name") == "invoke_agent":
         _dispatch(session, payload)
-    elif hook == "BeforeTool":
+    elif event == "BeforeTool":
         running = _running(session)
-        payloads.before_tool(session, payload, running.id if running else None)
-    elif hook == "AfterTool":
+        hook.before_tool(session, payload, running.id if running else None)
+    elif event == "AfterTool":
         _after_tool(session, payload)
-    elif hook == "PreCompress" and payload.get("trigger") == "manual":
+    elif event == "PreCompress" and payload.get("trigger") == "manual":
         steps.start_later(session, "compact")
-    elif hook == "AfterAgent":
-        steps.turn_ends(session, may_continue=not payload.get("stop_hook_active"))
-    elif hook == "SessionEnd":
-        steps.session_ends(session)
-    return _answer(session, hook)
-
-
-def _answer(session: Session, hook: str) -> dict[str, Any]:
-    if not (session.denial or session.continuation):
-        return payloads.nested_answer(session, hook)
-    text = payloads.for_model(session)
-    reason = text if session.denial else payloads.as_our_prompt(text)
-    return {"decision": "deny", "reason": reason} | payloads.for_user(session)
+    else:
+        hook.usual_step(session, payload)
+    answer = hook.usual_answer(session, event)
+    if session.denial or session.continuation:
+        answer.pop("hookSpecificOutput", None)
+        opening = "" if session.denial else f"{SENT_BACK}\n"
+        answer |= {"decision": "deny", "reason": opening + hook.for_model(session)}
+    return answer
 
 
 def _running(session: Session) -> Call | None:
     """The main agent waits for a sub-agent, so while just one is at work the calls are its."""
-    dispatches = session.dispatches()
+    dispatches = Dispatches(session.log)
     running = [c for c in dispatches.calls.values() if c.turn == dispatches.turn and not c.end]
     return running[0] if len(running) == 1 else None
 
 
-def _dispatch(session: Session, payload: dict[str, Any]) -> None:
+def _dispatch(session: Session, payload: Payload) -> None:
     prompt, target = payload["tool_input"].get("prompt") or "", payload["tool_input"]["agent_name"]
     if payload["hook_event_name"] == "BeforeTool":
-        call = payloads.new_call_id(session, prompt)
-        steps.asked(session, call, None, target, payloads.opening(prompt), None)
+        call = hook.new_call_id(session, prompt)
+        asked(session, call, None, target, hook.task_name(prompt), None)
         return
     content = payload["tool_response"].get("llmContent")
     text = content[0].get("text", "") if content and isinstance(content, list) else str(content)
     how = COMPLETED if text.split("\n", 2)[1:2] == ["Termination Reason: GOAL"] else CRASHED
-    for ended in payloads.unfinished_calls(session, prompt, target)[:1]:
+    for ended in hook.unfinished_calls(session, prompt, target)[:1]:
         if ended.child:
             session.note("stopped", child=ended.id, how=how)
-        session.finished("returned", call=ended.id, how=how)
+        finished(session, "returned", call=ended.id, how=how)
 
 
-def _after_tool(session: Session, payload: dict[str, Any]) -> None:
+def _after_tool(session: Session, payload: Payload) -> None:
     running, response = _running(session), payload["tool_response"]
     child = running.id if running else None
     if running is None:
@@ -97,13 +89,11 @@ def _after_tool(session: Session, payload: dict[str, Any]) -> None:
     elif not running.child:  # No hook fires as it starts, so the rules come with its first result.
         session.note("linked", call=running.id, child=running.id)
         steps.child_started(session, running.id, running.target)
-    call = payloads.ended_call(session, payload, child)
-    if call is None:
+    if not (call := hook.call_in(session, payload, child)):
         return
     text, shown = str(response.get("llmContent") or ""), response.get("returnDisplay")
     if call.command:
-        call.output, code = _output_and_exit_code(text)
-        call.exited(code)
+        _read_result(call, text)
     elif isinstance(shown, dict):
         call.overwrites(shown.get("originalContent"))
     if response.get("error"):
@@ -111,7 +101,7 @@ def _after_tool(session: Session, payload: dict[str, Any]) -> None:
     steps.after_tool(session, call)
 
 
-def _output_and_exit_code(text: str) -> tuple[str, int | None]:
+def _read_result(call: ToolCall, text: str) -> None:
     """From "Output: ..." and the lines after it, where only a failure has an exit code."""
     text = text.removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
     lines, facts = text.split("\n"), {}
@@ -120,26 +110,23 @@ def _output_and_exit_code(text: str) -> tuple[str, int | None]:
             facts[name] = lines.pop().removeprefix(f"{name}: ")
     output, code = "\n".join(lines).removeprefix("Output: "), facts.get("Exit Code", "0")
     has_ended = "Process Group PGID" in facts and "Signal" not in facts and code.isdecimal()
-    return "" if output == "(empty)" else output, int(code) if has_ended else None
+    call.exited(int(code) if has_ended else None, "" if output == "(empty)" else output)
 
 
 # What the person typed. The prompt hook also gets expanded commands, files and other hooks' text.
 
 _FILES_FOLLOW = "--- Content from referenced files ---"
+_FILLED_IN = r"\{\{args\}\}|[!@]\{[^}]*\}+"
 _FEWEST_CHARACTERS = 8
 
 
 def _typed(session: Session, prompt: str) -> str | None:
-    from vaultbrain.session.transcripts import request_in
-
-    if payloads.is_our_prompt(prompt):
+    if SENT_BACK in prompt:
         return None
     if prompt.startswith("<hook_context>"):
         prompt = prompt.partition("</hook_context>")[2]
     prompt = prompt.partition(_FILES_FOLLOW)[0].strip()
-    kinds = [
-        note["kind"] for note in session.notes.read() if note["kind"] in ("opened", "prompted")
-    ]
+    kinds = [note["kind"] for note in session.logged("opened", "prompted")]
     is_first = kinds[-1:] == ["opened"]
     if logged := _last_logged(session):
         if prompt.startswith(logged.partition("@")[0]):
@@ -157,37 +144,26 @@ def _last_logged(session: Session) -> str | None:
     if not session.transcript:
         return None
     path = os.path.join(os.path.dirname(os.path.dirname(session.transcript)), "logs.json")
-    try:
+    with suppress(ValueError):
         entries = json.loads((read_if_present(path) or b"[]").decode())
-    except ValueError:
-        return None
-    mine = (entry for entry in reversed(entries) if entry.get("sessionId") == session.name)
-    return next((str(entry["message"]) for entry in mine), None)
+        mine = (entry for entry in reversed(entries) if entry.get("sessionId") == session.name)
+        return next((str(entry["message"]) for entry in mine), None)
+    return None
 
 
 def _command_of(prompt: str, directory: str) -> str | None:
     """The name of the user's command that a prompt was made from, if it was."""
-    from vaultbrain.session.transcripts import COMMAND
-
-    for top in (os.path.join(directory, ".gemini"), folder()):
-        for inside, _, names in os.walk(os.path.join(top, "commands")):
-            for name in names:
-                is_theirs = name.endswith(".toml") and name != f"{COMMAND}.toml"
-                if is_theirs and _fits(os.path.join(inside, name), prompt):
-                    return f"/{name.removesuffix('.toml')}"
-    return None
-
-
-def _fits(path: str, prompt: str) -> bool:
     import tomllib
+    from pathlib import Path
 
-    try:
-        with open(path, encoding="utf-8-sig") as file:
-            template = str(tomllib.loads(file.read()).get("prompt"))
-    except (OSError, ValueError):
-        return False
-    fixed = max(map(str.strip, re.split(r"\{\{args\}\}|[!@]\{[^}]*\}+", template)), key=len)
-    return len(fixed) >= _FEWEST_CHARACTERS and fixed in prompt
+    tops = (Path(directory, ".gemini"), folder())
+    for path in (each for top in tops for each in top.glob("commands/**/*.toml")):
+        with suppress(OSError, ValueError):
+            template = str(tomllib.loads(path.read_text("utf-8-sig")).get("prompt"))
+            fixed = max(map(str.strip, re.split(_FILLED_IN, template)), key=len)
+            if len(fixed) >= _FEWEST_CHARACTERS and fixed in prompt and path.stem != COMMAND:
+                return f"/{path.stem}"
+    return None
 
 
 # Settings.
@@ -214,36 +190,27 @@ priority = 0
 
 
 def folder() -> Path:
-    return stored.client_folder("GEMINI_CLI_HOME", "") / ".gemini"
+    return client_folder("GEMINI_CLI_HOME", "") / ".gemini"
 
 
 def edits(root: Path | None) -> list[Edit]:
     from vaultbrain.clients import settings
-    from vaultbrain.clients.edits import JsonEntries, WholeFile
 
-    server = (("mcpServers",), "vaultbrain", settings.SERVER)
-    # Without a name it shows the whole command line while a hook runs.
-    line = settings.shell_line(GEMINI)
-    entries = [*settings.hook_entries(lambda _: line, _HOOKS, 1000, name="vaultbrain"), server]
+    entries = settings.hook_entries(GEMINI, _HOOKS)
+    entries.append((("mcpServers",), "vaultbrain", settings.SERVER))
     what = f"{len(_HOOKS)} hooks, and the MCP server"
     return [
-        JsonEntries(folder() / "settings.json", what, entries, takes_comments=True),
-        WholeFile(folder() / "policies" / "vaultbrain.toml", f"leave to call {NOTE_TOOL}", _POLICY),
+        settings.JsoncEntries(folder() / "settings.json", what, entries),
+        settings.WholeFile(folder() / "policies" / "vaultbrain.toml", settings.LEAVE, _POLICY),
         settings.toml_command_file(folder()),
     ]
 
 
 def shared_edit(root: Path) -> Edit:
     from vaultbrain.clients import settings
-    from vaultbrain.clients.edits import JsonEntries
 
-    def line_for(event: str) -> str:
-        # Gemini CLI expands variables in its settings, so the redirection would suit sh alone.
-        return settings.shared_line(GEMINI, event, quiet=False)
-
-    entries = settings.hook_entries(line_for, _HOOKS, 1000, name="vaultbrain")
-    path = root / ".gemini" / "settings.json"
-    return JsonEntries(path, settings.SHARED, entries, takes_comments=True)
+    entries = settings.hook_entries(GEMINI, _HOOKS, shared=True)
+    return settings.JsoncEntries(root / ".gemini" / "settings.json", settings.SHARED, entries)
 
 
 def switches(root: Path) -> list[Switch]:
@@ -252,8 +219,6 @@ def switches(root: Path) -> list[Switch]:
 
 
 # Stored sessions. A chat's message is written again each time that it changes.
-
-_ENDED = ("success", "error", "cancelled")
 
 
 def session_files(scan: Scan) -> Iterator[Path]:
@@ -287,27 +252,21 @@ class Stored(stored.SessionFile):
             return
         elif record["type"] == "user" and not self.child:
             # What was typed is kept beside what a command or a named file made of it.
-            given = _text(record.get("displayContent") or record["content"])
-            text = unwrapped(given.partition(_FILES_FOLLOW)[0])
-            if text and not is_slash_command(text) and not payloads.is_our_prompt(given):
+            given = text_in(record.get("displayContent") or record["content"])
+            if text := own_words(given.partition(_FILES_FOLLOW)[0]):
                 key = stored.key_of(self.session, record["id"], text)
                 yield Said(self.session, record["timestamp"], text, key)
         for used in record.get("toolCalls", ()):
-            call = from_input(used["name"], used["args"], self.directory, self.child)
-            if call and used["status"] in _ENDED:
-                if call.command and used["status"] == "success":
-                    response = used["result"][0]["functionResponse"]["response"]
-                    call.output, code = _output_and_exit_code(response.get("output", ""))
-                    call.exited(code)
-                elif isinstance(shown := used.get("resultDisplay"), dict):
-                    existed = shown.get("isNewFile") is False
-                    stored.note_original(call, shown.get("originalContent"), existed)
-                call.failed |= used["status"] != "success"
-                key = stored.key_of(self.session, record["id"], used["id"])
-                yield Called(self.session, record["timestamp"], call, key)
+            key = stored.key_of(self.session, record["id"], used["id"])
+            called = self.called(used["name"], used["args"], record["timestamp"], key)
+            if called and used["status"] in ("success", "error", "cancelled"):
+                _finish(called.call, used)
+                yield called
 
 
-def _text(content: Any) -> str:
-    if isinstance(content, str):
-        return content
-    return "\n".join(part["text"] for part in content if "text" in part)
+def _finish(call: ToolCall, used: Record) -> None:
+    if call.command and used["status"] == "success":
+        _read_result(call, used["result"][0]["functionResponse"]["response"].get("output", ""))
+    elif isinstance(shown := used.get("resultDisplay"), dict):
+        stored.note_original(call, shown.get("originalContent"), shown.get("isNewFile") is False)
+    call.failed |= used["status"] != "success"

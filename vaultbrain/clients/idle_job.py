@@ -12,13 +12,16 @@ from vaultbrain.dashboard.stats import stats
 from vaultbrain.errors import VaultError
 from vaultbrain.records import clock
 from vaultbrain.records.text import for_agents
-from vaultbrain.session import advice, dispatches, hear, idle, status
+from vaultbrain.session import advice, dispatches, hear, idle
 from vaultbrain.session.dispatches import Dispatches
+from vaultbrain.session.state import CURATE, attempt
 from vaultbrain.store import local_state
+from vaultbrain.store.local_state import Notes
 from vaultbrain.store.location import Location, open_location
 from vaultbrain.store.reader import Reader
 
 _SILENT_SECONDS = 12 * 3600
+_SECONDS_TO_UNDO = 3600
 _MOST_QUOTED = 3
 
 
@@ -28,7 +31,7 @@ def curate(location: Location, client: str) -> None:
         lock = filelock.FileLock(location.local("idle.lock")).acquire(blocking=False)
     except filelock.Timeout:
         return
-    with lock, status.noted(client, status.CURATE):
+    with lock, attempt(client, CURATE):
         _close_silent_sessions()
         local_state.expire()
         with Reader(location) as reader:
@@ -42,7 +45,7 @@ def curate(location: Location, client: str) -> None:
 
 
 def _keep_up(location: Location) -> None:
-    if hear.awaits_undo():
+    if _awaits_undo():
         idle.update_state(location, started=0)  # The next turn's end tries again.
         return
     report = curate_here(location, clock.current())
@@ -55,6 +58,18 @@ def _keep_up(location: Location) -> None:
             _leave_news(location, news)
     elif unpushed := [text for text in report.warnings if text.startswith(NOT_PUSHED)]:
         raise VaultError(unpushed[0])
+
+
+def _awaits_undo() -> bool:
+    """Whether a session's latest turn made a rule, which its user may yet take back."""
+    prompts = (row.value for row in local_state.rows("prompt"))
+    latest = {(each["client"], each["session"]): each for each in prompts if not each["line"]}
+    for session, prompt in latest.items():
+        since = max(Notes("ended", *session).last(0), time.time() - _SECONDS_TO_UNDO)
+        uses = hear.uses_of(prompt).read() if prompt["at"] > since else []
+        if any(use.get("kind", "held") != "held" for use in uses):
+            return True
+    return False
 
 
 def _leave_news(location: Location, rules: News) -> None:
@@ -92,13 +107,10 @@ def _close_silent_sessions() -> None:
     """A client that was killed sent no last hook; a vault that was away missed its events."""
     last_heard = {tuple(row.key): row.value["at"] for row in local_state.rows("session")}
     for key, heard_at in last_heard.items():
-        notes = dispatches.SessionNotes(*key)
-        if time.time() - heard_at > _SILENT_SECONDS:
-            dispatches.record_finished(notes, dispatches.SESSION_OVER)
-            if all(call.recorded for call in Dispatches(notes.read()).calls.values()):
-                notes.on("session").take()
-        else:
-            dispatches.record_finished(notes)
+        log, is_over = Notes("session", *key), time.time() - heard_at > _SILENT_SECONDS
+        dispatches.record_finished(log, dispatches.SESSION_OVER if is_over else dispatches.NOW)
+        if is_over and all(call.recorded for call in Dispatches(log).calls.values()):
+            log.take()
 
 
 if __name__ == "__main__":

@@ -9,85 +9,78 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from vaultbrain.clients import Switch, payloads, stored
-from vaultbrain.clients.stored import Called, Entry, Record, Said, Scan
+from vaultbrain.clients import Switch, client_folder, hook, stored
+from vaultbrain.clients.hook import Payload
+from vaultbrain.clients.stored import Entry, Record, Said, Scan
+from vaultbrain.records.layout import hook_text
 from vaultbrain.session import NOTE_TOOL, OPENCODE, steps
-from vaultbrain.session.dispatches import COMPLETED, CRASHED, NO_SUCH_TARGET
+from vaultbrain.session.dispatches import COMPLETED, CRASHED, NO_SUCH_TARGET, asked, finished
 from vaultbrain.session.state import Session
-from vaultbrain.session.tool_call import ToolCall, from_input
-from vaultbrain.session.transcripts import unwrapped
+from vaultbrain.session.transcripts import request_in, text_in, unwrapped
 
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from vaultbrain.clients.edits import Edit
+    from vaultbrain.clients.settings import Edit
+    from vaultbrain.session.tool_call import ToolCall
 
 
 # Hooks. The plugin sends the payloads, and has already evened out versions 1 and 2.
 
 
-def accept(payload: dict[str, Any]) -> dict[str, Any] | None:
-    return payload
-
-
-def respond(session: Session, payload: dict[str, Any]) -> dict[str, Any]:
-    hook, call, child = payload["hook_event_name"], payload.get("call"), payload.get("child")
+def respond(session: Session, payload: Payload) -> Payload:
+    event, call, child = payload["hook_event_name"], payload.get("call"), payload.get("child")
     agent = None if payload.get("agent") == "build" else payload.get("agent")
-    if hook == "start" and child:
+    if event == "start" and child:
         steps.child_started(session, child, payload["agent"])
-    elif hook == "start":
+    elif event == "start":
         steps.started(session, agent, payload.get("cause") or "startup")
-    elif hook == "prompt":
+    elif event == "prompt":
         steps.prompted(session, _typed(session, payload), agent)
-    elif hook == "refused":
+    elif event == "refused":
         steps.refused(session, payload["words"])
-    elif hook == "ask":
-        steps.asked(
-            session, payload["call"], agent, payload["target"], payload.get("task") or "", child
-        )
-    elif hook == "link":
-        session.finished("linked", call=call, child=payload["spawned"])
-    elif hook == "error":
+    elif event == "ask":
+        asked(session, payload["call"], agent, payload["target"], payload.get("task") or "", child)
+    elif event == "link":
+        finished(session, "linked", call=call, child=payload["spawned"])
+    elif event == "error":
         missing = payload["error"].startswith("Unknown agent")
-        session.finished("returned", call=call, how=NO_SUCH_TARGET if missing else CRASHED)
-    elif hook == "before":
-        payloads.before_tool(session, payload, child)
-    elif hook == "after" and (ended := payloads.ended_call(session, payload, child)):
+        finished(session, "returned", call=call, how=NO_SUCH_TARGET if missing else CRASHED)
+    elif event == "before":
+        hook.before_tool(session, payload, child)
+    elif event == "after" and (ended := hook.call_in(session, payload, child)):
         _after_tool(session, payload, ended)
-    elif hook == "idle" and child:
+    elif event == "idle" and child:
         how = CRASHED if payload.get("failed") else COMPLETED
-        session.finished("stopped", child=child, how=how, tokens=payload.get("tokens"))
-    elif hook == "idle":
+        finished(session, "stopped", child=child, how=how, tokens=payload.get("tokens"))
+    elif event == "idle":
         steps.turn_ends(session, may_continue=bool(payload.get("may_continue")))
-    elif hook == "end":
+    elif event == "end":
         steps.paused(session, for_good=True)
-    return payloads.nested_answer(session, hook)
+    return hook.usual_answer(session, event)
 
 
-def _after_tool(session: Session, payload: dict[str, Any], call: ToolCall) -> None:
+def _after_tool(session: Session, payload: Payload, call: ToolCall) -> None:
     if payload.get("error") and call.command:
         return  # It never ran, as when the user refused it. One that ran has an exit code.
     if payload.get("error"):
         call.failed, call.output = True, payload["error"]
     elif call.command:
-        call.output = (payload.get("output") or "").removeprefix("(no output)")
-        call.exited(payload.get("exit"))
+        call.exited(payload.get("exit"), (payload.get("output") or "").removeprefix("(no output)"))
     call.overwrites(payload.get("original"))
     steps.after_tool(session, call)
 
 
-def _typed(session: Session, payload: dict[str, Any]) -> str:
+def _typed(session: Session, payload: Payload) -> str:
     """A command counts as its name and arguments, never as the template that it expands to."""
-    from vaultbrain.session.transcripts import request_in
-
     prompt = _unquoted(payload["prompt"])
     if payload.get("command"):
         return f"/{payload['command']} {prompt}".strip()
     if payload.get("names_commands") or request_in(prompt) is not None:
         return prompt
-    return "/command" if _Templates(session.project.directory).made(prompt) else prompt
+    return "/command" if _is_expanded(prompt, _templates(session.project.directory)) else prompt
 
 
 # Slash commands. An expanded one looks like typed text, so only its template gives it away.
@@ -104,18 +97,10 @@ _COMMAND_FILES = ("command*/**/*.md", "skill*/**/SKILL.md")
 _FEWEST_CHARACTERS = 8
 
 
-class _Templates:
-    def __init__(self, directory: str) -> None:
-        parted = (
-            re.split(_FILLED_IN, template) for template in (*_BUILT_IN, *_templates(directory))
-        )
-        fixed = ([" ".join(part.split()) for part in parts] for parts in parted)
-        self._fixed = [parts for parts in fixed if len("".join(parts)) >= _FEWEST_CHARACTERS]
-
-    def made(self, text: str) -> bool:
-        """Whether the text is some template, with anything in its blanks and after its end."""
-        text = " ".join(text.split())
-        return any(text.startswith(parts[0]) and _in_order(parts, text) for parts in self._fixed)
+def _is_expanded(text: str, templates: list[list[str]]) -> bool:
+    """Whether the text is some template, with anything in its blanks and after its end."""
+    text = " ".join(text.split())
+    return any(text.startswith(parts[0]) and _in_order(parts, text) for parts in templates)
 
 
 def _in_order(parts: list[str], text: str) -> bool:
@@ -127,26 +112,28 @@ def _in_order(parts: list[str], text: str) -> bool:
     return True
 
 
-def _templates(directory: str) -> Iterator[str]:
+def _templates(directory: str) -> list[list[str]]:
+    """Of each command's template, the parts between its blanks."""
     from pathlib import Path
 
     above = [Path(directory), *Path(directory).parents]
     folders = [folder(), *(place / ".opencode" for place in above)]
     folders += map(Path, filter(None, [os.environ.get("OPENCODE_CONFIG_DIR")]))
-    for place in folders:
-        for pattern in _COMMAND_FILES:
-            yield from (re.sub(_FRONTMATTER, "", text) for text in _texts(place, pattern))
-    for place in (*folders, *above):
-        for text in _texts(place, "opencode.json*"):
-            with suppress(ValueError):
-                yield from map(json.loads, re.findall(_IN_SETTINGS, text))
+    found = list(_BUILT_IN)
+    for pattern in _COMMAND_FILES:
+        found += [re.sub(_FRONTMATTER, "", text) for text in _texts(folders, pattern)]
+    for text in _texts([*folders, *above], "opencode.json*"):
+        with suppress(ValueError):
+            found += map(json.loads, re.findall(_IN_SETTINGS, text))
+    parted = ([" ".join(part.split()) for part in re.split(_FILLED_IN, each)] for each in found)
+    return [parts for parts in parted if len("".join(parts)) >= _FEWEST_CHARACTERS]
 
 
-def _texts(place: Path, pattern: str) -> Iterator[str]:
-    with suppress(OSError):
-        for path in place.glob(pattern):
-            if path.is_file():
-                yield path.read_text("utf-8-sig", "replace")
+def _texts(places: list[Path], pattern: str) -> Iterator[str]:
+    for place in places:
+        with suppress(OSError):
+            files = (path for path in place.glob(pattern) if path.is_file())
+            yield from (path.read_text("utf-8-sig", "replace") for path in files)
 
 
 def _unquoted(prompt: str) -> str:
@@ -165,36 +152,32 @@ LAST_STEP = None
 
 
 def folder() -> Path:
-    return stored.client_folder("XDG_CONFIG_HOME", ".config") / "opencode"
+    return client_folder("XDG_CONFIG_HOME", ".config") / "opencode"
 
 
 def edits(root: Path | None) -> list[Edit]:
     from vaultbrain.clients import settings
-    from vaultbrain.clients.edits import WholeFile
 
     home = root / ".opencode" if root else folder()
     note = f"vaultbrain_{NOTE_TOOL}"
     commands = {"hook": settings.hook_command(OPENCODE), "mcp": settings.MCP, "note": note}
-    what = f"the plugin, the MCP server, and leave to call {NOTE_TOOL}"
+    what = f"the plugin, the MCP server, and {settings.LEAVE}"
     return [
-        WholeFile(home / "plugins" / "vaultbrain.js", what, _plugin(commands)),
+        settings.WholeFile(home / "plugins" / "vaultbrain.js", what, _plugin(commands)),
         settings.command_file(home),
     ]
 
 
 def shared_edit(root: Path) -> Edit:
     from vaultbrain.clients import settings
-    from vaultbrain.clients.edits import WholeFile
 
     plugin = _plugin({"hook": ["vaultbrain", "hook", OPENCODE], "missing": settings.MISSING})
     path = root / ".opencode" / "plugins" / "vaultbrain-shared.js"
-    return WholeFile(path, settings.SHARED, plugin)
+    return settings.WholeFile(path, settings.SHARED, plugin)
 
 
 def _plugin(commands: Mapping[str, object]) -> str:
-    from vaultbrain.clients.settings import resource
-
-    return resource("opencode-plugin.js").replace("/* commands */ null", json.dumps(commands))
+    return hook_text("opencode-plugin.js").replace("/* commands */ null", json.dumps(commands))
 
 
 def switches(root: Path) -> list[Switch]:
@@ -218,7 +201,7 @@ _ENTRIES = {
 
 
 def session_files(scan: Scan) -> Iterator[Path]:
-    data = stored.client_folder("XDG_DATA_HOME", ".local/share") / "opencode"
+    data = client_folder("XDG_DATA_HOME", ".local/share") / "opencode"
     moved = data / os.environ.get("OPENCODE_DB", "opencode.db")
     yield from sorted(path for path in {moved, *data.glob("opencode*.db")} if path.is_file())
 
@@ -230,15 +213,13 @@ class Stored(stored.SessionFile):
         # Without a journal nobody is writing, and `immutable` keeps SQLite from making one.
         mode = "mode=ro" if os.path.exists(f"{self.path}-wal") else "immutable=1"
         uri = f"{self.path.resolve().as_uri()}?{mode}"
-        templates_in = cache(_Templates)
+        templates_in = cache(_templates)
         with closing(sqlite3.connect(uri, uri=True)) as database:
             for name, (table, parent, directory) in self._sessions(database).items():
                 self.session, self.child = parent or name, name if parent else None
                 self.directory, self.templates = directory, templates_in(directory)
-                rows = database.execute(
-                    _ENTRIES[table], {"session": name, "most": stored.LONGEST_LINE}
-                )
-                for time, role, data in rows:
+                values = {"session": name, "most": stored.LONGEST_LINE}
+                for time, role, data in database.execute(_ENTRIES[table], values):
                     try:
                         yield from list(self._row(time, role, json.loads(data)))
                     except stored.MISSHAPEN:
@@ -261,7 +242,7 @@ class Stored(stored.SessionFile):
         if role == "user" and data.get("type", "text") == "text":
             generated = self.child or data.get("synthetic") or data.get("ignored")
             text = unwrapped(_unquoted(data["text"].strip()))
-            if text and not generated and not self.templates.made(text):
+            if text and not generated and not _is_expanded(text, self.templates):
                 yield Said(self.session, at, text, stored.key_of("", at, text))
         elif role == "assistant":
             for part in data.get("content", [data]):
@@ -272,14 +253,13 @@ class Stored(stored.SessionFile):
     def _tool(self, part: Record, at: str, key: int) -> Iterator[Entry]:
         state, tool = part["state"], part.get("tool") or part["name"]
         given = state["input"] if isinstance(state.get("input"), dict) else {}
-        if call := from_input(tool, given, self.directory, self.child):
-            texts = (block.get("text", "") for block in state.get("content", [])[:1])
-            call.output = state.get("output") or "".join(texts)
-            facts = state.get("metadata") or {}
+        if called := self.called(tool, given, at, key):
+            call, facts = called.call, state.get("metadata") or {}
+            output = state.get("output") or text_in(state.get("content", [])[:1])
             stored.note_original(call, None, bool(facts.get("exists") or facts.get("existed")))
-            call.exit_code = facts.get("exit")
-            call.failed = state["status"] == "error" or bool(call.exit_code)
-            yield Called(self.session, at, call, key)
+            call.exited(facts.get("exit"), output)
+            call.failed |= state["status"] == "error"
+            yield called
         if said := _refusal(state.get("error")):
             yield Said(self.session, at, said, stored.key_of("", key, said))
 

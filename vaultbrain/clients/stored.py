@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -13,13 +12,16 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple
 from vaultbrain.errors import VaultError
 from vaultbrain.records import clock
 from vaultbrain.records.spelling import normalise_project
-from vaultbrain.session.tool_call import ToolCall
 from vaultbrain.store.checkouts import is_within
 from vaultbrain.store.projects import Project, identify
 
 # Every hook loads this module, and a named tuple with postponed annotations is slow to make.
 if TYPE_CHECKING:
     from pathlib import Path
+
+    from vaultbrain.session.tool_call import ToolCall
+else:
+    ToolCall = object
 
 LONGEST_LINE = 8 << 20
 # What reading a line in a shape that no known release wrote can raise.
@@ -88,6 +90,13 @@ class SessionFile:
     def take(self, record: Record) -> Iterator[Entry]:
         raise NotImplementedError
 
+    def called(self, tool: str, given: object, at: str, key: int) -> Called | None:
+        """None for a tool that no check is about."""
+        from vaultbrain.session.tool_call import from_input
+
+        call = from_input(tool, given, self.directory, self.child)
+        return Called(self.session, at, call, key) if call else None
+
     def __iter__(self) -> Iterator[Entry]:
         for line in _lines(self.path):
             self.line_number += 1
@@ -122,20 +131,6 @@ def opening(path: "Path") -> Iterator[Record]:
         for line in islice(_lines(path), _OPENING_LINES):
             with suppress(*MISSHAPEN):
                 yield _parsed(line)
-
-
-def client_folder(variable: str, default: str) -> "Path":
-    """The folder that a variable names, or else `default` in the user's home."""
-    from pathlib import Path
-
-    return Path(os.environ.get(variable) or Path.home() / default)
-
-
-def system_folder(linux: str, macos: str, windows: str) -> "Path":
-    """Where an administrator's settings for a client are."""
-    from pathlib import Path
-
-    return Path({"darwin": macos, "win32": windows}.get(sys.platform, linux))
 
 
 def _is_in(project: Project, directory: str | None, remote: str | None) -> bool:

@@ -14,6 +14,7 @@ from vaultbrain.commands import check_output, flags
 from vaultbrain.commands.common import emit, say, warn
 from vaultbrain.errors import VaultError
 from vaultbrain.records.foreign import PROJECT_FILE
+from vaultbrain.records.layout import hook_text
 from vaultbrain.records.rule import Rule
 from vaultbrain.records.text import count, one_line
 from vaultbrain.rules import project_rules
@@ -46,9 +47,7 @@ def check(
         raise typer.BadParameter("give only one of --staged, --base, --history, --install, --guide")
     project = identify(".")
     if guide:
-        from vaultbrain.session.drafting import method
-
-        print(method(), end="")
+        print(hook_text("check-guide.md"), end="")
     elif install:
         from vaultbrain.commands.check_install import install_in
 

@@ -72,7 +72,7 @@ def find_traces(location: Location, texts: Collection[str], lead: str | None = N
 
     def is_trace(row: Row) -> bool:
         if row.topic == "prompt":  # It is kept as hashes of its words.
-            said = Fingerprint(row.value["typed"], row.value["pasted"], row.value["places"])
+            said = Fingerprint(row.value)
             return any(said.holds(text) for text in texts if plain_words(text))
         if row.topic == "lead" and row.key == [lead]:
             return True

@@ -69,3 +69,8 @@ def resource_dir(name: str) -> str:
     """Locate `hooks`, `schemas` or `vault-template`, in an installed wheel or in a checkout."""
     installed = os.path.join(_PACKAGE, "_data", name)
     return installed if os.path.isdir(installed) else os.path.join(os.path.dirname(_PACKAGE), name)
+
+
+def hook_text(name: str) -> str:
+    with open(os.path.join(resource_dir("hooks"), name), encoding="utf-8") as file:
+        return file.read()

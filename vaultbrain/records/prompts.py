@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple, Self
+from itertools import pairwise
+from typing import Any, Self
 from zlib import crc32
 
 from vaultbrain.records.text import END_MARKER, MARKER
@@ -33,7 +34,7 @@ _ANNOUNCING = (
 _LINES_AT_EACH_END = 500
 _LONGEST_MENTION = 60
 _OWN_LIST = ("rule", "remember", "convention", "from now on", "i said", "preference", "from me")
-_WIDTH = 7  # Six hex digits, and a space or the mark that follows the word.
+_WIDTH = 7  # Of a word's hash: six hex digits and a space.
 _NEXT_SENTENCE = r"[.!?] +[A-Z]"
 COMMA, FULL_STOP = ",", "."
 _PAUSE = r"([.!?;:](?=[\s\"'”’)*]|$)|\n(?![a-z])|[。！？；：])|,\s|[，、—–]|\s-+\s|\s\("
@@ -146,53 +147,51 @@ def _announces_paste(line: str) -> bool:
     return announces and not any(cue in last for cue in _OWN_LIST)
 
 
-class Fingerprint(NamedTuple):
+class Fingerprint:
     """A prompt as one short hash a word: enough to recognise a quote, with none of its text."""
 
-    typed: str
-    pasted: str
-    places: str
+    def __init__(self, kept: dict[str, Any]) -> None:
+        self.kept = kept  # As it is stored.
+        self.typed: str = kept["typed"]
+        self._marks: str = kept["marks"]  # For each typed word, the pause after it or a space.
+        self.length = len(self._marks)
 
     @classmethod
     def of(cls, prompt: str) -> Self:
         typed, pasted = map(_ends, parts(prompt))
-        # No quote reaches across a paste.
-        stretches = f"------{FULL_STOP}".join(map(_with_marks, typed.split("\n…\n")))
-        return cls(stretches, _hashed(pasted), "".join(map(_hash, _places(f"{typed} {pasted}"))))
-
-    @property
-    def whole(self) -> tuple[int, int]:
-        return 0, len(self.typed) // _WIDTH
+        # A word that nobody can type stands for each paste, so that no quote reaches across one.
+        stretches = (("…", FULL_STOP, *punctuated(each)) for each in typed.split("\n…\n"))
+        said = [word for stretch in stretches for word in stretch][2:]
+        words = [pair for pair in pairwise(said) if pair[0] not in (COMMA, FULL_STOP)]
+        kept = {"typed": "".join(_hash(word) for word, _ in words), "pasted": _hashed(pasted)}
+        kept["marks"] = "".join(after if after in (COMMA, FULL_STOP) else " " for _, after in words)
+        return cls(kept | {"places": "".join(map(_hash, _places(f"{typed} {pasted}")))})
 
     def span(self, quote: str) -> tuple[int, int] | None:
         """The number of the quote's first typed word, and of the word after its last."""
         wanted = _hashed(quote)
-        start = self._unmarked().find(wanted) if wanted else -1
+        start = self.typed.find(wanted) if wanted else -1
         return None if start < 0 else (start // _WIDTH, (start + len(wanted)) // _WIDTH)
 
     def holds(self, text: str) -> bool:
         """Whether these words stand together anywhere in the prompt, typed or pasted."""
         wanted = _hashed(text)
-        return wanted in self._unmarked() or wanted in self.pasted
+        return wanted in self.typed or wanted in self.kept["pasted"]
 
     def sentences(self, quote: str, known: Iterable[str]) -> list[str]:
         """The typed sentences that a quote is from, `punctuated`. A word not `known` is empty."""
-        start, end = (_WIDTH * at for at in self.span(quote) or (0, 0))
-        start = self.typed.rfind(FULL_STOP, 0, start) + 1
-        end = self.typed.find(FULL_STOP, end - 1) + 1 or len(self.typed)
-        words = {_hash(word)[:-1]: word for word in known}
-        found = []
-        for at in range(start, end, _WIDTH):
-            hashed, mark = self.typed[at : at + _WIDTH - 1], self.typed[at + _WIDTH - 1]
-            found += [words.get(hashed, ""), *mark.strip()]
+        start, end = self.span(quote) or (0, 0)
+        start = self._marks.rfind(FULL_STOP, 0, start) + 1
+        end = self._marks.find(FULL_STOP, end - 1) + 1 or self.length
+        words, found = {_hash(word): word for word in known}, []
+        for at in range(start, end):
+            hashed = self.typed[at * _WIDTH : (at + 1) * _WIDTH]
+            found += [words.get(hashed, ""), *self._marks[at].strip()]
         return found
 
     def names(self, text: str) -> bool:
         """Whether the prompt spells each host, and each path that leaves the project, just so."""
-        return all(_hash(place) in self.places for place in _places(text))
-
-    def _unmarked(self) -> str:
-        return self.typed.replace(COMMA, " ").replace(FULL_STOP, " ")
+        return all(_hash(place) in self.kept["places"] for place in _places(text))
 
 
 def punctuated(text: str) -> list[str]:
@@ -205,13 +204,6 @@ def punctuated(text: str) -> list[str]:
         if stop and found:
             found[-1] = FULL_STOP
     return found
-
-
-def _with_marks(text: str) -> str:
-    hashes: list[str] = []
-    for word in punctuated(text):
-        hashes.append(hashes.pop()[:-1] + word if word in (COMMA, FULL_STOP) else _hash(word))
-    return "".join(hashes)
 
 
 def _hashed(text: str) -> str:

@@ -1,24 +1,24 @@
 """Give each rule to an agent once: at its start, or at the first prompt or call it bears on."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable
 from itertools import chain, islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from vaultbrain.checks.effects import runs_of
-from vaultbrain.checks.shell import Command, commands, git_words
 from vaultbrain.errors import VaultError
 from vaultbrain.records.actions import GIVEN
 from vaultbrain.rules import relevance
 from vaultbrain.rules.index import Entry, Index
 from vaultbrain.rules.relevance import Page, StartPage, heading_for
-from vaultbrain.session import CODEX, GEMINI, status
-from vaultbrain.session.state import Session
-from vaultbrain.session.tool_call import ToolCall
+from vaultbrain.session import CODEX, GEMINI
+from vaultbrain.session.state import READ, Session
 from vaultbrain.store.cache import file_version
 
 if TYPE_CHECKING:
     from vaultbrain.rules.instructions.overlap import Loaded
+    from vaultbrain.session.tool_call import ToolCall
 
 _START_SECONDS, _LATER_SECONDS = 1.3, 6
 # How many rules and bytes one occasion may bring. The rest come with the next such occasion.
@@ -27,56 +27,42 @@ _AHEAD = 8  # How many rules come ahead of the first commit, and of the first pu
 _KEEP_THE_START = (CODEX, GEMINI)  # A resumed session still holds what its first start was told.
 _LARGEST_ANSWER = 9400  # Of all that one hook adds, with room for a note after it.
 _LOAD_NO_FILES = ("Explore", "Plan")  # Claude Code's sub-agents that get no CLAUDE.md.
+_HINT = (
+    "You added to an instruction file. If a line of code, a path or a command would show that the"
+    " new rule was broken, it can be checked at every edit and commit. Finish the task, then offer"
+    " that to the user: `vaultbrain check --guide` says how to write the check."
+)
 
 
 class _Given:
     """What one agent has in its context, in one note for each time that it was told rules."""
 
     def __init__(self, session: Session, child: str | None = None) -> None:
-        self._notes = session.notes.on("given", child or "")
-        self._told = self._notes.read()
-
-    def keys(self) -> set[str]:
-        """A key is a digest, never a rule's words."""
-        return {key for note in self._told for key in note["keys"]}
-
-    def owed(self) -> str:
-        """The agent's name, if its start ran out of time and has to be made good."""
-        return next((note["owed"] for note in reversed(self._told) if note["at_start"]), "")
-
-    def forget(self, *, only_start: bool) -> None:
-        if self._told:
-            self._told = [note for note in self._told if only_start and not note["at_start"]]
-            self._notes.replace(*self._told)
-
-    def note_start(self, keys: list[str], owed: str) -> None:
-        self._told.append({"keys": keys, "at_start": True, "owed": owed})
-        self._notes.add(self._told[-1])
+        self.notes = session.notes("given", child or "")
+        told = self.notes.read()
+        self.keys = {key for note in told for key in note["keys"]}  # Digests, never a rule's words.
+        # The agent's name, if its start ran out of time and has to be made good.
+        self.owed: str = next((note["owed"] for note in reversed(told) if note["at_start"]), "")
 
     def claim(self, keys: list[str]) -> set[str]:
         """Hooks run side by side. Return the keys that no other one has claimed first."""
-        before = self._notes.update(lambda told: [*told, {"keys": keys, "at_start": False}])
+        before = self.notes.update(lambda told: [*told, {"keys": keys, "at_start": False}])
         return set(keys).difference(*(note["keys"] for note in before))
-
-
-class _Start(NamedTuple):
-    lines: list[tuple[str, str, str, str]]  # Heading, text, key, and a rule's id or "" for a seed.
-    in_files: list[str]  # The keys of the rules that the client's own files hold in other words.
-    closing: str
 
 
 def at_start(
     session: Session, agent: str, cause: str = "startup", child: str | None = None
 ) -> bool:
     """Return whether the vault could be read in time. If not, the next hook makes it good."""
-    given, is_current = _Given(session, child), False
-    with status.noted(session.client, status.READ):
+    notes, is_current = session.notes("given", child or ""), False
+    lost_start = cause == "resume" and session.client not in _KEEP_THE_START
+    with session.attempt(READ):
         if cause in ("compact", "clear"):
-            given.forget(only_start=False)
-        elif cause == "startup" or (cause == "resume" and session.client not in _KEEP_THE_START):
-            given.forget(only_start=True)
+            notes.take()
+        elif (cause == "startup" or lost_start) and notes.read():
+            notes.update(lambda told: [note for note in told if not note["at_start"]])
         with session.index(_START_SECONDS) as index:
-            _give_start(session, given, index, agent)
+            _give_start(session, _Given(session, child), index, agent)
         is_current = index.is_current
         if index.header.warnings:
             raise VaultError("; ".join(index.header.warnings))
@@ -85,78 +71,87 @@ def at_start(
 
 def at_prompt(session: Session, prompt: str) -> None:
     given = _Given(session)
-    seconds = _LATER_SECONDS if given.owed() else _START_SECONDS
-    with status.noted(session.client, status.READ), session.index(seconds) as index:
-        if agent := given.owed():
-            _give_start(session, given, index, agent)
-        _give(session, given, index, relevance.to_prompt(index, prompt, given.keys()), AT_A_PROMPT)
+    seconds = _LATER_SECONDS if given.owed else _START_SECONDS
+    with session.attempt(READ), session.index(seconds) as index:
+        if given.owed:
+            _give_start(session, given, index, given.owed)
+        _give(session, given, index, relevance.to_prompt(index, prompt, given.keys), AT_A_PROMPT)
 
 
 def after_tool(session: Session, call: ToolCall) -> None:
-    if not (call.command or call.writes or call.reads):
+    if not (call.command or call.changes or call.reads):
         return
     given = _Given(session, call.child)
-    with status.errors_noted(session.client, status.READ), session.index(_START_SECONDS) as index:
-        if agent := given.owed():
-            _give_start(session, given, index, agent)
+    with session.attempt(READ, whole=False), session.index(_START_SECONDS) as index:
+        if given.owed:
+            _give_start(session, given, index, given.owed)
         if call.command:
-            parsed = commands(call.command) or []
-            lines = [each.words for each in parsed]
-            named = [call.absolute(word) for line in lines for word in line[1:20] if "." in word]
-            paths = session.in_project(filter(os.path.isfile, named))
+            lines = [run.command.words for run in call.runs]
+            paths = session.in_project(filter(os.path.isfile, call.named_paths(holding=".")))
             entries, limits = relevance.to_commands(index, lines, paths), AT_A_COMMAND
-            ahead = _steps_ahead(session, call, parsed)
         else:
             paths = session.in_project([*call.writes, *call.reads])
             added = " ".join(call.writes.values())
             entries, limits = relevance.to_paths(index, paths, added), AT_A_PATH
-            ahead = ["git commit"] if call.writes and paths else []
         # With the result of a commit or a push, its rules would come too late.
-        entries = chain(entries, islice(relevance.to_steps(index, ahead), _AHEAD))
-        _give(session, given, index, entries, limits)
+        ahead = relevance.to_steps(index, _steps_ahead(session, call))
+        _give(session, given, index, chain(entries, islice(ahead, _AHEAD)), limits)
+        _hint_at_checks(session, call)
 
 
-def _steps_ahead(session: Session, call: ToolCall, line: list[Command]) -> list[str]:
+def _steps_ahead(session: Session, call: ToolCall) -> list[str]:
     """Changing or staging a file of the project leads to a commit, and that to a push."""
-    verbs = [verb for command in line for verb in git_words(command)[:1]]
+    from vaultbrain.checks.shell import git_words
+
+    verbs = [verb for run in call.runs for verb in git_words(run.command)[:1]]
     if "commit" in verbs:
         return ["git push", "gh pr"]
-    changes = [each for run in runs_of(line, call.directory) for each in run.changes]
-    paths = [call.absolute(each.path) for each in changes if not each.is_leftover]
+    changes = [each for run in call.runs for each in run.changes if not each.is_leftover]
+    paths = [*call.writes, *(call.absolute(each.path) for each in changes)]
     return ["git commit"] if "add" in verbs or session.in_project(paths) else []
 
 
+def _hint_at_checks(session: Session, call: ToolCall) -> None:
+    """Say, once in a session, that a line added to an instruction file may be checkable."""
+    for change in [*call.changes, *(each for run in call.runs for each in run.changes)]:
+        path = change.path
+        may_instruct = ".md" in path.lower() or "rules" in path.lower()
+        if call.failed or not (may_instruct and change.added.strip()):
+            continue
+        from vaultbrain.rules.instructions import places
+
+        instructs = places.is_instruction_file(path) and places.is_shared(
+            path, session.project.root
+        )
+        if instructs and not session.notes("hint").update(lambda _: [True]):
+            session.tell_model(_HINT)
+
+
 def _give_start(session: Session, given: _Given, index: Index, agent: str) -> None:
-    start, known = _start(session, index, agent), given.keys()
-    page, keys, rule_ids = Page(), [], []
-    for heading, text, key, rule_id in start.lines:
-        if key not in known:
-            page.add(heading, text)
-            keys.append(key)
-            rule_ids.append(rule_id)
-    if keys or (start.closing and not known):
-        session.for_model.append(page.text(start.closing))
-    given.note_start(keys + start.in_files, owed="" if index.is_current else agent)
-    session.count(GIVEN, filter(None, rule_ids))
-
-
-def _start(session: Session, index: Index, agent: str) -> _Start:
-    """Comparing every rule with the client's own files is slow, so the answer is cached."""
     from vaultbrain.rules.instructions import places
 
-    folder, root = _folder(session), session.project.root
+    # Comparing every rule with the client's own files is slow, so the start is cached.
+    folder, root = session.from_root(session.project.directory), session.project.root
     files = [] if agent in _LOAD_NO_FILES else places.loaded(session.client, root, folder)
-    name = repr(["start", index.subject.key, session.client, folder, agent])
+    name = repr(["start page", index.subject.key, session.client, folder, agent])
     version = [index.made, [[path, file_version(path)] for path in files]]
-    if kept := index.cache.recall(name, version):
-        return _Start(*kept)
-    start = _compose_start(session, index, agent)
-    if index.is_current:
-        index.cache.remember(name, version, start)
-    return start
+    if not (start := index.cache.recall(name, version)):
+        start = _compose_start(session, index, agent, folder)
+        if index.is_current:
+            index.cache.remember(name, version, start)
+    page, new = Page(), [line for line in start["lines"] if line["key"] not in given.keys]
+    for line in new:
+        page.add(line["heading"], line["text"])
+    if new or (start["closing"] and not given.keys):
+        session.for_model.append(page.text(start["closing"]))
+    keys = [line["key"] for line in new] + start["in_files"]
+    given.keys.update(keys)
+    given.notes.add({"keys": keys, "at_start": True, "owed": "" if index.is_current else agent})
+    session.count(GIVEN, [line["id"] for line in new if line["id"]])
 
 
-def _compose_start(session: Session, index: Index, agent: str) -> _Start:
+def _compose_start(session: Session, index: Index, agent: str, folder: str) -> dict[str, Any]:
+    """`in_files` has the keys of the rules that the client's own files hold in other words."""
     from vaultbrain.curation.context import seeds_for
     from vaultbrain.records.digest import digest
 
@@ -167,13 +162,12 @@ def _compose_start(session: Session, index: Index, agent: str) -> _Start:
     if index.is_current and index.subject.location:
         with session.reader() as reader:
             seeds = seeds_for(reader, index.subject, agent)
-    page = StartPage(index.header.budget)
-    page.fill(index.entries(), size, seeds, _folder(session), loaded)
-    lines = [
-        (heading, text, entry.key, entry.id) if entry else (heading, text, digest(text)[:12], "")
-        for heading, text, entry in page.lines
-    ]
-    return _Start(lines, [entry.key for entry in page.in_files], page.closing)
+    page, lines = StartPage(index.header.budget), []
+    page.fill(index.entries(), size, seeds, folder, loaded)
+    for heading, text, entry in page.lines:
+        key, rule_id = (entry.key, entry.id) if entry else (digest(text)[:12], "")
+        lines.append({"heading": heading, "text": text, "key": key, "id": rule_id})
+    return {"lines": lines, "in_files": [e.key for e in page.in_files], "closing": page.closing}
 
 
 def _give(
@@ -186,8 +180,8 @@ def _give(
     most, size = limits
     said = sum(len(text.encode("utf-8", "replace")) for text in session.for_model)
     trial, spare = Page(size=_LARGEST_ANSWER - said), max(0, _LARGEST_ANSWER - said - size)
-    known, loaded, chosen, in_files = given.keys(), None, [], []
-    for entry in relevance.with_sections(index, entries, known):
+    loaded, chosen, in_files = None, [], []
+    for entry in relevance.with_sections(index, entries, given.keys):
         loaded = loaded or _loaded(session)
         if loaded.holds(entry) or (line := loaded.beside_its_files(entry)) is None:
             in_files.append(entry.key)
@@ -208,11 +202,8 @@ def _give(
         session.count(GIVEN, [entry.id for entry, _ in chosen if entry.id])
 
 
-def _loaded(session: Session) -> "Loaded":
+def _loaded(session: Session) -> Loaded:
     from vaultbrain.rules.instructions.overlap import Loaded
 
-    return Loaded(session.client, session.project.root, _folder(session))
-
-
-def _folder(session: Session) -> str:
-    return session.from_root(session.project.directory)
+    project = session.project
+    return Loaded(session.client, project.root, session.from_root(project.directory))

@@ -7,63 +7,112 @@ completes a dispatch joins them. The notes hold no prompt, command or output.
 import json
 import re
 import time
-from collections.abc import Iterable
 from typing import Any
 
 from vaultbrain.records import actions, clock
-from vaultbrain.session import status
+from vaultbrain.session import MAIN_AGENT
+from vaultbrain.session.state import CAPTURE, Note, Session, attempt, follow_project
 from vaultbrain.store import files
 from vaultbrain.store.local_state import Notes
 from vaultbrain.store.location import open_location
-
-Note = dict[str, Any]
 
 COMPLETED, CRASHED, NO_SUCH_TARGET = "completed", "crashed", "no such target"
 # The later the moment, the less news of a dispatch can still come.
 NOW, TURN_OVER, SESSION_OVER = range(3)
 
+_LONGEST_TASK = 200
 _WRITING = ("write", "add", "create", "reproduce", "repro")
 _MENDING = ("fix", "make", "repair", "debug", "implement", "resolve")
 _RED = ("failing", "fail", "fails", "red", "reproduce", "reproduces", "reproducing", "repro")
 
 
-class SessionNotes:
-    def __init__(self, client: str, session: str) -> None:
-        self.client, self.session = client, session
+def asked(
+    session: Session, call: str, agent: str | None, target: str, task: str, caller: str | None
+) -> None:
+    """An agent calls the dispatch tool. `caller` is its own id, if it is a sub-agent."""
+    from vaultbrain.records.redaction import redact
 
-    def add(self, kind: str, **facts: object) -> None:
-        self.on("session").add({"kind": kind, "at": time.time(), **facts})
+    follow_project(session)
+    so_far = Dispatches(session.log)
+    if so_far.prompt.get("refused") or not session.learns:
+        return
+    identity = f"{session.client}:{session.name}:{call}"
+    event = {
+        "id": identity,
+        "ts": clock.stamp(clock.current()),
+        "action": actions.DISPATCH,
+        "dispatch_id": identity,
+        "session": session.name,
+        "god": redact(agent or MAIN_AGENT),
+        "ecc_agent": redact(target),
+        "task_signature": redact(task[:4000]).strip()[:_LONGEST_TASK] or "(no description)",
+        "project": session.project.name,
+        "stacks": session.project.stacks,
+    }
+    facts = {"vault": session.vault(), "transcript": session.transcript}
+    advice = None if caller else so_far.unused_advice()
+    if advice and (target == advice["target"] or _is_about(task, advice["phrase"])):
+        event |= {"instinct_id": advice["instinct_id"], "advice": advice["decision"]}
+        facts["advised"] = advice["target"]
+    session.note("asked", call=call, caller=caller, event=event, **facts)
 
-    def read(self) -> list[Note]:
-        return self.on("session").read()
 
-    def on(self, topic: str, *key: str) -> Notes:
-        """What this session keeps under a topic of the local state."""
-        return Notes(topic, self.client, self.session, *key)
+def _is_about(task: str, phrase: str) -> bool:
+    """Another target answers the advice only if it was given the task that the advice was for."""
+    from vaultbrain.records.phrases import parse_phrase
+    from vaultbrain.records.words import words
+
+    return parse_phrase(phrase).matches(words(task))
+
+
+def finished(session: Session, kind: str, **facts: object) -> None:
+    """Note what may be the last news of a dispatch, and record it if so."""
+    session.note(kind, **facts)
+    record_finished(session.log)
+
+
+def record_finished(log: Notes, moment: int = NOW) -> None:
+    """Write what is new. What the vault could not take is tried again by the next hook.
+
+    Two hooks may both write a dispatch. Its event's id is the call's, so it counts once.
+    """
+    client, dispatches = log.key[0], Dispatches(log)
+    for call in dispatches.calls.values():
+        if not call.is_due(moment):
+            continue
+        event = dispatches.event(call)
+        if call.recorded:
+            kept = ("dispatch_id", "outcome", "witness", "project", "session")
+            event = {key: event[key] for key in kept}
+            event |= {"action": actions.AMENDMENT, "ts": clock.stamp(clock.current())}
+        with attempt(client, CAPTURE, event["project"]):
+            files.append_line(open_location(call.asked["vault"]).spool, json.dumps(event).encode())
+            recorded = {"call": call.id, "verdict": call.verdict()}
+            log.add({"kind": "recorded", "at": time.time(), **recorded})
 
 
 class Child:
     """One run of a sub-agent."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
+        self.id = name
         self.start: Note = {}
         self.end: Note | None = None
-        self.edits: set[str] = set()  # Of "code", "tests" and "prose".
+        self.edits: set[str] = set()  # Of "code" and "tests". No check sees prose.
         self.passed: bool | None = None  # By its own last check.
         self.confirmed: bool | None = None  # By its caller's first check.
         self._tests_fail = False
-        self._last_check_counts = True
+        self._has_edited_since = False  # Since its last check.
 
     def edited(self, what: str) -> None:
         self.edits.add(what)
-        if what != "prose":  # No check so far has seen the work as it now is.
-            self.passed = self.confirmed = None
-            self._last_check_counts = False
+        self.passed = self.confirmed = None  # No check so far has seen the work as it now is.
+        self._has_edited_since = True
 
     def checked(self, note: Note) -> None:
-        if note.get("late") and not self._last_check_counts:
+        if note.get("late") and self._has_edited_since:
             return
-        self._last_check_counts = True
+        self._has_edited_since = False
         if note.get("tests") and note["passed"] is not None:
             self._tests_fail = not note["passed"]
         # A linter's pass does not make up for tests that failed.
@@ -73,15 +122,14 @@ class Child:
 class Call:
     """One call of a client's dispatch tool."""
 
-    def __init__(self, asked: Note, turn: int, edits_before: int) -> None:
-        self.asked = asked
+    def __init__(self, asked: Note, turn: int) -> None:
+        self.asked, self.turn = asked, turn
         self.id: str = asked["call"]
-        self.turn = turn
-        self.edits_before = edits_before
         self.named: str = asked["event"]["ecc_agent"]
-        self.child_id: str | None = None
         self.child: Child | None = None
         self.guessed = False  # The child was paired by order alone; the client has not said so.
+        # Who has edited since it began, where None is the main agent, and in which checkout.
+        self.editors: set[tuple[str | None, str | None]] = set()
         self.own_end: Note | None = None
         self.corrected = False
         self.recorded: list[str | None] | None = None
@@ -111,28 +159,38 @@ class Call:
             return ["success", "check"]
         return ["unknown", "completion"]
 
+    def is_due(self, moment: int) -> bool:
+        """Whether it is to be recorded, or its record amended."""
+        if self.recorded:
+            return self.verdict() != self.recorded and self.verdict()[0] != "unknown"
+        is_sure = self.own_end or not self.guessed or moment == TURN_OVER
+        return moment == SESSION_OVER or bool(self.end and is_sure)
+
+    def caller_checked(self, note: Note) -> None:
+        """A sub-agent may have a worktree of its own, which its caller's check does not see."""
+        child = self.child
+        edited_alone = child and child.edits and self.editors == {(child.id, note.get("root"))}
+        if child and edited_alone and self.end and child.confirmed is None:
+            child.confirmed = note["passed"]
+
     def _may_fail_on_purpose(self) -> bool:
         """A test may be written to fail first: the task says so, or only tests were edited."""
-        task = self.asked["event"]["task_signature"].lower()
-        words = re.findall(r"[^\W_]+", task)
+        words = re.findall(r"[^\W_]+", self.asked["event"]["task_signature"].lower())
         verb = next((word for word in words if word in (*_WRITING, *_MENDING)), None)
         asks_for_red = verb in _WRITING and not set(_RED).isdisjoint(words)
-        return asks_for_red or bool(self.child and self.child.edits - {"prose"} == {"tests"})
+        return asks_for_red or bool(self.child and self.child.edits == {"tests"})
 
 
 class Dispatches:
-    """The state of a session, folded from its notes."""
+    """The state of a session, folded from its log."""
 
-    def __init__(self, notes: Iterable[Note]) -> None:
+    def __init__(self, log: Notes) -> None:
         self.calls: dict[str, Call] = {}
-        self.children: dict[str, Child] = {}
         self.prompt: Note = {}
         self.turn = 0
-        # Who made each edit, where None is the main agent, and in which checkout.
-        self._editors: list[tuple[str | None, str | None]] = []
-        for note in notes:
-            if fold := getattr(self, f"_{note['kind']}", None):  # Others keep notes here too.
-                fold(note)
+        self._children: dict[str, Child] = {}
+        for note in log.read():
+            self._fold(note)
 
     def unused_advice(self) -> Note | None:
         """What the agent was told at this prompt, until a dispatch has answered it."""
@@ -158,7 +216,7 @@ class Dispatches:
             followed = call.target == call.asked["advised"]
             event["short_circuited"] = followed and event["advice"] == "short_circuit"
             event["verification"] = event["advice"] == "verify"
-        if parent := call.asked["caller"] and self._call_of(call.asked["caller"]):
+        if parent := self._call_of(call.asked["caller"]):
             event["parent"] = parent.asked["event"]["dispatch_id"]
         if call.end:
             event["duration_ms"] = max(0, round((call.end["at"] - call.asked["at"]) * 1000))
@@ -166,101 +224,58 @@ class Dispatches:
             event["tokens_used"] = call.child.end.get("tokens")
         return {key: value for key, value in event.items() if value is not None}
 
-    def _call_of(self, child_id: str) -> Call | None:
-        return next((c for c in reversed(self.calls.values()) if c.child_id == child_id), None)
+    def _fold(self, note: Note) -> None:
+        call, name = self.calls.get(note.get("call", "")), note.get("child")
+        child = self._children.setdefault(name, Child(name)) if name else None
+        match note["kind"]:
+            case "prompted":
+                self.prompt, self.turn = note, self.turn + 1
+            case "asked" if not call:
+                self.calls[note["call"]] = Call(note, self.turn)
+            case "retargeted" if call:
+                call.named = note["target"]
+            case "started" if child:
+                child.start = note
+                self._guess_call(child)
+            case "linked" if call and child:
+                self._link(call, child)
+            case "edited":
+                for each in self.calls.values():
+                    each.editors.add((name, note.get("root")))
+                if child and note["what"] != "prose":
+                    child.edited(note["what"])
+            case "checked":
+                if child:
+                    child.checked(note)
+                for each in self.calls.values():
+                    if each.asked["caller"] == name:
+                        each.caller_checked(note)
+            case "stopped" if child:
+                child.end = note
+            case "returned" if call:
+                # A child's own end says more, and is renewed if the child is sent back to work.
+                if not (call.child and call.child.end and call.child.end["how"] == note["how"]):
+                    call.own_end = note
+            case "corrected" if call:
+                call.corrected = True
+            case "recorded" if call:
+                call.recorded = note["verdict"]
 
-    def _child(self, note: Note) -> Child:
-        return self.children.setdefault(note["child"], Child())
-
-    def _prompted(self, note: Note) -> None:
-        self.prompt = note
-        self.turn += 1
-
-    def _asked(self, note: Note) -> None:
-        self.calls.setdefault(note["call"], Call(note, self.turn, len(self._editors)))
-
-    def _retargeted(self, note: Note) -> None:
-        if call := self.calls.get(note["call"]):
-            call.named = note["target"]
-
-    def _started(self, note: Note) -> None:
-        child = self._child(note)
-        child.start = note
+    def _guess_call(self, child: Child) -> None:
         waiting = (c for c in self.calls.values() if not (c.child or c.own_end or c.recorded))
-        call = next((c for c in waiting if c.target == note["target"]), None)
-        if call and not self._call_of(note["child"]):
-            call.child_id, call.child, call.guessed = note["child"], child, True
+        call = next((c for c in waiting if c.target == child.start["target"]), None)
+        if call and not self._call_of(child.id):
+            call.child, call.guessed = child, True
 
-    def _linked(self, note: Note) -> None:
-        call, earlier = self.calls.get(note["call"]), self._call_of(note["child"])
-        if call is None:
-            return
+    def _link(self, call: Call, child: Child) -> None:
+        earlier = self._call_of(child.id)
         if earlier and earlier is not call:
             if earlier.guessed:
-                earlier.child_id = earlier.child = None
-            else:
-                del self.children[note["child"]]  # A sub-agent that is given a new task.
-        call.child_id, call.child, call.guessed = note["child"], self._child(note), False
+                earlier.child = None
+            else:  # A sub-agent that is given a new task starts afresh.
+                child = self._children[child.id] = Child(child.id)
+        call.child, call.guessed = child, False
 
-    def _edited(self, note: Note) -> None:
-        self._editors.append((note["child"], note.get("root")))
-        if note["child"]:
-            self._child(note).edited(note["what"])
-
-    def _checked(self, note: Note) -> None:
-        if note["child"]:
-            self._child(note).checked(note)
-        for call in self.calls.values():
-            child = call.child
-            if not (child and call.end and call.asked["caller"] == note["child"]):
-                continue
-            # A sub-agent may have a worktree of its own, which its caller's check does not see.
-            editors = set(self._editors[call.edits_before :])
-            edited_alone = editors == {(call.child_id, note.get("root"))}
-            if edited_alone and child.edits - {"prose"} and child.confirmed is None:
-                child.confirmed = note["passed"]
-
-    def _stopped(self, note: Note) -> None:
-        self._child(note).end = note
-
-    def _returned(self, note: Note) -> None:
-        call = self.calls.get(note["call"])
-        # A child's own end says more, and is renewed if the child is sent back to work.
-        if call and not (call.child and call.child.end and note["how"] == call.child.end["how"]):
-            call.own_end = note
-
-    def _corrected(self, note: Note) -> None:
-        if call := self.calls.get(note["call"]):
-            call.corrected = True
-
-    def _recorded(self, note: Note) -> None:
-        if call := self.calls.get(note["call"]):
-            call.recorded = note["verdict"]
-
-
-def record_finished(notes: SessionNotes, moment: int = NOW) -> None:
-    """Write what is new. What the vault could not take is tried again by the next hook."""
-    dispatches = Dispatches(notes.read())
-    for call in dispatches.calls.values():
-        if _is_due(call, moment):
-            with status.noted(notes.client, status.CAPTURE):
-                _append(dispatches, call)
-                notes.add("recorded", call=call.id, verdict=call.verdict())
-
-
-def _is_due(call: Call, moment: int) -> bool:
-    if call.recorded:
-        return call.verdict() != call.recorded and call.verdict()[0] != "unknown"
-    if call.end and (call.own_end or not call.guessed or moment == TURN_OVER):
-        return True
-    return moment == SESSION_OVER
-
-
-def _append(dispatches: Dispatches, call: Call) -> None:
-    """Two hooks may both get here; the event's id is the call's, so it counts once."""
-    event = dispatches.event(call)
-    if call.recorded:
-        kept = ("dispatch_id", "outcome", "witness", "project", "session")
-        event = {key: event[key] for key in kept}
-        event |= {"action": actions.AMENDMENT, "ts": clock.stamp(clock.current())}
-    files.append_line(open_location(call.asked["vault"]).spool, json.dumps(event).encode())
+    def _call_of(self, name: str | None) -> Call | None:
+        latest_first = reversed(self.calls.values())
+        return next((call for call in latest_first if call.child and call.child.id == name), None)

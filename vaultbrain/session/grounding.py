@@ -1,4 +1,10 @@
-"""Whether a person's own words stand behind a rule that a model has worded."""
+"""Whether a person's own words stand behind a rule that a model has worded.
+
+A rule is *grounded* if the person typed its quote, and it brings in no address, path or command of
+its own: see `objection`. It is *faithful* if it says what their words say: see `doubt`. For that,
+only shared words and negations are compared. Nothing is decided by what else English may mean: a
+sentence in doubt is held, and the agent is asked for one in the person's own words.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,6 +27,12 @@ from vaultbrain.rules.topic_weights import PLAIN
 
 NOT_TYPED = "the user did not type that quote in a recent message in this project"
 TOO_SHORT = "the quote is too short to state a rule"
+UNRELATED = "the rule is not about what the quote is about"
+REVERSED = "the rule and the user's whole sentence do not forbid the same things"
+WIDER = "the rule is wider than the user's sentence"
+AMID_PROSE = "the quote is in the middle of a long text, which may have been pasted"
+CLIPPED = "the rule leaves out words of the user's sentence that may turn it round"
+WORTH_REWORDING = (UNRELATED, REVERSED, WIDER, CLIPPED)
 RULES_A_PROMPT = 5
 
 _SMALL_TALK = STOP_WORDS | word_set(
@@ -130,13 +142,9 @@ def _what_is_run(following: list[str]) -> list[str]:
     named = following[:1]
     if following[:1] == ["the"] and not _KINDS_OF_COMMAND.isdisjoint(following):
         named = following[1:]
-    names = (word for word in named if word not in _ORDINARY and word not in _KINDS_OF_COMMAND)
-    return [word for word in names if not _is_deed(word)]
-
-
-def _is_deed(word: str) -> bool:
-    """Such as "formatting", but not "ping"."""
-    return word.isalpha() and word.endswith("ing") and len(word) > 6
+    # A long word in "-ing" is a deed, as in "run formatting". "ping" is a program.
+    names = (word for word in named if not re.fullmatch(r"[^\W\d_]{4,}ing", word))
+    return [word for word in names if word not in _ORDINARY | _KINDS_OF_COMMAND]
 
 
 def _is_said(prompt: Fingerprint, word: str) -> bool:
@@ -144,12 +152,7 @@ def _is_said(prompt: Fingerprint, word: str) -> bool:
     return any(prompt.holds(form) for form in forms if form)
 
 
-UNRELATED = "the rule is not about what the quote is about"
-REVERSED = "the rule and the user's whole sentence do not forbid the same things"
-WIDER = "the rule is wider than the user's sentence"
-AMID_PROSE = "the quote is in the middle of a long text, which may have been pasted"
-CLIPPED = "the rule leaves out words of the user's sentence that may turn it round"
-WORTH_REWORDING = (UNRELATED, REVERSED, WIDER, CLIPPED)
+# Faithfulness.
 
 # These undo a ban that they follow: "don't skip the tests", "never push without asking".
 _OMITS = word_set("skip forget omit stop")
@@ -175,65 +178,6 @@ _LEAST_SHARE = 1 / 3  # Of a rule's words, that the prompt must hold.
 _PROSE_WORDS = 40  # On each side of a quote.
 
 
-class Stance:
-    """The stems of what some sentences ask for, and of what each of their bans forbids."""
-
-    def __init__(self, words: Sequence[str]) -> None:
-        self.asked: set[str] = set()
-        self.bans: list[list[str]] = []
-        self._ban: list[str] | None = None
-        is_interrupted = False  # "Never, on any branch, force push".
-        for clause, starts_sentence in _clauses(words):
-            is_interrupted = not starts_sentence and (is_interrupted or self._ban == [])
-            is_list = len(clause) == 1 or "or" in clause[:3]  # "Never use npm, yarn or bun".
-            if starts_sentence or not (is_list or is_interrupted):
-                self._ban = None
-            self._read(clause)
-        self.forbidden = {word for ban in self.bans for word in ban if word}
-
-    def _read(self, clause: list[str]) -> None:
-        if clause[0] == "no" and (len(clause) == 1 or clause[1] in _SAYS_NOTHING):
-            clause = clause[1:]  # "No, use pnpm" forbids nothing.
-        # "Why is this on yarn?" objects to yarn, and "why no tests?" asks for them.
-        if is_reproach := clause[:1] == ["why"]:
-            self._forbid()
-        if subject := _banned_subject(clause):
-            self._forbid().extend(stem(word) for word in subject if word not in _SAYS_NOTHING)
-            clause = clause[len(subject) :]
-        is_circumstance = False
-        for previous, word in zip(["", *clause], clause, strict=False):
-            follows_ban = previous in NEGATIONS or previous == "ever"
-            turns = word in _CONTRASTS or (word in _OMITS and follows_ban)
-            ends_ban = self._ban is not None and (turns or (is_reproach and word in _FORBIDS))
-            if ends_ban or word == "but" or (word == "always" and not follows_ban):
-                self._ban, is_circumstance = None, False
-            elif word in _FORBIDS:
-                self._ban, is_circumstance = self._ban or self._forbid(), False
-            elif word in _CIRCUMSTANCES:
-                is_circumstance = True
-            elif word not in _SAYS_NOTHING and not is_circumstance:
-                (self.asked.add if self._ban is None else self._ban.append)(stem(word))
-
-    def _forbid(self) -> list[str]:
-        self._ban = []
-        self.bans.append(self._ban)
-        return self._ban
-
-    def lifted_by(self, other: "Stance") -> bool:
-        """Whether the other drops a ban, and asks for its first word or for most of it."""
-        turned = self.turned_by(other)
-        return any(
-            ban[0] in turned or 2 * len(turned.intersection(ban)) >= len({*ban} - {""}) > 0
-            for ban in self.dropped_by(other)
-        )
-
-    def dropped_by(self, other: "Stance") -> list[list[str]]:
-        return [ban for ban in self.bans if ban and other.forbidden.isdisjoint(ban)]
-
-    def turned_by(self, other: "Stance") -> set[str]:
-        return (self.forbidden - self.asked) & (other.asked - other.forbidden)
-
-
 def lifts_a_ban(prompt: Fingerprint, quote: str, rule: str) -> bool:
     """Whether it asks for the very deed that was forbidden: "Push" from "never push to main"."""
     ours, theirs = Stance(_whole_sentences(prompt, quote, rule)), Stance(punctuated(rule))
@@ -253,16 +197,15 @@ def doubt(prompt: Fingerprint, quote: str, rule: str) -> str | None:
     if _is_clipped(said, rule):
         return CLIPPED
     start, end = prompt.span(quote) or (0, 0)
-    return AMID_PROSE if min(start, prompt.whole[1] - end) > _PROSE_WORDS else None
+    return AMID_PROSE if min(start, prompt.length - end) > _PROSE_WORDS else None
 
 
 def opposes(prompt: Fingerprint, quote: str, rule: str) -> bool:
     """Whether the person's own sentence asks for what a rule forbids, or the other way round."""
     said, worded = _whole_sentences(prompt, quote, rule), punctuated(rule)
     ours, theirs = Stance(said), Stance(worded)
-    if ours.lifted_by(theirs) or theirs.lifted_by(ours):
-        return True
-    if ours.turned_by(theirs) and theirs.turned_by(ours):
+    is_swapped = ours.turned_by(theirs) and theirs.turned_by(ours)
+    if is_swapped or ours.lifted_by(theirs) or theirs.lifted_by(ours):
         return True
     if not theirs.bans and compare(rule, quote) == CONTRADICTS:  # "Prefer A over B", turned round.
         return True
@@ -367,3 +310,62 @@ def _banned_subject(clause: list[str]) -> list[str]:
     is_passive = clause[at] in _CONTRACTED or clause[at - 1] in _AUXILIARIES
     is_last = at == len(clause) - 1
     return clause[:at] if is_last or (is_passive and "and" not in clause[:at]) else []
+
+
+class Stance:
+    """The stems of what some sentences ask for, and of what each of their bans forbids."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        self.asked: set[str] = set()
+        self.bans: list[list[str]] = []
+        self._ban: list[str] | None = None
+        is_interrupted = False  # "Never, on any branch, force push".
+        for clause, starts_sentence in _clauses(words):
+            is_interrupted = not starts_sentence and (is_interrupted or self._ban == [])
+            is_list = len(clause) == 1 or "or" in clause[:3]  # "Never use npm, yarn or bun".
+            if starts_sentence or not (is_list or is_interrupted):
+                self._ban = None
+            self._read(clause)
+        self.forbidden = {word for ban in self.bans for word in ban if word}
+
+    def _read(self, clause: list[str]) -> None:
+        if clause[0] == "no" and (len(clause) == 1 or clause[1] in _SAYS_NOTHING):
+            clause = clause[1:]  # "No, use pnpm" forbids nothing.
+        # "Why is this on yarn?" objects to yarn, and "why no tests?" asks for them.
+        if is_reproach := clause[:1] == ["why"]:
+            self._forbid()
+        if subject := _banned_subject(clause):
+            self._forbid().extend(stem(word) for word in subject if word not in _SAYS_NOTHING)
+            clause = clause[len(subject) :]
+        is_circumstance = False
+        for previous, word in zip(["", *clause], clause, strict=False):
+            follows_ban = previous in NEGATIONS or previous == "ever"
+            turns = word in _CONTRASTS or (word in _OMITS and follows_ban)
+            ends_ban = self._ban is not None and (turns or (is_reproach and word in _FORBIDS))
+            if ends_ban or word == "but" or (word == "always" and not follows_ban):
+                self._ban, is_circumstance = None, False
+            elif word in _FORBIDS:
+                self._ban, is_circumstance = self._ban or self._forbid(), False
+            elif word in _CIRCUMSTANCES:
+                is_circumstance = True
+            elif word not in _SAYS_NOTHING and not is_circumstance:
+                (self.asked.add if self._ban is None else self._ban.append)(stem(word))
+
+    def _forbid(self) -> list[str]:
+        self._ban = []
+        self.bans.append(self._ban)
+        return self._ban
+
+    def lifted_by(self, other: "Stance") -> bool:
+        """Whether the other drops a ban, and asks for its first word or for most of it."""
+        turned = self.turned_by(other)
+        return any(
+            ban[0] in turned or 2 * len(turned.intersection(ban)) >= len({*ban} - {""}) > 0
+            for ban in self.dropped_by(other)
+        )
+
+    def dropped_by(self, other: "Stance") -> list[list[str]]:
+        return [ban for ban in self.bans if ban and other.forbidden.isdisjoint(ban)]
+
+    def turned_by(self, other: "Stance") -> set[str]:
+        return (self.forbidden - self.asked) & (other.asked - other.forbidden)

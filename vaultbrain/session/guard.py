@@ -7,19 +7,19 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 from zlib import crc32
 
+from vaultbrain.checks.effects import Effects
+from vaultbrain.checks.shell import moment_of
 from vaultbrain.records import actions
 from vaultbrain.records.text import for_agents
-from vaultbrain.rules.index import Index
-from vaultbrain.session import GEMINI, status
-from vaultbrain.session.state import Session, marked
-from vaultbrain.session.tool_call import ToolCall
+from vaultbrain.session import GEMINI
+from vaultbrain.session.state import READ, Session, cause_of, marked, note_result
 from vaultbrain.store.local_state import StateError
 from vaultbrain.store.projects import identify
 
 if TYPE_CHECKING:
-    from vaultbrain.checks.diffs import Diff
-    from vaultbrain.records.rule import Rule
-    from vaultbrain.session.breaches import Hit, Inspection
+    from vaultbrain.rules.index import Index
+    from vaultbrain.session.breaches import Hit
+    from vaultbrain.session.tool_call import ToolCall
 
 _MOST_SHOWN, _LONGEST_TEXT = 5, 200
 # Seconds to wait while a large vault's index is made again. Clients end a hook after ten.
@@ -28,16 +28,6 @@ _NOT_READY = (
     "vaultbrain held this call, because it is still reading this project's rules and cannot"
     " check the call yet. Nothing is wrong with the call. Make it again."
 )
-
-
-@contextmanager
-def trouble_told(session: Session) -> Iterator[None]:
-    """On any trouble the call goes through, and the user hears that it was not checked."""
-    try:
-        yield
-    except Exception as error:
-        status.failed(session.client, status.READ, error)
-        _tell_unchecked(session, "a call was not checked", status.cause(error))
 
 
 def before_tool(session: Session, call: ToolCall) -> None:
@@ -51,34 +41,31 @@ def before_tool(session: Session, call: ToolCall) -> None:
         for problem in index.header.unread[:1]:
             _tell_unchecked(session, "not every rule is being checked", problem)
         may_commit = index.header.has_checks and "commit" in (call.command or "")
-        if not (index.header.has_guards or may_commit):
+        may_break = index.header.has_guards or may_commit
+        hits = _hits(session, call, index) if may_break else []
+    if guarded := [hit for hit in hits if hit.rule["guard"]]:
+        identity = call.checksum(sorted(call.writes.items()))
+        stops = (note for note in session.turn.read() if note.get("call") == identity)
+        heard = {key for note in stops for key in note["hits"]}
+        if any(hit.key not in heard for hit in guarded):
+            _stop(session, call, identity, guarded)
             return
-        hits = _hits(session, call, index, has_run=False)
-    guarded = [hit for hit in hits if hit.rule["guard"]]
-    identity = _checksum(call, sorted(call.writes.items()))
-    stops = (note for note in session.turn.read() if note.get("call") == identity) if hits else ()
-    heard = {key for note in stops for key in note["hits"]}
-    if any(hit.key not in heard for hit in guarded):
-        _stop(session, call, identity, guarded)
-        return
-    if guarded:
-        session.count(actions.OVERRIDDEN, _by_rule(guarded))
-        session.for_user.append(f"vaultbrain: let a repeated call break {_name(guarded)}")
+        session.count(actions.OVERRIDDEN, _sentences(guarded))
+        sentence = guarded[0].rule["rule"]
+        session.for_user.append(f'vaultbrain: let a repeated call break "{sentence}"')
     warned = [hit for hit in hits if not hit.rule["guard"]]
     if warned and session.client != GEMINI:  # It takes no text before a call, only afterwards.
-        session.turn.add({"told": _checksum(call), "hits": [hit.key for hit in warned]})
+        session.turn.add({"told": call.checksum(), "hits": [hit.key for hit in warned]})
         _warn(session, "This call breaks", warned)
 
 
 def after_tool(session: Session, call: ToolCall) -> None:
     """Tell the agent of a breach, and keep track of the commands that it owes."""
-    if not (call.command or (call.changes and not call.failed)):
-        return
     with session.index() as index:
-        hits = _hits(session, call, index, has_run=True) if index.header.has_checks else []
+        hits = _hits(session, call, index) if index.header.has_checks else []
     if not hits:
         return
-    notes = [note for note in session.turn.read() if note.get("told") == _checksum(call)]
+    notes = [note for note in session.turn.read() if note.get("told") == call.checksum()]
     # A line's text may be worked out differently before a call, so a stop covers its whole rule.
     stopped_for = {name for note in notes for name in note.get("rules", ())}
     heard = {key for note in notes for key in note["hits"]}
@@ -88,8 +75,13 @@ def after_tool(session: Session, call: ToolCall) -> None:
 
 def turn_ending(session: Session) -> None:
     """Send the agent back, once, for a command that its edits call for."""
+    latest = {(*note["rule"], note["text"]): note for note in session.take_debts_of_turn()}
+    owed: dict[tuple[str, str], list[str]] = {}  # By folder and rule.
+    for (_, name, text), note in latest.items():
+        if note["is_due"]:
+            owed.setdefault((note["directory"], name), []).append(text)
     lines, here = [], session.project
-    for (directory, name), due in _take_due(session).items():
+    for (directory, name), due in owed.items():
         session.project = identify(directory)  # The edit may have been made in another project.
         with session.index() as index:
             rules = index.checked(name)
@@ -105,61 +97,51 @@ def turn_ending(session: Session) -> None:
         session.continuation = marked("\n".join([opening, *lines[:_MOST_SHOWN], closing]))
 
 
-def _take_due(session: Session) -> dict[tuple[str, str], list[str]]:
-    """Forget this turn's debts, and return the commands that are owed, by folder and rule."""
-    latest = {(*note["rule"], note["text"]): note for note in session.take_debts_of_turn()}
-    due: dict[tuple[str, str], list[str]] = {}
-    for (_, name, text), note in latest.items():
-        if note["is_due"]:
-            due.setdefault((note["directory"], name), []).append(text)
-    return due
+@contextmanager
+def trouble_told(session: Session) -> Iterator[None]:
+    """On any trouble the call goes through, and the user hears that it was not checked."""
+    try:
+        yield
+    except Exception as error:
+        note_result(session.client, READ, session.project.name, cause_of(error))
+        _tell_unchecked(session, "a call was not checked", cause_of(error))
 
 
-def _hits(session: Session, call: ToolCall, index: Index, *, has_run: bool) -> list[Hit]:
-    """Before a call, an unguarded rule counts only if it is about committing or pushing."""
+def _hits(session: Session, call: ToolCall, index: Index) -> list[Hit]:
+    root, changes = session.project.root, call.whole_changes()
+    effects = Effects(root, call.directory, call.command, changes, session.in_this_checkout)
+    cued = index.cued_by(effects.cue_places())
+    if not (cued or any(moment_of(run.command) for run in effects.runs)):
+        return []  # Most calls touch no rule, and neither commit nor push.
     from vaultbrain.session.breaches import Inspection
 
-    seen = Inspection(session, call, index, has_run=has_run)
-    hits = seen.own_hits([rule for rule in seen.cued if has_run or rule["guard"]])
-    diff = None
+    seen = Inspection(session, call, index, effects)
+    hits = seen.own_hits(cued)
     with trouble_told(session):  # If Git cannot say what is committed, the other checks hold.
-        diff = _committed(session, call, seen, has_run=has_run)
-        hits += seen.committed_hits(diff) if diff else []
-    if has_run or seen.moments:
-        hits += seen.debt_hits(diff)
+        hits += seen.committed_hits()
+    hits += seen.debt_hits(cued)
     for reason in seen.unchecked[:1]:
         _tell_unchecked(session, "a call was not fully checked", reason)
     return list({(hit.key, hit.place): hit for hit in hits}.values())
 
 
-def _committed(session: Session, call: ToolCall, seen: Inspection, *, has_run: bool) -> Diff | None:
-    """The commit is read again once it is made, since its line may have run a script first."""
-    if seen.commit is None:
-        return None
-    if not has_run:
-        session.turn.add({"commit": _checksum(call), "head": seen.commit.head()})
-        return seen.commit.planned()
-    heads = [note["head"] for note in session.turn.read() if note.get("commit") == _checksum(call)]
-    return seen.commit.made(heads[-1]) if heads else None
-
-
 def _stop(session: Session, call: ToolCall, identity: int, hits: list[Hit]) -> None:
-    note = {"call": identity, "told": _checksum(call), "rules": list(_by_rule(hits))}
+    note = {"call": identity, "told": call.checksum(), "rules": list(_sentences(hits))}
     # First, or the stop could never be overridden.
     session.turn.add(note | {"hits": [hit.key for hit in hits]})
-    session.count(actions.STOPPED, _by_rule(hits))
+    session.count(actions.STOPPED, _sentences(hits))
     session.denial = (
         f"vaultbrain stopped this call, because it breaks {_listed(hits)}\n"
         "Follow the rule if you can. If the user asked for this very call, or it is needed,"
         " make it again and it will run."
     )
-    session.for_user.append(f"vaultbrain: stopped a call that breaks {_name(hits)}")
+    session.for_user.append(f'vaultbrain: stopped a call that breaks "{hits[0].rule["rule"]}"')
 
 
 def _warn(session: Session, opening: str, hits: list[Hit]) -> None:
-    session.count(actions.BROKEN, _by_rule(hits))
+    session.count(actions.BROKEN, _sentences(hits))
     advice = "Unless the user asked for it, put that right if you can. Follow the rule from now on."
-    session.for_model.append(marked(f"{opening} {_listed(hits)}\n{advice}"))
+    session.tell_model(f"{opening} {_listed(hits)}\n{advice}")
 
 
 def _tell_unchecked(session: Session, what: str, reason: str) -> None:
@@ -171,29 +153,20 @@ def _tell_unchecked(session: Session, what: str, reason: str) -> None:
             session.turn.add(note)
 
 
-def _checksum(call: ToolCall, *more: object) -> int:
-    """Enough to know the call again. A command may hold a secret, so it is never stored."""
-    outline = (call.child, (call.command or "").split(), sorted(call.writes), *more)
-    return crc32(ascii(outline).encode())
-
-
-def _by_rule(hits: list[Hit]) -> dict[str, Rule]:
-    return {hit.rule["id"]: hit.rule for hit in hits}
-
-
-def _name(hits: list[Hit]) -> str:
-    return f'"{hits[0].rule["rule"]}"'
+def _sentences(hits: list[Hit]) -> dict[str, str]:
+    """The rules that are hit, by id."""
+    return {hit.rule["id"]: hit.rule["rule"] for hit in hits}
 
 
 def _listed(hits: list[Hit]) -> str:
     """Each rule, and under it the places that break it."""
-    rules, entries = _by_rule(hits), []
-    for name, rule in list(rules.items())[:_MOST_SHOWN]:
+    entries = []
+    for name, sentence in list(_sentences(hits).items())[:_MOST_SHOWN]:
         parts = [(hit.place, hit.text[:_LONGEST_TEXT]) for hit in hits if hit.rule["id"] == name]
         places = [for_agents(": ".join(filter(None, each))) for each in parts if any(each)]
         if len(places) > _MOST_SHOWN:
             places[_MOST_SHOWN:] = [f"and {len(places) - _MOST_SHOWN} more"]
-        entries.append("\n  ".join([f'"{rule["rule"]}"', *places]))
+        entries.append("\n  ".join([f'"{sentence}"', *places]))
     if len(entries) == 1:
         return f"a rule of this project: {entries[0]}"
     return "rules of this project:" + "".join(f"\n- {entry}" for entry in entries)

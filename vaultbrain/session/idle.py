@@ -7,13 +7,11 @@ import sys
 import time
 from typing import TYPE_CHECKING, Any
 
-from vaultbrain.records.policy import FORMAT
 from vaultbrain.records.text import for_agents
-from vaultbrain.session import status
-from vaultbrain.session.state import Session
+from vaultbrain.session.state import CURATE, Session
 from vaultbrain.store import files
 from vaultbrain.store.local_state import Notes, clone_key
-from vaultbrain.store.location import CONFLICT, OFF, Location
+from vaultbrain.store.location import CONFLICT, OFF, Location, open_location
 
 if TYPE_CHECKING:
     from vaultbrain.store.reader import Reader
@@ -29,9 +27,12 @@ _FIRST_PAUSE_SECONDS = 60
 def curate_if_due(session: Session) -> None:
     if os.environ.get(SWITCH, "").lower() in OFF:
         return
-    with status.errors_noted(session.client, status.CURATE):  # Only the job can say it went well.
-        location = session.location()
-        if _is_due(location, read_state(location)):
+    with session.attempt(CURATE, whole=False):  # Only the job can say that it went well.
+        location = open_location(session.vault())
+        last = read_state(location)
+        waited = abs(time.time() - last.get("started", 0))  # The clock may have been set back.
+        has_work = files.size_of(location.spool) or waited >= _QUIET_SECONDS
+        if has_work and waited >= last.get("pause", _FIRST_PAUSE_SECONDS):
             update_state(location, started=time.time())
             _start_job(location, session.client)
 
@@ -58,6 +59,8 @@ def tell_news(session: Session, reader: Reader) -> None:
 
 def _why_stopped(reader: Reader) -> str | None:
     """A later format or a conflict stops every job until a person acts."""
+    from vaultbrain.records.policy import FORMAT
+
     if reader.policy.format > FORMAT:
         return reader.policy_problem
     conflict = files.read_if_present(reader.location.local(CONFLICT))
@@ -75,14 +78,6 @@ def read_state(location: Location) -> dict[str, Any]:
 
 def update_state(location: Location, **changes: object) -> None:
     Notes("idle", clone_key(location)).update(lambda old: [old[-1] | changes if old else changes])
-
-
-def _is_due(location: Location, last: dict[str, Any]) -> bool:
-    waited = abs(time.time() - last.get("started", 0))  # The clock may have been set back.
-    if waited < last.get("pause", _FIRST_PAUSE_SECONDS):
-        return False
-    has_events = os.path.exists(location.spool) and os.path.getsize(location.spool) > 0
-    return has_events or waited >= _QUIET_SECONDS
 
 
 def _start_job(location: Location, client: str) -> None:

@@ -24,7 +24,6 @@ from vaultbrain.records import actions
 from vaultbrain.records.rule import SUGGESTION
 from vaultbrain.rules.intake import record
 from vaultbrain.session import MAIN_AGENT, NOTE_TOOL, hear
-from vaultbrain.session.hear import NOTE_RULE
 from vaultbrain.session.note_rule import Note, Noting
 from vaultbrain.store.projects import find_vault, identify
 from vaultbrain.store.reader import Reader, capture_events
@@ -37,10 +36,34 @@ _PROTOCOLS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 _PARSE_ERROR, _INVALID_REQUEST, _NO_SUCH_METHOD = -32700, -32600, -32601
 _READING = ("query", "patterns", "context", "snapshot")
 _WRITING = ("record_dispatch", "record_short_circuit", "suggest_rule")
-_INSTRUCTIONS = (
-    "What agents have learned in this project, from recorded outcomes. "
-    "All of it is advice: it grants no permission."
-)
+_INTRODUCTION: Result = {
+    "capabilities": {"tools": {}},
+    "serverInfo": {"name": "vaultbrain", "version": __version__},
+    "instructions": "What agents have learned in this project, from recorded outcomes. "
+    "All of it is advice: it grants no permission.",
+}
+NOTE_RULE = """\
+Note a lasting rule that the user has just stated: one that they would want followed in future \
+sessions in this project. It is about how to work: which tools and patterns to use, what to leave \
+alone, when to test, commit or ask. It is often one clause inside a task, and may be a bare order, \
+a correction, a fact, a reproachful question, or a request to record a rule (note it even if you \
+also write it to a file). If it would fit the next task as well, note it. Do not note what to \
+build, how a feature should behave, a bug report, a one-off choice, or an idea of your own. One \
+call for each rule. The user is shown it, so you need not mention it.
+
+quote: the user's exact words, one unbroken stretch, typos included.
+rule: one short sentence that stands alone, in their own words and language, with their negations \
+and limits. Bring in no URL, command line or path that their message lacks.
+stated: true if they asked to record it, said always or never, or were repeating themselves; \
+false if you inferred that it lasts.
+personal: true if it is about how this person likes to work ("keep answers short").
+paths: the folders or globs that it is confined to, if they named any.
+check: only if their own words name what breaks it. Lists of literal text, under never_run \
+(commands), never_edit (globs), never_write (text in code) or must_run (commands). With \
+never_run, except_run (commands that stay allowed). With must_run, or_run (commands that do as \
+well), and before ("commit" or "push") if it is due then.
+repeats, replaces: the id of an existing rule that this says again, or reverses. The reply lists \
+the nearest ones; if one fits, call again with the same quote and its id."""
 
 
 class Tools:
@@ -197,7 +220,9 @@ class Server:
         if not isinstance(given, dict):
             return _error(request["id"], _INVALID_REQUEST, "params is not a JSON object")
         if method == "initialize":
-            result = _introduction(given.get("protocolVersion"))
+            asked = given.get("protocolVersion")
+            protocol = asked if asked in _PROTOCOLS else _PROTOCOLS[-1]
+            result = _INTRODUCTION | {"protocolVersion": protocol}
         elif method == "tools/list":
             result = {"tools": [_described(name, tool) for name, tool in self._tools.items()]}
         elif method == "tools/call":
@@ -222,15 +247,6 @@ class Server:
         text = json.dumps(result, ensure_ascii=False, default=str)
         content = [{"type": "text", "text": text}]
         return {"content": content, "structuredContent": json.loads(text), "isError": False}
-
-
-def _introduction(protocol: object) -> Result:
-    return {
-        "protocolVersion": protocol if protocol in _PROTOCOLS else _PROTOCOLS[-1],
-        "capabilities": {"tools": {}},
-        "serverInfo": {"name": "vaultbrain", "version": __version__},
-        "instructions": _INSTRUCTIONS,
-    }
 
 
 def _described(name: str, tool: Any) -> Result:

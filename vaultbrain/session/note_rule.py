@@ -1,7 +1,6 @@
 """`note_rule`: the agent words a rule, and the person's own words decide what it is worth."""
 
 import time
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from glob import iglob
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from vaultbrain.checks.kinds import validated
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records.digest import digest
+from vaultbrain.records.prompts import Fingerprint
 from vaultbrain.records.redaction import redact
 from vaultbrain.records.rule import CORRECTION, INFERRED, SUGGESTION, Rule
 from vaultbrain.records.text import for_agents, one_line
@@ -24,9 +24,9 @@ from vaultbrain.rules.intake import (
 )
 from vaultbrain.rules.matching import CONTRADICTS, REPEATS, compare
 from vaultbrain.session import CLAUDE_CODE, grounding, hear, transcripts
-from vaultbrain.session.state import Session, notices
-from vaultbrain.session.teaching import announced
+from vaultbrain.session.state import Session
 from vaultbrain.store import local_state
+from vaultbrain.store.local_state import Notes
 from vaultbrain.store.projects import Project
 from vaultbrain.store.reader import Reader
 
@@ -56,40 +56,28 @@ class Note:
 class Evidence:
     """A quote, as found in what the person lately typed, and what was made of it before.
 
-    `prompt` is the latest typed one that holds the quote, and `origin` its session.
+    `said` is the fingerprint of the latest typed prompt that holds it, and empty if none does.
     """
 
     def __init__(self, reader: Reader, project: Project, quote: str, sentence: str) -> None:
         self.reader, self.quote, self.sentence = reader, quote, sentence
         for pause in _PAUSES_SECONDS:
             time.sleep(pause)
-            sessions = _hear_refusals(reader, project)
-            recent = list(hear.recent_prompts(project.name))
-            found = [prompt for prompt in recent if prompt.fingerprint.span(quote)]
-            if found or not sessions:
+            may_yet_come = _hear_refusals(reader, project)
+            recent = hear.recent_prompts(project.name)
+            found = [prompt for prompt in recent if Fingerprint(prompt).span(quote)]
+            if found or not may_yet_come:
                 break
         self.prompt = next((prompt for prompt in found if _is_typed(prompt, project)), None)
-        self.uses = self.prompt.uses.read() if self.prompt else []
-        self.span = (self.prompt and self.prompt.fingerprint.span(quote)) or (0, 0)
+        self.said = Fingerprint(self.prompt) if self.prompt else Fingerprint.of("")
+        self.uses = hear.uses_of(self.prompt).read() if self.prompt else []
+        self.span = self.said.span(quote) or (0, 0)
         # A call does not say which session made it. With no quote to go by, take the latest.
-        latest = self.prompt or next(iter(recent), None)
-        self.origin = latest.origin if latest else {}
+        self.origin = self.prompt or next(iter(recent), {})
         self._digest = digest(sentence.casefold())[:8]
 
-    def objection(self, literals: Iterable[str]) -> str | None:
-        if self.prompt is None:
-            return grounding.NOT_TYPED
-        return grounding.objection(self.prompt.fingerprint, self.quote, self.sentence, literals)
-
-    def doubt(self, forbidden: Iterable[str]) -> str | None:
-        """Why a grounded sentence, or what its check forbids, may not be what the person meant."""
-        if any(self.opposes(f"Never {text}") for text in forbidden):
-            return grounding.REVERSED
-        prompt = self.prompt
-        return grounding.doubt(prompt.fingerprint, self.quote, self.sentence) if prompt else None
-
     def opposes(self, rule: str) -> bool:
-        return bool(self.prompt and grounding.opposes(self.prompt.fingerprint, self.quote, rule))
+        return grounding.opposes(self.said, self.quote, rule)
 
     def is_spent(self) -> bool:
         """Whether the prompt, or this part of it, has grounded as many rules as it may."""
@@ -102,20 +90,18 @@ class Evidence:
         uses = (use for use in reversed(self.uses) if self._overlap(use) and "rule" in use)
         for use in sorted(uses, key=lambda use: use["kind"] == "held"):
             if found := reading.find(self.reader, use["rule"]):
-                alike = likeness(self.sentence, found[1]["rule"]) > 0.5
-                within = 2 * self._overlap(use) > self.span[1] - self.span[0]
-                if (
-                    alike
-                    or use.get("sentence") == self._digest
-                    or (within and (use["by"] != "agent" or use.get("in_doubt")))
-                ):
+                is_reworded = likeness(self.sentence, found[1]["rule"]) > 0.5
+                is_within = 2 * self._overlap(use) > self.span[1] - self.span[0]
+                # One stretch of words may hold several rules, which only the agent can tell apart.
+                is_retry = is_within and (use["by"] != "agent" or use.get("in_doubt"))
+                if is_reworded or is_retry or use.get("sentence") == self._digest:
                     return use, found[1]
         return None
 
     def used_for(self, change: Change, in_doubt: bool) -> None:
         if self.prompt:
             use = {"span": self.span, "by": "agent", "sentence": self._digest, "in_doubt": in_doubt}
-            self.prompt.uses.add(use | change.reference)
+            hear.uses_of(self.prompt).add(use | change.reference)
             writing.keep_quote(change.rule["id"], self.quote, self.reader.now)
 
     def _overlap(self, use: Use) -> int:
@@ -140,50 +126,62 @@ class Noting:
 
     def reply(self) -> dict[str, Any]:
         earlier = self.evidence.same_statement()
-        reply: dict[str, Any] = {"status": "live", "message": "Kept. The user is told."}
-        objection = self._objection(earlier[0] if earlier else None) or self._guard_at_stake()
-        objection = objection or self._doubt(earlier)
+        is_live = bool(earlier and earlier[0]["kind"] != "held")
+        objection = self._objection(is_live) or self._guard_at_stake()
+        if not objection and (doubt := self._doubt()):
+            if earlier and is_live:
+                self._keep_words_of(earlier[1])
+            else:
+                objection = doubt
         in_doubt = objection in grounding.WORTH_REWORDING
         if objection:
-            change = self._take(SUGGESTION)
-            message = f"Held back until a person confirms it, since {objection}."
+            change, status = self._take(SUGGESTION), "held"
+            message = for_agents(
+                redact(f"Held back until a person confirms it, since {objection}.")
+            )
             message += f" {_TRY_AGAIN}" if in_doubt else ""
-            reply = {"status": "held", "message": for_agents(redact(message))}
-        elif not (change := self._amend(*earlier) if earlier else self._take_grounded()):
-            message = "That has been noted already, or the user has removed it."
-            reply = {"status": "unchanged", "message": message}
+        elif change := self._amend(*earlier) if earlier else self._take_grounded():
+            status, message = "live", "Kept. The user is told."
+        else:
+            status, message = (
+                "unchanged",
+                "That has been noted already, or the user has removed it.",
+            )
+        if (self.note.repeats and not self.repeats) or (self.note.replaces and not self.replaces):
+            message += " `repeats` or `replaces` named no rule that fits, and was left out."
         name = change.rule["id"] if change else earlier[1]["id"] if earlier else None
+        reply: dict[str, Any] = {"status": status, "message": message, "id": name}
         if change:
             self.evidence.used_for(change, in_doubt)
-            self._tell(change)
+            line = hear.announced(change, self.reader, self.project.root)
+            if origin := self.evidence.origin:  # That session's next hook shows the line.
+                Notes("notice", origin["client"], origin["session"]).add(line)
         if change and not objection:
             reply |= {"rule": for_agents(change.rule["rule"]), "remarks": change.remarks}
             reply["undo"] = f"vaultbrain rules undo {name}"
-        if (self.note.repeats and not self.repeats) or (self.note.replaces and not self.replaces):
-            reply["message"] += (
-                " `repeats` or `replaces` named no rule that fits, and was left out."
-            )
         near = nearest_rules(self.reader, self.project, self.words["rule"], leaving_out=name)
-        return reply | {"id": name, "nearest": near}
+        return reply | {"nearest": near}
 
-    def _objection(self, earlier: Use | None) -> str | None:
+    def _objection(self, is_live: bool) -> str | None:
         # A path that the project has only narrows the rule, and brings in nothing.
-        unknown = [p for p in self.paths if not any(iglob(p, root_dir=self.project.root))]
-        named = (texts for key, texts in self.check.items() if key != "before")
-        literals = [*unknown, *(text for texts in named for text in texts)]
-        adds = not earlier or earlier["kind"] == "held"
-        spent = adds and self.evidence.is_spent()
-        return self.evidence.objection(literals) or (_SPENT if spent else None)
+        literals = [path for path in self.paths if not any(iglob(path, root_dir=self.project.root))]
+        literals += [text for key, texts in self.check.items() if key != "before" for text in texts]
+        found = grounding.objection(
+            self.evidence.said, self.note.quote, self.words["rule"], literals
+        )
+        return found or (_SPENT if not is_live and self.evidence.is_spent() else None)
 
-    def _doubt(self, earlier: tuple[Use, Rule] | None) -> str | None:
-        doubt = self.evidence.doubt(self.check.get("never_run", ()))
-        if not (doubt and earlier) or earlier[0]["kind"] == "held":
-            return doubt
-        # These words have made their rule, which stays as it is. The note may yet make it personal.
-        if given := self._named(earlier[1]["id"]):
+    def _doubt(self) -> str | None:
+        """Why a grounded sentence, or what its check forbids, may not be what the person meant."""
+        if any(self.evidence.opposes(f"Never {text}") for text in self.check.get("never_run", ())):
+            return grounding.REVERSED
+        return grounding.doubt(self.evidence.said, self.note.quote, self.words["rule"])
+
+    def _keep_words_of(self, rule: Rule) -> None:
+        """The quote has made this rule, which a doubtful note can only make personal."""
+        if given := self._named(rule["id"]):
             self.words = words_of(given["rule"], self.project.stacks)
         self.paths, self.check, self.repeats, self.replaces = [], {}, None, None
-        return None
 
     def _guard_at_stake(self) -> str | None:
         """Neither an inference nor the agent's wording is enough to take a guard away."""
@@ -248,17 +246,13 @@ class Noting:
 
     def _named(self, name: str | None) -> Rule | None:
         """An agent can name only a rule that it may be given."""
-        if not name:
-            return None
-        name = name.strip().lower()
-        return next((rule for rule in self._given() if name in (rule["id"], rule["id"][-6:])), None)
+        name, rules = (name or "").strip().lower(), self._given() if name else []
+        return next((rule for rule in rules if name in (rule["id"], rule["id"][-6:])), None)
 
     def _related(self, name: str | None, unless: str) -> Rule | None:
         """The named rule, if it is on the note's subject."""
-        rule, sentence = self._named(name), self.words["rule"]
-        fits = (
-            rule and likeness(sentence, rule["rule"]) and compare(sentence, rule["rule"]) != unless
-        )
+        rule, ours = self._named(name), self.words["rule"]
+        fits = rule and likeness(ours, rule["rule"]) and compare(ours, rule["rule"]) != unless
         return rule if fits else None
 
     def _given(self) -> list[Rule]:
@@ -267,11 +261,6 @@ class Noting:
     def _intake(self, is_personal: bool) -> Intake:
         session = self.evidence.origin.get("session")
         return Intake(self.reader, self.project.name, is_personal, session)
-
-    def _tell(self, change: Change) -> None:
-        line = announced(change, self.reader, self.project.root)
-        if origin := self.evidence.origin:
-            notices(origin["client"], origin["session"]).add(line)
 
 
 def _paths(given: list[str]) -> list[str]:
@@ -282,16 +271,17 @@ def _paths(given: list[str]) -> list[str]:
     return [path for path in paths if path not in ("", ".")]
 
 
-def _is_typed(prompt: hear.Prompt, project: Project) -> bool:
-    client, transcript = prompt.origin["client"], prompt.origin["transcript"]
-    return not transcripts.was_generated(client, transcript, project.root, prompt.fingerprint)
+def _is_typed(prompt: dict[str, Any], project: Project) -> bool:
+    said = Fingerprint(prompt)
+    return not transcripts.was_generated(prompt["client"], prompt["transcript"], project.root, said)
 
 
-def _hear_refusals(reader: Reader, project: Project) -> int:
-    """No hook need have run since one was typed. Returns how many sessions could hold one."""
-    followed = transcripts.followed(project.name)
-    for name, transcript in followed:
-        session = Session(CLAUDE_CODE, name, project.directory, transcript)
+def _hear_refusals(reader: Reader, project: Project) -> bool:
+    """No hook need have run since one was typed. Returns whether any session could hold one."""
+    bookmarks = [row.value for row in local_state.rows("transcript")]
+    followed = [mark for mark in bookmarks if mark.get("project") == project.name]
+    for mark in followed:
+        session = Session(CLAUDE_CODE, mark["session"], project.directory, mark["transcript"])
         hear.refusals(session, reader, transcripts.new_refusals(session))
-        notices(CLAUDE_CODE, name).add(*session.for_user)
-    return len(followed)
+        session.notes("notice").add(*session.for_user)
+    return bool(followed)

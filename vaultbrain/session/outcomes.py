@@ -7,32 +7,34 @@ and the paths edited since. One that then passes is a lead: a fix that a person 
 import os
 import re
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
 
-from vaultbrain.checks.effects import UNNAMED, runs_of
+from vaultbrain.checks.effects import UNNAMED
 from vaultbrain.checks.runs import GO, Check, checks_in, failed_tests, takes_in
-from vaultbrain.checks.shell import Command, commands
+from vaultbrain.checks.shell import commands
 from vaultbrain.records import actions
-from vaultbrain.session import advice
-from vaultbrain.session.state import Session
+from vaultbrain.session import dispatches
+from vaultbrain.session.state import Note, Session
 from vaultbrain.session.tool_call import ToolCall
 from vaultbrain.store import files
-from vaultbrain.store.local_state import Notes
 
 Test = tuple[str, ...]  # A test's family, place and name, then the directory that it ran in.
 
+_WATCHED = "red tests"  # The topic of those notes.
 _MOST_WATCHED, _MOST_LEADS_A_RUN, _MOST_SUBJECTS = 50, 3, 20
 _PROSE = (".md", ".mdx", ".rst")
 _TEST_WORDS = frozenset(("test", "tests", "spec", "specs", "conftest", "testdata", "e2e"))
 
 
 def after_tool(session: Session, call: ToolCall) -> None:
-    if call.command is not None:
-        _ran(session, call, call.command)
-    elif call.writes and not call.failed:
-        _edited(session, call, _in_project(session, list(call.writes)))
+    if call.command:
+        _ran(session, call)
+    elif call.changes and not call.failed:
+        _edited(session, call, list(call.writes))
     elif call.plan and not call.failed:
-        advice.planned(session, call.child, call.plan)
+        from vaultbrain.session.advice import names_file, on_files
+
+        on_files(session, call.child, partial(names_file, call.plan, session.project.root))
 
 
 def check_ended_late(
@@ -48,65 +50,56 @@ def check_ended_late(
     return bool(checks)
 
 
-def _ran(session: Session, call: ToolCall, command: str) -> None:
-    line = commands(command) or []
+def _ran(session: Session, call: ToolCall) -> None:
+    line = [run.command for run in call.runs]
     checks = checks_in(line)
-    for at, run in enumerate(runs_of(line, call.directory)):
+    for at, run in enumerate(call.runs):
         if run.command.words[:1] == ["touch"]:
             continue  # It changes no code, so a check that passed before it still stands.
         changed = [path for each in run.changes if not each.is_leftover for path in each.paths]
         if at in checks or (at - 1 in checks and line[at - 1].operator == "|"):
             changed = [path for path in changed if path == UNNAMED]  # The others are its log.
-        paths = [path and os.path.join(call.directory, path) for path in changed]
-        _edited(session, call, _in_project(session, paths))
-        if checks and at == max(checks):
-            _checked(session, call, line, checks, run.folder or call.directory)
+        _edited(session, call, changed)
+        if checks and at == max(checks) and session.project.captures:
+            _checked(session, call, checks, run.folder or call.directory)
 
 
-def _checked(
-    session: Session, call: ToolCall, line: list[Command], checks: dict[int, Check], directory: str
-) -> None:
-    bears_on_a_dispatch = call.child or _has_dispatched(session)
+def _checked(session: Session, call: ToolCall, checks: dict[int, Check], directory: str) -> None:
+    bears_on_a_dispatch = call.child or session.logged("asked")
     may_be_red = "FAIL" in call.output or "failed" in call.output
-    bears_on_a_lead = _runs_tests(checks) and (may_be_red or _watched(session).read())
-    if not (session.project.captures and (bears_on_a_dispatch or bears_on_a_lead)):
+    bears_on_a_lead = _runs_tests(checks) and (may_be_red or session.notes(_WATCHED).read())
+    if not (bears_on_a_dispatch or bears_on_a_lead):
         return
     from vaultbrain.checks.verdicts import passed
 
-    verdict = passed(line, checks, call.exit_code, call.output)
+    verdict = passed([run.command for run in call.runs], checks, call.exit_code, call.output)
     if bears_on_a_dispatch:
         facts = {"passed": verdict, "tests": _runs_tests(checks), "root": session.project.root}
-        session.finished("checked", child=call.child, **facts)
+        dispatches.finished(session, "checked", child=call.child, **facts)
     if bears_on_a_lead and verdict is not None:
         step = _went_green if verdict else _went_red
         step(session, list(checks.values()), directory, call.output)
 
 
-def _edited(session: Session, call: ToolCall, paths: list[str]) -> None:
-    """`paths` run from the project's root. An empty one stands for files that were not named."""
+def _edited(session: Session, call: ToolCall, changed: list[str]) -> None:
+    real = [os.path.realpath(os.path.join(call.directory, path)) for path in changed if path]
+    paths = [path for path in map(session.from_root, real) if path]
+    paths += [UNNAMED] if UNNAMED in changed else []
     if not paths:
         return
+    from vaultbrain.session import advice
+
     code = [path for path in paths if not path.lower().endswith(_PROSE)]
-    if call.child or _has_dispatched(session):
+    if call.child or session.logged("asked"):
         what = "prose" if not code else "tests" if all(map(_is_test, code)) else "code"
         session.note("edited", child=call.child, what=what, root=session.project.root)
-    if code and _watched(session).read():
-        _watched(session).add({"edited": list(filter(_holds_no_secret, code))})
-    advice.edited(session, call.child, paths)
-
-
-def _has_dispatched(session: Session) -> bool:
-    return any(note["kind"] == "asked" for note in session.notes.read())
+    if code and session.notes(_WATCHED).read():
+        session.notes(_WATCHED).add({"edited": list(filter(_holds_no_secret, code))})
+    advice.on_files(session, call.child, lambda path: path in paths)
 
 
 def _runs_tests(checks: dict[int, Check]) -> bool:
     return any(check.runs_tests for check in checks.values())
-
-
-def _in_project(session: Session, paths: list[str]) -> list[str]:
-    root = os.path.join(session.project.root, "")
-    real = (os.path.realpath(path) if path else root for path in paths)
-    return [path[len(root) :].replace(os.sep, "/") for path in real if path.startswith(root)]
 
 
 def _is_test(path: str) -> bool:
@@ -122,7 +115,7 @@ def _went_red(session: Session, checks: list[Check], directory: str, output: str
             return
     # A name with a secret taken out would name no test.
     plain = [test for test in tests if all(map(_holds_no_secret, test))]
-    _watched(session).add({"red": [[*test, directory] for test in plain]})
+    session.notes(_WATCHED).add({"red": [[*test, directory] for test in plain]})
 
 
 def _went_green(session: Session, checks: list[Check], directory: str, output: str) -> None:
@@ -136,9 +129,9 @@ def _went_green(session: Session, checks: list[Check], directory: str, output: s
         if any(takes_in(check, list(test[:3])) for check in checks)
     ]
     if len(green) == len(red):
-        _watched(session).take()
+        session.notes(_WATCHED).take()
     elif green:
-        _watched(session).add({"green": green})
+        session.notes(_WATCHED).add({"green": green})
     found = (_lead(session, test, red[test]) for test in green if red[test])
     fresh = [lead for lead in found if lead][:_MOST_LEADS_A_RUN]
     is_first = bool(fresh) and not leads.of_project(session.project.name)
@@ -154,7 +147,7 @@ def _went_green(session: Session, checks: list[Check], directory: str, output: s
 def _red_tests(session: Session) -> dict[Test, list[str]]:
     """Each with the paths that were edited since it first failed."""
     red: dict[Test, list[str]] = {}
-    for note in _watched(session).read():
+    for note in session.notes(_WATCHED).read():
         for test in note.get("red", ()):
             red.setdefault(tuple(test), [])
         for test in note.get("green", ()):
@@ -164,7 +157,7 @@ def _red_tests(session: Session) -> dict[Test, list[str]]:
     return red
 
 
-def _lead(session: Session, test: Test, edits: list[str]) -> dict[str, Any] | None:
+def _lead(session: Session, test: Test, edits: list[str]) -> Note | None:
     family, place, name, directory = test
     root = session.project.root
     directory = os.path.realpath(directory)
@@ -173,14 +166,13 @@ def _lead(session: Session, test: Test, edits: list[str]) -> dict[str, Any] | No
         near = [os.path.dirname(os.path.join(root, path)) for path in subjects]
         place = next(_go_files(directory, place, name, near), "")
     file = os.path.realpath(os.path.join(directory, place))
-    if not (os.path.isfile(file) and file.startswith(os.path.join(root, ""))):
+    if not (os.path.isfile(file) and (path := session.from_root(file))):
         return None
-    path, within = (os.path.relpath(each, root).replace(os.sep, "/") for each in (file, directory))
     return {
         "project": session.project.name,
         "test": f"{path}::{name}",
         "subjects": subjects[-_MOST_SUBJECTS:] or [path],
-        "directory": "." if within.startswith("..") else within,
+        "directory": session.from_root(directory) or ".",
     }
 
 
@@ -191,10 +183,6 @@ def _go_files(directory: str, package: str, name: str, near: list[str]) -> Itera
         for file in files.listing(folder, "_test.go") if os.path.isdir(folder) else ():
             if f"func {name}(".encode() in (files.read_if_present(file) or b""):
                 yield file
-
-
-def _watched(session: Session) -> Notes:
-    return session.notes.on("red tests")
 
 
 def _holds_no_secret(text: str) -> bool:

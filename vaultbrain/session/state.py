@@ -6,32 +6,29 @@ The project can change as the agent's shell moves and its calls reach into other
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from vaultbrain.checks.shell import commands
 from vaultbrain.errors import VaultError
 from vaultbrain.records.actions import counted_as
 from vaultbrain.records.text import END_MARKER, MARKER
-from vaultbrain.session.dispatches import Dispatches, SessionNotes, record_finished
-from vaultbrain.session.tool_call import ToolCall
-from vaultbrain.store import checkouts, files, local_state
+from vaultbrain.store import checkouts, files, local_state, projects
 from vaultbrain.store.checkouts import FOLDER, SUBMODULE, is_within
 from vaultbrain.store.local_state import Notes, StateError
 from vaultbrain.store.location import Location, find_repository, open_location
-from vaultbrain.store.projects import (
-    Project,
-    doubt_line,
-    doubts,
-    find_vault,
-    identify,
-    vault_if_any,
-)
+from vaultbrain.store.projects import identify
 
 if TYPE_CHECKING:
     from vaultbrain.rules.index import Index
+    from vaultbrain.session.tool_call import ToolCall
     from vaultbrain.store.reader import Reader
+
+Note = dict[str, Any]
+
+# `doctor` reports when each of these last worked and last went wrong.
+RUN, CAPTURE, READ, INJECT, CURATE = "run", "capture", "read", "inject", "curate"
 
 _MOST_WARNINGS = 3  # After that many sessions, only `doctor` and `project` go on saying it.
 _MOST_REPOSITORIES = 20
@@ -42,36 +39,49 @@ class Session:
         self, client: str, name: str, directory: str, transcript: str | None = None
     ) -> None:
         self.client, self.name, self.transcript = client, name, transcript
-        self.project: Project = identify(directory)
+        self.project = identify(directory)
         self.is_shared = False  # Served by the hooks that the project has committed.
-        self.notes = SessionNotes(client, name)
-        self.began = self.notes.on("began")
-        self.turn = self.notes.on("turn")  # What guards have stopped and said in this turn.
-        self.debts = self.notes.on("debt")  # When each required command fell due, or ran.
-        self.visited = self.notes.on("place")  # The root and kind of each checkout it has been in.
+        self.log = self.notes("session")  # Prompts and dispatches, as `note` adds them.
+        self.turn = self.notes("turn")  # What guards have stopped and said in this turn.
+        self.debts = self.notes("debt")  # When each required command fell due, or ran.
+        self.visited = self.notes("place")  # The root and kind of each checkout it has been in.
         self.for_model: list[str] = []
         self.for_user: list[str] = []
         self.denial: str | None = None  # Why the call that is about to run must not.
         self.continuation: str | None = None  # Why the turn must not end yet.
 
-    def vault(self) -> str:
-        return find_vault(directory=self.project.directory)
+    def notes(self, topic: str, *key: str) -> Notes:
+        """What this session keeps under a topic of the local state."""
+        return Notes(topic, self.client, self.name, *key)
 
-    def location(self) -> Location:
-        return open_location(self.vault())
+    def note(self, kind: str, **facts: object) -> None:
+        if self.project.captures and self.learns:
+            self.log.add({"kind": kind, "at": time.time(), **facts})
 
-    def location_if_any(self) -> Location | None:
-        """None where no vault was ever set up. One that is set up and missing is an error."""
-        vault = vault_if_any(directory=self.project.directory)
-        return open_location(vault) if vault else None
+    def logged(self, *kinds: str) -> list[Note]:
+        return [note for note in self.log.read() if note["kind"] in kinds]
+
+    def tell_model(self, text: str) -> None:
+        self.for_model.append(marked(text))
+
+    def show(self, notices: Notes) -> None:
+        """Show the user the lines that another process has left."""
+        with suppress(StateError):
+            self.for_user += notices.take()
+
+    def attempt(self, step: str, *, whole: bool = True) -> AbstractContextManager[None]:
+        return attempt(self.client, step, self.project.name, whole=whole)
 
     @property
     def learns(self) -> bool:
         """If not, rules are only given and checked. Nobody is listened to for having a clone."""
         try:
-            return not self.is_shared and bool(vault_if_any(directory=self.project.directory))
+            return not self.is_shared and bool(self._vault_if_any())
         except VaultError:  # The routes cannot be read. Each step that needs them says so.
             return True
+
+    def vault(self) -> str:
+        return projects.find_vault(directory=self.project.directory)
 
     def reader(self) -> Reader:
         from vaultbrain.store.reader import Reader
@@ -84,18 +94,21 @@ class Session:
         from vaultbrain.rules.index import Subject
 
         project = self.project
-        subject = Subject(self.location_if_any(), project.name, project.stacks, project.root)
+        subject = Subject(self._location(), project.name, project.stacks, project.root)
         return indexing.in_time(subject, seconds)
 
-    def take_debts_of_turn(self) -> list[dict[str, Any]]:
+    def count(self, usage: str, rule_ids: Iterable[str]) -> None:
+        """Count that these rules were given, broken and so on."""
+        if self.project.captures and (location := self._location()):
+            names = [counted_as(self.project.name, name) for name in rule_ids]
+            local_state.note_usage(location, self.project.name, self.name, usage, names)
+
+    def take_debts_of_turn(self) -> list[Note]:
         """Those that fall due at a commit or a push outlast the turn."""
         if not any(note["in_turn"] for note in self.debts.read()):
             return []
         before = self.debts.update(lambda notes: [note for note in notes if not note["in_turn"]])
         return [note for note in before if note["in_turn"]]
-
-    def dispatches(self) -> Dispatches:
-        return Dispatches(self.notes.read())
 
     def from_root(self, path: str) -> str:
         """Empty for the project's root itself, and for what is outside it."""
@@ -104,26 +117,26 @@ class Session:
 
     def in_project(self, paths: Iterable[str]) -> list[str]:
         """Those in any checkout of the project, from its root."""
-        return list(filter(None, (self.from_root(as_in(self.project, p) or "") for p in paths)))
+        inside = (self.from_root(self.in_this_checkout(path) or "") for path in paths)
+        return [path for path in inside if path]
 
-    def note(self, kind: str, **facts: object) -> None:
-        if self.project.captures and self.learns:
-            self.notes.add(kind, **facts)
+    def in_this_checkout(self, path: str) -> str | None:
+        """A path in any checkout of the project, as in this one. None if it is another's."""
+        root, path = self.project.root, os.path.realpath(path)
+        top, _ = find_repository(path) or (root, "")
+        if top == root or checkouts.holds_home(top):
+            return path
+        if (other := identify(top)).name == self.project.name:
+            return os.path.normpath(os.path.join(root, os.path.relpath(path, other.root)))
+        return path if is_within(path, root) else None
 
-    def finished(self, kind: str, **facts: object) -> None:
-        """Note what may be the last news of a dispatch, and record it if so."""
-        self.note(kind, **facts)
-        record_finished(self.notes)
+    def _vault_if_any(self) -> str | None:
+        return projects.vault_if_any(directory=self.project.directory)
 
-    def count(self, usage: str, rule_ids: Iterable[str]) -> None:
-        """Count that these rules were given, broken and so on."""
-        if self.project.captures and (location := self.location_if_any()):
-            names = [counted_as(self.project.name, name) for name in rule_ids]
-            local_state.note_usage(location, self.project.name, self.name, usage, names)
-
-    def show(self, notices: Notes) -> None:
-        with suppress(StateError):
-            self.for_user += notices.take()
+    def _location(self) -> Location | None:
+        """None where no vault was ever set up. One that is set up and missing is an error."""
+        vault = self._vault_if_any()
+        return open_location(vault) if vault else None
 
 
 def marked(text: str) -> str:
@@ -131,18 +144,47 @@ def marked(text: str) -> str:
     return f"{MARKER}\n{text}\n{END_MARKER}"
 
 
-def notices(client: str, session: str) -> Notes:
-    """Lines for the user that the MCP server leaves, and the session's next hook shows."""
-    return Notes("notice", client, session)
-
-
 def shell_notices() -> Notes:
     """Lines on what an agent's own commands changed. A command does not know its session."""
     return Notes("notice")
 
 
+@contextmanager
+def attempt(client: str, step: str, project: str = "", *, whole: bool = True) -> Iterator[None]:
+    """Note for `doctor` how a block went, and keep its errors from the agent.
+
+    Unless the block is the `whole` step, its success does not show that the step works.
+    """
+    try:
+        yield
+    except Exception as error:
+        note_result(client, step, project, cause_of(error))
+    else:
+        if whole:
+            note_result(client, step, project)
+
+
+def note_result(client: str, step: str, project: str = "", trouble: str | None = None) -> None:
+    notes = results(client, step, "ok" if trouble is None else "trouble", project)
+    with suppress(StateError):  # There is nowhere left to say it; `doctor` checks the state itself.
+        notes.replace({"at": time.time(), "cause": trouble})
+
+
+def results(client: str, step: str, result: str, project: str = "") -> Notes:
+    """When a step was last `ok` or in `trouble`. A vault is curated for all projects at once."""
+    return Notes("status", client, step, result, "" if step == CURATE else project)
+
+
+def cause_of(error: Exception) -> str:
+    from vaultbrain.records.redaction import redact
+
+    expected = isinstance(error, VaultError | OSError)
+    message = str(error) if expected else f"{type(error).__name__}: {error}"
+    return redact(message[:4000])[:1000]
+
+
 def settle_project(session: Session, cause: str) -> None:
-    """Settle the project, and tell the user of rules that this session is not given."""
+    """Settle the project at a start, and tell the user of rules that this session is not given."""
     if cause == "compact":
         # It goes on where it was, with the other projects' rules forgotten.
         follow_project(session)
@@ -175,7 +217,8 @@ def follow_project(session: Session, call: ToolCall | None = None) -> None:
         return
     # From a plain folder, go by the repository that the call reaches, or the only one so far.
     if call:
-        found = filter(None, map(find_repository, map(os.path.realpath, _touched(call))))
+        paths = [call.directory, *call.writes, *call.reads, *call.named_paths()]
+        found = filter(None, (find_repository(os.path.realpath(path)) for path in paths))
         roots = [root for root, _ in found if not checkouts.holds_home(root)][:1]
     else:
         roots = [] if session.project.checkout.known else [root for root, _ in later]
@@ -193,34 +236,17 @@ def has_just_arrived(session: Session) -> bool:
     return all(identify(root).name != project.name for root in visited)
 
 
-def as_in(project: Project, path: str) -> str | None:
-    """A path in another checkout of the project, as in this one. None if another project has it."""
-    path = os.path.realpath(path)
-    top, _ = find_repository(path) or (project.root, "")
-    if top == project.root or checkouts.holds_home(top):
-        return path
-    if (other := identify(top)).name == project.name:
-        return os.path.normpath(os.path.join(project.root, os.path.relpath(path, other.root)))
-    return path if is_within(path, project.root) else None
-
-
-def _touched(call: ToolCall) -> Iterator[str]:
-    yield from (call.directory, *call.writes, *call.reads)
-    if call.command:
-        words = [word for command in commands(call.command) or () for word in command.words[1:]]
-        yield from filter(os.path.exists, map(call.absolute, words[:_MOST_REPOSITORIES]))
-
-
 def _tell_of_other_rules(session: Session) -> None:
-    from vaultbrain.store.projects import KnownProjects
-
     project, checkout = session.project, session.project.checkout
-    with KnownProjects(hurried=True) as known:
-        found = doubts(project, known) if checkout.warnings < _MOST_WARNINGS else []
+    below = []
+    with suppress(OSError):
+        inside = files.listing(project.directory, "") if checkout.kind == FOLDER else []
+        below = [path for path in inside if os.path.exists(f"{path}/.git")][:_MOST_REPOSITORIES]
+    with projects.KnownProjects(hurried=True) as known:
+        found = projects.doubts(project, known) if checkout.warnings < _MOST_WARNINGS else []
         under_todays_name = project.name == checkout.names[0] and known.has_rules(project.name)
-        below = _repositories_in(project.directory) if checkout.kind == FOLDER else []
         waiting = [os.path.basename(r) for r in below if known.has_rules(identify(r).name)]
-    session.for_user += [f"vaultbrain: {doubt_line(project.name, other)}" for other in found]
+    session.for_user += [f"vaultbrain: {projects.doubt_line(project.name, name)}" for name in found]
     if waiting:
         session.for_user.append(
             f"vaultbrain: this session starts above {', '.join(waiting)}. "
@@ -230,11 +256,3 @@ def _tell_of_other_rules(session: Session) -> None:
     checkout.settled = under_todays_name and not (found or below)
     if found or checkout.settled:
         checkout.save()
-
-
-def _repositories_in(folder: str) -> list[str]:
-    try:
-        inside = files.listing(folder, "")
-    except OSError:
-        return []
-    return [p for p in inside if os.path.exists(os.path.join(p, ".git"))][:_MOST_REPOSITORIES]

@@ -4,67 +4,65 @@ A module that only some steps need is imported there: each hook is a whole proce
 waits for it.
 """
 
+from __future__ import annotations
+
 import time
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from vaultbrain.records import actions, clock
-from vaultbrain.session import MAIN_AGENT, state, status
-from vaultbrain.session.dispatches import SESSION_OVER, TURN_OVER, record_finished
-from vaultbrain.session.state import Session
-from vaultbrain.session.tool_call import ToolCall
+from vaultbrain.session import MAIN_AGENT, dispatches, state
+from vaultbrain.session.state import READ, Session
 from vaultbrain.store import local_state
 
-_LONGEST_TASK = 200
+if TYPE_CHECKING:
+    from vaultbrain.session.tool_call import ToolCall
 
 
 def started(session: Session, agent: str | None, cause: str = "startup") -> None:
     """`cause` is `startup`, `resume`, `compact` or `clear`."""
-    from vaultbrain.session import deliver
+    from vaultbrain.session import deliver, hear, idle
 
     local_state.expire()
     state.settle_project(session, cause)
     with suppress(OSError):
         session.turn.take()  # After a compaction the agent knows of no stop.
-        session.began.update(lambda times: times or [time.time()])
-    if not session.learns:
-        deliver.at_start(session, agent or MAIN_AGENT, cause)
-        return
-    from vaultbrain.session import hear, idle
-
-    idle.curate_if_due(session)  # Early, so that it happens even if reading runs out of time.
-    if deliver.at_start(session, agent or MAIN_AGENT, cause):
+        session.notes("began").update(lambda times: times or [time.time()])
+    if session.learns:
+        idle.curate_if_due(session)  # Early, so that it happens even if reading runs out of time.
+    is_read = deliver.at_start(session, agent or MAIN_AGENT, cause)
+    if session.learns and is_read:
         with session.reader() as reader:
             hear.started(session, reader, cause)
             idle.tell_news(session, reader)
-    else:
+    elif session.learns:
         hear.started(session, None, cause)
 
 
 def start_later(session: Session, cause: str) -> None:
     """For a hook that cannot give the rules itself: the next one that can makes up for it."""
-    session.notes.on("start").replace(cause)
+    session.notes("start").replace(cause)
 
 
 def start_if_due(session: Session) -> None:
-    for cause in session.notes.on("start").take():
+    for cause in session.notes("start").take():
         started(session, None, cause)
 
 
-def child_started(session: Session, child: str, target: str, transcript: str | None = None) -> None:
+def child_started(session: Session, child: str, target: str) -> None:
     from vaultbrain.session import deliver
 
     state.follow_project(session)
-    session.note("started", child=child, target=target, transcript=transcript)
+    session.note("started", child=child, target=target, transcript=session.transcript)
     deliver.at_start(session, target, child=child)
 
 
 def prompted(session: Session, prompt: str, agent: str | None) -> None:
-    from vaultbrain.session import deliver
+    from vaultbrain.session import deliver, hear
 
     agent = agent or MAIN_AGENT
     local_state.expire()
     state.follow_project(session)
-    with status.errors_noted(session.client, status.READ):
+    with session.attempt(READ, whole=False):
         session.take_debts_of_turn()  # A new turn owes nothing, and is guarded afresh.
         session.turn.take()
     if state.has_just_arrived(session):
@@ -72,53 +70,16 @@ def prompted(session: Session, prompt: str, agent: str | None) -> None:
     deliver.at_prompt(session, prompt)
     _show_notices(session)
     if session.learns:
-        from vaultbrain.session import hear
-
         hear.prompted(session, prompt, agent)
 
 
 def refused(session: Session, words: str) -> None:
     """The user typed these words when refusing a call."""
+    from vaultbrain.session import hear
+
     if session.learns:
-        from vaultbrain.session import hear
-
-        hear.refused(session, words)
-
-
-def asked(
-    session: Session,
-    call: str,
-    agent: str | None,
-    target: str,
-    task: str,
-    caller: str | None,
-    **more: object,
-) -> None:
-    """An agent calls the dispatch tool. `caller` is its own id, if it is a sub-agent."""
-    from vaultbrain.records.redaction import redact
-
-    state.follow_project(session)
-    dispatches = session.dispatches()
-    if dispatches.prompt.get("refused") or not session.learns:
-        return
-    identity = f"{session.client}:{session.name}:{call}"
-    event = {
-        "id": identity,
-        "ts": clock.stamp(clock.current()),
-        "action": actions.DISPATCH,
-        "dispatch_id": identity,
-        "session": session.name,
-        "god": redact(agent or MAIN_AGENT),
-        "ecc_agent": redact(target),
-        "task_signature": redact(task[:4000]).strip()[:_LONGEST_TASK] or "(no description)",
-        "project": session.project.name,
-        "stacks": session.project.stacks,
-    }
-    advice = None if caller else dispatches.unused_advice()
-    if advice and (target == advice["target"] or _is_about(task, advice["phrase"])):
-        event |= {"instinct_id": advice["instinct_id"], "advice": advice["decision"]}
-        more["advised"] = advice["target"]
-    session.note("asked", call=call, caller=caller, event=event, vault=session.vault(), **more)
+        with session.attempt(READ), session.reader() as reader:
+            hear.typed(session, reader, words)
 
 
 def before_tool(session: Session, call: ToolCall) -> None:
@@ -133,8 +94,9 @@ def before_tool(session: Session, call: ToolCall) -> None:
 def after_tool(session: Session, call: ToolCall) -> None:
     from vaultbrain.session import deliver
 
+    call.has_run = True
     state.follow_project(session, call)
-    if not call.reads:
+    if call.command or (call.changes and not call.failed):
         from vaultbrain.session import guard
 
         with guard.trouble_told(session):
@@ -146,12 +108,6 @@ def after_tool(session: Session, call: ToolCall) -> None:
 
         outcomes.after_tool(session, call)
     deliver.after_tool(session, call)
-    named = " ".join([call.command or "", *call.writes]).lower()
-    if not call.failed and (".md" in named or "rules" in named):  # As each instruction file is.
-        from vaultbrain.session import drafting
-
-        with status.errors_noted(session.client, status.READ):
-            drafting.hint_once(session, call)
     if not call.child:
         _show_notices(session)
 
@@ -162,7 +118,7 @@ def turn_ends(session: Session, *, may_continue: bool) -> None:
         from vaultbrain.session import guard
 
         state.follow_project(session)
-        with status.errors_noted(session.client, status.READ):
+        with session.attempt(READ, whole=False):
             guard.turn_ending(session)
     if not session.continuation:
         paused(session, for_good=False)
@@ -175,32 +131,22 @@ def paused(session: Session, *, for_good: bool) -> None:
     _show_notices(session)
     with suppress(OSError):
         session.turn.take()  # Not every turn begins with a prompt that a hook is told of.
+        if for_good:
+            session.notes("start").take()
     if not session.learns:
         return
     if refusals := transcripts.new_refusals(session):
         from vaultbrain.session import hear
 
-        with status.noted(session.client, status.READ), session.reader() as reader:
+        with session.attempt(READ), session.reader() as reader:
             hear.refusals(session, reader, refusals)
     if for_good:
-        session.notes.on("ended").replace(time.time())
-    record_finished(session.notes, SESSION_OVER if for_good else TURN_OVER)
+        session.notes("ended").replace(time.time())
+    moment = dispatches.SESSION_OVER if for_good else dispatches.TURN_OVER
+    dispatches.record_finished(session.log, moment)
     idle.curate_if_due(session)
 
 
-def session_ends(session: Session) -> None:
-    session.notes.on("start").take()
-    paused(session, for_good=True)
-
-
 def _show_notices(session: Session) -> None:
-    session.show(state.notices(session.client, session.name))
+    session.show(session.notes("notice"))  # The MCP server leaves these.
     session.show(state.shell_notices())
-
-
-def _is_about(task: str, phrase: str) -> bool:
-    """Another target answers the advice only if it was given the task that the advice was for."""
-    from vaultbrain.records.phrases import parse_phrase
-    from vaultbrain.records.words import words
-
-    return parse_phrase(phrase).matches(words(task))

@@ -3,9 +3,12 @@
 import os
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
+from zlib import crc32
 
-from vaultbrain.checks.effects import Change
+from vaultbrain.checks.effects import Change, Run, runs_of
+from vaultbrain.checks.shell import commands
 from vaultbrain.checks.wrappers import PowerShell
 
 # The clients' names for their tools, in lower case, and for the parts of a tool's input.
@@ -22,14 +25,10 @@ _OLD = ("old_string", "oldString", "old_str")
 _EVERYWHERE = ("replace_all", "replaceAll", "allow_multiple")
 _STEP = ("explanation", "plan", "todos", "subject", "description", "content", "step")
 _LARGEST_FILE = 1 << 22
+_MOST_WORDS = 20  # Of a command, that are looked for on the disk.
 
-
-class Swap(NamedTuple):
-    """One piece of a file's text, and what an edit puts in its place."""
-
-    old: str
-    new: str
-    everywhere: bool = False
+# A piece of a file's text, what an edit puts in its place, and whether it does so everywhere.
+Swap = tuple[str, str, bool]
 
 
 class ToolCall:
@@ -43,7 +42,8 @@ class ToolCall:
         self.swaps: dict[str, list[Swap]] = {}  # For each file of which only pieces change.
         self.reads: list[str] = []  # Absolute paths.
         self.plan: str | None = None  # The text of a plan or to-do list.
-        # Known only once it has ended:
+        self.has_run = False
+        # Known only once it has:
         self.failed = False
         self.exit_code: int | None = None  # None if it was interrupted, runs on, or is hidden.
         self.output = ""
@@ -57,11 +57,27 @@ class ToolCall:
             added[change.path].append(change.added)
         return {path: "\n".join(texts) for path, texts in added.items()}
 
+    @cached_property
+    def runs(self) -> list[Run]:
+        """The commands of its shell line, and what each changes."""
+        return runs_of(commands(self.command) or [], self.directory) if self.command else []
+
+    def named_paths(self, holding: str = "") -> list[str]:
+        """The files and folders that its commands name, by words that hold this text."""
+        words = (word for run in self.runs for word in run.command.words[1:_MOST_WORDS])
+        paths = (self.absolute(word) for word in words if holding in word)
+        return [path for path in paths if os.path.exists(path)]
+
+    def checksum(self, *more: object) -> int:
+        """Enough to know the call again. A command may hold a secret, so it is never stored."""
+        outline = (self.child, (self.command or "").split(), sorted(self.writes), *more)
+        return crc32(ascii(outline).encode())
+
     def absolute(self, path: str) -> str:
         return os.path.normpath(os.path.join(self.directory, os.path.expanduser(path)))
 
-    def exited(self, code: int | None) -> None:
-        self.exit_code, self.failed = code, bool(code)
+    def exited(self, code: int | None, output: str) -> None:
+        self.exit_code, self.failed, self.output = code, bool(code), output
 
     def overwrites(self, original: object) -> None:
         """Note what the file held before, if that is known."""
@@ -70,37 +86,38 @@ class ToolCall:
             if not self.swaps:
                 self.changes = [change._replace(before=original) for change in self.changes]
 
-    def whole_changes(self, *, has_run: bool) -> tuple[list[Change], set[str]]:
-        """The changes, with each file's whole text where that can be known, and those files' paths.
+    @cached_property
+    def whole_files(self) -> dict[str, Change]:
+        """By path, each change with its file's whole text, where that can be known."""
+        by_path = {change.path: change for change in self.changes}
+        return {path: whole for path, change in by_path.items() if (whole := self._whole(change))}
 
-        A piece of a file may not parse, and has no line numbers.
-        """
-        whole = {change.path: change for change in self.changes if change.path not in self.swaps}
-        for path, change in {change.path: change for change in self.changes}.items():
-            if path in self.swaps and (texts := self._versions(change, has_run)):
-                whole[path] = change._replace(before=texts[0], after=texts[1])
-        pieces = [change for change in self.changes if change.path not in whole]
-        return [*whole.values(), *pieces], set(whole)
+    def whole_changes(self) -> list[Change]:
+        """A piece of a file may not parse and has no line numbers, so it is the last resort."""
+        pieces = [change for change in self.changes if change.path not in self.whole_files]
+        return [*self.whole_files.values(), *pieces]
 
-    def _versions(self, change: Change, has_run: bool) -> tuple[str, str] | None:
+    def _whole(self, change: Change) -> Change | None:
+        if change.path not in self.swaps:
+            return change
         swaps = self.swaps[change.path]
-        if has_run and self.original is None:
+        if self.has_run and self.original is None:
             after = text_of(change.path)
-            before = _swapped(after, [Swap(new, old, every) for old, new, every in swaps[::-1]])
-            return None if before is None else (before, after)
+            before = _swapped(after, [(new, old, every) for old, new, every in reversed(swaps)])
+            return None if before is None else change._replace(before=before, after=after)
         before = _with_plain_ends(self.original or text_of(change.moved_from or change.path))
         edited = _swapped(before, swaps)
-        return None if edited is None else (before, edited)
+        return None if edited is None else change._replace(before=before, after=edited)
 
 
 def _swapped(text: str, swaps: list[Swap]) -> str | None:
     """None if it is not clear where a piece is."""
-    for swap in swaps:
-        old, new = _with_plain_ends(swap.old), _with_plain_ends(swap.new)
-        found = text.count(old) if old or not text else 0
-        if not found or (found > 1 and not swap.everywhere):
+    for old, new, everywhere in swaps:
+        piece = _with_plain_ends(old)
+        found = text.count(piece) if piece or not text else 0
+        if not found or (found > 1 and not everywhere):
             return None
-        text = text.replace(old, new)
+        text = text.replace(piece, _with_plain_ends(new))
     return text
 
 
@@ -124,7 +141,7 @@ def from_input(
             old, new = _first(edit, *_OLD), _first(edit, *_NEW)
             call.changes.append(Change(call.absolute(path), old, new))
             if tool in EDITORS:
-                swap = Swap(old, new, any(map(edit.get, _EVERYWHERE)))
+                swap = (old, new, any(map(edit.get, _EVERYWHERE)))
                 call.swaps.setdefault(call.absolute(path), []).append(swap)
     elif tool in PATCHERS + EDITORS:
         call.changes = _patched(call, _first(fields, "command", "patchText", "input", "patch"))
@@ -168,7 +185,7 @@ def _swaps_in(hunks: str) -> Iterator[Swap]:
         lines = [line for line in hunk.removesuffix("\n").split("\n") if line[:1] != "*"]
         old, new = ("\n".join(line[1:] for line in lines if line[:1] != sign) for sign in "+-")
         if old != new:
-            yield Swap(old, new)
+            yield old, new, False
 
 
 def _steps(value: object) -> str:

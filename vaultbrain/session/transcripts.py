@@ -9,17 +9,20 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from vaultbrain.records.text import MARKER
 from vaultbrain.session import CLAUDE_CODE
 from vaultbrain.session.state import Session
-from vaultbrain.store import files, local_state
+from vaultbrain.store import files
 
 if TYPE_CHECKING:
     from vaultbrain.records.prompts import Fingerprint
 
 COMMAND = "instincts"
+# Some clients send our reason for going on through the prompt hook. It opens with this.
+SENT_BACK = "[vaultbrain, before you finish]"
 _AFTER_THE_REQUEST = "\n\nThe line above is the user's request"  # In instincts-command.md.
 
 _ANYWHERE = ("system-reminder", "vaultbrain-context")
@@ -39,6 +42,8 @@ _REFUSAL_CUES = (b'"userFeedback"', b"he user said:")
 _SCHEDULERS = ("CronCreate", "ScheduleWakeup")
 _SCHEDULE_CUES = (b'"scheduled', b'"promptSource"', b'"isMeta"', *map(str.encode, _SCHEDULERS))
 _FIRST_LOOK_BYTES = 1 << 20
+# What reading a line raises if it is not yet whole, or of a shape that we do not know.
+_MISSHAPEN = (ValueError, KeyError, TypeError, AttributeError)
 
 
 def unwrapped(text: str) -> str:
@@ -57,6 +62,12 @@ def unwrapped(text: str) -> str:
         while text[at : at + 1].isspace():
             at += 1
     return text[at:]
+
+
+def own_words(prompt: str) -> str:
+    """What a person typed of a stored prompt. Nothing, if it is a command or ours."""
+    text = unwrapped(prompt)
+    return "" if SENT_BACK in prompt or is_slash_command(text) else text
 
 
 def is_slash_command(text: str) -> bool:
@@ -97,7 +108,7 @@ def refusal(record: dict[str, Any]) -> str | None:
     """The words that a person typed at a permission prompt, as they refused a tool call."""
     said = record.get("userFeedback")
     for result in () if said else results(record):
-        if result.get("is_error") and (text := text_of(result)).startswith(_REFUSED):
+        if result.get("is_error") and (text := text_in(result.get("content"))).startswith(_REFUSED):
             said = text.partition("he user said:")[2].partition(_NOTE)[0]
     said = unwrapped(said) if isinstance(said, str) else ""
     return said if said and not said.startswith("The user wants to clarify") else None
@@ -112,14 +123,15 @@ def blocks(record: dict[str, Any], kind: str) -> list[dict[str, Any]]:
     return [] if isinstance(content, str) else [b for b in content if b.get("type") == kind]
 
 
-def text_of(result: dict[str, Any]) -> str:
-    return "\n".join(_texts(result.get("content")))
+def text_in(content: Any) -> str:
+    """A message's content is text, or a list of parts. All clients store it so."""
+    return "\n".join(_texts(content))
 
 
 def _texts(content: Any) -> list[str]:
     if isinstance(content, str):
         return [content]
-    return [block["text"] for block in content or () if block.get("type") == "text"]
+    return [part["text"] for part in content or () if "text" in part]
 
 
 def _is_generated(record: dict[str, Any]) -> bool:
@@ -136,8 +148,8 @@ def new_refusals(session: Session) -> list[tuple[str, dict[str, Any]]]:
     transcript = session.transcript
     if session.client != CLAUDE_CODE or not transcript or not session.project.captures:
         return []
-    bookmark = session.notes.on("transcript")
-    size = os.path.getsize(transcript) if os.path.isfile(transcript) else 0  # None at first.
+    bookmark = session.notes("transcript")
+    size = files.size_of(transcript)  # There is no file at first.
     before = bookmark.last({})
     start = before.get("read", max(0, size - _FIRST_LOOK_BYTES))
     data = (size and files.read_if_present(transcript, start)) or b""
@@ -146,20 +158,11 @@ def new_refusals(session: Session) -> list[tuple[str, dict[str, Any]]]:
         bookmark.replace(after)
     found = []
     for line in data.splitlines():
-        if not any(cue in line for cue in _REFUSAL_CUES):
-            continue
-        try:
-            if words := refusal(record := json.loads(line.decode())):
-                found.append((words, record))
-        except (ValueError, KeyError, TypeError, AttributeError):
-            continue  # Not yet whole, or of a shape that we do not know.
+        if any(cue in line for cue in _REFUSAL_CUES):
+            with suppress(*_MISSHAPEN):
+                if words := refusal(record := json.loads(line.decode())):
+                    found.append((words, record))
     return found
-
-
-def followed(project: str) -> list[tuple[str, str]]:
-    """The name and transcript of each of the project's sessions that is being read."""
-    marks = (row.value for row in local_state.rows("transcript"))
-    return [(m["session"], m["transcript"]) for m in marks if m.get("project") == project]
 
 
 def was_generated(client: str, transcript: str | None, root: str, prompt: Fingerprint) -> bool:
@@ -168,32 +171,22 @@ def was_generated(client: str, transcript: str | None, root: str, prompt: Finger
         return False
     from vaultbrain.records.prompts import Fingerprint
 
-    texts = (
-        text for line in files.json_lines(transcript, *_SCHEDULE_CUES) for text in _generated(line)
-    )
-    return any(
-        Fingerprint.of(text).typed == prompt.typed for text in (*texts, *_lasting_tasks(root))
-    )
+    lines = files.json_lines(transcript, *_SCHEDULE_CUES)
+    texts = [text for line in lines for text in _generated(line)]
+    # Some prompts are scheduled to outlive their session.
+    lasting = files.read_if_present(os.path.join(root, ".claude", "scheduled_tasks.json")) or b""
+    with suppress(*_MISSHAPEN):
+        texts += [str(task["prompt"]) for task in json.loads(lasting.decode())["tasks"]]
+    return any(Fingerprint.of(text).typed == prompt.typed for text in texts)
 
 
 def _generated(record: dict[str, Any]) -> Iterator[str]:
     """A scheduled prompt's own line may be written after the hook, but its order is there."""
-    try:
+    with suppress(*_MISSHAPEN):
         if record["type"] == "assistant":
             calls = blocks(record, "tool_use")
             yield from (str(c["input"]["prompt"]) for c in calls if c["name"] in _SCHEDULERS)
         elif record.get("subtype") == "scheduled_task_fire":
             yield str(record["prompt"])
         elif record["type"] == "user" and typed(record) is None:
-            yield text_of(record["message"])
-    except (KeyError, TypeError, AttributeError):
-        return
-
-
-def _lasting_tasks(root: str) -> list[str]:
-    """The prompts that were scheduled to outlive their session."""
-    data = files.read_if_present(os.path.join(root, ".claude", "scheduled_tasks.json")) or b""
-    try:
-        return [str(task["prompt"]) for task in json.loads(data.decode())["tasks"]]
-    except (ValueError, KeyError, TypeError):
-        return []
+            yield text_in(record["message"].get("content"))

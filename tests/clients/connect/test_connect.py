@@ -17,7 +17,7 @@ from vaultbrain import Vault
 from vaultbrain.clients import CLIENTS
 from vaultbrain.clients import settings as plans
 from vaultbrain.clients.connection import client_checks
-from vaultbrain.clients.edits import JsonEntries
+from vaultbrain.clients.settings import JsonEntries
 from vaultbrain.commands.main import app
 
 OWN_HOOK = {"matcher": "Bash", "hooks": [{"type": "command", "command": "echo é"}]}

@@ -37,7 +37,7 @@ from vaultbrain.rules.instructions.overlap import relation_to
 from vaultbrain.rules.intake import Intake, likeness, lines_in, words_of
 from vaultbrain.rules.matching import REPEATS
 from vaultbrain.rules.relevance import terms
-from vaultbrain.session import idle, status
+from vaultbrain.session import idle, state
 from vaultbrain.session.grounding import RULES_A_PROMPT, is_grounded, lifts_a_ban
 from vaultbrain.store.local_state import Notes, clone_key
 from vaultbrain.store.location import Location
@@ -352,7 +352,7 @@ def cancel_daily(location: Location, project: Project) -> bool:
     was_planned = plans.pop(project.name, None) is not None
     _save(location, plans)
     for client in CLIENTS:
-        status.record(client, DAILY_STEP, "trouble").take()
+        state.results(client, DAILY_STEP, "trouble").take()
     return was_planned
 
 
@@ -361,7 +361,7 @@ def run_daily(location: Location, client: str) -> None:
     due = {name: plan for name, plan in _plans(location).items() if plan["day"] < _today()}
     if not due:
         return
-    with status.noted(client, DAILY_STEP):
+    with state.attempt(client, DAILY_STEP):
         for name, plan in due.items():
             if not os.path.isdir(plan["folder"]):
                 continue

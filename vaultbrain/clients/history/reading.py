@@ -170,7 +170,7 @@ class Rehearsal:
         if not (call and (call.command or (call.changes and not call.failed))):
             return Effects("", "", None)
         self.calls += 1
-        changes = call.whole_changes(has_run=True)[0] if call.original else call.changes
+        changes = call.whole_changes() if call.original else call.changes
         root = self._root_of(entry.session, os.path.normpath(call.directory))
         return Effects(root, call.directory, call.command, changes)
 
