@@ -36,7 +36,7 @@ def list_records(
             rules_in(reader, project, None, archived) if agent is None and not flags.as_json else []
         )
         if rules:
-            report_list(rules, False, "", usage.current(reader))
+            report_list(rules, usage.current(reader))
     if found:
         if rules:
             print()

@@ -12,20 +12,20 @@ import typer
 from vaultbrain.checks.guessing import after_rewording
 from vaultbrain.checks.kinds import Check, described, validated
 from vaultbrain.clients.history.reading import History, Rehearsal
-from vaultbrain.commands import rules_review
+from vaultbrain.commands import flags, rules_review
 from vaultbrain.commands.common import (
-    JsonOption,
     ProjectOption,
     StacksOption,
-    VaultOption,
+    emit,
     open_vault,
-    print_json,
     print_table,
     progress,
     project_here,
+    say,
     warn,
 )
 from vaultbrain.commands.rules_output import (
+    in_lines,
     remark,
     report,
     report_change,
@@ -34,7 +34,6 @@ from vaultbrain.commands.rules_output import (
     rules_in,
 )
 from vaultbrain.curation import context
-from vaultbrain.curation.context import imported_files
 from vaultbrain.errors import VaultError
 from vaultbrain.exchange.sources import origin_of
 from vaultbrain.records import rule as record
@@ -101,26 +100,24 @@ def list_rules(
     archived: Annotated[
         bool, typer.Option("--archived", "--all", help="Include archived rules.")
     ] = False,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """List rules, strongest first, with how often each was given and broken."""
     name, known_stacks = project_here(project, stacks)
-    with open_vault(vault) as reader:
+    with open_vault() as reader:
         root = context.checkout_of(reader, name)
         waiting = context.waiting_notice(reader, name, known_stacks, root)
         rules = rules_in(reader, project, stacks, archived)
         counts = usage.current(reader)
         in_project = usage.of_this_checkout(rules_in(reader, None, None, True)) if root else []
     if_none = 'No rules yet. Add one: vaultbrain rules add "Use pnpm, not npm"'
-    report_list(rules, as_json, "No rules in the vault yet." if in_project else if_none, counts)
-    if in_project and not as_json:
+    report_list(rules, counts, "No rules in the vault yet." if in_project else if_none)
+    if in_project:
         rows = [(r["id"], r["origin"], usage.in_words(counts.of(r)), r["rule"]) for r in in_project]
-        print("\nIn this project's own files:")
+        say("", "In this project's own files:")
         print_table(("id", "where", "usage", "rule"), rows)
-    remark(waiting, as_json)
+    remark(waiting)
     if root:
-        warn(*projects.advice(identify("."), vault))
+        warn(*projects.advice(identify("."), flags.vault))
 
 
 @app.command()
@@ -150,8 +147,6 @@ def add(
         bool, typer.Option("--distinct", help="Do not look for a rule it repeats or contradicts.")
     ] = False,
     session: Session = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """State a rule. A repeat reinforces the rule that is there, and an opposite contradicts it."""
     name, known_stacks = project_here(project, stacks)
@@ -162,7 +157,7 @@ def add(
     if (everywhere or guard) and source != Source.correction:
         flag = "--guard" if guard else "--everywhere"
         raise typer.BadParameter(f"{flag} is a person's own word; leave out --source")
-    with _reading(vault) as reader:
+    with _reading() as reader:
         if everywhere and not (approves_itself(reader.policy) or personal):
             raise VaultError(
                 "in this vault a pull request or a signature approves a rule; add it with "
@@ -177,20 +172,15 @@ def add(
             everywhere=everywhere,
             distinct=distinct,
         )
-        report_change(change, rule, as_json)
-        report_notices(reader, rule, as_json)
+        report_change(change, rule)
+        report_notices(reader, rule)
 
 
 @app.command()
-def reinforce(
-    rule_id: RuleId,
-    session: Session = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
-) -> None:
+def reinforce(rule_id: RuleId, session: Session = None) -> None:
     """Add to a rule's confidence."""
-    with _named(vault, rule_id) as named:
-        report("Reinforced", named.reinforce(session), as_json)
+    with _named(rule_id) as named:
+        report("Reinforced", named.reinforce(session))
 
 
 @app.command()
@@ -199,14 +189,12 @@ def contradict(
     text: Annotated[str, typer.Argument(help="What holds instead.")],
     project: Annotated[str | None, typer.Option(help="Default: the rule's own project.")] = None,
     session: Session = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Weaken a rule, and start its rival."""
-    with _named(vault, rule_id) as named:
+    with _named(rule_id) as named:
         change = named.contradict(text, project and project_here(project)[0], session)
-        report_change(change, change.rule, as_json)
-        report_notices(named.reader, change.rule, as_json)
+        report_change(change, change.rule)
+        report_notices(named.reader, change.rule)
 
 
 @app.command()
@@ -227,8 +215,6 @@ def edit(
     no_check: NoCheck = False,
     guard: Guard = None,
     stacks: StacksOption = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Change a rule's words or its check, and keep its numbers."""
     changes = _fields(scope, category, tags, paths)
@@ -237,18 +223,15 @@ def edit(
     given = _check(never_run, never_edit, never_write, must_run, except_run, or_run, before)
     if not (changes or given or no_check or guard is not None):
         raise typer.BadParameter("give the new sentence, or an option to change")
-    with _named(vault, rule_id) as named:
+    with _named(rule_id) as named:
         rule = named.rule
         kept = after_rewording(
             rule.get("check", {}), rule["rule"], changes.get("rule", rule["rule"])
         )
         check = ({} if no_check else kept) | given
         changes |= check_changes(rule, validated(check) if given else check, guard)
-        if changes:
-            report("Edited", named.edit(changes), as_json)
-        else:
-            report("Unchanged", rule, as_json)
-        report_notices(named.reader, named.rule, as_json)
+        report("Edited" if changes else "Unchanged", named.edit(changes) if changes else rule)
+        report_notices(named.reader, named.rule)
 
 
 @app.command()
@@ -258,46 +241,42 @@ def remove(
         Path | None,
         typer.Option("--from", metavar="FILE", help="All that was imported from this file."),
     ] = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Archive rules. `vaultbrain forget` erases their words."""
     if bool(rule_ids) == bool(file):
         raise typer.BadParameter("give one or more ids, or --from FILE")
-    with open_vault(vault) as reader:
+    with open_vault() as reader:
         removed = _remove_file(reader, file) if file else _remove_each(reader, rule_ids or [])
-    if as_json and (file or removed[1:]):
-        print_json([record.shown(rule) for rule in removed])
-    elif file:
-        print(one_line(f"Removed {count(len(removed), 'rule')} that came from {file}."))
+    shown = [record.shown(rule) for rule in removed]
+    emit(shown if file or len(shown) > 1 else shown[0])
+    if file:
+        say(f"Removed {count(len(removed), 'rule')} that came from {file}.")
         if waiting := sum(not rule["archived"] for rule in removed):
-            print(f"For {count(waiting, 'rule')} among them, the team decides.")
-    else:
-        for rule in removed:
-            report("Removed", rule, as_json)
-            if not (rule["archived"] or rule.get("removal_asked")):
-                remark("A teammate said it, so it stays for their agents until reviewed.", as_json)
+            say(f"For {count(waiting, 'rule')} among them, the team decides.")
+        return
+    for rule in removed:
+        say(*in_lines("Removed", rule))
+        if not (rule["archived"] or rule.get("removal_asked")):
+            remark("A teammate said it, so it stays for their agents until reviewed.")
 
 
 @app.command()
-def restore(
-    rule_id: RuleId,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
-) -> None:
+def restore(rule_id: RuleId) -> None:
     """Bring a rule back from the archive."""
-    with open_vault(vault) as reader:
-        if section := section_named(reader, rule_id):
-            report("Restored", followed.set_removed(reader, section, False), as_json)
+    with open_vault() as reader:
+        if section := _section_named(reader, rule_id):
+            report("Restored", followed.set_removed(reader, section, False))
         else:
-            report("Restored", NamedRule(reader, rule_id).restore(), as_json)
+            report("Restored", NamedRule(reader, rule_id).restore())
 
 
 @app.command()
-def undo(rule_id: RuleId, vault: VaultOption = None, as_json: JsonOption = False) -> None:
+def undo(
+    rule_id: RuleId,
+) -> None:
     """Take back the last time that a rule was said."""
-    with _named(vault, rule_id) as named:
-        report("Undid a signal for", named.undo(), as_json)
+    with _named(rule_id) as named:
+        report("Undid a signal for", named.undo())
 
 
 for command in (rules_review.review, rules_review.promote, rules_review.prune):
@@ -311,44 +290,40 @@ def rehearse(
         list[Path] | None,
         typer.Option("--from", metavar="PATH", help="Read these sessions, and not the clients'."),
     ] = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Show which calls in this project's stored sessions would have broken a rule's check."""
-
     here = identify(".", afresh=True)
-    with open_vault(vault) as reader:
+    with open_vault() as reader:
         rule = NamedRule(reader, rule_id).rule
         if not rule.get("check"):
             cure = f"vaultbrain rules edit {rule['id']} --never-run COMMAND"
             raise VaultError(f"{rule['id']} has no check; give it one, as with `{cure}`")
         if not (paths or applies(rule, reader.policy.project(here.name), here.stacks)):
             warn(f"it is a rule of {rule['project']}, and these sessions are {here.name}'s")
-    with progress() as say:
-        history = History(here, paths or (), say)
+    with progress() as doing:
+        history = History(here, paths or (), doing)
         tried = Rehearsal([rule], history)
     warn(*history.warnings)
-    if as_json:
-        read = {"sessions": history.sessions, "calls": tried.calls}
-        breaches = [vars(found) for found in tried.findings]
-        print_json({"id": rule["id"], "check": rule["check"], **read, "breaches": breaches})
-        return
+    read = {"sessions": history.sessions, "calls": tried.calls}
+    emit(
+        {"id": rule["id"], "check": rule["check"], **read, "breaches": [*map(vars, tried.findings)]}
+    )
     if tried.findings:
         rows = [
             (f.at[:16].replace("T", " "), f.session[:8], f.check, f.call) for f in tried.findings
         ]
         print_table(("when", "session", "check", "call"), rows)
-    print(
+    say(
         f"{len(tried.findings):,} of {count(tried.calls, 'call')} in "
         f"{count(history.sessions, 'stored session')} would have broken it: "
-        f"{one_line(described(rule['check']))}"
+        f"{described(rule['check'])}"
     )
 
 
 @contextmanager
-def _reading(vault: str | None) -> Iterator[Reader]:
+def _reading() -> Iterator[Reader]:
     try:
-        with open_vault(vault) as reader:
+        with open_vault() as reader:
             yield reader
     except NoCheckToGuard:
         raise typer.BadParameter(
@@ -357,9 +332,9 @@ def _reading(vault: str | None) -> Iterator[Reader]:
 
 
 @contextmanager
-def _named(vault: str | None, rule_id: str) -> Iterator[NamedRule]:
-    with _reading(vault) as reader:
-        if section := section_named(reader, rule_id):
+def _named(rule_id: str) -> Iterator[NamedRule]:
+    with _reading() as reader:
+        if section := _section_named(reader, rule_id):
             place = section.rule["origin"]
             raise VaultError(f"{rule_id} is a section, which follows its file; edit {place}")
         yield NamedRule(reader, rule_id)
@@ -392,14 +367,14 @@ def _from_root(path: str) -> str:
     return whole.relative_to(root).as_posix() if whole.is_relative_to(root) else path
 
 
-def section_named(reader: Reader, name: str) -> followed.Passage | None:
-    section = followed.find(imported_files(reader), name)
+def _section_named(reader: Reader, name: str) -> followed.Passage | None:
+    section = followed.find(context.imported_files(reader), name)
     return None if section and reading.find(reader, name) else section
 
 
 def _remove_each(reader: Reader, names: list[str]) -> list[Rule]:
     """All are looked up first, so that one wrong id removes nothing."""
-    found = [section_named(reader, name) or NamedRule(reader, name) for name in names]
+    found = [_section_named(reader, name) or NamedRule(reader, name) for name in names]
     return [
         NamedRule(reader, each.id).remove()
         if isinstance(each, NamedRule)
@@ -410,16 +385,15 @@ def _remove_each(reader: Reader, names: list[str]) -> list[Rule]:
 
 def _remove_file(reader: Reader, file: Path) -> list[Rule]:
     path, removed = file.parent.resolve() / file.name, list[Rule]()
-    for checkout in imported_files(reader):
+    for checkout in context.imported_files(reader):
         real = os.path.realpath(path)
         passages = [each for each in checkout.passages() if os.path.realpath(each.path) == real]
         if passages:
             followed.remove_file(reader, checkout, passages[0].name)
             removed += [each.rule | {"archived": True} for each in passages]
     origin = origin_of(path)
-    names = {rule["id"] for rule in reading.all_rules(reader) if rule.get("origin") == origin}
-    remove_all(reader, [rule for rule in reading.all_rules(reader) if rule["id"] in names])
-    removed += [rule for rule in reading.all_rules(reader, archived=True) if rule["id"] in names]
+    rules = [rule for rule in reading.all_rules(reader) if rule.get("origin") == origin]
+    removed += remove_all(reader, rules)
     if not removed:
         raise VaultError(f"no rule came from {one_line(file)}; see `vaultbrain rules list`")
     return removed

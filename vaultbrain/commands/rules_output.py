@@ -4,12 +4,14 @@ import sys
 from collections.abc import Iterator
 
 from vaultbrain.checks import kinds
-from vaultbrain.commands.common import print_json, print_table, project_here, warn
+from vaultbrain.commands import flags
+from vaultbrain.commands.common import emit, print_table, project_here, say, warn
 from vaultbrain.curation import context
 from vaultbrain.records import rule as record
 from vaultbrain.records.rule import Rule, as_approved
 from vaultbrain.records.text import one_line
 from vaultbrain.rules import reading
+from vaultbrain.rules.book import approved_words
 from vaultbrain.rules.instructions import SOURCE
 from vaultbrain.rules.intake import Change, notices
 from vaultbrain.rules.rulebook import globs_without_a_file
@@ -20,55 +22,52 @@ _STATES = ("archived", "held", "flagged", "personal", "removal_asked")
 
 
 def described(rule: Rule) -> str:
-    details = ", ".join([f"{rule['confidence']:g}", *_states(rule), *_approval(rule)])
+    details = ", ".join([f"{rule['confidence']:g}", *_states(rule)])
     return one_line(f"{rule['id']} ({details}) in {rule['project']}: {rule['rule']}")
 
 
-def report(verb: str, rule: Rule, as_json: bool) -> None:
-    if as_json:
-        print_json(record.shown(rule))
-    else:
-        print(f"{verb} {described(rule)}")
-        if check := rule.get("check"):
-            print(f"  Check: {one_line(kinds.described(check, rule.get('guard', False)))}")
+def report(verb: str, rule: Rule) -> None:
+    emit(record.shown(rule))
+    say(*in_lines(verb, rule))
 
 
-def report_change(change: Change | None, rule: Rule, as_json: bool) -> None:
-    against = change.against if change else []
-    if as_json:
-        extra = {"change": change.kind if change else "none"}
-        print_json(record.shown(rule) | extra | {"against": [*map(record.shown, against)]})
-        return
-    verb = "Reinforced" if change and change.kind == "reinforced" else "Added"
-    report(verb if change else "Nothing changed, given", rule, False)
-    for older in against:
-        print(f"It contradicts {described(older)}")
+def in_lines(verb: str, rule: Rule) -> Iterator[str]:
+    yield f"{verb} {described(rule)}"
+    if check := rule.get("check"):
+        yield f"  Check: {one_line(kinds.described(check, rule.get('guard', False)))}"
+
+
+def report_change(change: Change | None, rule: Rule) -> None:
+    kind, against = (change.kind, change.against) if change else ("none", [])
+    emit({**record.shown(rule), "change": kind, "against": [*map(record.shown, against)]})
+    verb = {"none": "Nothing changed, given", "reinforced": "Reinforced"}.get(kind, "Added")
+    say(*in_lines(verb, rule), *(f"It contradicts {described(older)}" for older in against))
     if rule.get("held") or rule["flagged"]:
-        print("Settle it with `vaultbrain rules review`.")
+        say("Settle it with `vaultbrain rules review`.")
 
 
-def report_notices(reader: Reader, rule: Rule, as_json: bool) -> None:
+def report_notices(reader: Reader, rule: Rule) -> None:
     """Name the lines of the project's instruction files that a rule repeats or opposes."""
     if root := context.checkout_of(reader, rule["project"]):
         for glob in globs_without_a_file(rule, root):
             warn(f"no file of this project is in {glob!r}")
         for notice in notices(reader, root, rule["rule"], rule.get("paths", ())):
-            remark(f"Note: {notice}", as_json)
+            remark(f"Note: {notice}")
 
 
-def remark(text: str, as_json: bool) -> None:
+def remark(text: str) -> None:
+    """Say something that a program's user should see too."""
     if text:
-        print(one_line(text), file=sys.stderr if as_json else sys.stdout)
+        print(one_line(text), file=sys.stderr if flags.as_json else sys.stdout)
 
 
-def report_list(rules: list[Rule], as_json: bool, if_none: str, usage: Usage) -> None:
-    if as_json:
-        print_json([listed(rule, usage) for rule in rules])
-    elif not rules:
-        print(if_none)
-    else:
-        rows = [row for rule in rules for row in _rows(rule, in_words(usage.of(rule)))]
+def report_list(rules: list[Rule], usage: Usage, if_none: str = "") -> None:
+    emit([listed(rule, usage) for rule in rules])
+    if rules:
+        rows = (row for rule in rules for row in _rows(rule, in_words(usage.of(rule))))
         print_table(("id", "confidence", "project", "state", "usage", "rule"), rows)
+    else:
+        say(if_none)
 
 
 def rules_in(
@@ -93,7 +92,7 @@ def _rows(rule: Rule, usage: str) -> Iterator[tuple[str, ...]]:
     """What was approved has the rule's own row, and a later edit has one below it."""
     edited = _is_edited(rule)
     first = as_approved(rule) if edited else rule
-    states = ", ".join([*_states(first), *_approval(first)])
+    states = ", ".join(_states(first))
     yield rule["id"], f"{rule['confidence']:.2f}", rule["project"], states, usage, _words(first)
     if edited:
         yield rule["id"], "", "", "edit pending", "", _words(rule)
@@ -107,15 +106,11 @@ def _words(rule: Rule) -> str:
 
 
 def _states(rule: Rule) -> list[str]:
-    return [state.replace("_", " ") for state in _STATES if rule.get(state)]
-
-
-def _approval(rule: Rule) -> list[str]:
+    states = [state.replace("_", " ") for state in _STATES if rule.get(state)]
     if _is_edited(rule):
-        return ["edit pending"]
-    return ["promoted"] if rule.get("promoted") else ["approved"] if rule.get("approved") else []
+        return [*states, "edit pending"]
+    return states + [state for state in ("promoted", "approved") if rule.get(state)][:1]
 
 
 def _is_edited(rule: Rule) -> bool:
-    words = (rule.get("approved") or {}).get("words")
-    return bool(words) and words != record.told(rule)
+    return approved_words(rule) not in ({}, record.told(rule))

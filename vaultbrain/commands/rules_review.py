@@ -7,17 +7,17 @@ from typing import Annotated
 
 import typer
 
+from vaultbrain.commands import flags
 from vaultbrain.commands.common import (
     DryRunOption,
-    JsonOption,
-    VaultOption,
+    emit,
     located,
     open_vault,
-    print_json,
     print_table,
+    say,
     warn,
 )
-from vaultbrain.commands.rules_output import described, listed, report, report_list
+from vaultbrain.commands.rules_output import described, in_lines, listed, report_list
 from vaultbrain.curation.curator import curate_here
 from vaultbrain.curation.review_requests import ReviewRequests
 from vaultbrain.records import rule as record
@@ -80,35 +80,29 @@ def review(
     ask: Annotated[
         bool | None, typer.Option("--ask/--list", help="Default: ask at a terminal, else list.")
     ] = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Go through conflicts, suggestions, and rules that are often broken, stale or weak."""
     given = {"k": keep or [], "r": remove or [], "b": keep_both or []}
     given |= {"d": drop or [], "p": personal or []}
-    with open_vault(vault) as reader:
+    with open_vault() as reader:
         decisions = [(key, NamedRule(reader, name).id) for key in given for name in given[key]]
         if len({name for _, name in decisions}) < len(set(decisions)):
             raise typer.BadParameter("a rule is named under two different options; choose one")
         for key, name in decisions:
             _ANSWERS[key](NamedRule(reader, name))
-            if not as_json:
-                print(_DONE[key].format(name))
-        if ask or (ask is None and sys.stdin.isatty() and not (decisions or as_json)):
+            say(_DONE[key].format(name))
+        if ask or (ask is None and sys.stdin.isatty() and not (decisions or flags.as_json)):
             _walk(reader, project)
         left, counts = _waiting(reader, project), usage.current(reader)
-    if as_json:
-        print_json([listed(each.rule, counts) | {"reason": each.reason} for each in left])
-    elif left:
-        rows = [
-            (r["id"], f"{r['confidence']:.2f}", r["project"], why, r["rule"]) for _, why, r in left
-        ]
-        print_table(("id", "confidence", "project", "why", "rule"), rows)
-        for _, _, rule in left:
-            if links := record.comment_links(rule):
-                print(f"\n{rule['id']} was asked for in:", *links, sep="\n  ")
-    else:
-        print("Nothing waits for review.")
+    emit([listed(rule, counts) | {"reason": reason} for reason, _, rule in left])
+    if not left:
+        say("Nothing waits for review.")
+        return
+    rows = [(r["id"], f"{r['confidence']:.2f}", r["project"], why, r["rule"]) for _, why, r in left]
+    print_table(("id", "confidence", "project", "why", "rule"), rows)
+    for _, _, rule in left:
+        if links := record.comment_links(rule):
+            say("", f"{rule['id']} was asked for in:", *(f"  {link}" for link in links))
 
 
 def promote(
@@ -118,11 +112,9 @@ def promote(
     scope: Annotated[
         str | None, typer.Option("--scope", "--to", help="project, domain or universal.")
     ] = None,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Propose a rule for a wider reach. Nothing spreads until the proposal is approved."""
-    requests = ReviewRequests(located(vault))
+    requests = ReviewRequests(located())
     if rule_id is None:
         requests.curate()
         with requests.context() as context:
@@ -136,13 +128,11 @@ def promote(
         proposals = [made] if made else []
         if_none = "Asked. The curator makes the proposal after `vaultbrain sync`."
     warn(*requests.warnings)
-    if as_json:
-        shown = [{"id": each.id} if is_screened() else each.to_dict() for each in proposals]
-        print_json(shown if rule_id is None else shown[0] if shown else {"id": None})
-        return
+    shown = [{"id": each.id} if is_screened() else each.to_dict() for each in proposals]
+    emit(shown if rule_id is None else shown[0] if shown else {"id": None})
     for each in proposals:
-        print(f"Proposed {each.claim.subject} at {each.claim.reach} scope, as {each.id}.")
-    print("Next: `vaultbrain review show ID`." if proposals else if_none)
+        say(f"Proposed {each.claim.subject} at {each.claim.reach} scope, as {each.id}.")
+    say("Next: `vaultbrain review show ID`." if proposals else if_none)
 
 
 def prune(
@@ -151,31 +141,26 @@ def prune(
         float, typer.Option(min=0, max=1, help="Also remove the rules under this confidence.")
     ] = 0,
     dry_run: DryRunOption = False,
-    vault: VaultOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Archive the rules that have faded, and list them."""
-    with open_vault(vault) as reader:
+    with open_vault() as reader:
         rules = _of(reader, project, archived=True)
         weak = [r for r in rules if not r["archived"] and r["confidence"] < below]
         weak = [rule for rule in weak if not _is_a_teammates(reader, rule)]
-        faded = [r for r in rules if r["archived"] and not r.get("removed") and _unfiled(r)]
+        faded = [r for r in rules if r["archived"] and not (r.get("removed") or r.get("personal"))]
+        faded = [rule for rule in faded if not record.in_archive(rule.get("path", ""))]
         if not dry_run:
             remove_all(reader, weak)
         counts = usage.current(reader)
     if (weak or faded) and not dry_run:
         curate_here(reader.location, reader.now)
     pruned: list[Rule] = [rule | {"archived": True} for rule in faded + weak]
-    report_list(pruned, as_json, "Nothing to prune.", counts)
+    report_list(pruned, counts, "Nothing to prune.")
 
 
 def _is_a_teammates(reader: Reader, rule: Rule) -> bool:
     is_waiting = reader.policy.mode == "team" and not (rule.get("approved") or rule.get("personal"))
     return is_waiting and reader.contributor not in rule.get("authors", ())
-
-
-def _unfiled(rule: Rule) -> bool:
-    return not rule.get("personal") and not record.in_archive(rule.get("path", ""))
 
 
 def _of(reader: Reader, project: str | None, archived: bool = False) -> list[Rule]:
@@ -194,15 +179,14 @@ def _walk(reader: Reader, project: str | None) -> None:
     seen: set[str] = set()
     while waiting := [each for each in _waiting(reader, project) if each.rule["id"] not in seen]:
         reason, detail, rule = waiting[0]
-        print()
-        report("Review", rule, False)
+        print("", *in_lines("Review", rule), sep="\n")
         if reason != "conflict":
             print(f"  Why: {one_line(detail)}")
         for link in record.comment_links(rule):
             print(f"  {link}")
-        question = _question(reason, rule)
         for other in rule["conflicts_with"]:
             print(f"  against {described(NamedRule(reader, other).rule)}")
+        question = _question(reason, rule)
         answer = "?"
         while f"({answer})" not in question:
             answer = typer.prompt(question, "s", prompt_suffix=" ").strip().lower()[:1]

@@ -357,11 +357,16 @@ class NamedRule:
         return self.rule
 
 
-def remove_all(reader: Reader, rules: list[Rule]) -> None:
+def remove_all(reader: Reader, rules: list[Rule]) -> list[Rule]:
+    """Return them as they then stand."""
+    removed = []
     for is_personal in {bool(rule.get("personal")) for rule in rules}:
         book = reading.personal_book(reader) if is_personal else reading.shared_book(reader)
-        batch = [writing.event("remove", r["id"], r["project"]) for r in rules if r["id"] in book]
+        its = [book.rules[rule["id"]] for rule in rules if rule["id"] in book.rules]
+        batch = [writing.event("remove", rule["id"], rule["project"]) for rule in its]
         writing.submit(reader, book, batch, is_personal)
+        removed += its
+    return removed
 
 
 class NoCheckToGuard(InvalidInput):

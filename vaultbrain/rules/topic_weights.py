@@ -4,7 +4,7 @@ Sharing a word that is common in requests to a coding agent says little.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 
 from vaultbrain.checks.shell import program_name
 from vaultbrain.records.rule import Rule
@@ -79,7 +79,9 @@ TRADE = terms(
 )
 
 
+# A term's weight, by its kind. A pair is two characters of a script that has no spaces.
 _PLAIN_WEIGHT, _TRADE_WEIGHT, _PAIR_WEIGHT, _WORD_WEIGHT = 0.12, 0.35, 0.4, 0.6
+_PHRASE_WEIGHT, _HEAVIEST = 0.45, 1.25
 _GIT_STEPS = {
     **{step: f"git {step}" for step in ("commit", "push", "merge", "rebase", "stash", "tag")},
     "branch": "git -b,git switch,git branch",
@@ -89,13 +91,11 @@ _GIT_STEPS = {
 _GIT_TERMS = {term: steps for word, steps in _GIT_STEPS.items() for term in terms(word)}
 _RARE, _FEW = 3, 8  # How many rules may hold a term that marks each, or that still tells much.
 _MOST_HOLDERS = 1000  # Beyond this a term tells nothing, and only slows the search.
-_LONG = 14  # Terms. A rule with more names things in passing.
-_PHRASE_WEIGHT = 0.45
+_SHORT, _LONG = 6, 14  # Terms. A short rule is about each; a long one names things in passing.
 # What stands in brackets, and the parts of a word with a hyphen, are not what a rule is about.
 _ASIDE = re.compile(r" \([^()]*\)|(?<![\w`-])[a-z]+(?:-[a-z]+)+")
 # A rule that only starts something with a runner is not about the runner.
 _AS_A_RUNNER = re.compile(rf"\b(?:{'|'.join(RUNNERS)}) (?:run|exec)\b")
-_CONDITIONS = ("When ", "If ", "Before ", "After ", "For ")
 _NO_PROGRAMS = PLAIN | TRADE | STOP_WORDS | terms("node bash") | {"use", "never", "alway", "all"}
 
 
@@ -108,45 +108,41 @@ def filed(rules: list[Rule]) -> dict[str, list[tuple[int, float]]]:
     """For each term, the places in `rules` of those that hold it, and its weight there."""
     each = [_weights(rule) for rule in rules]
     holders = Counter(term for weights in each for term in weights)
-    found: dict[str, list[tuple[int, float]]] = {}
+    found = defaultdict(list)
     for place, (rule, weights) in enumerate(zip(rules, each, strict=True)):
         # A rule that only a few words set apart from the others is about each of them.
         marks = [t for t, w in weights.items() if holders[t] <= _RARE and _is_word(t, w)]
+        weights |= {term: max(weights[term], 3 / len(marks)) for term in marks}
         # One with paths comes with its files, so one word of a long prompt is too little.
-        most = 1 if rule.get("paths") else 1.25
+        most = 1 if rule.get("paths") else _HEAVIEST
         for term, weight in weights.items():
-            weight = min(weight, most) if term[0] != FILE else weight
-            if term[0] == RUNS or (term[0] == FILE and "." in term) or holders[term] <= _FEW:
-                weight = max(weight, min(most, 3 / len(marks))) if term in marks else weight
+            if term[0] == RUNS or (term[0] == FILE and "." in term):
+                found[term].append((place, weight))  # However many rules name it.
             elif holders[term] <= _MOST_HOLDERS:
-                weight *= (_FEW / holders[term]) ** 0.25
-            else:
-                continue
-            found.setdefault(term, []).append((place, weight))
+                rarity = min(1, _FEW / holders[term]) ** 0.25
+                found[term].append((place, min(weight, most) * rarity))
     return found
 
 
 def _weights(rule: Rule) -> dict[str, float]:
+    """As they would be if this were the only rule."""
     text, setting = rule["rule"], " ".join([rule.get("trigger") or "", *rule.get("tags", ())])
-    # A heading, a condition, and a word that is said twice tell what the rule is for.
-    setting += f" {text.partition(',')[0]}" if text.startswith(_CONDITIONS) and "," in text else ""
-    words = text.split()
-    setting += "".join(f" {word}" for word in set(words) if words.count(word) > 1 and word[4:])
-    spans, own, framing = text.split("`")[1::2], terms(text), terms(setting) if setting else ()
+    spans, own, framing = text.split("`")[1::2], terms(text), terms(setting)
     names = terms(" ".join([*_names(text), *(span for span in spans if " " not in span)]))
-    found, main = {}, terms(_ASIDE.sub(" ", text))
-    for term in own.union(framing):
+    in_passing = own - terms(_ASIDE.sub(" ", text)) - framing
+    found = {}
+    for term in own | framing:
         weight = _weight(term)
         if weight == _WORD_WEIGHT and term in names:
             weight = 1.1 if len(own) <= _LONG else 0.75
-        elif weight == _WORD_WEIGHT and term not in main and term not in framing:
+        elif weight == _WORD_WEIGHT and term in in_passing:
             weight = _TRADE_WEIGHT
-        elif weight == _PLAIN_WEIGHT:
-            weight *= min(1, _LONG / max(1, len(own)))
-        found[term] = min(1.25, weight * (1.7 if term in framing else 1.4 if len(own) <= 6 else 1))
+        # A trigger and tags tell what the rule is for.
+        found[term] = weight * (1.7 if term in framing else 1.4 if len(own) <= _SHORT else 1)
     found |= {pair: _PHRASE_WEIGHT for pair in phrases(text) if not PLAIN.issuperset(pair.split())}
     found |= {RUNS + program: 1 for program in _programs(rule, spans, own)}
-    return found | {name: 1.25 if "." in name else 0.4 for name in file_terms(f"{text} {setting}")}
+    files = file_terms(f"{text} {setting}")
+    return found | {name: _HEAVIEST if "." in name else 0.4 for name in files}  # Else a folder's.
 
 
 def _weight(term: str) -> float:
