@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vaultbrain.instincts.mining import Example, headline, mine
-from vaultbrain.records.phrases import parse_phrase, winner
+from vaultbrain.records.instinct import parse_phrase, winner
 from vaultbrain.records.words import words
 
 TOPICS = {

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vaultbrain.records.phrases import DECISIVE, format_phrase, parse_phrase, winner
+from vaultbrain.records.instinct import DECISIVE, format_phrase, parse_phrase, winner
 from vaultbrain.records.words import spellings, words
 
 

@@ -115,7 +115,7 @@ def test_any_text_holds_its_own_whole_words(text):
 
 def test_matching_loads_nothing_slow():
     code = (
-        "import sys; before = set(sys.modules); import vaultbrain.records.phrases;"
+        "import sys; before = set(sys.modules); import vaultbrain.records.instinct;"
         "print(*set(sys.modules) - before)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

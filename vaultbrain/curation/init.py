@@ -23,9 +23,8 @@ from vaultbrain.errors import InvalidInput, Problem, VaultError
 from vaultbrain.instincts import learning, stages
 from vaultbrain.records import clock, layout, policy_file
 from vaultbrain.records.document import Document, Note
-from vaultbrain.records.instinct import ADOPTION, Instinct
+from vaultbrain.records.instinct import ADOPTION, DECISIVE, Instinct
 from vaultbrain.records.layout import resource_dir
-from vaultbrain.records.phrases import DECISIVE
 from vaultbrain.records.redaction import find_secrets
 from vaultbrain.records.spelling import normalise_project
 from vaultbrain.records.text import count

@@ -11,8 +11,7 @@ from vaultbrain.records import actions, clock, events, layout, limits
 from vaultbrain.records.digest import digest
 from vaultbrain.records.document import Note
 from vaultbrain.records.events import Event, leaves
-from vaultbrain.records.instinct import ADOPTION, NO_PROJECT, WRITTEN
-from vaultbrain.records.phrases import parse_phrase
+from vaultbrain.records.instinct import ADOPTION, NO_PROJECT, WRITTEN, parse_phrase
 from vaultbrain.records.redaction import find_secrets
 from vaultbrain.records.rule import Rule
 from vaultbrain.records.text import decode, did, inert

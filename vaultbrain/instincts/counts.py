@@ -10,8 +10,7 @@ from typing import Any
 from vaultbrain.records import actions, clock, events
 from vaultbrain.records.digest import slug
 from vaultbrain.records.events import Event
-from vaultbrain.records.instinct import Instinct
-from vaultbrain.records.phrases import Hit, Phrase, parse_phrase
+from vaultbrain.records.instinct import Hit, Instinct, Phrase, parse_phrase
 from vaultbrain.records.words import words
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.scores import Dispatch, Metrics, Scores, Tally

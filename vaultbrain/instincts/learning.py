@@ -16,8 +16,7 @@ from vaultbrain.records import actions, clock, events, instinct_file, layout
 from vaultbrain.records.digest import digest
 from vaultbrain.records.document import Document, Note
 from vaultbrain.records.events import Event
-from vaultbrain.records.instinct import NO_PROJECT, NUMBERS, WORDS, Instinct
-from vaultbrain.records.phrases import parse_phrase
+from vaultbrain.records.instinct import NO_PROJECT, NUMBERS, WORDS, Instinct, parse_phrase
 from vaultbrain.records.text import did, inert
 from vaultbrain.records.words import words
 from vaultbrain.store import feed

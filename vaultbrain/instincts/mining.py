@@ -14,7 +14,7 @@ from functools import lru_cache
 from math import log
 from typing import NamedTuple
 
-from vaultbrain.records.phrases import DECISIVE, UNKNOWN_ODDS, Phrase, format_phrase, parse_phrase
+from vaultbrain.records.instinct import DECISIVE, UNKNOWN_ODDS, Phrase, format_phrase, parse_phrase
 from vaultbrain.records.words import spellings, whole_words
 
 VERSION = 1

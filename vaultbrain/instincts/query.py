@@ -13,9 +13,17 @@ from vaultbrain.instincts.counts import Live, window_lines
 from vaultbrain.instincts.visibility import Visibility
 from vaultbrain.records import actions, clock, spelling
 from vaultbrain.records.digest import digest
-from vaultbrain.records.instinct import APPROVED, LEARNED, NO_PROJECT, Instinct
+from vaultbrain.records.instinct import (
+    APPROVED,
+    LEARNED,
+    NO_PROJECT,
+    Hit,
+    Instinct,
+    parse_phrase,
+    task_kind,
+    winner,
+)
 from vaultbrain.records.limits import TASK_CHARACTERS
-from vaultbrain.records.phrases import Hit, parse_phrase, task_kind, winner
 from vaultbrain.records.words import words
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.scores import Tally, rounded

@@ -17,8 +17,7 @@ from vaultbrain.instincts.learning import set_phrases
 from vaultbrain.records import actions, clock, events, layout
 from vaultbrain.records.digest import digest, slug
 from vaultbrain.records.document import Document
-from vaultbrain.records.instinct import Instinct, moved
-from vaultbrain.records.phrases import parse_phrase, task_kind
+from vaultbrain.records.instinct import Instinct, moved, parse_phrase, task_kind
 from vaultbrain.records.policy import Policy
 from vaultbrain.records.text import did, dump_json, inert
 from vaultbrain.records.words import words

@@ -8,8 +8,7 @@ teammate's name that is too short and plain to carry an instruction.
 from collections.abc import Collection
 from functools import cached_property
 
-from vaultbrain.records.instinct import APPROVED, SCOPES, Instinct
-from vaultbrain.records.phrases import Hit
+from vaultbrain.records.instinct import APPROVED, SCOPES, Hit, Instinct
 from vaultbrain.store import feed
 from vaultbrain.store.reader import Reader
 

@@ -59,7 +59,7 @@ def asked(
 
 def _is_about(task: str, phrase: str) -> bool:
     """Another target answers the advice only if it was given the task that the advice was for."""
-    from vaultbrain.records.phrases import parse_phrase
+    from vaultbrain.records.instinct import parse_phrase
     from vaultbrain.records.words import words
 
     return parse_phrase(phrase).matches(words(task))

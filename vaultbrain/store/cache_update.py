@@ -7,8 +7,7 @@ from typing import NamedTuple
 from vaultbrain.errors import InvalidInput, Problem
 from vaultbrain.records import instinct_file, layout, schema
 from vaultbrain.records.document import Document, Note
-from vaultbrain.records.instinct import Instinct
-from vaultbrain.records.phrases import parse_phrase
+from vaultbrain.records.instinct import Instinct, parse_phrase
 from vaultbrain.records.text import load_json
 from vaultbrain.store import vetting
 from vaultbrain.store.location import Location
