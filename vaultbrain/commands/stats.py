@@ -9,14 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
-from vaultbrain.commands.common import (
-    JsonOption,
-    VaultOption,
-    located,
-    open_vault,
-    print_json,
-    print_table,
-)
+from vaultbrain.commands import flags
+from vaultbrain.commands.common import emit, located, open_vault, print_table, say
 from vaultbrain.dashboard import page
 from vaultbrain.dashboard import stats as vault_stats
 from vaultbrain.dashboard.server import Server
@@ -35,67 +29,61 @@ _COMMITS_CHECKED = 200
 
 def stats(
     agent: Annotated[str | None, typer.Option(help="Show this agent's figures alone.")] = None,
-    as_json: JsonOption = False,
-    vault: VaultOption = None,
 ) -> None:
     """Show how many rules hold and how they are kept, and how dispatches go."""
-    with open_vault(vault) as reader:
+    with open_vault() as reader:
         found = vault_stats.stats(reader)
     chosen = vault_stats.scoped(found, agent)
+    emit(found if agent is None else chosen)
     headlines = figures.headlines(chosen)
-    if as_json:
-        print_json(found if agent is None else chosen)
-    elif agent is None:
-        _print_lines(summary_lines(found["rules"], found["ruleUsage"], chosen["pendingReviews"]))
-        if any((lapses := found["ruleUsage"]["rules"]).values()):
-            counted = (f"{lapses[name]:,} {words}" for name, words in vault_stats.LAPSES.items())
-            _print_lines([("Of the rules", ", ".join(counted))])
-        _print_tables(_projects_table(found), _usage_table(found))
+    if agent is None:
+        _print_rules(found)
         if headlines:
-            print()
+            say("")
             _print_dispatches(headlines, chosen, found["perGod"])
         if chosen["dispatchCount"]:
             advice = figures.strategy_line(found["currentStrategy"], found["recommendedStrategy"])
-            print(f"\n{advice}\n{found['strategyReasoning']}")
+            say("", advice, found["strategyReasoning"])
     elif headlines:
         reviews = ("Reviews", f"{chosen['pendingReviews']:,} pending")
         _print_dispatches([*headlines, reviews], chosen, {})
 
 
+def _print_rules(found: Fields) -> None:
+    rules, used = found["rules"], found["ruleUsage"]
+    lines = [*summary_lines(rules, used, found["aggregate"]["pendingReviews"])]
+    if any(used["rules"].values()):
+        counted = (f"{used['rules'][name]:,} {words}" for name, words in vault_stats.LAPSES.items())
+        lines.append(("Of the rules", ", ".join(counted)))
+    projects = [(name, number(in_force)) for name, in_force in rules["perProject"].items()]
+    worst = [
+        (r["id"], *(number(r[name]) for name in COUNTS), r["rule"]) for r in used["mostBroken"]
+    ]
+    _print(
+        lines,
+        Table("Projects", ("Project", "Rules in force"), projects),
+        Table("Rules most often broken, then stopped or restated", ("Id", *COUNTS, "Rule"), worst),
+    )
+
+
 def _print_dispatches(
     headlines: Iterable[tuple[str, str]], shown: Fields, per_agent: Mapping[str, Fields]
 ) -> None:
-    _print_lines(headlines)
-    _print_tables(
+    _print(
+        headlines,
         figures.agents_table(per_agent),
         figures.top_table("Most used", shown["topBySamples"]),
         figures.top_table("Most confident", shown["topByConfidence"]),
     )
 
 
-def _print_lines(lines: Iterable[tuple[str, str]]) -> None:
-    for label, text in lines:
+def _print(lines: Iterable[tuple[str, str]], *tables: Table) -> None:
+    for label, text in () if flags.as_json else lines:
         print(f"{label:<15}{text}")
-
-
-def _print_tables(*tables: Table) -> None:
     for table in tables:
         if table.rows:
-            print(f"\n{table.title}")
+            say("", table.title)
             print_table(table.columns, table.rows)
-
-
-def _projects_table(stats: Fields) -> Table:
-    rows = [(name, number(rules)) for name, rules in stats["rules"]["perProject"].items()]
-    return Table("Projects", ("Project", "Rules in force"), rows)
-
-
-def _usage_table(stats: Fields) -> Table:
-    rows = [
-        (each["id"], *(number(each[name]) for name in COUNTS), each["rule"])
-        for each in stats["ruleUsage"]["mostBroken"]
-    ]
-    return Table("Rules most often broken, then stopped or restated", ("Id", *COUNTS, "Rule"), rows)
 
 
 def dashboard(
@@ -111,20 +99,22 @@ def dashboard(
         typer.Option(min=0, max=65535, help=f"With --serve. Default: {_PORT}; 0 is any free one."),
     ] = None,
     show: Annotated[bool, typer.Option("--open", help="Open it in the browser.")] = False,
-    as_json: JsonOption = False,
-    vault: VaultOption = None,
 ) -> None:
     """Write the dashboard as one page that works offline, or serve it."""
     if serve and out:
         raise typer.BadParameter("give --out or --serve, not both")
     if port is not None and not serve:
         raise typer.BadParameter("--port needs --serve")
+    past = partial(_history, location := located())
     if serve:
-        _serve(located(vault), _PORT if port is None else port, show, as_json)
-        return
-    with open_vault(vault) as reader:
-        path = page.write(reader, out, partial(_history, reader.location))
-    _announce({"path": path, "url": Path(path).as_uri()}, f"Wrote {path}", show, as_json)
+        server = Server(location, _PORT if port is None else port, past)
+        with server, suppress(KeyboardInterrupt):
+            _announce({"url": server.url}, f"Serving {server.url} until Ctrl-C", show)
+            server.serve_forever()
+    else:
+        with open_vault() as reader:
+            path = page.write(reader, out, past)
+        _announce({"path": path, "url": Path(path).as_uri()}, f"Wrote {path}", show)
 
 
 def _history(vault: Location, project: Project) -> dict[str, Any]:
@@ -135,18 +125,9 @@ def _history(vault: Location, project: Project) -> dict[str, Any]:
     return Past(project, rules, _COMMITS_CHECKED if rules else 0).as_data()
 
 
-def _serve(location: Location, port: int, show: bool, as_json: bool) -> None:
-    past = partial(_history, location)
-    with Server(location, port, past) as server, suppress(KeyboardInterrupt):
-        _announce({"url": server.url}, f"Serving {server.url} until Ctrl-C", show, as_json)
-        server.serve_forever()
-
-
-def _announce(place: dict[str, str], line: str, show: bool, as_json: bool) -> None:
-    if as_json:
-        print_json(place)
-    else:
-        print(line)
+def _announce(place: dict[str, str], line: str, show: bool) -> None:
+    emit(place)
+    say(line)
     sys.stdout.flush()  # A server goes on running.
     if show:
         typer.launch(place["url"])

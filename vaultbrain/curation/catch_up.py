@@ -304,7 +304,7 @@ def _listing(repo: Repo, commit: str) -> Files:
 
 
 def _stored(repo: Repo, file: File, data: bytes) -> File:
-    return file._replace(blob=commits.store_blobs(repo, [data])[0])
+    return file._replace(blob=commits.store_blob(repo, data))
 
 
 def _apply(repo: Repo, files: Files, step: list[Change]) -> None:

@@ -24,17 +24,23 @@ def note_waiting(location: Location, now: datetime, waiting: bool, last_run: str
             since.replace(clock.stamp(now))
 
 
-def stale_notice(reader: Reader) -> str | None:
-    """Return the line to show once upkeep is overdue, here or at the team's curator."""
+def overdue(reader: Reader) -> tuple[str, str] | None:
+    """Say what is late, and name the command for it, if it is one that this clone runs."""
     team, days = reader.policy.mode == "team", reader.policy.stale_days
     last = _time(reader.location, "last-upkeep").last()
     if last and (idle := clock.days_between(last, reader.now)) > days:
         command = "sync" if team else "heartbeat"
-        return f"no {command} has finished for {int(idle)} days; run `vaultbrain {command}`"
+        return f"no {command} has finished for {int(idle)} days", command
     waiting = _time(reader.location, "waiting-since").last()
     if waiting and (idle := clock.days_between(waiting, reader.now)) > days:
-        return f"synced events have waited {int(idle)} days; check the vault's curation workflow"
+        return f"synced events have waited {int(idle)} days", ""
     return None
+
+
+def stale_notice(reader: Reader) -> str | None:
+    cause, command = overdue(reader) or ("", "")
+    cure = f"run `vaultbrain {command}`" if command else "check the vault's curation workflow"
+    return f"{cause}; {cure}" if cause else None
 
 
 def _time(location: Location, name: str) -> Notes:

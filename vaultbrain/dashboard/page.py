@@ -9,7 +9,6 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import date, timedelta
 from importlib.resources import files
 from pathlib import Path
@@ -119,9 +118,7 @@ def _contents(reader: Reader, past: Source | None, run: Commands) -> dict[str, A
     here = identify(".", afresh=True)
     in_project = here.checkout.common_dir and not os.path.samefile(here.root, reader.location.root)
     with reader.tree() as tree:
-        facts = stats.gather(reader, tree)
-        if run.root:
-            facts = replace(facts, project_rules=usage.of_this_checkout(facts.rules))
+        facts = Facts(reader, tree, with_checkout=bool(run.root))
         found = stats.summarise(facts)
         return {
             "name": os.path.basename(reader.location.root),

@@ -1,27 +1,21 @@
 """Every figure of a vault: what `stats --json` prints and the API answers."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime
-from functools import cached_property
 
 from vaultbrain.errors import VaultError
 from vaultbrain.instincts import figures, files
 from vaultbrain.instincts.counts import Live
 from vaultbrain.instincts.figures import Counters, Fields
 from vaultbrain.records import actions, clock
-from vaultbrain.records.policy import Policy
 from vaultbrain.records.rule import Rule, named_by
-from vaultbrain.review.proposals import Proposal, open_cases
+from vaultbrain.review.proposals import open_cases
 from vaultbrain.rules import usage
 from vaultbrain.rules.reading import shared_book
 from vaultbrain.rules.rulebook import Rulebook, in_approved_words
-from vaultbrain.rules.usage import Counts, Usage
+from vaultbrain.rules.usage import Counts
 from vaultbrain.rules.visibility import is_screened
 from vaultbrain.store import feed
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.scores import Metrics
 from vaultbrain.store.tree import Files
 from vaultbrain.version import __version__
 
@@ -29,44 +23,33 @@ LAPSES = {"broken": "broken", "unchecked": "with no check", "neverGiven": "never
 _MOST_BROKEN = 5
 
 
-@dataclass(frozen=True)
 class Facts:
     """What the figures are made of, read once for the stats and the page."""
 
-    now: datetime
-    policy: Policy
-    metrics: Mapping[str, Metrics]
-    instincts: Sequence[Fields]
-    proposals: Sequence[Proposal]  # The open ones.
-    rules: Sequence[Rule]  # The shared ones, archived or not.
-    usage: Usage
-    project_rules: Sequence[Rule] = ()  # Those that only the current project's files hold.
-
-    @cached_property
-    def rulebook(self) -> Rulebook:
-        return Rulebook(self.rules, self.policy)
-
-    @cached_property
-    def counters(self) -> Counters:
-        return Counters(self.metrics.values(), self.now.date())
+    def __init__(self, reader: Reader, tree: Files, *, with_checkout: bool = True) -> None:
+        self.now, self.policy = reader.now, reader.policy
+        self.metrics = Live(reader).metrics()
+        self.counters = Counters(self.metrics.values(), self.now.date())
+        self.instincts = files.instincts(reader, archived=True)
+        self.proposals = [c.proposal for c in open_cases(tree) if self.now <= c.proposal.expires]
+        self.usage = usage.current(reader)
+        # What was taken back before it left this clone may have become personal.
+        withheld = set(map(named_by, feed.withheld(reader.location)))
+        self.rules = [
+            rule
+            for rule in shared_book(reader).every()
+            if "path" in rule or not (rule.get("removed") and rule["id"] in withheld)
+        ]
+        self.rulebook = Rulebook(self.rules, self.policy)
+        self.project_rules = usage.of_this_checkout(self.rules) if with_checkout else []
 
 
 def stats(reader: Reader) -> Fields:
     with reader.tree() as tree:
-        facts = gather(reader, tree)
+        facts = Facts(reader, tree)
     if is_screened():  # A trigger is a phrase from teammates' tasks.
-        facts = replace(facts, instincts=[each | {"trigger": None} for each in facts.instincts])
-    return summarise(replace(facts, project_rules=usage.of_this_checkout(facts.rules)))
-
-
-def gather(reader: Reader, tree: Files) -> Facts:
-    instincts = files.instincts(reader, archived=True)
-    proposals = [c.proposal for c in open_cases(tree) if reader.now <= c.proposal.expires]
-    rules, metrics = shared_book(reader).every(), Live(reader).metrics()
-    counts, withheld = usage.current(reader), set(map(named_by, feed.withheld(reader.location)))
-    # What was taken back before it left this clone may have become personal.
-    rules = [r for r in rules if "path" in r or not (r.get("removed") and r["id"] in withheld)]
-    return Facts(reader.now, reader.policy, metrics, instincts, proposals, rules, counts)
+        facts.instincts = [each | {"trigger": None} for each in facts.instincts]
+    return summarise(facts)
 
 
 def summarise(facts: Facts) -> Fields:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vaultbrain.curation.kinds import SUBJECTS
-from vaultbrain.curation.staleness import stale_notice
+from vaultbrain.curation.staleness import overdue
 from vaultbrain.errors import VaultError
 from vaultbrain.instincts import files as instinct_files
 from vaultbrain.records import actions, formats, instinct_file, layout, policy_file
@@ -233,8 +233,7 @@ def _stoppages(reader: Reader, tree: Tree, run: Commands) -> Iterator[Item]:
     elif problem := reader.policy_problem:
         lines = [problem, "No heartbeat runs until it is mended. Agents keep their rules."]
         yield Item("The policy cannot be read", lines, _mending(reader, tree, layout.POLICY, run))
-    if reverted := history.reverted_run(tree.repo, tree.commit):
-        commit = reverted.split()[0]
+    if commit := history.reverting_commit(tree.repo, tree.commit):
         lines = [f"Commit {commit} undid a run, whose events no longer count."]
         revert = _pushed(reader, run, run.git("revert", "--no-edit", commit))
         yield Item("A heartbeat was reverted", lines, [Action("Bring it back", revert)])
@@ -247,13 +246,12 @@ def _unreadable(reader: Reader, tree: Tree, run: Commands) -> Iterator[Item]:
 
 
 def _upkeep(reader: Reader, run: Commands) -> Iterator[Item]:
-    if notice := stale_notice(reader):
-        cause, _, cure = notice.partition("; ")
-        if cure.startswith("run "):
-            action = Action("Catch up", run.vaultbrain(cure.strip("`").rpartition(" ")[2]))
-        else:
+    if late := overdue(reader):
+        cause, command = late
+        action = Action("Catch up", run.vaultbrain(command))
+        if not command:
             curate = f"{run.vaultbrain('heartbeat', '--push')} && {run.vaultbrain('sync')}"
-            action = Action(f"{cure.capitalize()}, or curate from here", curate)
+            action = Action("Check the vault's curation workflow, or curate from here", curate)
         yield Item("Upkeep is overdue", [f"{cause.capitalize()}."], [action])
 
 

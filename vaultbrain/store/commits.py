@@ -40,10 +40,6 @@ def store_blob(repo: Repo, data: bytes) -> str:
     return repo.text("hash-object", "-w", "--stdin", stdin=data)
 
 
-def store_blobs(repo: Repo, contents: list[bytes]) -> list[str]:
-    return [store_blob(repo, data) for data in contents]
-
-
 def _import_commands(plan: PlannedCommit, mark: int, who: Mapping[str, str]) -> Iterator[bytes]:
     yield b"commit %s\nmark :%d\n" % (_BRANCH, mark)
     for role in ("AUTHOR", "COMMITTER"):

@@ -71,11 +71,15 @@ def manifests(tree: Files) -> Iterator[dict[str, Any]]:
             yield json.loads(tree.read(path) or b"")
 
 
-def reverted_run(repo: Repo, head: str | None) -> str | None:
-    """Say what to do if the latest change to the manifests took one away."""
+def reverting_commit(repo: Repo, head: str | None) -> str | None:
+    """The latest commit that changed the manifests, if it took one away."""
     command = ("log", "-1", "--format=%h", "--name-status", "--no-renames", head or "HEAD")
     commit, *changes = (repo.attempt(*command, "--", layout.RUNS) or "").split("\n")
-    if any(change.startswith("D\t") for change in changes):
+    return commit if any(change.startswith("D\t") for change in changes) else None
+
+
+def reverted_run(repo: Repo, head: str | None) -> str | None:
+    if commit := reverting_commit(repo, head):
         return f"{commit} undid a run, whose events no longer count; run `git revert {commit}`"
     return None
 
