@@ -7,11 +7,11 @@ outside the vault's commits is erased here, at once.
 import itertools
 import json
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from vaultbrain.curation import heartbeat
 from vaultbrain.errors import VaultError
@@ -21,7 +21,7 @@ from vaultbrain.records import rule as record
 from vaultbrain.records.digest import forgotten
 from vaultbrain.records.events import Event, leaves
 from vaultbrain.records.prompts import Fingerprint
-from vaultbrain.records.rule import Rule, named_by
+from vaultbrain.records.rule import named_by
 from vaultbrain.records.withdrawals import Withdrawals, comparable, fragment, holds
 from vaultbrain.records.words import plain_words
 from vaultbrain.rules import files as rule_files
@@ -32,7 +32,6 @@ from vaultbrain.store.local_state import Row
 from vaultbrain.store.location import Location, state_dir
 from vaultbrain.store.reader import Reader, capture_events
 from vaultbrain.store.repo import Repo
-from vaultbrain.store.run import Run
 from vaultbrain.store.tree import Draft, Tree
 
 ARCHIVED, STAYS = "archived", "stays approved"
@@ -45,30 +44,14 @@ _MOST_QUOTING = 3  # How deep JSON within JSON is searched.
 _WORDLESS = ("usage", "sealed usage", "personal usage", "learn marks", "learn plans", "upkeep")
 
 
-@dataclass
-class Traces:
-    """What this machine keeps of a text. `failures` names what could not be searched or erased."""
+def erase_traces(
+    location: Location, texts: Collection[str], lead: str | None = None, *, dry_run: bool = False
+) -> tuple[list[str], list[str]]:
+    """Erase whatever this machine keeps that holds any of the texts, and the lead with this id.
 
-    notes: list[Row] = field(default_factory=list)
-    files: list[Path] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
-
-    def paths(self) -> list[str]:
-        database = [local_state.path()] if self.notes else []
-        return [*database, *map(str, self.files)]
-
-    def erase(self) -> None:
-        try:
-            local_state.erase(self.notes)
-        except OSError as error:
-            self.failures.append(str(error))
-            self.notes = []
-        self.files = [file for file in self.files if _delete(file, self.failures)]
-
-
-def find_traces(location: Location, texts: Collection[str], lead: str | None = None) -> Traces:
-    """Find what holds any of the texts, and the lead that has this id."""
-    wanted, found = [comparable(text) for text in texts], Traces()
+    Return the files that held them, and a line for each that could not be searched or erased.
+    """
+    wanted, erased, failures = [comparable(text) for text in texts], [], []
 
     def is_trace(row: Row) -> bool:
         if row.topic == "prompt":  # It is kept as hashes of its words.
@@ -79,67 +62,67 @@ def find_traces(location: Location, texts: Collection[str], lead: str | None = N
         return row.topic not in _WORDLESS and any(_quotes_any(s, wanted) for s in leaves(row.value))
 
     try:
-        found.notes = local_state.search(is_trace)
+        if notes := local_state.search(is_trace):
+            if not dry_run:
+                local_state.erase(notes)
+            erased.append(local_state.path())
     except OSError as error:
-        found.failures.append(str(error))
+        failures.append(str(error))
     # Input that was set aside, and whatever an earlier release has left beside the state.
     database = (local_state.path(), f"{local_state.path()}-journal")
-    for folder in (state_dir(), spool.set_aside_folder(location)):
-        for file in _files_under(folder, found.failures):
-            try:
-                if file not in map(Path, database) and _file_quotes_any(file, wanted):
-                    found.files.append(file)
-            except OSError as error:
-                found.failures.append(f"cannot read {file}: {error.strerror}")
-    return found
+    for file in _files_under([state_dir(), spool.set_aside_folder(location)], failures):
+        try:
+            is_held = file not in database and _file_quotes_any(file, wanted)
+        except OSError as error:
+            failures.append(f"cannot read {file}: {error.strerror}")
+            continue
+        if is_held and (dry_run or _delete(file, failures)):
+            erased.append(file)
+    return erased, failures
 
 
 def erase_forgotten_elsewhere(head: Tree, shared: Tree, now: datetime) -> list[str]:
     """Erase what this machine keeps of rules that the remote has forgotten. Return warnings."""
     if not (names := state.withdrawals(shared).rules - state.withdrawals(head).rules):
         return []
-    traces = find_traces(head.repo.location, names)
-    traces.erase()
+    _, failures = erase_traces(head.repo.location, names)
     with Reader(head.repo.location, now) as reader:
         visibility.erase_own_words(reader, names)
-    return [f"not erased: {failure}" for failure in dict.fromkeys(traces.failures)]
+    return [f"not erased: {failure}" for failure in failures]
 
 
-def _files_under(folder: str, failures: list[str]) -> list[Path]:
+def _files_under(folders: list[str], failures: list[str]) -> list[str]:
     def unlisted(error: OSError) -> None:
         if not isinstance(error, FileNotFoundError | NotADirectoryError):
             failures.append(f"cannot search {error.filename}: {error.strerror}")
 
-    walk = os.walk(folder, onerror=unlisted)
-    return sorted(Path(parent, name) for parent, _, names in walk for name in names)
+    walk = (level for folder in folders for level in os.walk(folder, onerror=unlisted))
+    return sorted(os.path.join(parent, name) for parent, _, names in walk for name in names)
 
 
-def _delete(file: Path, failures: list[str]) -> bool:
+def _delete(file: str, failures: list[str]) -> bool:
     try:
-        files.remove(str(file))
+        files.remove(file)
     except OSError as error:
         failures.append(f"cannot delete {file}: {error.strerror}")
         return False
     return True
 
 
-def _file_quotes_any(file: Path, wanted: list[str]) -> bool:
-    data = file.read_text("utf-8", "replace") if file.is_file() else ""
+def _file_quotes_any(file: str, wanted: list[str]) -> bool:
+    data = Path(file).read_text("utf-8", "replace") if os.path.isfile(file) else ""
     return any(_quotes_any(part, wanted) for part in (data, *data.split("\n")))
 
 
-def _quotes_any(text: str, wanted: list[str]) -> bool:
-    readings = map(comparable, _readings(text, _MOST_QUOTING))
-    return any(each in reading for reading in readings for each in wanted)
-
-
-def _readings(text: str, depth: int) -> Iterator[str]:
-    """Yield the text, and the strings in it if it is JSON, whose escapes could hide a match."""
-    yield text
-    if depth and "\\" in text:
-        with suppress(ValueError, RecursionError):
-            for leaf in leaves(json.loads(text)):
-                yield from _readings(leaf, depth - 1)
+def _quotes_any(text: str, wanted: list[str], depth: int = _MOST_QUOTING) -> bool:
+    """Look in the text, and in its strings if it is JSON, whose escapes could hide a match."""
+    plain = comparable(text)
+    if any(each in plain for each in wanted):
+        return True
+    with suppress(ValueError, RecursionError):
+        strings = leaves(json.loads(text)) if depth and "\\" in text else ()
+        return any(_quotes_any(string, wanted, depth - 1) for string in strings)
+    return False
 
 
 def select(reader: Reader, name: str | None, text: str | None) -> list[Event]:
@@ -196,7 +179,7 @@ def forget(reader: Reader, selected: list[Event], searched: str | None) -> None:
 def delete_caches(location: Location) -> list[str]:
     """Return a line for each file that would not go."""
     failures: list[str] = []
-    for file in _files_under(location.cache(), failures):
+    for file in _files_under([location.cache()], failures):
         _delete(file, failures)
     return failures
 
@@ -210,12 +193,11 @@ def files_holding(location: Location, texts: list[str]) -> list[str]:
             patterns = [part for text in some for part in ("-e", text)]
             found += repo.attempt("grep", "--untracked", "-l", "-z", "-i", "-F", *patterns) or ""
     paths = sorted(set(found.split("\0")) - {""})
-    copy = Path(location.local("adopted-feed.jsonl"))
-    return paths + ([str(copy)] if _file_quotes_any(copy, [*map(comparable, texts)]) else [])
+    copy = location.local("adopted-feed.jsonl")
+    return paths + ([copy] if _file_quotes_any(copy, [*map(comparable, texts)]) else [])
 
 
-@dataclass
-class Retraction:
+class Retraction(NamedTuple):
     event: Event
     withdrawn: int
     """How many of the events that this clone knows of would stop counting."""
@@ -223,6 +205,13 @@ class Retraction:
     """Each has the `kind`, `id` and `words` of a record, and the `effect` on it."""
     curate_first: bool = False
     """Whether a run should first write the files of new records, so that they can be restored."""
+
+
+class _Record(NamedTuple):
+    words: str
+    confidence: float
+    archived: bool
+    told: object = None
 
 
 def rehearse(reader: Reader, contributor: str, since: datetime) -> Retraction:
@@ -233,59 +222,44 @@ def rehearse(reader: Reader, contributor: str, since: datetime) -> Retraction:
     asked.take([event])
     with reader.tree() as tree:
         every = itertools.chain(ledger.all_events(tree), reader.pending())
-        named = [each for each in every if asked.retracted(each)]
-        withdrawn, approved = less_approved(reader, named)
-        if not named:
+        if not (named := [each for each in every if asked.retracted(each)]):
             return Retraction(event, 0, [])
-        before, after = (_curated(reader, tree, extra) for extra in ([], [event]))
-        effects = _on_rules(before, after, approved) + _on_instincts(before, after)
-    unmade = [e for e in effects if e["effect"] == _NEVER_MADE and reader.policy.mode == "solo"]
-    for each in unmade:
-        each["effect"] = ARCHIVED
-    return Retraction(event, len(withdrawn), effects, curate_first=bool(unmade))
+        before, after = (_records_after(reader, tree, extra) for extra in ([], [event]))
+    withdrawn, approved = less_approved(reader, named)
+    is_solo, effects = reader.policy.mode == "solo", []
+    for (kind, name), was in before.items():
+        left = after.get((kind, name))
+        if was.archived:
+            continue
+        if name in approved:
+            effect = STAYS
+        elif left is None or left.archived:
+            effect = ARCHIVED if left or is_solo else _NEVER_MADE
+        elif left.told != was.told:
+            effect = "reworded"
+        elif left.confidence != was.confidence:
+            effect = f"confidence {was.confidence:g} to {left.confidence:g}"
+        else:
+            continue
+        effects.append({"kind": kind, "id": name, "words": was.words, "effect": effect})
+    unmade = any((each["kind"], each["id"]) not in after for each in effects)
+    return Retraction(event, len(withdrawn), effects, curate_first=is_solo and unmade)
 
 
-def _curated(reader: Reader, tree: Tree, extra: list[Event]) -> Run:
-    run = heartbeat.begin(Draft(tree), reader, force=True)
-    run.offered = reader.pending() + extra
+def _records_after(
+    reader: Reader, tree: Tree, extra: list[Event]
+) -> dict[tuple[str, str], _Record]:
+    """The rules and instincts that a run would leave, by kind and id."""
+    run = heartbeat.begin(Draft(tree), reader, reader.pending() + extra, force=True)
     for step in itertools.chain.from_iterable(heartbeat.STAGES.values()):
         step(run)
-    return run
-
-
-def _on_rules(before: Run, after: Run, approved: list[str]) -> list[dict[str, str]]:
-    left = {rule["id"]: rule for rule in rule_files.load(after.draft)[0]}
-    effects = []
-    for rule in (rule for rule in rule_files.load(before.draft)[0] if not rule.get("archived")):
-        effect = STAYS if rule["id"] in approved else _on_rule(rule, left.get(rule["id"]))
-        if effect:
-            effects.append(
-                {"kind": "rule", "id": rule["id"], "words": rule["rule"], "effect": effect}
-            )
-    return effects
-
-
-def _on_rule(rule: Rule, left: Rule | None) -> str:
-    if left is None or left.get("archived"):
-        return ARCHIVED if left else _NEVER_MADE
-    if record.told(left) != record.told(rule):
-        return "reworded"
-    return _moved(rule["confidence"], left["confidence"])
-
-
-def _on_instincts(before: Run, after: Run) -> list[dict[str, str]]:
-    effects = []
-    for instinct in (each for each in before.instincts.empirical() if not each.archived):
-        left = after.instincts.get((instinct.agent, instinct.id))
-        if left is None or left.archived:
-            effect = ARCHIVED if left else _NEVER_MADE
-        else:
-            effect = _moved(instinct.fields["confidence"], left.fields["confidence"])
-        if effect:
-            name, words = f"{instinct.agent}/{instinct.id}", instinct.fields.get("trigger") or ""
-            effects.append({"kind": "instinct", "id": name, "words": words, "effect": effect})
-    return effects
-
-
-def _moved(before: float, after: float) -> str:
-    return f"confidence {before:g} to {after:g}" if before != after else ""
+    found = {}
+    for rule in rule_files.load(run.draft)[0]:
+        archived = bool(rule.get("archived"))
+        found["rule", rule["id"]] = _Record(
+            rule["rule"], rule["confidence"], archived, record.told(rule)
+        )
+    for each in run.instincts.empirical():
+        words, confidence = each.fields.get("trigger") or "", each.fields["confidence"]
+        found["instinct", f"{each.agent}/{each.id}"] = _Record(words, confidence, each.archived)
+    return found

@@ -1,6 +1,7 @@
 """`sync`: send this clone's events to its feed branch, catch up, and tell which rules changed."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -47,7 +48,7 @@ class Remote:
         # The line of HEAD has the name of the branch that it points to, in place of a commit.
         target = "%(if)%(symref)%(then)%(symref)%(else)%(objectname)%(end)"
         listed = repo.text("for-each-ref", f"--format=%(refname) {target}", tracking)
-        self.heads = dict(line.split() for line in listed.replace(tracking, "").splitlines())
+        self.heads = dict(re.findall(r"([^ \n]+) (.+)", listed.replace(tracking, "")))
         branch = self.heads.pop("HEAD", None)
         # A clone that `init` made has never been told the main branch, and one may be renamed.
         if fetch and not branch and (branch := self._main_branch()):
