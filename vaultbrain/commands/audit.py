@@ -62,7 +62,7 @@ def check_instincts(
     ] = None,
 ) -> None:
     """Check a project's .agents/instincts.yaml. It needs no vault and changes nothing."""
-    from vaultbrain.commands.check_output import commands_defused
+    from vaultbrain.commands.check_workflow import commands_defused
     from vaultbrain.exchange.project_faults import examine
 
     with commands_defused(flags.as_json):

@@ -10,7 +10,7 @@ import typer
 
 from vaultbrain.checks import report as reports
 from vaultbrain.checks.diffs import Repository
-from vaultbrain.commands import check_output, flags
+from vaultbrain.commands import check_workflow, flags
 from vaultbrain.commands.common import emit, say, warn
 from vaultbrain.errors import VaultError
 from vaultbrain.records.foreign import PROJECT_FILE
@@ -55,7 +55,7 @@ def check(
     elif history is not None:
         from vaultbrain.commands.check_history import report_history
 
-        with check_output.commands_defused(flags.as_json):
+        with check_workflow.commands_defused(flags.as_json):
             report_history(project, rules_here(project, flags.vault), history)
     else:
         _check_change(project, staged, base)
@@ -63,7 +63,7 @@ def check(
 
 def _check_change(project: Project, staged: bool, base: str | None) -> None:
     repository, proposed = Repository(project.root), []
-    with check_output.commands_defused(flags.as_json):
+    with check_workflow.commands_defused(flags.as_json):
         if base is None:
             diffs = repository.staged() if staged else repository.uncommitted()
             rules = rules_here(project, flags.vault)
@@ -71,7 +71,7 @@ def _check_change(project: Project, staged: bool, base: str | None) -> None:
             diffs = repository.since(repository.merge_base(base))
             at_base = project_rules.read(partial(repository.file_at, base))
             rules = project_rules.to_check(_sound(at_base, f"the rules of {one_line(base)}"))
-            proposed = check_output.proposed_checks(repository, base)
+            proposed = check_workflow.proposed_checks(repository, base)
         report = reports.check(rules, repository, diffs)
         more = {} if base is None else {"proposed": [each.as_data() for each in proposed]}
         emit(report.as_data(report.rules) | more)
@@ -79,7 +79,7 @@ def _check_change(project: Project, staged: bool, base: str | None) -> None:
         warn(*report.warnings())
         for each in proposed:
             say("", *each.lines())
-    check_output.publish(report, proposed, project.root)
+    check_workflow.publish(report, proposed, project.root)
     if report.fails:
         sys.exit(1)
 
