@@ -1,10 +1,11 @@
 import json
+from datetime import timedelta
 
 import pytest
 
 from tests.support.line_rules import import_by_lines
 from tests.support.rules import PNPM, add, curate, listed, told
-from tests.support.vaults import cli, cli_json, git
+from tests.support.vaults import START, cli, cli_json, git
 from vaultbrain.records.yaml_text import load_yaml
 from vaultbrain.rules.index_build import entry_of
 from vaultbrain.rules.instructions import EXPORTED
@@ -83,7 +84,10 @@ def test_the_summary_is_short(vault, checkout):
     assert "Added 400 sections" in printed and len(printed.splitlines()) <= 20
 
 
-@pytest.mark.parametrize("top", ["# Style", "Owner: the web team\n\n# Style", "# Style\n\n---"])
+@pytest.mark.parametrize(
+    "top",
+    ["# Style", "ID: ADR-3\n\n---\n# Style", "Owner: the web team\n\n# Style", "# Style\n\n---"],
+)
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_a_divider_does_not_make_a_named_file_one_of_instincts(vault, checkout, run, top, line_end):
     text = f"{top}\n\n- Use tabs\n\n---\n\n- Sign commits\n"
@@ -146,10 +150,13 @@ def test_each_checkout_is_given_its_own_copy(vault, checkout, run):
     assert given(vault, checkout) == TWO.splitlines()
 
 
-def test_a_file_from_elsewhere_outlives_its_deletion_until_forgotten(vault, checkout, run):
+def test_a_file_from_elsewhere_outlives_its_deletion_until_forgotten(
+    vault, checkout, run, set_clock
+):
     write(checkout.parent, **{"download.md": "Never ship on Fridays\n"})
     run("import", file := checkout.parent / "download.md")
     file.unlink()
+    set_clock(START + timedelta(days=400))
     assert given(vault, checkout) == ["Never ship on Fridays"]
     run("forget", "--text", "ship on Fridays")
     assert given(vault, checkout) == []

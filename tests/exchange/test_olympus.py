@@ -68,6 +68,13 @@ def test_instincts_arrive_in_one_project_with_derived_numbers(vault, olympus):
     assert cli("audit", vault=vault).returncode == 0
 
 
+def test_a_value_with_a_colon_and_an_apostrophe_is_read_from_a_windows_file(vault, olympus):
+    [file] = olympus.rglob("traits.md")
+    file.write_bytes(SEED.replace("on error", "it's an error").replace("\n", "\r\n").encode())
+    run_import(vault, file)
+    assert instincts(vault)["traits"]["trigger"] == "it's an error: E0277"
+
+
 def test_a_later_copy_makes_no_twin(vault, olympus):
     run_import(vault, olympus)
     [file] = olympus.rglob("cargo.md")

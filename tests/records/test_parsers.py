@@ -109,6 +109,18 @@ def test_yaml_past_a_limit_is_refused(text, cause):
         load_yaml(text)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "&a {x: 1, k: {<<: [*a, *a]}}",
+        "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(40)),
+    ],
+)
+def test_aliases_do_not_get_around_the_limit_on_nesting(text):
+    with pytest.raises(InvalidInput, match="nesting"):
+        load_yaml(text)
+
+
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_a_rewrite_touches_only_the_values(newline):
     frame = "\ufeff---\n# über\nZeta: 'q'  # mine\n{}# after\nlast: |\n  x\n{}---\n--- body\n"

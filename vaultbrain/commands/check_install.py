@@ -12,7 +12,7 @@ from vaultbrain.curation.init import WORKFLOWS, install_source, why_unreachable
 from vaultbrain.errors import InvalidInput, Problem, VaultError
 from vaultbrain.records import yaml_text
 from vaultbrain.records.layout import resource_dir
-from vaultbrain.records.text import decode, encoded, newline_of, one_line
+from vaultbrain.records.text import decode, encoded, one_line
 from vaultbrain.store.files import read_if_present, write_atomically
 from vaultbrain.store.location import run_git
 
@@ -100,10 +100,7 @@ def _add_to_config(root: Path) -> list[str]:
         print(f"{CONFIG} has the hooks already.")
         return []
     repos, added = config.get("repos") or [], [{"repo": "local", "hooks": missing}]
-    if text and not text.endswith("\n"):
-        text += newline_of(text)
     edited = yaml_text.with_items(text, "repos", repos, added)
-    edited = edited or yaml_text.with_keys(text, config, {"repos": repos + added})
     _write(root, CONFIG, encoded(edited, old))
     _show(f"Added to {CONFIG}:", yaml_text.dump_yaml(added))
     return [CONFIG]
