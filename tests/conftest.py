@@ -1,9 +1,13 @@
+import itertools
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.copied import NAME, copied_fixture
 from tests.support.desk import ClaudeSession, Desk
+from tests.support.teams import Team
 from tests.support.vaults import GIT_CONFIG, START
 from vaultbrain import Vault
 from vaultbrain.commands.main import SET_BY_CLIENTS
@@ -19,10 +23,29 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+_NUMBERS = itertools.count(1)
+
+
+@pytest.fixture
+def test_folder(tmp_path_factory, request):
+    """Holds `home` and `tmp_path`. Only a failed test's is kept: a run would leave gigabytes."""
+    folder = tmp_path_factory.mktemp(NAME.format(next(_NUMBERS)), numbered=False)
+    failures = request.session.testsfailed
+    yield folder
+    if request.session.testsfailed == failures:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def tmp_path(test_folder):
+    (folder := test_folder / "temporary-files").mkdir()
+    return folder
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
+def home(test_folder, monkeypatch):
     """Seal each test off from the machine's own Git and vaultbrain settings."""
-    folder = tmp_path_factory.mktemp("home")
+    (folder := test_folder / "home").mkdir()
     (folder / ".gitconfig").write_text(GIT_CONFIG)
     for name in list(os.environ):
         if name.startswith(("GIT_", "VAULTBRAIN_", "XDG_", "GITHUB_", "GH_", "GITEA_")):
@@ -40,12 +63,23 @@ def set_clock(monkeypatch):
     return lambda instant: monkeypatch.setenv("VAULTBRAIN_NOW", instant.isoformat())
 
 
-@pytest.fixture
-def vault(tmp_path, set_clock):
-    """A new solo vault, with the clock fixed at START."""
+@copied_fixture
+def _new_vault(tmp_path, set_clock):
     set_clock(START)
-    with Vault.init(tmp_path / "vault") as made:
-        yield made
+    return Vault.init(tmp_path / "vault")
+
+
+@pytest.fixture
+def vault(_new_vault):
+    """A new solo vault, with the clock fixed at START."""
+    with _new_vault:
+        yield _new_vault
+
+
+@copied_fixture
+def team(tmp_path, set_clock):
+    set_clock(START)
+    return Team(tmp_path)
 
 
 @pytest.fixture
@@ -60,7 +94,7 @@ def bare_desk(tmp_path, monkeypatch):
     return desk
 
 
-@pytest.fixture
+@copied_fixture
 def desk(bare_desk):
     Vault.init(default_vault_path())
     set_project_vault(DEFAULT_ROUTE, default_vault_path())

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.support.copied import copied_fixture
 from tests.support.teams import assert_audit_passes
 from tests.support.vaults import (
     INSTINCT,
@@ -19,7 +20,7 @@ from tests.support.vaults import (
 from vaultbrain.instincts import mining, stages
 
 
-@pytest.fixture
+@copied_fixture
 def learned(vault):
     write(vault, SEED, SEED_TEXT)
     commit(vault)

@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from tests.support.copied import copied_fixture
 from tests.support.teams import assert_audit_passes
 from tests.support.vaults import (
     INSTINCT,
@@ -24,7 +25,7 @@ NOTE = "04_Knowledge/note.md"
 WHY = "\nWhy: the lockfile.\n"
 
 
-@pytest.fixture
+@copied_fixture
 def desk(vault, tmp_path):
     """A second machine of the solo `vault`'s owner."""
     write(vault, NOTE, "first\n\n\nlast\n")

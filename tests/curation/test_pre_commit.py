@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.copied import copied_fixture
 from tests.support.vaults import INSTINCT, SEED, SEED_TEXT, cli, commit, edit, git, teach, write
 from vaultbrain import Vault
 
 
-@pytest.fixture
+@copied_fixture
 def learned(vault):
     write(vault, SEED, SEED_TEXT)
     commit(vault)

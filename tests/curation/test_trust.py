@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from tests.support.copied import copied_fixture
 from tests.support.rules import NPM, PNPM, add, listed, run, told
 from tests.support.teams import Team, assert_audit_passes
 from tests.support.vaults import START, cli, cli_json, dispatch, edit, git, set_policy, teach, write
@@ -33,7 +34,7 @@ JUNK = [
 ]
 
 
-@pytest.fixture
+@copied_fixture
 def team(tmp_path, set_clock):
     """Two approved rules, and one that only `victim` has."""
     set_clock(START)

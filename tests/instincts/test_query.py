@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from tests.support.copied import copied_fixture
 from tests.support.vaults import (
     INSTINCT,
     SEED,
@@ -21,7 +22,7 @@ from tests.support.vaults import (
 )
 
 
-@pytest.fixture
+@copied_fixture
 def proven(vault):
     teach(vault, 100, skill_equipped="terse", mcp_enabled="serena")
     vault.heartbeat()

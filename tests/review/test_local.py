@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from tests.support.copied import copied_fixture
 from tests.support.reviews import (
     SUBJECT,
     earn,
@@ -29,7 +30,7 @@ from tests.support.vaults import (
 )
 
 
-@pytest.fixture
+@copied_fixture
 def proposal(vault):
     earn(vault)
     vault.heartbeat()

@@ -7,6 +7,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.copied import copied_fixture
 from tests.support.reviews import SUBJECT, earn, is_promoted, only_proposal, succeed
 from tests.support.vaults import INSTINCT, START, cli, commit, edit, git, set_policy
 from vaultbrain.errors import InvalidInput
@@ -55,7 +56,7 @@ def test_line_ends_and_a_byte_order_mark_are_no_edit_but_a_comment_is():
         approval.check(proposal, content + b"# only in June\n")
 
 
-@pytest.fixture
+@copied_fixture
 def promoted(vault):
     earn(vault)
     succeed("review", "approve", SUBJECT, vault=vault)

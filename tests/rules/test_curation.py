@@ -2,11 +2,12 @@ import json
 
 import pytest
 
+from tests.support.copied import copied_fixture
 from tests.support.rules import NPM, PNPM, add, confidences, curate, day, listed, refusal, run, told
 from tests.support.vaults import cli, cli_json, commit, edit, git
 
 
-@pytest.fixture
+@copied_fixture
 def rule(vault):
     add(vault)
     curate(vault)

@@ -3,8 +3,7 @@
 import pytest
 
 from tests.support.rules import PNPM, add, curate, listed, run
-from tests.support.teams import Team
-from tests.support.vaults import START, edit, git
+from tests.support.vaults import edit, git
 
 
 def hand_edit(vault, new):
@@ -37,9 +36,7 @@ def test_of_two_rewordings_a_later_hand_edit_stands(vault):
     assert list(listed(vault)) == ["Use pnpm 11"]
 
 
-def test_a_tag_leaves_a_teammates_rewording_alone(tmp_path, set_clock):
-    set_clock(START)
-    team = Team(tmp_path)
+def test_a_tag_leaves_a_teammates_rewording_alone(team):
     one, two = team.member("one"), team.member("two")
     name = add(one)["id"]
     team.curate(one, two)
@@ -50,9 +47,7 @@ def test_a_tag_leaves_a_teammates_rewording_alone(tmp_path, set_clock):
     assert listed(one)["Use pnpm 9"]["tags"] == ["js"]
 
 
-def test_a_rule_added_on_two_clones_keeps_what_each_asked_to_have_checked(tmp_path, set_clock):
-    set_clock(START)
-    team = Team(tmp_path)
+def test_a_rule_added_on_two_clones_keeps_what_each_asked_to_have_checked(team):
     one, two = team.member("one"), team.member("two")
     add(one, "Leave vendor alone", "--never-edit", "vendor/**")
     add(two, "Leave vendor alone", "--never-run", "go mod vendor", "--guard")
@@ -63,9 +58,7 @@ def test_a_rule_added_on_two_clones_keeps_what_each_asked_to_have_checked(tmp_pa
 
 
 @pytest.mark.parametrize("curated", [False, True])
-def test_an_edit_outlasts_a_hand_edit_that_the_curator_never_saw(tmp_path, set_clock, curated):
-    set_clock(START)
-    team = Team(tmp_path)
+def test_an_edit_outlasts_a_hand_edit_that_the_curator_never_saw(team, curated):
     one = team.member("one")
     name = add(one)["id"]
     team.curate(one) if curated else one.heartbeat()

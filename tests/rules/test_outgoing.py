@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.copied import copied_fixture
 from tests.support.desk import PROJECT
 from tests.support.hearing import Agent
 from tests.support.rules import refusal
@@ -88,7 +89,7 @@ class Member:
         return new
 
 
-@pytest.fixture
+@copied_fixture
 def member(bare_desk, tmp_path, monkeypatch):
     (folder := tmp_path / "team").mkdir()
     member = Member(bare_desk, folder)

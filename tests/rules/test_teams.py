@@ -1,14 +1,6 @@
-import pytest
-
 from tests.support.rules import NPM, PNPM, add, confidences, day, listed, refusal, run, told
-from tests.support.teams import Team, assert_audit_passes
-from tests.support.vaults import START, cli_json, git, set_policy
-
-
-@pytest.fixture
-def team(tmp_path, set_clock):
-    set_clock(START)
-    return Team(tmp_path)
+from tests.support.teams import assert_audit_passes
+from tests.support.vaults import cli_json, git, set_policy
 
 
 def test_a_teammate_is_told_only_after_approval(team):

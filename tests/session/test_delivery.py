@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.copied import copied_fixture
 from tests.support.desk import ClaudeSession, told_model
 from tests.support.real_clients import write
 from vaultbrain.rules import indexing
@@ -22,7 +23,7 @@ def bring(desk, entries):
     return desk.run("import", file)
 
 
-@pytest.fixture
+@copied_fixture
 def crowded(desk):
     """The start has no room for WAITING, which are rated lower than the rest."""
     many = [
