@@ -63,6 +63,12 @@ def test_a_personal_rule_and_its_shared_twin_are_given_once(vault):
     assert told(vault) == [PNPM, "Use pnpm"]
 
 
+def test_a_personal_rule_that_says_more_than_its_shared_twin_is_given_too(vault):
+    run(vault, "reinforce", add(vault, "Use Kysely")["id"])
+    add(vault, "Use Kysely, not Knex", "--personal")
+    assert told(vault) == ["Use Kysely", "Use Kysely, not Knex"]
+
+
 def test_relevant_seeds_are_given(vault):
     (folder := vault.path / "05_Auto_Learning/instincts/backend/seed").mkdir(parents=True)
     (folder / "rust.md").write_text(

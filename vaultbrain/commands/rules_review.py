@@ -33,11 +33,8 @@ from vaultbrain.store.reader import Reader
 
 OnlyProject = Annotated[str | None, typer.Option("--project", help="Default: every project.")]
 Ids = list[str] | None
+_by_id = partial(typer.Option, metavar="ID")
 
-_ASK = "Keep (k), remove (r), skip (s) or quit (q)?"
-_ASK_OF_CONFLICT = "Keep this one (k), remove it (r), keep both (b), skip (s) or quit (q)?"
-_ASK_TO_GUARD = "Guard it (g), keep it as it is (k), remove it (r), skip (s) or quit (q)?"
-_ASK_OF_VERDICT = "Drop your words (d), keep them as personal (p), skip (s) or quit (q)?"
 _DONE = {
     "d": "Dropped your words in {}.",
     "p": "Kept your words in {} as a personal rule.",
@@ -64,19 +61,11 @@ _ANSWERS: dict[str, Callable[[NamedRule], Rule]] = {
 
 def review(
     project: OnlyProject = None,
-    keep: Annotated[
-        Ids, typer.Option(metavar="ID", help="Confirm a rule, and remove its rivals.")
-    ] = None,
-    remove: Annotated[Ids, typer.Option(metavar="ID", help="Remove a rule.")] = None,
-    keep_both: Annotated[
-        Ids, typer.Option(metavar="ID", help="Say that its conflict is none.")
-    ] = None,
-    drop: Annotated[
-        Ids, typer.Option(metavar="ID", help="Give up your words, declined or reworded.")
-    ] = None,
-    personal: Annotated[
-        Ids, typer.Option(metavar="ID", help="Keep those words as a personal rule.")
-    ] = None,
+    keep: Annotated[Ids, _by_id(help="Confirm a rule, and remove its rivals.")] = None,
+    remove: Annotated[Ids, _by_id(help="Remove a rule.")] = None,
+    keep_both: Annotated[Ids, _by_id(help="Say that its conflict is none.")] = None,
+    drop: Annotated[Ids, _by_id(help="Give up your words, declined or reworded.")] = None,
+    personal: Annotated[Ids, _by_id(help="Keep those words as a personal rule.")] = None,
     ask: Annotated[
         bool | None, typer.Option("--ask/--list", help="Default: ask at a terminal, else list.")
     ] = None,
@@ -158,11 +147,6 @@ def prune(
     report_list(pruned, counts, "Nothing to prune.")
 
 
-def _is_a_teammates(reader: Reader, rule: Rule) -> bool:
-    is_waiting = reader.policy.mode == "team" and not (rule.get("approved") or rule.get("personal"))
-    return is_waiting and reader.contributor not in rule.get("authors", ())
-
-
 def _of(reader: Reader, project: str | None, archived: bool = False) -> list[Rule]:
     rules = reading.all_rules(reader, archived)
     name = reader.policy.project(project) if project else None
@@ -186,7 +170,7 @@ def _walk(reader: Reader, project: str | None) -> None:
             print(f"  {link}")
         for other in rule["conflicts_with"]:
             print(f"  against {described(NamedRule(reader, other).rule)}")
-        question = _question(reason, rule)
+        question = f"{_choices(reason, rule)}, skip (s) or quit (q)?"
         answer = "?"
         while f"({answer})" not in question:
             answer = typer.prompt(question, "s", prompt_suffix=" ").strip().lower()[:1]
@@ -197,9 +181,16 @@ def _walk(reader: Reader, project: str | None) -> None:
             _ANSWERS[answer](NamedRule(reader, rule["id"]))
 
 
-def _question(reason: str, rule: Rule) -> str:
+def _choices(reason: str, rule: Rule) -> str:
     if reason in (rulebook.DECLINED, rulebook.REWORDED):
-        return _ASK_OF_VERDICT
+        return "Drop your words (d), keep them as personal (p)"
+    if reason == "conflict":
+        return "Keep this one (k), remove it (r), keep both (b)"
     if reason in ("broken", "restated") and rule.get("check") and not rule.get("guard"):
-        return _ASK_TO_GUARD
-    return _ASK_OF_CONFLICT if reason == "conflict" else _ASK
+        return "Guard it (g), keep it as it is (k), remove it (r)"
+    return "Keep (k), remove (r)"
+
+
+def _is_a_teammates(reader: Reader, rule: Rule) -> bool:
+    is_waiting = reader.policy.mode == "team" and not (rule.get("approved") or rule.get("personal"))
+    return is_waiting and reader.contributor not in rule.get("authors", ())

@@ -66,8 +66,12 @@ def earned(rules: list[Rule], policy: Policy, shared: Collection[str]) -> Iterat
         return
     for group in twin_groups(rules):
         settled = [rule for rule in group if not rule.get("flagged")]
-        if wider := _widest(settled, policy):
-            yield wider
+        for rule in (rule for rule in settled if rule["confidence"] >= policy.rule_propose_wider):
+            twins = one_per_project(settled, rule)
+            if reach := wider_reach(rule, twins):
+                if not any(covers(twin, reach) for twin in settled):
+                    yield Candidate(rule, reach, twins)
+                break  # The strongest speaks for its twins.
         for rule in (rule for rule in settled if rule["project"] in shared):
             told = any(covers(twin, "universal") for twin in group) or covers(rule, "project")
             if strength(rule) >= needed_for_project(rule, policy) and not told:
@@ -79,12 +83,6 @@ def needed_for_project(rule: Rule, policy: Policy) -> float:
     return 0 if record.comment_links(rule) else policy.rule_propose_project
 
 
-def is_rival(rule: Rule, policy: Policy) -> bool:
-    """Whether a rule that contradicts an approved one goes to the team, low as it starts."""
-    is_meant = rule.get("stated") or strength(rule) >= policy.rule_propose_project
-    return bool(is_meant and rule.get("overrides")) and not (rule["archived"] or rule.get("held"))
-
-
 def wider_reach(rule: Rule, twins: list[Rule]) -> str | None:
     """What the rule claims; else, held in several projects, the stacks they share before all."""
     if rule["scope"] == "universal":
@@ -93,16 +91,6 @@ def wider_reach(rule: Rule, twins: list[Rule]) -> str | None:
         return "domain"
     if len(twins) > 1:
         return "domain" if _shared_stacks(twins) else "universal"
-    return None
-
-
-def _widest(group: list[Rule], policy: Policy) -> Candidate | None:
-    for rule in group:
-        twins = one_per_project(group, rule)
-        reach = wider_reach(rule, twins)
-        if reach and rule["confidence"] >= policy.rule_propose_wider:
-            done = any(covers(twin, reach) for twin in group)
-            return None if done else Candidate(rule, reach, twins)
     return None
 
 
@@ -125,8 +113,10 @@ class RuleClaims:
         for rule in (rule for rule in shared if rule.get("approved")):
             if team or self.home(rule).file:
                 yield from self._changes_to(rule)
-        for rule in (rule for rule in shared if is_rival(rule, self.policy)):
-            if opposed := self.opposed(rule):
+        for rule in (rule for rule in shared if not (rule["archived"] or rule.get("held"))):
+            # One that contradicts an approved rule goes to the team, low as it starts.
+            is_meant = rule.get("stated") or strength(rule) >= self.policy.rule_propose_project
+            if is_meant and (opposed := self.opposed(rule)):
                 yield from self._replacement(rule, opposed)
         for candidate in earned(rules, self.policy, {rule["project"] for rule in shared}):
             if self._adds_something(candidate.rule, candidate.reach):
@@ -183,15 +173,13 @@ class RuleClaims:
 
     def home(self, rule: Rule) -> Sheet:
         """The sheet that has an approved rule's line."""
-        sheet = self.sheet_for(rule, rule["approved"]["reach"]) if rule.get("approved") else None
-        if sheet and sheet.file:
-            try:
-                case = proposals.read_case(self.context.draft, rule["approved"]["by"])
-            except InvalidInput:
-                return Sheet(rule["project"])
-            is_there = any("project" in (each.read_from or {}) for each in case.outcomes)
-            if is_there and case.proposal.claim.sheet.get("file") == sheet.file:
-                return sheet
+        approved = rule.get("approved")
+        if approved and (sheet := self.sheet_for(rule, approved["reach"])).file:
+            with suppress(InvalidInput):
+                case = proposals.read_case(self.context.draft, approved["by"])
+                is_there = any("project" in (each.read_from or {}) for each in case.outcomes)
+                if is_there and case.proposal.claim.sheet.get("file") == sheet.file:
+                    return sheet
         return Sheet(rule["project"])
 
     def is_settled(self, rule: Rule, reach: str) -> bool:

@@ -1,4 +1,8 @@
-"""What a project's repository says of proposed rules: its instructions, paths and past commits."""
+"""What a reviewer is told beside a proposed rule.
+
+That is what the project's instructions, paths and past commits say of it, and the names that its
+authors commit under. Events hold only a pseudonym.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -22,6 +26,8 @@ from vaultbrain.store.tree import Files, Tree
 
 _COMMITS, _SECONDS = 100, 60
 _MOST_FILES, _MOST_LINES = 20, 2000
+_LONGEST_NAME = 60
+NAMES = f"{layout.REVIEWS}/names.json"
 
 
 class Findings:
@@ -95,10 +101,6 @@ class _PartialClone(Repository):
             wanted = "\n".join(blobs).encode()
             self._repo.run("-c", "fetch.negotiationAlgorithm=noop", *fetch, stdin=wanted)
         return super()._sizes(blobs)
-
-
-NAMES = f"{layout.REVIEWS}/names.json"
-_LONGEST_NAME = 60
 
 
 def names(tree: Files) -> dict[str, str]:

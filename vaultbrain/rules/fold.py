@@ -15,18 +15,7 @@ from vaultbrain.records import rule as record
 from vaultbrain.records.digest import digest, is_forgotten
 from vaultbrain.records.events import Event
 from vaultbrain.records.policy import Policy
-from vaultbrain.records.rule import (
-    CORRECTION,
-    FORGOTTEN,
-    IMPORT,
-    INFERRED,
-    NOTE,
-    SOURCES,
-    SUGGESTION,
-    WORDS,
-    Rule,
-    as_rule,
-)
+from vaultbrain.records.rule import CORRECTION, FORGOTTEN, IMPORT, INFERRED, NOTE, SUGGESTION, Rule
 from vaultbrain.records.text import one_line
 from vaultbrain.rules import book as numbers
 from vaultbrain.rules.book import RuleBook, exclude, include, is_exception
@@ -49,7 +38,7 @@ class RuleEvent:
         self.data: dict[str, Any] = event["data"]
         self.op: str = self.data["op"]
         self.rule: str = self.data["rule"]
-        if self.op not in ("add", "reinforce", *_CHANGES) or not record.is_rule_id(self.rule):
+        if self.op not in ("add", *_CHANGES) or not record.is_rule_id(self.rule):
             raise ValueError(self.op)
         self.id: str = event["id"]
         self.project: str = event["project"]
@@ -57,11 +46,13 @@ class RuleEvent:
         self.at = datetime.fromisoformat(self.ts)
         self.contributor: str = event["contributor"]
         self.session: str | None = event.get("session")
-        self.source: str = _one_of(self.data.get("source"), SOURCES, NOTE)
+        self.source: str = _one_of(self.data.get("source"), record.SOURCES, NOTE)
         self.sequence = self.number("sequence", 0, 10**9)
         self.against = [name for name in self.data.get("against", ()) if record.is_rule_id(name)]
         self.forgotten = is_forgotten(event.get("text"))
-        self.words = as_rule(self._words(event) if self.op in ("add", "edit", "extend") else {})
+        self.words = record.as_rule(
+            self._words(event) if self.op in ("add", "edit", "extend") else {}
+        )
 
     def number(self, name: str, default: Any, most: float) -> Any:
         value: Any = self.data.get(name)
@@ -70,7 +61,7 @@ class RuleEvent:
     def changed(self) -> list[str]:
         """The fields that an edit changes. One of format 1 names none, and replaces them all."""
         named = self.data.get("changed")
-        return [name for name in WORDS if not isinstance(named, list) or name in named]
+        return [name for name in record.WORDS if not isinstance(named, list) or name in named]
 
     def created(self) -> str:
         """An imported rule may be older than its event, but not newer."""
@@ -145,10 +136,14 @@ def fold(book: RuleBook, events: Iterable[Event], decide: Decide | None = None) 
             early.setdefault(event.rule, []).append(event)
             continue
         for each in (event, *early.pop(event.rule, ())):
-            rule = _add(book, each, decide) if each.op == "add" else _change(book, each)
-            if rule is not None:
-                rule["revision"] = max(rule.get("revision", 0) + 1, each.sequence)
-                applied.append(each)
+            if each.op == "add":
+                rule = _add(book, each, decide(each) if decide else {})
+            elif (found := book.find(each.rule)) and found.get("removed") != "forgotten":
+                _CHANGES[each.op](book, rule := found, each)
+            else:
+                continue
+            rule["revision"] = max(rule.get("revision", 0) + 1, each.sequence)
+            applied.append(each)
     return applied
 
 
@@ -201,8 +196,7 @@ def session_mark(session: str) -> str:
     return digest(session)[:8]
 
 
-def _add(book: RuleBook, event: RuleEvent, decide: Decide | None) -> Rule | None:
-    decision = decide(event) if decide else {}
+def _add(book: RuleBook, event: RuleEvent, decision: dict[str, Any]) -> Rule:
     against = sorted({*event.against, *decision.get("against", ())})
     rule = book.find(event.rule)
     if rule is None and (rule := book.find(decision.get("repeats", ""))):
@@ -293,7 +287,7 @@ def _reinforce(book: RuleBook, rule: Rule, event: RuleEvent, against: list[str])
     unheld = source == INFERRED and bool(rule.get("held"))
     if unheld:
         after = max(after, numbers.starting(source, policy))
-    was = as_rule({name: rule.get(name, False) for name in _UNDONE})
+    was = record.as_rule({name: rule.get(name, False) for name in _UNDONE})
     if inferred or unheld:
         was["inferred"], rule["inferred"] = inferred, source != CORRECTION
         rule["held"] = False
@@ -319,9 +313,8 @@ def _contradict(book: RuleBook, rule: Rule, event: RuleEvent, names: list[str]) 
         if older is None or older is rule or older["id"] in took:
             continue
         if not (numbers.is_archived(older, event.at, book.policy) or is_exception(rule, older)):
-            took[older["id"]] = numbers.shift(
-                older, -_loss(book, older, event), event.at, book.policy
-            )
+            loss = _loss(book, older, event)
+            took[older["id"]] = numbers.shift(older, -loss, event.at, book.policy)
             older["contradictions"] = older.get("contradictions", 0) + 1
             older["revision"] = max(older.get("revision", 0), event.sequence)
             older["last_signal"] = {}
@@ -342,22 +335,11 @@ def _loss(book: RuleBook, rule: Rule, event: RuleEvent) -> float:
     return policy.rule_contradiction
 
 
-def _change(book: RuleBook, event: RuleEvent) -> Rule | None:
-    rule = book.find(event.rule)
-    if rule is None or rule.get("removed") == "forgotten":
-        return None
-    if event.op == "reinforce":
-        _reinforce(book, rule, event, event.against)
-    else:
-        _CHANGES[event.op](book, rule, event)
-    return rule
-
-
 def _edit(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
     if not event.forgotten and not (book.protects(rule) and event.words["rule"] == FORGOTTEN):
         kept = _left_alone(book, rule, event) if book.version > 1 else ()
         words = {**_EMPTY, **event.words}
-        rule.update(as_rule({name: words[name] for name in words if name not in kept}))
+        rule.update(record.as_rule({name: words[name] for name in words if name not in kept}))
     if event.data.get("reworded"):
         if book.version == 1:
             rule["authors"] = []
@@ -368,7 +350,7 @@ def _edit(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
 
 def _left_alone(book: RuleBook, rule: Rule, event: RuleEvent) -> set[str]:
     """What the edit did not change, and what a person has since changed in the rule's file."""
-    kept, seen = set(WORDS).difference(event.changed()), event.data.get("seen")
+    kept, seen = set(record.WORDS).difference(event.changed()), event.data.get("seen")
     # With no other event since, only a hand edit can have moved a field.
     if isinstance(seen, dict) and event.data.get("seen_revision") == rule.get("revision"):
         moved = [name for name in seen if seen[name] != record.mark(rule, name)]
@@ -449,7 +431,8 @@ def _undo(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
             numbers.shift(older, amount, event.at, book.policy)
 
 
-_CHANGES = {
+_CHANGES: dict[str, Callable[[RuleBook, Rule, RuleEvent], None]] = {
+    "reinforce": lambda book, rule, event: _reinforce(book, rule, event, event.against),
     "edit": _edit,
     "extend": _extend,
     "confirm": _confirm,

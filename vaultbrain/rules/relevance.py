@@ -370,13 +370,11 @@ class StartPage:
         later = self._add_seeds(seeds, self._page.room - self._page.room // _SEED_SHARE)
         misses, cut_short = 0, set[str]()
         for entry in entries:
-            if not _holds_from_the_start(entry, folder) or heading_for(entry) in cut_short:
+            heading = heading_for(entry)
+            if not _holds_from_the_start(entry, folder) or heading in cut_short:
                 continue
             is_last = len(self.lines) - len(self.seeds) + len(self.in_files) == total - 1
-            line, heading = (
-                loaded.beside_its_files(entry) if loaded else entry.line,
-                heading_for(entry),
-            )
+            line = loaded.beside_its_files(entry) if loaded else entry.line
             if line is None:
                 self.in_files.append(entry)
             elif self._page.add(heading, line, 0 if is_last else self._note_room):
@@ -384,7 +382,7 @@ class StartPage:
             else:
                 misses += 1
                 if entry.quote:  # The file's later sections may rest on this one.
-                    cut_short.add(entry.quote["heading"])
+                    cut_short.add(heading)
             if misses > _MOST_MISSES:
                 break
         self.waiting = total - len(self.entries) - len(self.in_files)

@@ -1,6 +1,5 @@
 """What each stage of a heartbeat does to the rules. Each returns parts of its commit subject."""
 
-from collections import defaultdict
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -28,12 +27,7 @@ from vaultbrain.store.run import Run
 
 # Present while a rule's file cannot be read, and so may be missing events.
 _BEHIND = f"{layout.STATE}/rules-behind.txt"
-_RETRACTED: Rule = {
-    "removed": "retracted",
-    "archived": True,
-    "flagged": False,
-    "conflicts_with": [],
-}
+_RETRACTED = Rule(removed="retracted", archived=True, flagged=False, conflicts_with=[])
 _BY_THE_CLOCK = ("confidence", "archived", "flagged", "conflicts_with")
 # Agents drop notes too, so one that names no author is only a weak signal.
 _SOURCES = dict.fromkeys(("user", "human", "person", "correction"), CORRECTION)
@@ -43,9 +37,8 @@ _SOURCES |= dict.fromkeys(("agent", "model", "suggestion"), SUGGESTION)
 def extract(run: Run) -> list[str | None]:
     """Fold the run's rule events into the files."""
     stored, unreadable = rule_files.load(run.draft)
-    run.warnings += [
-        f"{path}: not a readable rule; see `vaultbrain validate`" for path in unreadable
-    ]
+    for path in unreadable:
+        run.warnings.append(f"{path}: not a readable rule; see `vaultbrain validate`")
     afresh = run.retracted or unreadable or run.draft.read(_BEHIND)
     book = _refolded(run, stored) if afresh else RuleBook(stored, run.policy)
     run.draft.write(_BEHIND, "".join(f"{path}\n" for path in unreadable).encode() or None)
@@ -54,7 +47,14 @@ def extract(run: Run) -> list[str | None]:
     _decide(run, "promoted", promoted)
     book.edited_since = partial(_edited_since, run)
     applied = fold.fold(book, run.events, lambda event: _matched(run, book, event))
-    gone = _to_forget(run, book)
+    withdrawn = run.state.withdrawals.rules
+    gone = [
+        name
+        for name, rule in sorted(book.rules.items())
+        if rule.get("removed") != "forgotten"
+        and not book.protects(rule)
+        and (name in withdrawn or rule["rule"] == record.FORGOTTEN)
+    ]
     for name in gone:
         book.forget(name)
     _decide(run, "forgotten", gone)
@@ -101,13 +101,20 @@ def merge(run: Run) -> list[str | None]:
     book = RuleBook(stored, run.policy)
     book.refresh(run.now)
     merged = {}
-    for kept, *twins in _mergeable(book):
-        for twin in twins:
-            if not twin.get("approved") and twin["path"] not in run.edited:
-                merged[twin["id"]] = kept["id"]
-    for twin_id in sorted(merged):
-        book.merge(book.rules[merged[twin_id]], book.rules[twin_id], run.now)
-    _decide(run, "merged", dict(sorted(merged.items())))
+    for group in twin_groups(book.rules.values()):
+        group.sort(key=lambda r: (not r.get("approved"), clock.order(r["created"]), r["id"]))
+        kept: dict[str, str] = {}
+        for rule in (rule for rule in group if not rule["flagged"]):
+            # A twin that differs in any of these has something of its own to lose.
+            own = [rule.get(name) or None for name in ("body", "extra", "original_id", "tags")]
+            stacks = rule.get("stacks") if rule["scope"] == "domain" else None
+            first = kept.setdefault(repr((rule["project"], own, rule["scope"], stacks)), rule["id"])
+            if first != rule["id"] and not rule.get("approved") and rule["path"] not in run.edited:
+                merged[rule["id"]] = first
+    merged = dict(sorted(merged.items()))
+    for twin_id, kept_id in merged.items():
+        book.merge(book.rules[kept_id], book.rules[twin_id], run.now)
+    _decide(run, "merged", merged)
     book.refresh(run.now)
     _write_folded(run, book, stored, set())
     prune(run)
@@ -116,10 +123,8 @@ def merge(run: Run) -> list[str | None]:
 
 def forget(run: Run) -> list[str | None]:
     """Blank the files of forgotten rules whole: comments and unknown keys may repeat the words."""
-    names = run.state.withdrawals.rules | {
-        event.rule for event in in_order(run.forgotten) if event.words
-    }
-    count = 0
+    worded = {event.rule for event in in_order(run.forgotten) if event.words}
+    names, count = run.state.withdrawals.rules | worded, 0
     for rule in rule_files.load(run.draft)[0] if names else ():
         spared = is_protected(rule, run.policy)
         if rule["id"] in names and rule["rule"] != record.FORGOTTEN and not spared:
@@ -159,16 +164,6 @@ def _matched(run: Run, book: RuleBook, event: RuleEvent) -> dict[str, Any]:
     return decision
 
 
-def _to_forget(run: Run, book: RuleBook) -> list[str]:
-    return sorted(
-        name
-        for name, rule in book.rules.items()
-        if rule.get("removed") != "forgotten"
-        and not book.protects(rule)
-        and (name in run.state.withdrawals.rules or rule["rule"] == record.FORGOTTEN)
-    )
-
-
 def _write_folded(
     run: Run, book: RuleBook, stored: list[Rule], left_alone: set[str]
 ) -> tuple[int, int]:
@@ -192,21 +187,6 @@ def _write(run: Run, rule: Rule, old: Rule | None) -> None:
     rule_files.write(run.draft, rule, old)
     if old is None or old.get("confidence") != rule["confidence"]:
         run.decisions.setdefault("rule_confidence", {})[rule["id"]] = rule["confidence"]
-
-
-def _mergeable(book: RuleBook) -> list[list[Rule]]:
-    """Twins with nothing of their own to lose. An approved one, else the oldest, comes first."""
-    alike = defaultdict(list)
-    for number, group in enumerate(twin_groups(book.rules.values())):
-        for rule in group:
-            if not rule["flagged"]:
-                own = [rule.get(name) or None for name in ("body", "extra", "original_id", "tags")]
-                claim = rule["scope"], rule.get("stacks") if rule["scope"] == "domain" else None
-                alike[number, rule["project"], repr((own, claim))].append(rule)
-    return [
-        sorted(group, key=lambda r: (not r.get("approved"), clock.order(r["created"]), r["id"]))
-        for group in alike.values()
-    ]
 
 
 def _refolded(run: Run, stored: list[Rule]) -> RuleBook:
@@ -246,9 +226,7 @@ def _events(run: Run, note: Note) -> list[Event]:
     if "project" not in note.fields:
         run.warnings.append(f"{note.path}: its rules reach no project; give it `project: NAME`")
     source = _SOURCES.get(str(note.fields.get("source")).strip().lower(), NOTE)
-    words = {
-        name: spelling.texts(note.fields.get(name, [])) for name in ("tags", "stacks", "paths")
-    }
+    words = {key: spelling.texts(note.fields.get(key, [])) for key in ("tags", "stacks", "paths")}
     words |= {name: spelling.keyword(note.fields.get(name)) for name in ("scope", "category")}
     if not isinstance(words["stacks"], list):
         raise InvalidInput("stacks must be a list of names")
