@@ -42,6 +42,18 @@ def test_a_session_is_one_event_and_moves_no_confidence(vault, set_clock):
     assert [each["broken"] for each in vault.stats()["ruleUsage"]["days"]] == [20, 0]
 
 
+def test_a_seal_that_is_killed_and_tried_again_counts_once(vault, monkeypatch):
+    name = add(vault)["id"]
+    note(vault, "broken", name, 2)
+    with Reader(vault.path) as reader, monkeypatch.context() as killed:
+        killed.setattr(local_state.Notes, "update", lambda *_: None)
+        spool.close_usage(reader.location, reader.policy)
+    curate(vault)
+    note(vault, "broken", name, 2)
+    curate(vault)
+    assert usage(vault) == {"broken": 4}
+
+
 def test_audit_finds_a_run_that_miscounts(vault):
     note(vault, "broken", add(vault)["id"], 2)
     cli_json("heartbeat", vault=vault)

@@ -1,6 +1,7 @@
 """Writing a draft as commits, and reading commits back. No branch moves here: see `landing`."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -79,8 +80,9 @@ def _signed(repo: Repo, commit: str, parent: str, plan: PlannedCommit, who: dict
 def _identity(repo: Repo, now: datetime) -> dict[str, str]:
     """The product is the author. The user commits, if Git knows who that is, so signing works."""
     date = datetime.fromtimestamp(max(0, int(now.timestamp())), UTC).isoformat()
-    user = repo.attempt("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT")
-    name, email = user.partition(">")[0].split(" <") if user else (NAME, EMAIL)
+    name, email = _committer(repo, "name"), _committer(repo, "email")
+    if not (name and email):
+        name, email = NAME, EMAIL
     return {
         "GIT_AUTHOR_NAME": NAME,
         "GIT_AUTHOR_EMAIL": EMAIL,
@@ -89,6 +91,12 @@ def _identity(repo: Repo, now: datetime) -> dict[str, str]:
         "GIT_COMMITTER_EMAIL": email,
         "GIT_COMMITTER_DATE": date,
     }
+
+
+def _committer(repo: Repo, part: str) -> str:
+    configured = repo.config.get(f"committer.{part}") or repo.config.get(f"user.{part}", "")
+    given = os.environ.get(f"GIT_COMMITTER_{part.upper()}") or configured
+    return re.sub("[<>\n]", "", given).strip()
 
 
 def _message(plan: PlannedCommit) -> bytes:

@@ -76,6 +76,12 @@ class Repo:
     def __exit__(self, *_: object) -> None:
         self._git.clear_cache()
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Repo) and other.location.git_dir == self.location.git_dir
+
+    def __hash__(self) -> int:
+        return hash(self.location.git_dir)
+
     def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         """Return Git's output, or raise `GitFailure`."""
         line, env = ["git", *args], dict(env or {})

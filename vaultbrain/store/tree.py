@@ -3,23 +3,21 @@
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from vaultbrain.store.repo import Change, Repo
 
 
 class Tree:
-    """A commit's files. An empty `commit` has none."""
+    """A commit's files. `commit` is an id, never a branch; an empty one has no files."""
 
     def __init__(self, repo: Repo, commit: str) -> None:
         self.repo = repo
         self.commit = commit
 
     @cached_property
-    def blobs(self) -> dict[str, str]:
-        entries = self.repo.fields("ls-tree", "-r", "-z", self.commit) if self.commit else []
-        split = (entry.partition("\t") for entry in entries)
-        return {path: about.rpartition(" ")[2] for about, _, path in split if " blob " in about}
+    def blobs(self) -> Mapping[str, str]:
+        return _listing(self.repo, self.commit) if self.commit else {}
 
     def read(self, path: str) -> bytes | None:
         if "blobs" not in vars(self) and self.commit and path.isprintable():
@@ -94,6 +92,13 @@ class Draft:
 
 
 Files = Tree | Draft  # Either can be read and listed.
+
+
+@lru_cache(maxsize=2)
+def _listing(repo: Repo, commit: str) -> dict[str, str]:
+    """One command often opens a commit several times, and a commit never changes."""
+    split = (entry.partition("\t") for entry in repo.fields("ls-tree", "-r", "-z", commit))
+    return {path: about.rpartition(" ")[2] for about, _, path in split if " blob " in about}
 
 
 def _under(folder: str, paths: Iterable[str]) -> list[str]:

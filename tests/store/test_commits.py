@@ -1,0 +1,63 @@
+"""Drafts become the commits that Git itself would make, and reach the checkout."""
+
+import pytest
+
+from tests.support.vaults import START, git
+from vaultbrain.store import commits, landing
+from vaultbrain.store.location import Location
+from vaultbrain.store.repo import Change, Repo
+from vaultbrain.store.tree import Draft, PlannedCommit, Tree
+
+ODD = 'notes/a "b" \\ é\n.md'
+
+
+def land(vault, changes):
+    with landing.editing(Location(vault.path), START) as draft:
+        for path, data in changes.items():
+            draft.write(path, data)
+        draft.checkpoint("Change")
+
+
+def test_any_name_is_kept_and_a_folder_may_replace_a_file(vault):
+    git(vault.path, "config", "core.ignoreCase", "true")
+    land(vault, {"a": b"file", "Notes/x": b""})
+    with Repo(Location(vault.path)) as repo:
+        draft = Draft(Tree(repo, repo.location.head()))
+        for path, data in {"a/b": b"inside", "a": None, ODD: b"data 3\n\0"}.items():
+            draft.write(path, data)
+        draft.checkpoint("Change")
+        made = Tree(repo, *commits.build(draft, START))
+        assert [made.read(path) for path in ("a", "a/b", ODD)] == [None, b"inside", b"data 3\n\0"]
+    assert git(vault.path, "for-each-ref", "--format=%(refname)") == "refs/heads/main"
+
+
+def test_a_replayed_commit_keeps_its_author_and_its_modes(vault):
+    git(vault.path, "config", "user.name", "Zoë <at work>")
+    date = "2026-06-01T09:00:00-03:30"
+    author = {"GIT_AUTHOR_NAME": "Ana", "GIT_AUTHOR_EMAIL": "a@x.test", "GIT_AUTHOR_DATE": date}
+    with Repo(Location(vault.path)) as repo:
+        script = Change("run", None, commits.store_blob(repo, b"#!/bin/sh\n"), "100755")
+        plan = PlannedCommit("Add a script", "", {}, {}, author, [script])
+        (made,) = commits.build(Draft(Tree(repo, repo.location.head()), [plan]), START)
+    assert git(vault.path, "log", "-1", "--format=%an %aI %cn", made) == f"Ana {date} Zoë at work"
+    assert git(vault.path, "ls-tree", made, "run").startswith("100755")
+
+
+@pytest.mark.parametrize(
+    ("edit", "warning", "left"),
+    [
+        ("1\n2\nmine\n", "", "new\n2\nmine\n"),
+        ("mine\n2\n3\n", "stands in place of", "mine\n2\n3\n"),
+        ("", "moved, deleted or emptied", ""),
+    ],
+)
+def test_an_uncommitted_edit_is_kept_and_a_clash_is_named(vault, edit, warning, left):
+    land(vault, {"a.txt": b"1\n2\n3\n"})
+    (vault.path / "a.txt").write_text(edit)
+    with landing.exclusive(Location(vault.path)) as repo:
+        draft = Draft(Tree(repo, repo.location.head()))
+        draft.write("a.txt", b"new\n2\n3\n")
+        draft.checkpoint("Change")
+        warnings = landing.advance(repo, draft.base.commit, *commits.build(draft, START))
+    assert [warning in each for each in warnings] == ([True] if warning else [])
+    assert (vault.path / "a.txt").read_text() == left
