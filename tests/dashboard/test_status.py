@@ -72,6 +72,11 @@ def test_trouble_comes_before_all_else(vault, shop, tmp_path):
     assert not vault.path.exists()
 
 
+def test_a_vault_of_a_later_format_has_a_next_step(vault):
+    set_policy(vault, format=99)
+    assert "later release" in cli_json(cwd=vault.path)["next"]["label"]
+
+
 def test_list_and_stats_lead_with_rules(vault):
     assert "No rules yet" in cli("list", vault=vault).stdout
     use(vault, add(vault)["id"], "given", 2)

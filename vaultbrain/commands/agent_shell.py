@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import pairwise
 
-from vaultbrain.commands.common import located
 from vaultbrain.curation.sync import given
 from vaultbrain.errors import VaultError
 from vaultbrain.records.redaction import redact
@@ -17,7 +16,8 @@ from vaultbrain.records.rule import Rule, told
 from vaultbrain.records.text import for_agents
 from vaultbrain.rules import visibility
 from vaultbrain.session.state import shell_notices
-from vaultbrain.store.location import Location
+from vaultbrain.store.location import Location, open_location
+from vaultbrain.store.projects import find_vault
 from vaultbrain.store.reader import Reader
 
 # A command is named by its first word, by its first two, or by the first and `--dry-run`.
@@ -42,7 +42,7 @@ def watching(arguments: list[str]) -> Iterator[None]:
         raise _for_the_user(command, why)
     location = None
     with suppress(VaultError):  # The command says so itself, if it needs a vault.
-        location = located(vault)
+        location = open_location(find_vault(vault))
     with ExitStack() as stack:
         if location and names & _CHANGES_RULES:
             stack.enter_context(_changes_told(location, command if names & _DECIDES else None))
@@ -80,17 +80,19 @@ def _changes_told(location: Location, decision: str | None) -> Iterator[None]:
         raise
     finally:
         after = given(location).rules
-        deeds = [deed for name in before | after if (deed := _deed(name, before, after))]
-        if decision and not deeds:
-            deeds = [f"ran `{redact(decision)}`"]
-        if more := len(deeds[_MOST_LINES:]):
-            deeds[_MOST_LINES:] = [f"changed {more:,} more. See: vaultbrain rules list"]
-        if deeds:
-            shell_notices().add(*(for_agents(f"vaultbrain: the agent {deed}") for deed in deeds))
+        changes = [
+            line for name in before | after if (line := _what_became_of(name, before, after))
+        ]
+        if decision and not changes:
+            changes = [f"ran `{redact(decision)}`"]
+        if more := len(changes[_MOST_LINES:]):
+            changes[_MOST_LINES:] = [f"changed {more:,} more. See: vaultbrain rules list"]
+        if changes:
+            shell_notices().add(*(for_agents(f"vaultbrain: the agent {line}") for line in changes))
 
 
-def _deed(name: str, earlier: dict[str, Rule], now: dict[str, Rule]) -> str | None:
-    """What became of a rule that this machine's agents are given, or were."""
+def _what_became_of(name: str, earlier: dict[str, Rule], now: dict[str, Rule]) -> str | None:
+    """Compare the rules that this machine's agents were given with those that they are now."""
     before, after = earlier.get(name), now.get(name)
     words = f'"{(after or earlier[name])["rule"]}"'
     rivals = [r["id"] for r in (earlier | now).values() if name in r.get("overrides", ())]

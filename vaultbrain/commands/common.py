@@ -23,11 +23,6 @@ from vaultbrain.store.reader import Reader
 
 _WIDEST_CELL = 60
 
-VaultOption = Annotated[
-    str | None,
-    typer.Option("--vault", metavar="PATH", help="Default: the enclosing or connected vault."),
-]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Show what would change.")]
 ProjectOption = Annotated[
     str | None, typer.Option("--project", help="Default: the project of the current folder.")
@@ -51,12 +46,12 @@ def progress(doing: str = "") -> Iterator[Callable[[str], None]]:
         yield lambda next_step: status.update(Text(next_step))
 
 
-def located(vault: str | None = None) -> Location:
-    return open_location(find_vault(vault or flags.vault))
+def located() -> Location:
+    return open_location(find_vault(flags.vault))
 
 
-def open_vault(vault: str | None = None) -> Reader:
-    return Reader(located(vault))
+def open_vault() -> Reader:
+    return Reader(located())
 
 
 def project_here(project: str | None, stacks: list[str] | None = None) -> tuple[str, list[str]]:
@@ -71,22 +66,16 @@ def project_here(project: str | None, stacks: list[str] | None = None) -> tuple[
 
 
 def emit(result: object) -> None:
-    """Print a command's result, with `--json` only."""
+    """Print a command's result, with `--json` only: indented for a person, or on one line."""
     if flags.as_json:
-        print_json(result)
+        indent = 2 if sys.stdout.isatty() else None
+        print(json.dumps(result, ensure_ascii=False, indent=indent, default=str))
 
 
 def say(*lines: object) -> None:
-    """Print lines for a person, unless `--json` was given. Each is indented as it was given, and
-    otherwise goes through `one_line`, since it may quote anybody's words."""
+    """Print lines, unless `--json` was given. They may quote anybody, so each is made harmless."""
     for line in () if flags.as_json else map(str, lines):
         print(" " * (len(line) - len(line.lstrip(" "))) + one_line(line))
-
-
-def print_json(value: object) -> None:
-    """Indented for a person; on one line for a program."""
-    indent = 2 if sys.stdout.isatty() else None
-    print(json.dumps(value, ensure_ascii=False, indent=indent, default=str))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -123,6 +112,4 @@ def _aligned(cells: Sequence[object], *, cut: bool) -> list[str]:
 
 
 def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)

@@ -115,7 +115,7 @@ def _add_options(command: Any, options: list[Any]) -> None:
     for each in subcommands:
         _add_options(each, options)
     if not subcommands or command.invoke_without_command:
-        left_out = {*_LEFT_OUT.get(command.name, ()), *(o for p in command.params for o in p.opts)}
+        left_out = _LEFT_OUT.get(command.name, ())
         command.params += [option for option in options if option.opts[0] not in left_out]
 
 

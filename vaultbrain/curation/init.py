@@ -22,7 +22,7 @@ from vaultbrain.curation.sync import Remote
 from vaultbrain.errors import InvalidInput, Problem, VaultError
 from vaultbrain.instincts import learning, stages
 from vaultbrain.records import clock, layout, policy_file
-from vaultbrain.records.document import Document, Note
+from vaultbrain.records.document import Document, Note, with_values_quoted
 from vaultbrain.records.instinct import ADOPTION, DECISIVE, Instinct
 from vaultbrain.records.layout import resource_dir
 from vaultbrain.records.redaction import find_secrets
@@ -44,8 +44,6 @@ _CURATE = f"{WORKFLOWS}/curate.yml"
 _WHEELS = ".github/wheels"
 _SOURCE = re.compile(rb"(?m)^( +SOURCE: )[^\r\n]*")
 _BRANCH = re.compile(rb"""(?:(?<=branches: \[")|(?<=github\.ref_name == '))[^"'\r\n]+""")
-_ENTRY = re.compile(rb"(\w+: +)([^'\s].*?)(\s*)")
-_MOST_MENDS = 20
 _TRAILERS = {commits.STAGE_TRAILER: "init"}
 
 
@@ -69,10 +67,9 @@ def create(
             "name another folder, or run `vaultbrain connect CLIENT` here"
         )
     with repository_at(path) as repo:
-        location = repo.location
-        draft = Draft(Tree(repo, location.head()))
+        draft = Draft(Tree(repo, repo.location.head()))
         existing = draft.read(layout.POLICY)
-        created = Created(location.root, new=existing is None)
+        created = Created(repo.location.root, new=existing is None)
         if existing is None:
             listed = [normalise_project(name) for name in projects]
             settings = {"mode": "team" if team else "solo", "projects": listed}
@@ -87,11 +84,17 @@ def create(
                 created.warnings.append(f"{_CURATE} now runs on {branch}; run `git push`")
             draft.checkpoint("Set up the workflows", trailers=_TRAILERS)
             landing.land(draft, now)
-        created.warnings += _install_hook(repo)
-        contributor(location)
-        note_upkeep(location, now)
-        landing.tidy(repo)
+        created.warnings += set_up_clone(repo, now)
     return created
+
+
+def set_up_clone(repo: Repo, now: datetime) -> list[str]:
+    """Make what each clone keeps to itself. Return warnings."""
+    warnings = _install_hook(repo)
+    contributor(repo.location)
+    note_upkeep(repo.location, now)
+    landing.tidy(repo)
+    return warnings
 
 
 def is_unmade(path: str) -> bool:
@@ -183,7 +186,7 @@ def _ignore(draft: Draft, wanted: bytes) -> None:
 
 def _install_hook(repo: Repo) -> list[str]:
     """Install the pre-commit hook, which runs any that was there before it. Return warnings."""
-    if shared := repo.attempt("config", "core.hooksPath"):
+    if shared := repo.config.get("core.hookspath"):
         cure = (
             f"core.hooksPath is {shared}, which other repositories may use, so no hook was "
             "installed; have its pre-commit hook run `vaultbrain validate --staged` in this vault"
@@ -331,9 +334,10 @@ def _preserve(draft: Draft, now: datetime, warnings: list[str]) -> None:
     landing.land(draft, now)
     with landing.editing(location, now) as mending:
         for path in mending.paths(layout.INSTINCTS):
-            found = mending.read(path) or b""
-            if layout.kind_of(path) and (mended := _with_values_quoted(found)) != found:
-                mending.write(path, mended)
+            if layout.kind_of(path):  # Olympus reads `trigger: fix: lint` as one value.
+                with suppress(UnicodeError, InvalidInput):  # What this cannot mend stays as it is.
+                    text = with_values_quoted((mending.read(path) or b"").decode())
+                    mending.write(path, bytes(Document.parse(text.encode())))
         mending.checkpoint("Quote the values that YAML would misread")
     if Path(location.spool).is_file():
         # The ledger keeps only the fields that it knows; this copy has the rest.
@@ -376,21 +380,6 @@ def _adopt(draft: Draft, now: datetime, warnings: list[str]) -> int:
     heartbeat.conclude(run)
     warnings += map(str, run.instincts.problems)
     return adopted
-
-
-def _with_values_quoted(original: bytes) -> bytes:
-    """Olympus reads `trigger: fix: lint` as one value, and YAML needs quotes around it."""
-    lines = original.splitlines(keepends=True)
-    for _ in range(_MOST_MENDS):
-        try:
-            Document.parse(mended := b"".join(lines))
-            return mended
-        except InvalidInput as error:
-            at = min(error.line or 1, len(lines)) - 1
-            if at < 0 or not (entry := _ENTRY.fullmatch(lines[at])):
-                break
-            lines[at] = b"%s'%s'%s" % (entry[1], entry[2].replace(b"'", b"''"), entry[3])
-    return original
 
 
 def _open_balance(run: Run, instinct: Instinct) -> None:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
-from vaultbrain.curation.init import Created, create, is_unmade, repository_at
+from vaultbrain.curation.init import Created, is_unmade, repository_at, set_up_clone
 from vaultbrain.curation.sync import Remote
 from vaultbrain.errors import VaultError
 from vaultbrain.records import layout, policy_file
@@ -44,39 +44,26 @@ def default_path(url: str) -> str:
 
 def join(url: str, path: str, now: datetime) -> Created:
     url = os.path.abspath(url) if os.path.exists(url) else url
-    if is_unmade(path):
-        _clone(url, path)
-    elif not _is_clone_of(url, path):
+    is_new = is_unmade(path)
+    if not (is_new or _is_clone_of(url, path)):
         raise VaultError(f"{path} is not empty; name another folder")
-    return create(path, now)
-
-
-def written_elsewhere(reader: Reader) -> list[Rule]:
-    """The waiting rules that bear this person's name, and that this clone did not write."""
-    if reader.policy.mode != "team":
-        return []
-    own = visibility.own_words(reader)
-    return [
-        rule
-        for rule in reading.all_rules(reader)
-        if reader.contributor in rule.get("authors", ())
-        and not (rule.get("approved") or rule.get("held") or own.about(rule).words)
-    ]
-
-
-def _clone(url: str, path: str) -> None:
     with repository_at(path) as repo:
-        repo.attempt("remote", "remove", "origin")  # Left by a try that was killed.
-        repo.run("remote", "add", "--", "origin", url)
-        remote = Remote(repo)
-        if not (head := remote.head) or not Tree(repo, head).read(layout.POLICY):
-            cure = "make one with `vaultbrain init --team`, and push it"
-            raise VaultError(f"{redact(url)} holds no vault; {cure}")
-        branch = remote.branch
-        repo.run("symbolic-ref", "HEAD", f"refs/heads/{branch}")
-        repo.run("config", f"branch.{branch}.remote", "origin")
-        repo.run("config", f"branch.{branch}.merge", f"refs/heads/{branch}")
-        landing.advance(repo, "", head)
+        if is_new:
+            _clone(repo, url)
+        return Created(repo.location.root, new=False, warnings=set_up_clone(repo, now))
+
+
+def _clone(repo: Repo, url: str) -> None:
+    # The remote is there already if an earlier try was killed.
+    repo.run("remote", "set-url" if repo.remote() == "origin" else "add", "--", "origin", url)
+    remote = Remote(repo)
+    if not (head := remote.head) or not Tree(repo, head).read(layout.POLICY):
+        cure = "make one with `vaultbrain init --team`, and push it"
+        raise VaultError(f"{redact(url)} holds no vault; {cure}")
+    repo.run("symbolic-ref", "HEAD", f"refs/heads/{remote.branch}")
+    repo.run("config", f"branch.{remote.branch}.remote", "origin")
+    repo.run("config", f"branch.{remote.branch}.merge", f"refs/heads/{remote.branch}")
+    landing.advance(repo, "", head)
 
 
 def _is_clone_of(url: str, path: str) -> bool:
@@ -217,6 +204,19 @@ def _given_before(name: str, team: Reader, project: str) -> Iterator[SoloRule]:
             for rule in visibility.given_rules(solo, name) if solo.policy.mode == "solo" else ():
                 foreign = rule["project"] != solo.policy.project(name)
                 yield SoloRule(project, rule, foreign or bool(rule.get("personal")))
+
+
+def written_elsewhere(reader: Reader) -> list[Rule]:
+    """The waiting rules that bear this person's name, and that this clone did not write."""
+    if reader.policy.mode != "team":
+        return []
+    own = visibility.own_words(reader)
+    return [
+        rule
+        for rule in reading.all_rules(reader)
+        if reader.contributor in rule.get("authors", ())
+        and not (rule.get("approved") or rule.get("held") or own.about(rule).words)
+    ]
 
 
 def join_names(project: Project, given: str, vault: str | None = None) -> str:
