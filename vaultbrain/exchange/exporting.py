@@ -218,7 +218,7 @@ class Export:
 
     def _for_client(self, form: Format, had: set[str], forms: list[Format]) -> list[Output]:
         """The rules that a client has neither from the block, nor from any other file."""
-        reads = places.HABITS[form.client].folders
+        reads = places.CLIENT_FILES[form.client].folders
         if others := [each.folder for each in forms if each is not form and each.folder in reads]:
             folder, note = self._inside(form.folder), f"{form.client} reads {others[0]} too"
             gone = self._in_folder(form, folder, []) or [Output(folder)]

@@ -100,7 +100,7 @@ class Loaded:
     def holds(self, entry: Entry) -> bool:
         """Or will have, by the time that it comes to the rule's paths."""
         files = list(self._files(self.folder).values())
-        if entry.paths and places.HABITS[self.client].below:
+        if entry.paths and places.CLIENT_FILES[self.client].below:
             files += self._files(_common_folder(entry.paths)).values()
         return any(said.holds(entry) for said in files)
 
@@ -122,7 +122,7 @@ class Loaded:
 
     def _files(self, folder: str) -> dict[str, Said]:
         if folder not in self._by_folder:
-            room, found = places.HABITS[self.client].most_bytes, {}
+            room, found = places.CLIENT_FILES[self.client].most_bytes, {}
             for path in places.loaded(self.client, self.root, folder):
                 found[path] = self._by_path.get(path) or Said(self._read(path, room), path)
                 room = max(0, room - os.path.getsize(path))

@@ -34,7 +34,7 @@ _MOST_FOLDERS = 5000
 _DEEPEST_IMPORT = 4
 
 
-class Habits(NamedTuple):
+class ClientFiles(NamedTuple):
     """What a client reads in each folder from the root down to where it works.
 
     `otherwise` counts only where none of `names` is found. With `below` it also reads the
@@ -50,11 +50,11 @@ class Habits(NamedTuple):
     most_bytes: int = LARGEST
 
 
-HABITS = {
-    "claude-code": Habits(
+CLIENT_FILES = {
+    "claude-code": ClientFiles(
         _CLAUDE, "AGENTS.md", (CLAUDE_RULES,), (".claude/CLAUDE.md", CLAUDE_RULES), imports=True
     ),
-    "codex": Habits(
+    "codex": ClientFiles(
         ("AGENTS.override.md",),
         "AGENTS.md",
         (),
@@ -62,41 +62,41 @@ HABITS = {
         below=False,
         most_bytes=32768,
     ),
-    "opencode": Habits(("AGENTS.md",), "CLAUDE.md", (), (".config/opencode/AGENTS.md",)),
-    "copilot": Habits(
+    "opencode": ClientFiles(("AGENTS.md",), "CLAUDE.md", (), (".config/opencode/AGENTS.md",)),
+    "copilot": ClientFiles(
         ("AGENTS.md", "CLAUDE.md", "GEMINI.md", _COPILOT),
         folders=(COPILOT_RULES, CLAUDE_RULES),
         imports=True,
         own=(".copilot/copilot-instructions.md",),
     ),
-    "gemini": Habits(("GEMINI.md",), own=(".gemini/GEMINI.md",), imports=True),
-    "cursor": Habits(("AGENTS.md", ".cursorrules"), folders=(CURSOR_RULES,)),
+    "gemini": ClientFiles(("GEMINI.md",), own=(".gemini/GEMINI.md",), imports=True),
+    "cursor": ClientFiles(("AGENTS.md", ".cursorrules"), folders=(CURSOR_RULES,)),
 }
 
 
 def loaded(client: str, root: str, folder: str = "") -> list[str]:
     """The files that a client loads when it works in `folder`, with those that they import."""
-    habits, names = HABITS[client], [name for name in folder.split("/") if name]
+    reads, names = CLIENT_FILES[client], [name for name in folder.split("/") if name]
     chain = [os.path.join(root, *names[:depth]) for depth in range(len(names) + 1)]
-    wanted = _gemini_names(root) if client == "gemini" else habits.names
+    wanted = _gemini_names(root) if client == "gemini" else reads.names
     found = []
     for place in chain:
         here = _present(place, wanted)
         # Codex chooses in each folder; the others choose once.
         replaced = here or (client != "codex" and any(_present(each, wanted) for each in chain))
-        found += here if replaced else _present(place, [habits.otherwise])
-        found += _present(place, habits.folders)
-    found += _present(os.path.expanduser("~"), habits.own)
-    return with_imports(found, root) if habits.imports else found
+        found += here if replaced else _present(place, [reads.otherwise])
+        found += _present(place, reads.folders)
+    found += _present(os.path.expanduser("~"), reads.own)
+    return with_imports(found, root) if reads.imports else found
 
 
 def clients_of(path: str, root: str) -> tuple[str, ...]:
     """The clients that load a file at the project's root, or will once it is written."""
     name, found = os.path.relpath(path, root).replace(os.sep, "/"), []
-    for client, habits in HABITS.items():
-        wanted = _gemini_names(root) if client == "gemini" else habits.names
-        stands_in = name == habits.otherwise and not _present(root, wanted)
-        by_name = name in wanted or stands_in or name.startswith(habits.folders)
+    for client, reads in CLIENT_FILES.items():
+        wanted = _gemini_names(root) if client == "gemini" else reads.names
+        stands_in = name == reads.otherwise and not _present(root, wanted)
+        by_name = name in wanted or stands_in or name.startswith(reads.folders)
         if by_name or path in map(os.path.realpath, loaded(client, root)):
             found.append(client)
     return tuple(found)
@@ -233,4 +233,4 @@ def _gemini_names(root: str) -> tuple[str, ...]:
         if value := settings.partition(b'"fileName"')[2].lstrip(b": \t\r\n"):
             named = value.partition(b"]")[0].split(b'"')[1 : None if value[:1] == b"[" else 2 : 2]
             return tuple(name.decode("utf-8", "replace") for name in named)
-    return HABITS["gemini"].names
+    return CLIENT_FILES["gemini"].names
