@@ -38,6 +38,8 @@ def test_an_ordinary_hook_imports_nothing_slow(desk, claude):
         modules = imported(desk, event, facts)
         assert "vaultbrain.session.steps" in modules
         assert not modules & SLOW, event
+        assert ("vaultbrain.checks.shell" in modules) == ("tool_name" in facts), event
+        assert facts is BASH or "vaultbrain.checks.kinds" not in modules, event
 
 
 def test_teaching_a_rule_imports_no_library(desk, claude):

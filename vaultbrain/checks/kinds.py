@@ -5,8 +5,6 @@ To add a kind, write its class and give it a row in `KINDS`. Its key is part of 
 so it also goes into `records.rule.CHECK_KINDS` and the rule's schema.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,13 +18,17 @@ from vaultbrain.checks.shell import Command, moment_of
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.records.text import one_line
 
-if TYPE_CHECKING:  # Every guarded call loads this module, and the rule's record is slow to load.
+# Hooks load this module. The rule's record is slow to load, and so is a named tuple whose
+# annotations are strings, as `from __future__ import annotations` would make them.
+if TYPE_CHECKING:
     from vaultbrain.records.rule import Rule
+else:
+    Rule = dict
 
 Check = dict[str, list[Any]]  # Texts, or under `never_match` mappings.
 Debts = dict[str, bool]  # Required commands: True for one that is owed, False once it has run.
 Cue = tuple[str, str]  # A place in a call, and text that it must hold for a rule to matter.
-Case = tuple["Rule", Work]
+Case = tuple[Rule, Work]
 
 LONGEST_TEXT = 200
 MOST_TEXTS = 20

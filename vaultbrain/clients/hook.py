@@ -74,7 +74,8 @@ def respond(client: str, received: bytes, *, is_shared: bool = False) -> Payload
     answer = adapter.respond(session, payload) if is_served else {}
     if session.for_model and answer:
         state.note_result(client, state.INJECT, session.project.name)
-    state.note_result(client, state.RUN)
+    if "tool_name" not in payload:  # Calls are many, and their prompt has shown that hooks run.
+        state.note_result(client, state.RUN)
     return answer
 
 

@@ -100,16 +100,8 @@ _FEWEST_CHARACTERS = 8
 def _is_expanded(text: str, templates: list[list[str]]) -> bool:
     """Whether the text is some template, with anything in its blanks and after its end."""
     text = " ".join(text.split())
-    return any(text.startswith(parts[0]) and _in_order(parts, text) for parts in templates)
-
-
-def _in_order(parts: list[str], text: str) -> bool:
-    at = 0
-    for part in parts:
-        if (at := text.find(part, at)) < 0:
-            return False
-        at += len(part)
-    return True
+    likely = (parts for parts in templates if text.startswith(parts[0]))
+    return any(re.match("".join(f"(?>.*?{re.escape(p)})" for p in parts), text) for parts in likely)
 
 
 def _templates(directory: str) -> list[list[str]]:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from vaultbrain.records import clock
 from vaultbrain.rules.index import Index, Subject, sealed_files
 from vaultbrain.store import files
-from vaultbrain.store.location import IMPORTS, Location, personal_file, state_dir
+from vaultbrain.store.location import IMPORTS, Location, personal_file, start_job, state_dir
 
 if TYPE_CHECKING:
     from vaultbrain.store.reader import Reader
@@ -72,16 +72,7 @@ def _job_finishes(subject: Subject, deadline: float) -> bool:
 
     vault = subject.location.root if subject.location else ""
     about = [vault, subject.project, subject.root or "", *subject.stacks]
-    detached = ("CREATE_NO_WINDOW", "CREATE_NEW_PROCESS_GROUP")  # Windows alone has these.
-    job = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, *about],
-        cwd=vault or subject.root,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-        creationflags=sum(getattr(subprocess, flag, 0) for flag in detached),
-    )
+    job = start_job(__name__, about, vault or subject.root or ".")
     try:
         job.wait(max(0, deadline - time.monotonic()))
     except subprocess.TimeoutExpired:

@@ -137,26 +137,24 @@ class Inspection:
             return []
         touched = {rule["id"] for rule in cued if rule["check"].get("must_run")}
         rules = self._every_rule if self._moments else cued
-        rules = [rule for rule in rules if rule["id"] in touched or MUST_RUN.moments(rule)]
-        project, notes = self._session.project, self._session.debts.read() if rules else []
-        hits, news = [], []
-        for rule in rules:
-            key = [project.name, rule["id"]]
-            own = [note for note in notes if note["rule"] == key]
-            ran = {note["text"]: note["at"] for note in own if not note["is_due"]}
-            owed = {note["text"]: note["is_due"] for note in own}
-            unseen = dict.fromkeys(self._owed_for_unseen_edits(rule, ran), True)
-            changed, skipped = MUST_RUN.follow(rule, self._effects, owed | unseen)
-            hits += [Hit(rule, "", _advice(rule, text), ran.get(text, 0)) for text in skipped]
-            about = {"rule": key, "directory": project.directory, "at": time.time()}
-            news += [
-                about | {"text": text, "is_due": is_due, "in_turn": not MUST_RUN.moments(rule)}
-                for text, is_due in (unseen | changed).items()
-                if not (is_due and owed.get(text))
-            ]
-        if self._has_run and news:
-            self._session.debts.add(*news)
-        return hits
+        owing = (rule for rule in rules if rule["id"] in touched or MUST_RUN.moments(rule))
+        return [hit for rule in owing for hit in self._follow_debt(rule)]
+
+    def _follow_debt(self, rule: Rule) -> list[Hit]:
+        """Each note says when one of the rule's commands fell due, or ran."""
+        session, key = self._session, [self._session.project.name, rule["id"]]
+        # What falls due at a commit or a push outlasts the turn.
+        notes = session.notes("debt") if MUST_RUN.moments(rule) else session.turn_debts
+        own = [note for note in notes.read() if note["rule"] == key]
+        ran = {note["text"]: note["at"] for note in own if not note["is_due"]}
+        owed = {note["text"]: note["is_due"] for note in own}
+        unseen = dict.fromkeys(self._owed_for_unseen_edits(rule, ran), True)
+        changed, skipped = MUST_RUN.follow(rule, self._effects, owed | unseen)
+        about = {"rule": key, "directory": session.project.directory, "at": time.time()}
+        for text, is_due in (unseen | changed).items():
+            if self._has_run and not (is_due and owed.get(text)):
+                notes.add(about | {"text": text, "is_due": is_due})
+        return [Hit(rule, "", _advice(rule, text), ran.get(text, 0)) for text in skipped]
 
     def _owed_for_unseen_edits(self, rule: Rule, ran: dict[str, float]) -> Iterator[str]:
         """A file in the commit may have been written by a script, since the command last ran."""
@@ -215,7 +213,7 @@ def _planned(repository: Repository, root: str, runs: list[Run]) -> Diff:
 
 def _files(folder: str, named: list[str], *, only_tracked: bool = False) -> set[str]:
     """The files that Git takes these paths to name."""
-    asked = ["-c", "core.fsmonitor=", "ls-files", "-z", "--full-name", "--cached"]
+    asked = ["ls-files", "-z", "--full-name", "--cached"]
     asked += ["--"] if only_tracked else ["--others", "--exclude-standard", "--"]
     asked += [each for path in named for each in globs.expanded(path)]
     return set(run_git(folder, *asked, timeout=_SECONDS).split("\0")) if named else set()

@@ -75,7 +75,7 @@ def after_tool(session: Session, call: ToolCall) -> None:
 
 def turn_ending(session: Session) -> None:
     """Send the agent back, once, for a command that its edits call for."""
-    latest = {(*note["rule"], note["text"]): note for note in session.take_debts_of_turn()}
+    latest = {(*note["rule"], note["text"]): note for note in session.turn_debts.take()}
     owed: dict[tuple[str, str], list[str]] = {}  # By folder and rule.
     for (_, name, text), note in latest.items():
         if note["is_due"]:

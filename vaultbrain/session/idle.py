@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 import time
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ from vaultbrain.records.text import for_agents
 from vaultbrain.session.state import CURATE, Session
 from vaultbrain.store import files
 from vaultbrain.store.local_state import Notes, clone_key
-from vaultbrain.store.location import CONFLICT, OFF, Location, open_location
+from vaultbrain.store.location import CONFLICT, OFF, Location, open_location, start_job
 
 if TYPE_CHECKING:
     from vaultbrain.store.reader import Reader
@@ -81,16 +80,5 @@ def update_state(location: Location, **changes: object) -> None:
 
 
 def _start_job(location: Location, client: str) -> None:
-    import subprocess
-
-    detached = ("CREATE_NO_WINDOW", "CREATE_NEW_PROCESS_GROUP")  # Windows alone has these.
-    subprocess.Popen(
-        [sys.executable, "-P", "-m", "vaultbrain.clients.idle_job", location.root, client],
-        cwd=location.root,
-        env=os.environ | {SWITCH: "off", "GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-        creationflags=sum(getattr(subprocess, flag, 0) for flag in detached),
-    )
+    unattended = {SWITCH: "off", "GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
+    start_job("vaultbrain.clients.idle_job", [location.root, client], location.root, **unattended)

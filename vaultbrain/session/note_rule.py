@@ -38,6 +38,7 @@ _PAUSES_SECONDS = (0, 0.2, 0.4)
 _LONGEST_QUOTE, _MOST_PATHS, _LONGEST_PATH = 4000, 10, 200
 _SPENT = "that message has grounded as many rules as one may"
 _LIFTS_A_GUARD = "it would lift a guard, and the user's own words do not plainly ask for that"
+_UNCHANGED = "That has been noted already, or the user has removed it."
 _TRY_AGAIN = "If the user did state a rule, call again with it in their own words and language."
 
 
@@ -136,17 +137,13 @@ class Noting:
         in_doubt = objection in grounding.WORTH_REWORDING
         if objection:
             change, status = self._take(SUGGESTION), "held"
-            message = for_agents(
-                redact(f"Held back until a person confirms it, since {objection}.")
-            )
+            why = for_agents(redact(objection))
+            message = f"Held back until a person confirms it, since {why}."
             message += f" {_TRY_AGAIN}" if in_doubt else ""
         elif change := self._amend(*earlier) if earlier else self._take_grounded():
             status, message = "live", "Kept. The user is told."
         else:
-            status, message = (
-                "unchanged",
-                "That has been noted already, or the user has removed it.",
-            )
+            status, message = "unchanged", _UNCHANGED
         if (self.note.repeats and not self.repeats) or (self.note.replaces and not self.replaces):
             message += " `repeats` or `replaces` named no rule that fits, and was left out."
         name = change.rule["id"] if change else earlier[1]["id"] if earlier else None
@@ -166,10 +163,9 @@ class Noting:
         # A path that the project has only narrows the rule, and brings in nothing.
         literals = [path for path in self.paths if not any(iglob(path, root_dir=self.project.root))]
         literals += [text for key, texts in self.check.items() if key != "before" for text in texts]
-        found = grounding.objection(
-            self.evidence.said, self.note.quote, self.words["rule"], literals
-        )
-        return found or (_SPENT if not is_live and self.evidence.is_spent() else None)
+        evidence = self.evidence
+        found = grounding.objection(evidence.said, evidence.quote, evidence.sentence, literals)
+        return found or (_SPENT if not is_live and evidence.is_spent() else None)
 
     def _doubt(self) -> str | None:
         """Why a grounded sentence, or what its check forbids, may not be what the person meant."""

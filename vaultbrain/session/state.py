@@ -43,7 +43,7 @@ class Session:
         self.is_shared = False  # Served by the hooks that the project has committed.
         self.log = self.notes("session")  # Prompts and dispatches, as `note` adds them.
         self.turn = self.notes("turn")  # What guards have stopped and said in this turn.
-        self.debts = self.notes("debt")  # When each required command fell due, or ran.
+        self.turn_debts = self.notes("turn debt")  # Commands that are owed by the turn's end.
         self.visited = self.notes("place")  # The root and kind of each checkout it has been in.
         self.for_model: list[str] = []
         self.for_user: list[str] = []
@@ -102,13 +102,6 @@ class Session:
         if self.project.captures and (location := self._location()):
             names = [counted_as(self.project.name, name) for name in rule_ids]
             local_state.note_usage(location, self.project.name, self.name, usage, names)
-
-    def take_debts_of_turn(self) -> list[Note]:
-        """Those that fall due at a commit or a push outlast the turn."""
-        if not any(note["in_turn"] for note in self.debts.read()):
-            return []
-        before = self.debts.update(lambda notes: [note for note in notes if not note["in_turn"]])
-        return [note for note in before if note["in_turn"]]
 
     def from_root(self, path: str) -> str:
         """Empty for the project's root itself, and for what is outside it."""

@@ -63,7 +63,7 @@ def prompted(session: Session, prompt: str, agent: str | None) -> None:
     local_state.expire()
     state.follow_project(session)
     with session.attempt(READ, whole=False):
-        session.take_debts_of_turn()  # A new turn owes nothing, and is guarded afresh.
+        session.turn_debts.take()  # A new turn owes nothing, and is guarded afresh.
         session.turn.take()
     if state.has_just_arrived(session):
         deliver.at_start(session, agent, "moved")
@@ -114,7 +114,7 @@ def after_tool(session: Session, call: ToolCall) -> None:
 
 def turn_ends(session: Session, *, may_continue: bool) -> None:
     """The agent means to end its turn, and `continuation` can send it back to work, once."""
-    if may_continue and any(note["in_turn"] and note["is_due"] for note in session.debts.read()):
+    if may_continue and any(note["is_due"] for note in session.turn_debts.read()):
         from vaultbrain.session import guard
 
         state.follow_project(session)

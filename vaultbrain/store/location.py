@@ -6,11 +6,15 @@ Hooks come here first, so Git's own files are read where that saves starting Git
 import os
 import sys
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from vaultbrain.errors import VaultError
 from vaultbrain.records import layout
 from vaultbrain.records.spelling import normalise_project
 from vaultbrain.store import files
+
+if TYPE_CHECKING:
+    from subprocess import Popen
 
 JOURNAL = "journal.json"
 CONFLICT = "conflict.txt"  # Why the last try to catch up stopped, since an idle job tells nobody.
@@ -130,6 +134,23 @@ def run_git(folder: str, *arguments: str, timeout: float | None = None) -> str:
     except (OSError, subprocess.TimeoutExpired):
         raise VaultError("Git cannot be run; install Git 2.29 or later, on PATH") from None
     return "" if done.returncode else os.fsdecode(done.stdout)
+
+
+def start_job(module: str, arguments: list[str], folder: str, **variables: str) -> "Popen[bytes]":
+    """Run one of our modules in a silent process, which outlives the hook that starts it."""
+    import subprocess
+
+    detached = ("CREATE_NO_WINDOW", "CREATE_NEW_PROCESS_GROUP")  # Windows alone has these.
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", module, *arguments],
+        cwd=folder,
+        env=os.environ | variables,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        creationflags=sum(getattr(subprocess, flag, 0) for flag in detached),
+    )
 
 
 def config_pair(entry: str) -> tuple[str, str]:
