@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 
 from tests.support import report_vaults
 from tests.support.vaults import START, cli, git, teach
-from vaultbrain.curation.overview import PATH
+from vaultbrain.curation.heartbeat import PATH
 
 
 def overview(vault):

@@ -10,7 +10,7 @@ from vaultbrain.commands import flags
 from vaultbrain.commands.common import DryRunOption, emit, located, print_table, progress, say, warn
 from vaultbrain.curation import heartbeat as runner
 from vaultbrain.curation import sync as syncing
-from vaultbrain.curation.curator import curate_and_push
+from vaultbrain.curation.sync import curate_and_push
 from vaultbrain.errors import VaultError
 from vaultbrain.records import clock
 from vaultbrain.records.digest import canonical

@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
-from vaultbrain.curation import overview
+from vaultbrain.curation import heartbeat
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.records import actions, layout
 from vaultbrain.records.document import Document
@@ -344,7 +344,7 @@ def _less_what_a_merge_put_back(repo: Repo, name: str, edit: Edit) -> Edit:
 
 def _is_derived(path: str) -> bool:
     return (
-        path == overview.PATH
+        path == heartbeat.PATH
         or layout.kind_of(path) == "pattern"
         or any(layout.within(path, folder) for folder in (layout.FEED, layout.METRICS))
     )
