@@ -41,7 +41,7 @@ _TEXTS_A_SEARCH = 100  # To stay within the length of a command line.
 _NAMES_A_TOMBSTONE = 500  # To stay under the limit on an event.
 _MOST_QUOTING = 3  # How deep JSON within JSON is searched.
 # These hold counts, hashes and settings, and none of what was said.
-_WORDLESS = ("usage", "sealed usage", "personal usage", "learn marks", "learn plans", "upkeep")
+_WORDLESS = ("usage", "personal usage", "learn marks", "learn plans", "upkeep")
 
 
 def erase_traces(

@@ -112,7 +112,7 @@ def _write_batch(context: Context, host: Site, batch: Batch) -> tuple[str, str] 
         draft.write(path, content)
         subject = f"Propose {count(len(new), 'line')} for {wording.defused(sheet.name)[:40]}"
         draft.checkpoint(subject, "\n".join(f"{OUR_COMMIT}{each.id}." for each in new))
-        [commit] = commits.build(draft, context.now, partial=bool(sheet.file))
+        [commit] = commits.build(draft, context.now)
         host.push(commit, batch.branch, over=head)
     if content == (base.read(path) or b""):
         return None

@@ -20,7 +20,7 @@ _FORMAT = ["%H", "%P", "%an", "%ae", "%aI", *_TRAILERS, "%B"]
 _BRANCH = b"refs/vaultbrain-draft"
 
 
-def build(draft: Draft, now: datetime, *, sign: bool = True, partial: bool = False) -> list[str]:
+def build(draft: Draft, now: datetime, *, sign: bool = True) -> list[str]:
     """Return the ids of the draft's planned commits, each the parent of the next."""
     repo, parent = draft.base.repo, draft.base.commit
     identity = _identity(repo, now)

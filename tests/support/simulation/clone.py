@@ -6,8 +6,10 @@ import re
 import shlex
 import shutil
 import signal
+from pathlib import Path
 from unittest import mock
 
+from tests.support.simulation.obligations import MARK
 from tests.support.vaults import cli, cli_json, git
 from vaultbrain.store.repo import Repo
 
@@ -114,5 +116,7 @@ class Clone:
             self._note_clashes(git(self.path, "diff", "--name-only", head), "")
 
     def _note_clashes(self, said, cue="edited both|stands in place"):
+        for kept in re.findall(r"a rule that the remote lacks: see (.*\.md)", said):
+            self.world.owed.set_aside.update(MARK.findall(Path(kept).read_text("utf-8")))
         for line in (line for line in said.splitlines() if re.search(cue, line)):
             self.world.owed.clashes.update(re.findall(r"[\w-]+\.(?:md|yaml)", line))
