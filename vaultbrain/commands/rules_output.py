@@ -14,7 +14,7 @@ from vaultbrain.rules import reading
 from vaultbrain.rules.book import approved_words
 from vaultbrain.rules.instructions import SOURCE
 from vaultbrain.rules.intake import Change, notices
-from vaultbrain.rules.rulebook import globs_without_a_file
+from vaultbrain.rules.project_rules import globs_without_a_file
 from vaultbrain.rules.usage import Usage, in_words
 from vaultbrain.store.reader import Reader
 

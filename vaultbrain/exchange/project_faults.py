@@ -15,7 +15,7 @@ from vaultbrain.records.rule import Rule
 from vaultbrain.records.text import decode, letters, one_line
 from vaultbrain.rules import project_rules
 from vaultbrain.rules.instructions import places
-from vaultbrain.rules.rulebook import globs_without_a_file
+from vaultbrain.rules.project_rules import globs_without_a_file
 from vaultbrain.store.projects import identify
 
 _IN_COMMENTS = ". To match in a comment, the text must open it, as `// @ts-ignore` does"

@@ -1,7 +1,8 @@
 """The rules that a project keeps in its own repository. Reading them needs no vault.
 
 They are the entries of `.agents/instincts.yaml`, and those lines of a marked block that have a
-check. `vaultbrain check` and the hooks both read them here.
+check. `vaultbrain check` and the hooks both read them here, and `ProjectFiles` says whether a
+rule's paths name any of the project's files.
 """
 
 import os
@@ -10,8 +11,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
+from vaultbrain.checks import globs
 from vaultbrain.checks.soundness import require_sound
 from vaultbrain.errors import InvalidInput, Problem
 from vaultbrain.records import foreign, marked_block, spelling
@@ -28,6 +31,7 @@ SOURCE = "project file"
 UNNAMED = "rule-"  # Starts the id that is made for a rule without one.
 NOT_A_PROJECT_FILE = "not a project file; start it with `version: 1`, then a list of `instincts:`"
 
+_MOST_FILES = 50_000  # With more than these to look through, a path is taken to be there.
 _MISNAMED = PROJECT_FILE.replace(".yaml", ".yml")
 _KEYS_OF_A_CHECK = (*record.CHECK_KEYS, SYNTAX_CHECK)
 _KEYS_BESIDE_A_CHECK = ("check", "guard", "paths", "quote", "examples")
@@ -279,3 +283,35 @@ def _add_line(rule: Rule, rules: list[Rule]) -> None:
     if any(other["id"] == rule["id"] for other in rules):
         rule["id"] = UNNAMED + digest([rule["check"], rule["paths"]])[:8]
     rules.append(rule)
+
+
+class ProjectFiles:
+    """Tells whether paths name any file in a checkout. Each folder is walked once."""
+
+    def __init__(self, root: str) -> None:
+        self._root, self._under = root, dict[str, list[str]]()
+
+    def has_any(self, paths: list[str]) -> bool:
+        for glob in (glob for path in paths for glob in globs.expanded(path)):
+            at_any_depth = "." in glob and "/" not in glob  # As `.env` may be.
+            folder = "" if at_any_depth else globs.fixed_folder(glob)
+            if folder not in self._under:
+                self._under[folder] = list(islice(self._walk(folder), _MOST_FILES))
+            files = self._under[folder]
+            if len(files) == _MOST_FILES or any(globs.matches(paths, file) for file in files):
+                return True
+        return False
+
+    def _walk(self, start: str) -> Iterator[str]:
+        if os.path.lexists(os.path.join(self._root, start)):
+            yield start
+        for folder, folders, names in os.walk(os.path.join(self._root, start)):
+            inside = os.path.relpath(folder, self._root)
+            yield from (os.path.join(inside, name) for name in (*names, *folders))
+            folders[:] = [name for name in folders if name not in (".git", "node_modules")]
+
+
+def globs_without_a_file(rule: Rule, root: str) -> list[str]:
+    files = ProjectFiles(root)
+    paths = [*rule.get("paths", ()), *rule.get("check", {}).get("never_edit", ())]
+    return [glob for glob in paths if glob[:1] != "!" and not files.has_any([glob])]

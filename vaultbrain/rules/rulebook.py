@@ -1,14 +1,11 @@
 """The rules as a person is shown them: how each stands, which need a look, and why one exists."""
 
-import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
-from functools import cache, partial
-from itertools import chain, islice
+from itertools import chain
 from typing import Any, NamedTuple
 
-from vaultbrain.checks import globs
 from vaultbrain.checks.kinds import described
 from vaultbrain.errors import VaultError
 from vaultbrain.records import actions, clock
@@ -21,6 +18,7 @@ from vaultbrain.rules.book import approved_words
 from vaultbrain.rules.claims import KIND, fingerprint
 from vaultbrain.rules.fold import RuleEvent, in_order
 from vaultbrain.rules.intake import Intake, NamedRule
+from vaultbrain.rules.project_rules import ProjectFiles
 from vaultbrain.rules.usage import Counts, Usage, in_words
 from vaultbrain.store import ledger
 from vaultbrain.store.local_state import Notes
@@ -46,7 +44,6 @@ DECLINED, REWORDED = "declined", "reworded"
 # Why a rule needs a look, the most pressing first.
 _REASONS = (DECLINED, REWORDED, "conflict", "suggested", "broken", "restated", "paths_gone", "weak")
 _OFTEN, _RECENT_DAYS = 3, 30
-_MOST_FILES = 50_000  # With more than these to look through, a path is taken to be there.
 _HAPPENINGS = {
     "add": "Added",
     "reinforce": "Reinforced",
@@ -125,11 +122,8 @@ def concerns(
     reader: Reader, rules: list[Rule], usage: Usage, here: Project | None
 ) -> list[Concern]:
     """Each rule once, under its most pressing reason. Paths are looked for only in `here`."""
-    verdicts, own, listing = (
-        of_own_rules(reader, rules),
-        visibility.own_words(reader),
-        cache(_files),
-    )
+    verdicts, own = of_own_rules(reader, rules), visibility.own_words(reader)
+    files = {reader.policy.project(here.name): ProjectFiles(here.root)} if here else {}
 
     def reasons(rule: Rule) -> Iterator[tuple[str, str]]:
         if own.about(rule).removed and not rule.get("approved"):
@@ -149,10 +143,9 @@ def concerns(
             yield "broken", f"broken {times} times lately"
         if (times := counts[actions.RESTATED]) >= _OFTEN:
             yield "restated", f"said again {times} times lately"
-        if here and rule["project"] == reader.policy.project(here.name) and not was_kept:
-            paths = rule.get("paths")
-            if paths and not _has_a_file(paths, partial(listing, here.root)):
-                yield "paths_gone", f"no file is in {', '.join(paths)}"
+        paths = rule.get("paths") if rule["project"] in files and not was_kept else None
+        if paths and not files[rule["project"]].has_any(paths):
+            yield "paths_gone", f"no file is in {', '.join(paths)}"
         if rule["confidence"] < reader.policy.rule_start_approved:
             yield "weak", "weak"
 
@@ -163,33 +156,6 @@ def concerns(
 def _urgency(concern: Concern) -> tuple[int, int]:
     repeats = concern.rule["reinforcement_count"] if concern.reason == "suggested" else 0
     return _REASONS.index(concern.reason), -repeats
-
-
-def globs_without_a_file(rule: Rule, root: str) -> list[str]:
-    listing = cache(partial(_files, root))
-    paths = [*rule.get("paths", ()), *rule.get("check", {}).get("never_edit", ())]
-    return [glob for glob in paths if glob[:1] != "!" and not _has_a_file([glob], listing)]
-
-
-def _has_a_file(paths: list[str], files_under: Callable[[str], list[str]]) -> bool:
-    for glob in (glob for path in paths for glob in globs.expanded(path)):
-        at_any_depth = "." in glob and "/" not in glob  # As `.env` may be.
-        files = files_under("" if at_any_depth else globs.fixed_folder(glob))
-        if len(files) == _MOST_FILES or any(globs.matches(paths, file) for file in files):
-            return True
-    return False
-
-
-def _files(root: str, start: str) -> list[str]:
-    def walk() -> Iterator[str]:
-        if os.path.lexists(os.path.join(root, start)):
-            yield start
-        for folder, folders, names in os.walk(os.path.join(root, start)):
-            inside = os.path.relpath(folder, root)
-            yield from (os.path.join(inside, name) for name in (*names, *folders))
-            folders[:] = [name for name in folders if name not in (".git", "node_modules")]
-
-    return list(islice(walk(), _MOST_FILES))
 
 
 class Verdict(NamedTuple):
