@@ -6,11 +6,11 @@ from markdown_it import MarkdownIt
 
 from tests.support import report_vaults
 from tests.support.vaults import START, cli, git, teach
-from vaultbrain.curation.heartbeat import PATH
+from vaultbrain.curation.heartbeat import OVERVIEW
 
 
 def overview(vault):
-    return (vault.path / PATH).read_text("utf-8")
+    return (vault.path / OVERVIEW).read_text("utf-8")
 
 
 def test_it_holds_the_run_s_own_figures_and_links_that_resolve(vault):
@@ -27,7 +27,7 @@ def test_it_holds_the_run_s_own_figures_and_links_that_resolve(vault):
     assert text.index("## Rules in force") < text.index("## Dispatches")
     links = re.findall(r"\]\((.*?)\)", text)
     assert len(links) == 2  # The rule, and the proposal that two projects' evidence earned.
-    assert all((vault.path / PATH).parent.joinpath(unquote(link)).is_file() for link in links)
+    assert all((vault.path / OVERVIEW).parent.joinpath(unquote(link)).is_file() for link in links)
 
 
 def test_it_never_causes_a_commit(vault):

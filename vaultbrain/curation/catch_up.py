@@ -344,7 +344,7 @@ def _less_what_a_merge_put_back(repo: Repo, name: str, edit: Edit) -> Edit:
 
 def _is_derived(path: str) -> bool:
     return (
-        path == heartbeat.PATH
+        path == heartbeat.OVERVIEW
         or layout.kind_of(path) == "pattern"
         or any(layout.within(path, folder) for folder in (layout.FEED, layout.METRICS))
     )

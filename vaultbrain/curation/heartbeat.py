@@ -13,8 +13,6 @@ from vaultbrain.curation.staleness import note_upkeep
 from vaultbrain.errors import VaultError
 from vaultbrain.experience.recording import file_events
 from vaultbrain.instincts import figures, learning, mining, stages
-from vaultbrain.instincts.learning import extract
-from vaultbrain.instincts.stages import classify, link, prune, recalibrate, scope
 from vaultbrain.records import clock, formats, layout, policy_file
 from vaultbrain.records.events import Event
 from vaultbrain.records.policy import FORMAT
@@ -37,8 +35,21 @@ from vaultbrain.store.run import InstinctFiles, Run
 from vaultbrain.store.spool import Sealer, rewrite_outbox
 from vaultbrain.store.tree import Draft, Tree
 
+OVERVIEW = f"{layout.LEARNING}/Overview.md"
+_MOST_ROWS = 10
+_MOST_RULES = 50
+
 # A step changes the run's draft, and says what it did.
 Step = Callable[[Run], list[str | None]]
+
+
+@dataclass(frozen=True)
+class Options:
+    now: datetime
+    dry_run: bool = False
+    force: bool = False
+    compact: bool = False
+    progress: Callable[[str], None] = lambda _: None
 
 
 @dataclass(frozen=True)
@@ -78,71 +89,17 @@ def _file_experience(run: Run) -> list[str | None]:
 
 STAGES: dict[str, list[Step]] = {
     "intake": [intake, rules.forget, findings.note_names],
-    "classify": [classify, _file_experience, usage.count],
-    "extract": [extract, rules.extract],
-    "scope": [scope],
-    "link": [link],
-    "recalibrate": [recalibrate, rules.recalibrate],
-    "prune": [prune, rules.prune],
+    "classify": [stages.classify, _file_experience, usage.count],
+    "extract": [learning.extract, rules.extract],
+    "scope": [stages.scope],
+    "link": [stages.link],
+    "recalibrate": [stages.recalibrate, rules.recalibrate],
+    "prune": [stages.prune, rules.prune],
 }
 DEEP_STAGES: dict[str, list[Step]] = {
     "aliases": [stages.complete_aliases],
     "merge": [stages.merge_duplicates, rules.merge],
 }
-
-
-def _review(run: Run) -> None:
-    """Settle approvals, then make proposals. The lines of one project share a commit."""
-    context = Context(run.draft, run.policy, run.now, SUBJECTS, run)
-    is_settled = _commit_each(run, "settle", reviews.settle_all(context, run.events))
-    # Only once the forge has answered, or a pull request that was closed would be opened again.
-    if is_settled and run.policy.format == 1:
-        _commit_each(run, "propose", move_to_sheets(context))
-    _commit_each(run, "propose", reviews.propose_all(context, run.events))
-
-
-def _commit_each(run: Run, stage: str, steps: Iterable[lifecycle.Step]) -> bool:
-    """Return whether there was no warning among the steps."""
-    before, planned = len(run.warnings), run.draft.planned
-    shared: dict[str, tuple[int, list[lifecycle.Step]]] = {}
-    for step in steps:
-        if step.warning:
-            run.warnings.append(step.subject)
-            continue
-        at = len(planned)
-        run.commit(stage, step.subject, step.body)
-        if not (step.project and planned[at:]):
-            continue
-        first, earlier = shared.get(step.project, (at, []))
-        # A change cannot move ahead of another to the same file.
-        if earlier and not any(
-            c.changes.keys() & planned[at].changes for c in planned[first + 1 : at]
-        ):
-            earlier.append(step)
-            planned[first].changes |= planned.pop().changes
-            planned[first].subject, planned[first].body = lifecycle.together(earlier)
-        else:
-            shared[step.project] = at, [step]
-    return len(run.warnings) == before
-
-
-def _upgrade(run: Run) -> None:
-    """An earlier release would misread what this run wrote. The higher number stops it curating."""
-    if run.policy.format < FORMAT:
-        raised = policy_file.with_setting(run.draft.read(layout.POLICY), "format", FORMAT)
-        run.draft.write(layout.POLICY, raised)
-        run.policy.format = FORMAT
-        cause = "Earlier releases still capture, but must be upgraded to curate or audit it."
-        run.commit("upgrade", f"Raise the vault to format {FORMAT}", cause)
-
-
-@dataclass(frozen=True)
-class Options:
-    now: datetime
-    dry_run: bool = False
-    force: bool = False
-    compact: bool = False
-    progress: Callable[[str], None] = lambda _: None
 
 
 def heartbeat(location: Location, options: Options) -> Report:
@@ -207,9 +164,53 @@ def begin(
     before = state.load(draft)
     if last := draft.read(layout.manifest_path(before.run)):
         history.check_replayable(json.loads(last))
-    return Run(
-        reader, draft, policy, reader.now, before, InstinctFiles(draft, reader), [*offered], force
-    )
+    instincts = InstinctFiles(draft, reader)
+    return Run(reader, draft, policy, reader.now, before, instincts, [*offered], force)
+
+
+def _review(run: Run) -> None:
+    """Settle approvals, then make proposals. The lines of one project share a commit."""
+    context = Context(run.draft, run.policy, run.now, SUBJECTS, run)
+    is_settled = _commit_each(run, "settle", reviews.settle_all(context, run.events))
+    # Only once the forge has answered, or a pull request that was closed would be opened again.
+    if is_settled and run.policy.format == 1:
+        _commit_each(run, "propose", move_to_sheets(context))
+    _commit_each(run, "propose", reviews.propose_all(context, run.events))
+
+
+def _commit_each(run: Run, stage: str, steps: Iterable[lifecycle.Step]) -> bool:
+    """Return whether there was no warning among the steps."""
+    before, planned = len(run.warnings), run.draft.planned
+    shared: dict[str, tuple[int, list[lifecycle.Step]]] = {}
+    for step in steps:
+        if step.warning:
+            run.warnings.append(step.subject)
+            continue
+        at = len(planned)
+        run.commit(stage, step.subject, step.body)
+        if not (step.project and planned[at:]):
+            continue
+        first, earlier = shared.get(step.project, (at, []))
+        # A change cannot move ahead of another to the same file.
+        if earlier and not any(
+            c.changes.keys() & planned[at].changes for c in planned[first + 1 : at]
+        ):
+            earlier.append(step)
+            planned[first].changes |= planned.pop().changes
+            planned[first].subject, planned[first].body = lifecycle.together(earlier)
+        else:
+            shared[step.project] = at, [step]
+    return len(run.warnings) == before
+
+
+def _upgrade(run: Run) -> None:
+    """An earlier release would misread what this run wrote. The higher number stops it curating."""
+    if run.policy.format < FORMAT:
+        raised = policy_file.with_setting(run.draft.read(layout.POLICY), "format", FORMAT)
+        run.draft.write(layout.POLICY, raised)
+        run.policy.format = FORMAT
+        cause = "Earlier releases still capture, but must be upgraded to curate or audit it."
+        run.commit("upgrade", f"Raise the vault to format {FORMAT}", cause)
 
 
 def conclude(run: Run) -> int:
@@ -229,33 +230,21 @@ def conclude(run: Run) -> int:
     learning.remember_words(run)
     run.draft.write(layout.manifest_path(run.state.run), dump_json(manifest, depth=4))
     state.save(run.draft, run.state, clock.stamp(run.now), run.policy)
-    write(run)
+    run.draft.write(OVERVIEW, "\n\n".join(_overview(run)).encode("utf-8", "replace") + b"\n")
     run.draft.amend()
     return run.state.run
 
 
-PATH = f"{layout.LEARNING}/Overview.md"
-
-_MOST_ROWS = 10
-_MOST_RULES = 50
-
-
-def write(run: Run) -> None:
-    """Describe the vault as the run leaves it.
+def _overview(run: Run) -> Iterator[str]:
+    """Yield the blocks of the vault's own page, in Markdown that GitHub and Obsidian both show.
 
     The text moves with the clock, so this is only for a run that commits anyway.
     """
-    blocks = [
-        "# What this vault has learned",
+    yield "# What this vault has learned"
+    yield (
         f"As of {formats.moment(clock.stamp(run.now))}. Each heartbeat rewrites this page; "
-        "`vaultbrain dashboard` shows more.",
-        *_on_rules(run),
-        *_on_dispatches(run),
-    ]
-    run.draft.write(PATH, "\n\n".join(blocks).encode("utf-8", "replace") + b"\n")
-
-
-def _on_rules(run: Run) -> Iterator[str]:
+        "`vaultbrain dashboard` shows more."
+    )
     rulebook = Rulebook(rule_files.load(run.draft)[0], run.policy)
     counts = usage.committed(run.draft)
     proposals = [case.proposal for case in open_cases(run.draft)]
@@ -263,8 +252,6 @@ def _on_rules(run: Run) -> Iterator[str]:
     yield from _section(_rules(rulebook, counts), _MOST_RULES)
     yield from _section(_proposals(proposals))
 
-
-def _on_dispatches(run: Run) -> Iterator[str]:
     metrics, today = run.scores.metrics, run.now.date()
     instincts = [each.fields | {"archived": each.archived} for each in run.instincts]
     overall = figures.of_dispatches(figures.Counters(metrics.values(), today), instincts)

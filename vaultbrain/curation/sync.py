@@ -1,4 +1,8 @@
-"""`sync`: send this clone's events to its feed branch, catch up, and tell which rules changed."""
+"""Sharing a vault through its remote.
+
+A member's `sync` sends events to a feed branch, catches up, and tells which rules changed. The
+curator's `heartbeat --push` collects those branches, curates, and pushes.
+"""
 
 import io
 import os
@@ -10,7 +14,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from vaultbrain.curation import forget
 from vaultbrain.curation.catch_up import CatchUp, EditConflict, note_conflict
 from vaultbrain.curation.forget import erase_forgotten_elsewhere
 from vaultbrain.curation.heartbeat import Options, Report, curate, heartbeat, land
@@ -28,7 +31,6 @@ from vaultbrain.review import stages as reviews
 from vaultbrain.rules import reading, rulebook, visibility
 from vaultbrain.rules.outgoing import shareable
 from vaultbrain.store import commits, feed, files, landing, ledger, state, vetting, work_tree
-from vaultbrain.store.feed import contributor
 from vaultbrain.store.location import Location
 from vaultbrain.store.merging import Side
 from vaultbrain.store.reader import Reader
@@ -37,6 +39,12 @@ from vaultbrain.store.spool import Sealer, rewrite_outbox, write_parcel
 from vaultbrain.store.tree import Draft, Tree
 
 FEEDS = "feed/"
+NOT_PUSHED = "not pushed"
+_ATTEMPTS = 8
+_PUSH_CURE = (
+    "Nothing is lost. If the branch is protected, the curator needs an account or key that may "
+    "push to it; members use `vaultbrain sync` instead."
+)
 
 
 class Remote:
@@ -80,25 +88,23 @@ class Remote:
         if not (clone := files.read_if_present(location.local("clone"))):
             clone = os.urandom(4).hex().encode()
             files.write_atomically(location.local("clone"), clone)
-        return f"{FEEDS}{slug(contributor(location))}-{clone.decode().strip()}"
+        return f"{FEEDS}{slug(feed.contributor(location))}-{clone.decode().strip()}"
 
     def push(self, commit: str) -> None:
         self.repo.run("push", "-q", self.name, f"{commit}:refs/heads/{self.branch}")
         self.heads[self.branch] = commit
 
-    def offer(self, commit: str, feed: str) -> None:
+    def offer(self, commit: str, branch: str) -> None:
         """Replace a feed branch: the one kind that is ever forced."""
         # The remote refuses even a forced push while a curator deletes the branch.
-        push = ("push", "-q", self.name, f"+{commit}:refs/heads/{feed}")
+        push = ("push", "-q", self.name, f"+{commit}:refs/heads/{branch}")
         self.repo.contend(*push, lost_race=("[remote rejected]",))
 
     def clear(self, feeds: list[str]) -> None:
         """Delete the feed branches that still hold just what was fetched from them."""
         leases = [f"--force-with-lease=refs/heads/{b}:{self.heads.pop(b)}" for b in feeds]
-        if feeds:
-            self.repo.attempt(
-                "push", "-q", *leases, self.name, *(f":refs/heads/{b}" for b in feeds)
-            )
+        if deletions := [f":refs/heads/{branch}" for branch in feeds]:
+            self.repo.attempt("push", "-q", *leases, self.name, *deletions)
 
 
 @dataclass
@@ -145,12 +151,12 @@ def sync(
                 f"the remote's main branch is {remote.branch}, which this clone lacks; "
                 f"if it was renamed, run `git branch -m {remote.branch}`"
             )
-        synced.events, held = events_to_send(sealer, shared, catch_up.events() if catch_up else [])
+        synced.events, held = _events_to_send(sealer, shared, catch_up.events() if catch_up else [])
         synced.set_aside = sealer.refused
         if not dry_run:
             rewrite_outbox(location, synced.events + held)
             note_conflict(location, None)
-            synced.warnings = forget.erase_forgotten_elsewhere(Tree(repo, head), shared, now)
+            synced.warnings = erase_forgotten_elsewhere(Tree(repo, head), shared, now)
             if catch_up:
                 _catch_up(repo, catch_up, synced, now, keep)
             _send(remote, synced, now)
@@ -191,7 +197,7 @@ def _catch_up(
     synced.set_aside += catch_up.set_aside
 
 
-def events_to_send(
+def _events_to_send(
     sealer: Sealer, shared: Tree, returned: list[Event]
 ) -> tuple[list[Event], list[Event]]:
     """Return the events to send, and the outcomes to hold until their dispatch may be sent."""
@@ -236,105 +242,20 @@ def _send(remote: Remote, synced: Synced, now: datetime) -> None:
         remote.clear([synced.branch])
 
 
-@dataclass
-class Given:
-    """`disputed` has the team's copy of each rule whose words there are not those written here."""
-
-    rules: dict[str, Rule] = field(default_factory=dict)
-    disputed: dict[str, Rule] = field(default_factory=dict)
-    judged: dict[str, rulebook.Verdict] = field(default_factory=dict)
-
-
-@dataclass
-class News:
-    """Each entry has a rule's `id`, `project` and `rule`. A changed one also has what it `was`.
-
-    `replaced` has the words that took the place, in the team's copy, of words written here.
-    `judged` has the `verdict` of review on words written here: declined or reworded.
-    """
-
-    came: list[dict[str, str]] = field(default_factory=list)
-    changed: list[dict[str, str]] = field(default_factory=list)
-    went: list[dict[str, str]] = field(default_factory=list)
-    replaced: list[dict[str, str]] = field(default_factory=list)
-    judged: list[dict[str, str]] = field(default_factory=list)
-
-
-def given(location: Location) -> Given:
-    """The rules that this machine's agents are given, in any project."""
-    with Reader(location) as reader:
-        known = reading.all_rules(reader, archived=True)
-        projects = sorted({*reader.policy.projects, *(rule["project"] for rule in known)})
-        found = Given(judged=rulebook.of_own_rules(reader, known))
-        for project in projects:
-            for rule in visibility.given_rules(reader, project, (), known):
-                # A rule's words at home may be newer than those that other projects are given.
-                if rule["project"] == project or rule["id"] not in found.rules:
-                    found.rules[rule["id"]] = rule
-        own = visibility.own_words(reader)
-        for rule in known:
-            if rule["id"] in found.rules and own.about(rule).words not in ({}, record.told(rule)):
-                found.disputed[rule["id"]] = rule
-        return found
-
-
-@contextmanager
-def rule_news(location: Location) -> Iterator[News]:
-    """Yield news that is filled in as the block ends, even if it caught up and then failed."""
-    news, head, before = News(), location.head(), given(location)
-    try:
-        yield news
-    finally:
-        if location.head() != head:
-            _compare(before, given(location), news)
-
-
-def _compare(before: Given, now: Given, news: News) -> None:
-    earlier, after = dict(before.rules), now.rules
-    for name, rule in after.items():
-        for twin in set(rule.get("merged", ())) & earlier.keys():  # It goes by this id now.
-            earlier.setdefault(name, earlier.pop(twin))
-    for name, rule in after.items():
-        if name not in earlier:
-            news.came.append(_entry(rule))
-        elif record.told(rule) != record.told(earlier[name]):
-            news.changed.append(_entry(rule) | {"was": earlier[name]["rule"]})
-    news.went = [_entry(rule) for name, rule in earlier.items() if name not in after]
-    for name, verdict in now.judged.items():
-        if name in after and before.judged.get(name) != verdict:
-            said = {"rule": verdict.words["rule"], "verdict": verdict.kind}
-            news.judged.append(_entry(after[name]) | said)
-    agreed = before.rules.keys() - before.disputed.keys() - now.judged.keys()
-    news.replaced = [_entry(rule) for name, rule in now.disputed.items() if name in agreed]
-
-
-def _entry(rule: Rule) -> dict[str, str]:
-    return {"id": rule["id"], "project": rule["project"], "rule": rule["rule"]}
-
-
-NOT_PUSHED = "not pushed"
-_ATTEMPTS = 8
-_PUSH_CURE = (
-    "Nothing is lost. If the branch is protected, the curator needs an account or key that may "
-    "push to it; members use `vaultbrain sync` instead."
-)
-
-
 def curate_here(location: Location, now: datetime) -> Report | None:
     """Return None in a shared team vault, whose curator acts on the request after a `sync`."""
     with Reader(location, now) as reader, Repo(location) as repo:
         team, shared = reader.policy.mode == "team", repo.remote() is not None
     if shared and team:
         return None
-    warnings = []
+    if not shared:
+        return heartbeat(location, Options(now))
     try:
-        if shared:
-            return curate_and_push(location, Options(now))
+        return curate_and_push(location, Options(now))
     except (GitFailure, EditConflict) as obstacle:
-        warnings.append(f"{NOT_PUSHED}: {obstacle}")
-    report = heartbeat(location, Options(now))
-    report.warnings += warnings
-    return report
+        report = heartbeat(location, Options(now))
+        report.warnings.append(f"{NOT_PUSHED}: {obstacle}")
+        return report
 
 
 def curate_and_push(location: Location, options: Options) -> Report:
@@ -350,7 +271,7 @@ def curate_and_push(location: Location, options: Options) -> Report:
             start = Tree(repo, _start_of_run(remote, options, total, may_wait))
             sealer = Sealer(location, vetting.load_policy(start), now, options.dry_run)
             if sealer.policy.mode == "team":
-                own, held = events_to_send(sealer, start, [])
+                own, held = _events_to_send(sealer, start, [])
             else:
                 own, held = shareable(sealer, start, sealer.seal()), []
             feeds = [branch for branch in remote.heads if branch.startswith(FEEDS)]
@@ -439,3 +360,79 @@ def _checked(line: bytes, policy: Policy) -> Event:
     if reason := policy.refusal(event["action"], event.get("project")):
         raise InvalidInput(reason)
     return events.scanned(event)
+
+
+@dataclass
+class Given:
+    """`disputed` has the team's copy of each rule whose words there are not those written here."""
+
+    rules: dict[str, Rule] = field(default_factory=dict)
+    disputed: dict[str, Rule] = field(default_factory=dict)
+    judged: dict[str, rulebook.Verdict] = field(default_factory=dict)
+
+
+@dataclass
+class News:
+    """Each entry has a rule's `id`, `project` and `rule`. A changed one also has what it `was`.
+
+    `replaced` has the words that took the place, in the team's copy, of words written here.
+    `judged` has the `verdict` of review on words written here: declined or reworded.
+    """
+
+    came: list[dict[str, str]] = field(default_factory=list)
+    changed: list[dict[str, str]] = field(default_factory=list)
+    went: list[dict[str, str]] = field(default_factory=list)
+    replaced: list[dict[str, str]] = field(default_factory=list)
+    judged: list[dict[str, str]] = field(default_factory=list)
+
+
+def given(location: Location) -> Given:
+    """The rules that this machine's agents are given, in any project."""
+    with Reader(location) as reader:
+        known = reading.all_rules(reader, archived=True)
+        projects = sorted({*reader.policy.projects, *(rule["project"] for rule in known)})
+        found = Given(judged=rulebook.of_own_rules(reader, known))
+        for project in projects:
+            for rule in visibility.given_rules(reader, project, (), known):
+                # A rule's words at home may be newer than those that other projects are given.
+                if rule["project"] == project or rule["id"] not in found.rules:
+                    found.rules[rule["id"]] = rule
+        own = visibility.own_words(reader)
+        for rule in known:
+            if rule["id"] in found.rules and own.about(rule).words not in ({}, record.told(rule)):
+                found.disputed[rule["id"]] = rule
+        return found
+
+
+@contextmanager
+def rule_news(location: Location) -> Iterator[News]:
+    """Yield news that is filled in as the block ends, even if it caught up and then failed."""
+    news, head, before = News(), location.head(), given(location)
+    try:
+        yield news
+    finally:
+        if location.head() != head:
+            _compare(before, given(location), news)
+
+
+def _compare(before: Given, now: Given, news: News) -> None:
+    earlier, after = dict(before.rules), now.rules
+    for name, rule in after.items():
+        for twin in set(rule.get("merged", ())) & earlier.keys():  # It goes by this id now.
+            earlier.setdefault(name, earlier.pop(twin))
+    for name, rule in after.items():
+        if name not in earlier:
+            news.came.append(_entry(rule))
+        elif record.told(rule) != record.told(earlier[name]):
+            news.changed.append(_entry(rule) | {"was": earlier[name]["rule"]})
+    news.went = [_entry(rule) for name, rule in earlier.items() if name not in after]
+    for name, verdict in now.judged.items():
+        if name in after and before.judged.get(name) != verdict:
+            said = {"rule": verdict.words["rule"], "verdict": verdict.kind}
+            news.judged.append(_entry(after[name]) | said)
+    agreed = before.rules.keys() - before.disputed.keys() - now.judged.keys()
+    news.replaced = [_entry(rule) for name, rule in now.disputed.items() if name in agreed]
+
+
+def _entry(rule: Rule) -> dict[str, str]:
+    return {"id": rule["id"], "project": rule["project"], "rule": rule["rule"]}
