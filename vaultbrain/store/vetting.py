@@ -1,6 +1,7 @@
-"""Whether a record's claim to be approved is backed, so that a forged one has no effect.
+"""What a commit's files claim, taken only as far as the rest of the vault backs it.
 
-This looks only for the records that the claim names. `audit` judges them.
+A forged approval has no effect: this looks for the records that it names, and `audit` judges them.
+A damaged policy never opens a vault: it is read in the light of those before it.
 """
 
 import json
@@ -17,6 +18,7 @@ from vaultbrain.records.rule import FORGOTTEN
 from vaultbrain.store.tree import Draft, Files, Tree
 
 _BEYOND_A_PROJECT = SCOPES[1:]
+_MODE_LOST = "this team's vault has lost its `mode`; put the file back, or write `mode: solo`"
 
 
 def of_instinct(tree: Files, instinct: Instinct) -> Instinct:
@@ -110,10 +112,7 @@ def _loaded(data: bytes | None) -> dict[str, Any]:
         return {}
 
 
-_MODE_LOST = "this team's vault has lost its `mode`; put the file back, or write `mode: solo`"
-
-
-def load_policy(files: Tree | Draft) -> Policy:
+def load_policy(files: Files) -> Policy:
     """Return a policy that is fit to act on, or say what is wrong with it."""
     written = files.read(layout.POLICY)
     policy = policy_file.load(written)
