@@ -138,3 +138,10 @@ def test_compact_merges_true_twins_only(tmp_path, set_clock):
     vault.heartbeat()
     assert fields(vault, f"{FOLDER}/broad.md")["samples"] == 36
     assert_audit_passes(vault)
+
+
+def test_a_file_that_quotes_cannot_mend_stays_as_it_was(tmp_path):
+    text = "No frontmatter.\n\n---\nNote: see: below\n---\n"
+    write(SimpleNamespace(path=tmp_path), f"{FOLDER}/loose.md", text)
+    assert "no frontmatter" in cli("init", tmp_path).stderr
+    assert (tmp_path / FOLDER / "loose.md").read_text() == text

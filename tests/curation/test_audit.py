@@ -155,3 +155,11 @@ def test_a_number_edited_in_the_repair_of_a_broken_file_is_named(learned):
     edit(learned, INSTINCT, "confidence: 0.8", "confidence: 0.9")
     repair = commit(learned)
     assert faults(learned, "--since", broken) == faults(learned)[1:] == [(repair, INSTINCT)]
+
+
+def test_a_seed_that_became_a_submodule_was_removed(learned):
+    head = git(learned.path, "rev-parse", "HEAD")
+    git(learned.path, "update-index", "--cacheinfo", f"160000,{head},{SEED}")
+    assert "seed was removed" in cli("validate", "--staged", vault=learned).stdout
+    git(learned.path, "commit", "--no-verify", "-m", "Link")
+    assert [path for _, path in faults(learned)] == [SEED]

@@ -107,3 +107,10 @@ def test_the_framework_runs_the_templates_config(learned, monkeypatch):
     edit(learned, INSTINCT, "samples: 40", "samples: 41")
     said = refusal(learned)
     assert "vaultbrain: hand edits" in said and "samples was edited" in said
+
+
+def test_a_broken_policy_is_named_once_whether_or_not_it_is_committed(vault):
+    edit(vault, "vaultbrain.yaml", "mode: solo", "mode: duo")
+    on_disk = cli("validate", vault=vault).stdout
+    commit(vault)
+    assert on_disk.count("vaultbrain.yaml:") == 1 and cli("validate", vault=vault).stdout == on_disk

@@ -298,3 +298,16 @@ def test_an_uncommitted_edit_does_not_undo_a_teammates_change(team, newline):
     diff = git(one.path, "diff", "-U0", "--ignore-cr-at-eol").splitlines()
     assert diff[-2:] == ["-stale_days: 8", "+stale_days: 9"]
     assert "approvers: [bob]" in policy.read_text()
+
+
+def test_a_branch_with_a_space_of_another_script_stops_nobody(team):
+    git(team.remote, "branch", "topic\u3000one", "main")
+    one = team.member("one")
+    teach(one, 1)
+    assert team.curate(one)["events"] == 1
+
+
+def test_join_finishes_a_try_that_was_cut_short(team):
+    git(team.folder, "init", "half")
+    git(team.folder / "half", "remote", "add", "origin", str(team.folder / "elsewhere.git"))
+    assert cli_json("join", team.remote, team.folder / "half")["projects"] == ["shop"]

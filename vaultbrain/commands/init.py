@@ -143,5 +143,6 @@ def _offer_to_carry(reader: Reader, carry: bool | None) -> dict[str, list[str]]:
             "are not personal go to the team for review at the next `vaultbrain sync`."
         )
     if left:
-        say(*joining.reminders(reader.location.root))
+        tell = warn if flags.as_json else say
+        tell(*joining.reminders(reader.location.root))
     return {"carried": carried, "left_behind": left_ids}
