@@ -294,6 +294,16 @@ def test_a_renamed_project_keeps_what_it_learned(vault):
     assert "write `store: shop` instead" in vault.heartbeat().warnings[0]
     set_policy(vault, project_aliases={"store": "shop"})
     assert ask(vault, project="store").decision == "short_circuit"
+    assert not vault.heartbeat().warnings
+
+
+def test_an_alias_that_hides_a_projects_rules_is_warned_of(vault):
+    cli_json("rules", "add", "Use pnpm, not npm", "--project", "shop", vault=vault)
+    vault.heartbeat()
+    set_policy(vault, project_aliases={"shop": "store", "blog": "journal"})
+    assert vault.heartbeat().warnings == [
+        "project_aliases hides what was learned in shop; write `store: shop` instead"
+    ]
 
 
 def test_a_reverted_run_stops_curation_until_it_is_put_back(vault):
