@@ -5,7 +5,7 @@ import pytest
 from tests.support.shop import BOTCH, DEPLOY, IS_LIVE, UNDO, action, python
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience.certify import read_action
-from vaultbrain.experience.programs import Command
+from vaultbrain.experience.programs import Command, reverse
 from vaultbrain.records.text import dump_json
 
 NOTHING, FAIL = python("pass"), python("sys.exit(1)")
@@ -27,27 +27,28 @@ def read(performed):
     ],
 )
 def test_the_check_decides_the_outcome(place, shop, run, rollback, outcome, reason, live):
-    found = read(action(place, run, rollback=rollback).perform())
+    found = read(action(place, run, rollback=rollback))
     assert (found.outcome, (shop / "live").exists()) == (outcome, live)
     assert reason in found.reason
 
 
 def test_a_health_check_that_recovers_confirms_the_rollback(place):
     healthy = python("sys.exit(os.path.exists('live'))")
-    assert read(action(place, DEPLOY, check=healthy).perform()).outcome == "failure"
+    assert read(action(place, DEPLOY, check=healthy)).outcome == "failure"
 
 
 def test_a_time_out_is_rolled_back_and_uncertain(place, shop):
     hangs = python("open('live', 'w').close(); time.sleep(60)")
-    found = read(action(replace(place, seconds=3), hangs).perform())
+    found = read(action(replace(place, seconds=3), hangs))
     assert found.reason == "uncertain: a command timed out"
     assert not (shop / "live").exists()
 
 
 @pytest.mark.parametrize("check", [IS_LIVE, python("sys.exit(os.path.exists('live'))")])
 def test_a_later_rollback_names_what_it_undoes(place, check):
-    done = action(place, DEPLOY).perform()
-    undone = action(place, None, check).reverse(done.receipt, done.observation)
+    done = action(place, DEPLOY)
+    commands = (Command.given(place, "--run", line) for line in (UNDO, check))
+    undone = reverse(done.receipt, done.observation, *commands)
     assert (read(undone).outcome, undone.receipt["reverses"]) == ("failure", done.receipt["id"])
 
 
@@ -56,19 +57,19 @@ def test_a_later_rollback_names_what_it_undoes(place, check):
 )
 def test_a_producer_that_observes_itself_runs_nothing(place, shop, options):
     with pytest.raises(InvalidInput, match="observes itself"):
-        action(place, DEPLOY, **options).perform()
+        action(place, DEPLOY, **options)
     assert not (shop / "live").exists()
 
 
 def test_the_adapter_checks_independence_and_the_tie_for_itself(place):
-    first, second = action(place, DEPLOY).perform(), action(place, DEPLOY).perform()
+    first, second = action(place, DEPLOY), action(place, DEPLOY)
     own = first.observation | {"observer": first.receipt["executor"]}
     assert "observes itself" in read_action(first.receipt, own).reason
     assert "another run" in read_action(first.receipt, second.observation).reason
 
 
 def test_secrets_in_commands_are_not_kept(place):
-    done = action(place, f"{DEPLOY} --password hunter2x9", f"{IS_LIVE} TOKEN=hunter2x9").perform()
+    done = action(place, f"{DEPLOY} --password hunter2x9", f"{IS_LIVE} TOKEN=hunter2x9")
     assert read(done).outcome == "success"
     assert b"hunter2x9" not in dump_json(done.receipt) + dump_json(done.observation)
 

@@ -34,7 +34,7 @@ class Bench:
         return self.keep(run_test(self.place, self.node(name))[0])
 
     def act(self, run):
-        return self.keep(*action(self.place, run).perform()[:2])
+        return self.keep(*action(self.place, run)[:2])
 
     def candidate(self, *cited, subject=None, project="shop", **claims):
         lesson = Lesson.given(SCOPE, "Round once", **claims)
@@ -67,11 +67,11 @@ def test_a_receipt_is_bound_to_its_project_node_and_file_versions(bench, shop):
 
     passed = bench.test(PASSING)
     assert bench.judge(passed, subject=subject(PASSING)) == "certifiable: success"
-    assert "another test node" in bench.judge(passed, subject=subject(FAILING))
+    assert "is for another test node" in bench.judge(passed, subject=subject(FAILING))
     assert "another subject" in bench.judge(passed, subject="governed_proposal:1")
     assert "another project" in bench.judge(passed, project="blog")
     (shop / "cart.py").write_text(CART + "\n")
-    assert "another version" in bench.judge(passed, subject=subject(PASSING))
+    assert "is for other subject files" in bench.judge(passed, subject=subject(PASSING))
     assert "another version" in bench.judge(passed, bench.test(PASSING))
 
 
@@ -83,7 +83,7 @@ def test_an_inconclusive_receipt_certifies_nothing(bench):
 
 @pytest.mark.parametrize("index", [0, 1])
 def test_an_altered_receipt_or_observation_is_rejected(bench, index):
-    records = list(action(bench.place, DEPLOY).perform()[:2])
+    records = list(action(bench.place, DEPLOY)[:2])
     records[index] = records[index] | {"contributor": "c-2"}
     assert "was altered" in bench.judge(bench.keep(*records))
 

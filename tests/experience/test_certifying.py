@@ -1,10 +1,12 @@
 import json
+import shlex
+import sys
 from datetime import timedelta
 
 import pytest
 
 from tests.support.certifying import NINE_LINKS
-from tests.support.shop import BOTCH, CART, FAILING, PASSING
+from tests.support.shop import BOTCH, CART, FAILING, PASSING, python
 from tests.support.vaults import START, commit, git, set_policy
 from vaultbrain.review import approval, proposals
 from vaultbrain.store.reader import Reader
@@ -80,6 +82,30 @@ def test_a_candidate_is_certified_once(user):
     candidate = user.proposed(user.act())
     user.approve(candidate)
     assert "certified already" in user.refused("review", "propose", candidate)
+
+
+def test_what_is_approved_while_the_test_runs_is_not_proposed_again(user):
+    first = user.certify()
+    approve = ["review", "approve", first["candidate"], "--vault", str(user.vault.path)]
+    commands = [["-m", "vaultbrain", *approve], ["-m", "pytest", "--junitxml={junit}", PASSING]]
+    script = f"import subprocess, sys; [subprocess.run([sys.executable, *c]) for c in {commands}]"
+    run = ["--run", shlex.join([sys.executable, "-c", script])]
+    claim = ["--strategy", "Round once, after summing", "--situation", "release"]
+    again = user.json("experience", "certify", PASSING, "--subject", "cart.py", *claim, *run)
+    assert again["proposal"] == first["proposal"]
+    assert "certified already" in again["next"]
+
+
+def test_too_many_ids_are_refused_before_anything_runs(user, shop):
+    def many(option, prefix):
+        return [f"{option}={prefix}-{number:024x}" for number in range(17)]
+
+    claim = ["--strategy", "Round once", "--situation", "release"]
+    run = ["--run", python("open('ran', 'w')") + " {junit}"]
+    test = ["certify", PASSING, "--subject", "cart.py", *run, *many("--supersedes", "ea")]
+    for command in (test, ["candidate", *many("--evidence", "tr")]):
+        assert "the limit is 16" in user.refused("experience", *command, *claim)
+    assert not (shop / "ran").exists()
 
 
 def approve_without_settling(user, candidate):

@@ -104,6 +104,7 @@ FAILED = '<testcase classname="shop.CartTest" name="total()"><failure/></testcas
         ('<testcase name="total_tax"/>', 0, "inconclusive: the report has results outside"),
         ('<testcase file="old.rs" name="total"/>', 0, "inconclusive: the report has results"),
         ("", 0, "inconclusive: no such node"),
+        ("", 3, "inconclusive: no result: no test finished"),
         ("<testcase", 0, "inconclusive: no result"),
     ],
 )

@@ -48,11 +48,11 @@ def test_a_failed_assertion_is_failure_and_no_output_or_local_path_is_kept(place
         ("tests/test_cart.py::test_skipped", "all tests were skipped"),
         ("tests/test_cart.py::test_known_bug", "all tests were skipped"),
         ("tests/test_cart.py::test_mended_bug", "outside the test's assertions"),
-        ("tests/test_cart.py::test_unprepared", "outside the test's assertions"),
+        ("tests/test_cart.py::test_unprepared", "assertions, such as in a fixture"),
         ("tests/test_broken.py::test_any", "collection error"),
         ("tests/test_cart.py::test_absent", "no such node"),
         ("--version", "no such node"),
-        ("tests/test_cart.py::test_quits", "no result"),
+        ("tests/test_cart.py::test_quits", "no result: the run was ended early"),
         ("tests/test_cart.py::test_rewrites", "subject changed during the run: cart.py"),
     ],
 )

@@ -4,7 +4,7 @@ import shlex
 import subprocess
 import sys
 
-from vaultbrain.experience.programs import Action, Command
+from vaultbrain.experience.programs import Command, perform
 
 CART = "def total(prices):\n    return round(sum(prices), 2)\n"
 TESTS = """\
@@ -97,4 +97,4 @@ UNDO = python("os.remove('live')")
 
 def action(place, run, check=IS_LIVE, rollback=UNDO, **names):
     commands = (line and Command.given(place, "--run", line) for line in (run, check, rollback))
-    return Action(place, "governed_proposal:release-7", *commands, **names)
+    return perform("governed_proposal:release-7", *commands, **names)

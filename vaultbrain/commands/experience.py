@@ -36,7 +36,7 @@ from vaultbrain.experience.archive import (
 )
 from vaultbrain.experience.certify import CERTIFIABLE, Lesson
 from vaultbrain.experience.nodes import Node
-from vaultbrain.experience.programs import Action, Command, Workplace
+from vaultbrain.experience.programs import Command, Workplace, perform, reverse
 from vaultbrain.experience.runners import run_test
 from vaultbrain.experience.snapshots import View, record_view, snapshot_lines
 from vaultbrain.records import actions, limits
@@ -138,10 +138,9 @@ def receipt(
     project: ProjectOption = None,
 ) -> None:
     """Run one test, and write a receipt."""
-    with _archive() as archive:
-        place = _workplace(archive, project, timeout)
-        made, output = run_test(place, Node.given(place, node, subject), python, run, junit)
-        _report(_keep_receipt(archive, place, output, made), "id", "outcome", "reason")
+    place = _workplace(project, timeout)
+    made, output = run_test(place, Node.given(place, node, subject), python, run, junit)
+    _report(_keep_receipt(place, output, made), "id", "outcome", "reason")
 
 
 @app.command()
@@ -156,14 +155,11 @@ def action(
     project: ProjectOption = None,
 ) -> None:
     """Run a command, check it, roll it back if it failed, and write a receipt."""
-    with _archive() as archive:
-        place, subject = _workplace(archive, project, timeout), certify.governed_subject(proposal)
-        undo = None if rollback is None else Command.given(place, "--rollback", rollback)
-        act, observe = Command.given(place, "--run", run), Command.given(place, "--check", check)
-        made, seen, output = Action(
-            place, subject, act, observe, undo, executor, observer
-        ).perform()
-        _report(_keep_receipt(archive, place, output, made, seen), "id", "outcome", "reason")
+    place, subject = _workplace(project, timeout), certify.governed_subject(proposal)
+    undo = None if rollback is None else Command.given(place, "--rollback", rollback)
+    act, observe = Command.given(place, "--run", run), Command.given(place, "--check", check)
+    made, seen, output = perform(subject, act, observe, undo, executor, observer)
+    _report(_keep_receipt(place, output, made, seen), "id", "outcome", "reason")
 
 
 @app.command("rollback")
@@ -178,11 +174,11 @@ def roll_back(
     """Undo an earlier action, which contradicts what it certified."""
     with _archive() as archive:
         done = archive.get(ACTION_RECEIPT, receipt)
-        place = _workplace(archive, done["project"], timeout)
-        undo, observe = Command.given(place, "--run", run), Command.given(place, "--check", check)
-        undoing = Action(place, done["subject"], None, observe, undo, executor, observer)
-        made, seen, output = undoing.reverse(done, archive.get(OBSERVATION, done["after_state"]))
-        _report(_keep_receipt(archive, place, output, made, seen), "id", "outcome", "reason")
+        observed = archive.get(OBSERVATION, done["after_state"])
+    place = _workplace(done["project"], timeout)
+    undo, observe = Command.given(place, "--run", run), Command.given(place, "--check", check)
+    made, seen, output = reverse(done, observed, undo, observe, executor, observer)
+    _report(_keep_receipt(place, output, made, seen), "id", "outcome", "reason")
 
 
 @app.command()
@@ -206,7 +202,7 @@ def candidate(
         raise InvalidInput("a candidate has one subject; give --node with --subject, or --proposal")
     with _archive() as archive:
         first = certify.first_evidence(archive, evidence)
-        place = _workplace(archive, project or (first.receipt["project"] if first else None))
+        place = _workplace(project or (first.receipt["project"] if first else None))
         scope = exact_scope(domain or place.project, situation, subsystem, actor)
         lesson = Lesson.given(scope, strategy, problem, outcome, supersedes or ())
         bound = None if proposal is None else certify.governed_subject(proposal)
@@ -258,25 +254,26 @@ def certify_test(
     lead = leads.find(identify(".").name, node) if node is None or leads.is_id(node) else None
     if not (lead or (subject and situation and strategy)):
         raise typer.BadParameter("a test needs --subject, --situation and --strategy")
-    with _archive() as archive:
-        place = _workplace(archive, project, timeout)
-        if lead:
+    place = _workplace(project, timeout)
+    if lead:
+        with _archive() as archive:
             sent = lead.get("candidate", "")
             if archive.holds(sent) and certify.is_under_way(archive, archive.find(sent)):
                 return _propose(archive, sent, {})
-            place = replace(place, directory=place.root / lead["directory"])
-            test = _node_of_lead(place, lead, subject or ())
-            situation = situation or lead["test"].partition("[")[0][-limits.NAME_CHARACTERS :]
-            outcome = outcome or "success"
-            strategy = strategy or ask(f"What made {one_line(lead['test'])} pass?")
-        else:
-            test = Node.given(place, node or "", subject or ())
-        if not strategy:
-            raise InvalidInput("no strategy was given; type a sentence, or pass it with --strategy")
-        scope = exact_scope(domain or place.project, situation or "", subsystem, actor)
-        lesson = Lesson.given(scope, strategy, problem, outcome, supersedes or ())
-        made, output = run_test(place, test, python, run, junit)
-        ran = _keep_receipt(archive, place, output, made)
+        place = replace(place, directory=place.root / lead["directory"])
+        test = _node_of_lead(place, lead, subject or ())
+        situation = situation or lead["test"].partition("[")[0][-limits.NAME_CHARACTERS :]
+        outcome = outcome or "success"
+        strategy = strategy or ask(f"What made {one_line(lead['test'])} pass?")
+    else:
+        test = Node.given(place, node or "", subject or ())
+    if not strategy:
+        raise InvalidInput("no strategy was given; type a sentence, or pass it with --strategy")
+    scope = exact_scope(domain or place.project, situation or "", subsystem, actor)
+    lesson = Lesson.given(scope, strategy, problem, outcome, supersedes or ())
+    made, output = run_test(place, test, python, run, junit)
+    ran = _keep_receipt(place, output, made)
+    with _archive() as archive:  # Opened only now, since the vault may change while a test runs.
         drafted = certify.draft_candidate(archive, lesson, [ran["id"]], place.provenance())
         if ran["outcome"] == drafted["claimed_outcome"]:
             drafted = certify.twin_under_way(archive, drafted) or drafted
@@ -383,13 +380,14 @@ def _archive() -> Iterator[LiveArchive]:
         yield archive
 
 
-def _workplace(archive: LiveArchive, project: str | None, seconds: float = SECONDS) -> Workplace:
-    policy = archive.reader.policy
+def _workplace(project: str | None, seconds: float = SECONDS) -> Workplace:
+    with open_vault() as reader:
+        policy, contributor = reader.policy, reader.contributor
     named = policy.project(project or identify(".").name)
     # Before anything runs: an action whose receipt is turned away cannot be repeated.
     if refusal := policy.refusal(actions.EXPERIENCE, named):
         raise VaultError(f"this vault takes no experience from here: {refusal}")
-    return Workplace.at(Path.cwd(), archive.reader.contributor, seconds, named)
+    return Workplace.at(Path.cwd(), contributor, seconds, named)
 
 
 def _node_of_lead(place: Workplace, lead: leads.Lead, subjects: Sequence[Path]) -> Node:
@@ -402,11 +400,11 @@ def _node_of_lead(place: Workplace, lead: leads.Lead, subjects: Sequence[Path]) 
     return Node.given(place, f"{os.path.relpath(test_file, place.directory)}::{name}", files)
 
 
-def _keep_receipt(archive: LiveArchive, place: Workplace, output: str, *records: Record) -> View:
+def _keep_receipt(place: Workplace, output: str, *records: Record) -> View:
     """Record it, and show what went wrong at a terminal only, so that no log keeps the output."""
-    archive.reader.refresh()  # The commands may have run for minutes.
-    archive.keep(place.project, *records)
-    view = record_view(archive, records[0])
+    with _archive() as archive:
+        archive.keep(place.project, *records)
+        view = record_view(archive, records[0])
     if view["outcome"] != SUCCESS and sys.stderr.isatty():
         for line in filter(None, map(one_line, redact(output).splitlines()[-_LAST_LINES:])):
             print(f"| {line}", file=sys.stderr)

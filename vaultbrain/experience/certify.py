@@ -44,10 +44,12 @@ EFFECT = "persist_advisory_experiential_assertion_only"
 CERTIFIABLE, REJECTED, CONFLICTING = "certifiable", "rejected", "conflicting"
 INCONCLUSIVE, CONTRADICTED, STALE = "inconclusive", "contradicted", "stale"
 GOVERNED = "governed_proposal:"
+_TEST_NODE = "pytest_node:"  # Stored records call the node of any runner this.
 SELF_OBSERVED = (
     "a producer that observes itself proves nothing; "
     "the check needs a command and a name of its own"
 )
+_MOST_IDS = 16  # As in the schemas.
 _CLOCK_SKEW = timedelta(hours=1)
 _CLAIM = ("scope", "subject", "claimed_outcome", "supersedes", "text")
 
@@ -107,7 +109,7 @@ def read_test(receipt: Record) -> Evidence:
 
 def _doubt_about_test(receipt: Record) -> str | None:
     counts, before = receipt["counts"], receipt["files_before"]
-    runner, ending = receipt["framework"]["name"], f"(exit status {receipt['exit_status']})"
+    runner, status = receipt["framework"]["name"], receipt["exit_status"]
     if receipt["timed_out"]:
         return "the test timed out"
     if before != receipt["files_after"]:
@@ -116,18 +118,24 @@ def _doubt_about_test(receipt: Record) -> str | None:
     if any(file["sha256"] is None for file in before):
         return "a subject file could not be read"
     if counts is None:
-        return f"no result: {runner} wrote no report {ending}"
+        return f"no result: {runner} wrote no report (exit status {status})"
+    if counts["errors"] and status == 0:
+        return "no result: the run was ended early"
+    if counts["errors"] and (runner, status) == ("pytest", 1):
+        return "an error outside the test's assertions, such as in a fixture"
     if counts["errors"]:
-        causes = "a build or collection error, a broken fixture or an early exit"
-        return f"an error outside the test's assertions left no result: {causes} {ending}"
+        return "an error outside the test, such as a build or collection error or an interruption"
+    if counts["foreign"] and runner == "pytest":
+        return "tests outside the node ran too; take the paths out of pytest's addopts"
     if counts["foreign"]:
-        cure = "run that test alone, by its full name, and with no paths in pytest's addopts"
-        return f"the report has results outside the node; {cure}"
+        return "the report has results outside the node; run that test alone, by its full name"
     if counts["passed"] or counts["failed"]:
         return None
     if counts["skipped"]:
         return "all tests were skipped"
-    return f"no such node: {runner} finished no test {ending}"
+    if status in ((4, 5) if runner == "pytest" else (0,)):
+        return f"no such node: {runner} found no test to run"
+    return f"no result: no test finished (exit status {status})"
 
 
 def read_action(receipt: Record, observation: Record) -> Evidence:
@@ -162,8 +170,7 @@ def _action_outcome(receipt: Record, observation: Record) -> tuple[str, str]:
 
 
 def subject_of(node_digest: str, files: FileHashes) -> str:
-    """Stored records call the node of any runner a pytest node."""
-    return f"pytest_node:{node_digest}:{digest(files)[:24]}"
+    return f"{_TEST_NODE}{node_digest}:{digest(files)[:24]}"
 
 
 def governed_subject(proposal: str) -> str:
@@ -191,8 +198,7 @@ class Lesson(NamedTuple):
         text = {"strategy": checked_sentence("the strategy", strategy)}
         if problem:
             text["problem"] = checked_sentence("the problem", problem)
-        replaced = {checked_name("the superseded assertion", each) for each in supersedes}
-        return cls(scope, text, outcome, sorted(replaced))
+        return cls(scope, text, outcome, sorted(_checked_ids("superseded assertion", supersedes)))
 
 
 def draft_candidate(
@@ -203,6 +209,7 @@ def draft_candidate(
     subject: str | None = None,
 ) -> Record:
     """Bind to `subject`, else to that of the first receipt cited."""
+    cited = _checked_ids("evidence", cited)
     first = first_evidence(archive, cited)
     shown_outcome = FAILURE if first and first.outcome == FAILURE else SUCCESS
     distinct = sorted({(each["id"], each["kind"]) for each in map(_reference, cited)})
@@ -220,15 +227,21 @@ def draft_candidate(
 
 
 def first_evidence(archive: Archive, cited: Iterable[str]) -> Evidence | None:
-    for reference in map(_reference, cited):
+    for given in cited:
         with suppress(InvalidInput):
-            return resolve(archive, reference)
+            return resolve(archive, _reference(given))
     return None
 
 
-def _reference(given: str) -> dict[str, str]:
+def _checked_ids(what: str, given: Iterable[str]) -> list[str]:
+    ids = list(dict.fromkeys(checked_name(f"the {what} id", each) for each in given))
+    if len(ids) > _MOST_IDS:
+        raise InvalidInput(f"too many {what} ids: the limit is {_MOST_IDS}")
+    return ids
+
+
+def _reference(cited: str) -> dict[str, str]:
     """Read `ID` or `KIND:ID`. Any kind may be cited; assessment decides what counts."""
-    cited = checked_name("the evidence id", given)
     label, _, named = cited.partition(":")
     if label and named:
         return {"id": named, "kind": label}
@@ -280,13 +293,20 @@ def _about_receipt(
     if evidence.receipt["project"] != candidate["project"]:
         yield REJECTED, f"{named} is from another project, {evidence.receipt['project']}"
     elif evidence.subject != candidate["subject"]:
-        such_as = "another test node, or another version of its files"
-        yield REJECTED, f"{named} is for another subject than the candidate's, such as {such_as}"
+        yield REJECTED, f"{named} is for {_difference(evidence.subject, candidate['subject'])}"
     finished = clock.parse(evidence.receipt["finished_at"])
     if now - finished > timedelta(days=days):
         yield STALE, f"{named} is over {days} days old; run it again"
     elif finished - now > _CLOCK_SKEW:
         yield REJECTED, f"{named} is dated in the future; check the clock"
+
+
+def _difference(subject: str, wanted: str | None) -> str:
+    if not (wanted and wanted.startswith(_TEST_NODE) and subject.startswith(_TEST_NODE)):
+        return "another subject than the candidate's"
+    if subject.split(":")[1] != wanted.split(":")[1]:
+        return "another test node"
+    return "other subject files, or another version of them"
 
 
 def _about_claim(

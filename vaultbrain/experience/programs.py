@@ -33,12 +33,14 @@ from vaultbrain.version import __version__
 _LONGEST_RUN = 7 * 24 * 3600
 _NOT_STARTED = 127  # as a shell reports it
 _TAIL_BYTES = 2000
-_LONGEST = 8000
+_LONGEST = 8000  # Characters in a command.
 _OPERATORS = frozenset({"&&", "||", "|", "&", ">", ">>", "<", "2>", "2>&1"})
 
 
 @dataclass(frozen=True)
 class Workplace:
+    """Where commands run, for whom, and for how many `seconds` each at most."""
+
     project: str
     contributor: str
     root: Path
@@ -187,64 +189,67 @@ class Performed(NamedTuple):
     output: str
 
 
-@dataclass(frozen=True)
-class Action:
-    """With no `command`, it is the rollback of an earlier one."""
+def perform(
+    subject: str,
+    command: Command,
+    check: Command,
+    rollback: Command | None,
+    executor: str | None = None,
+    observer: str | None = None,
+) -> Performed:
+    """Check, act and check again. If either failed, roll back and check once more."""
+    acts = {"command": command} | ({"rollback": rollback} if rollback else {})
+    done, observed = _begin(subject, acts, check, executor or command.identity, observer)
+    observed["baseline"] = check.run().facts()
+    execution, seen = command.run(), check.run()
+    if rollback and (execution.exit_status, seen.exit_status) != (0, 0):
+        return _finish(done, observed, execution, rollback.run(), check.run())
+    return _finish(done, observed, execution, None, seen)
 
-    place: Workplace
-    subject: str
-    command: Command | None
-    check: Command
-    rollback: Command | None
-    executor: str | None = None
-    observer: str | None = None
 
-    def perform(self) -> Performed:
-        """Check, act, check again; and if that is not well, roll back and check once more."""
-        assert self.command
-        done, observed = self._begin(self.command)
-        observed["baseline"] = self.check.run().facts()
-        steps = {"execution": self.command.run(), "check": self.check.run()}
-        if self.rollback and any(step.exit_status != 0 for step in steps.values()):
-            steps |= {"rollback": self.rollback.run(), "check": self.check.run()}
-        return _finish(done, observed, **steps)
+def reverse(
+    receipt: Record,
+    observation: Record,
+    rollback: Command,
+    check: Command,
+    executor: str | None = None,
+    observer: str | None = None,
+) -> Performed:
+    """Roll back an earlier action. If given that action's check, it must end as it did before."""
+    executor = executor or rollback.identity
+    done, observed = _begin(receipt["subject"], {"rollback": rollback}, check, executor, observer)
+    done |= {"reverses": receipt["id"], "project": receipt["project"]}
+    same_check = as_digests(check.text) == as_digests(observation["text"]["command"])
+    observed["baseline"] = observation["baseline"] if same_check else None
+    return _finish(done, observed, None, rollback.run(), check.run())
 
-    def reverse(self, receipt: Record, observation: Record) -> Performed:
-        """Roll back an earlier execution. Its own check must read as it did before that."""
-        assert self.rollback
-        done, observed = self._begin(self.rollback)
-        done |= {"reverses": receipt["id"], "project": receipt["project"]}
-        same_check = as_digests(self.check.text) == as_digests(observation["text"]["command"])
-        observed["baseline"] = observation["baseline"] if same_check else None
-        return _finish(done, observed, rollback=self.rollback.run(), check=self.check.run())
 
-    def _begin(self, acting: Command) -> tuple[Record, Record]:
-        """Return what is known beforehand of the receipt, and of the observation."""
-        executor = checked_name("the executor", self.executor or acting.identity)
-        observer = checked_name("the observer", self.observer or self.check.identity)
-        roles = {"command": self.command, "rollback": self.rollback}
-        texts = {role: each.text for role, each in roles.items() if each}
-        if observes_itself(executor, observer, texts, self.check.text):
-            raise InvalidInput(f"Nothing was run: {SELF_OBSERVED}")
-        done = {"subject": self.subject, "reverses": None, "executor": executor, "text": texts}
-        observed = {"observer": observer, "text": {"command": self.check.text}}
-        return self.place.begin("vaultbrain.action") | done, observed
+def _begin(
+    subject: str, acts: Mapping[str, Command], check: Command, executor: str, observer: str | None
+) -> tuple[Record, Record]:
+    """Return what is known beforehand of the receipt, and of the observation."""
+    executor = checked_name("the executor", executor)
+    observer = checked_name("the observer", observer or check.identity)
+    texts = {role: each.text for role, each in acts.items()}
+    if observes_itself(executor, observer, texts, check.text):
+        raise InvalidInput(f"Nothing was run: {SELF_OBSERVED}")
+    done = {"subject": subject, "reverses": None, "executor": executor, "text": texts}
+    observed = {"observer": observer, "text": {"command": check.text}}
+    return check.place.begin("vaultbrain.action") | done, observed
 
 
 def _finish(
     done: Record,
     observed: Record,
+    execution: Finished | None,
+    rollback: Finished | None,
     check: Finished,
-    execution: Finished | None = None,
-    rollback: Finished | None = None,
 ) -> Performed:
     now = clock.stamp(clock.current())
     observed |= {key: done[key] for key in ("project", "contributor", "subject", "run_id")}
     observation = build(OBSERVATION, observed | {"observed_at": now, "check": check.facts()})
-    done |= {
-        "execution": execution and execution.facts(),
-        "rollback": rollback and rollback.facts(),
-    }
+    done["execution"] = execution.facts() if execution else None
+    done["rollback"] = rollback.facts() if rollback else None
     receipt = build(ACTION_RECEIPT, done | {"finished_at": now, "after_state": observation["id"]})
     output = "".join(step.tail for step in (execution, rollback, check) if step)
     return Performed(receipt, observation, output)
