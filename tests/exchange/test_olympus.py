@@ -75,6 +75,12 @@ def test_a_value_with_a_colon_and_an_apostrophe_is_read_from_a_windows_file(vaul
     assert instincts(vault)["traits"]["trigger"] == "it's an error: E0277"
 
 
+def test_an_archived_instinct_is_skipped_and_is_no_fault(vault, olympus):
+    [folder] = olympus.rglob("_archive")
+    skipped = run_import(vault, folder)["skipped"]
+    assert [(each["name"], each["refused"]) for each in skipped] == [("old", False)]
+
+
 def test_a_later_copy_makes_no_twin(vault, olympus):
     run_import(vault, olympus)
     [file] = olympus.rglob("cargo.md")

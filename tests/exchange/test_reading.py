@@ -1,4 +1,5 @@
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -176,6 +177,17 @@ def test_an_unclear_confidence_is_not_guessed(read, typed):
 )
 def test_values_are_read_as_meant(records, line, field, value):
     assert records(block(f"id: a\n{line}"))[0][field] == value
+
+
+def test_an_unquoted_value_may_hold_a_terminals_colour_code(records):
+    [record] = records(block("id: red\ntrigger: when it prints \x1b[31merror: so"))
+    assert record["trigger"] == "when it prints [31merror: so"
+
+
+def test_a_long_document_with_many_dividers_is_read_quickly(read):
+    started = time.process_time()
+    assert read("# Log\n\n" + "An entry\nand more\n\n---\n\n" * 10_000, "log.md").instructions
+    assert time.process_time() - started < 3
 
 
 def test_an_unquoted_colon_in_a_list_is_refused_with_its_line_and_cure(read):

@@ -114,7 +114,11 @@ def test_yaml_past_a_limit_is_refused(text, cause):
     [
         "&a {x: 1, k: {<<: [*a, *a]}}",
         "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(40)),
+        "list:\n- &a0 {x: 1}\n"
+        + "".join(f"- &a{n + 1} {'{<<: ' * 28}*a{n}{'}' * 28}\n" for n in range(44))
+        + "<<: *a44\n",
     ],
+    ids=["in itself", "in a chain", "merged in a chain"],
 )
 def test_aliases_do_not_get_around_the_limit_on_nesting(text):
     with pytest.raises(InvalidInput, match="nesting"):

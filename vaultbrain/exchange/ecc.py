@@ -40,7 +40,8 @@ class Block:
 
 def has_frontmatter(text: str) -> bool:
     """Whether a `---` line follows some content, so that the text is not one YAML document."""
-    return any(map(_DELIMITER.fullmatch, _content(text.split("\n"))[1:]))
+    content = list(filter(_is_content, text.split("\n")))
+    return any(map(_DELIMITER.fullmatch, content[1:]))
 
 
 def holds_instincts(text: str) -> bool:
@@ -70,7 +71,7 @@ def split(text: str) -> list[Block]:
         # A `---` that nothing follows ends the block, and is not part of its body.
         while body and (not body[-1].strip() or _DELIMITER.fullmatch(body[-1])):
             body.pop()
-    return blocks if _content(blocks[0].body) else blocks[1:]
+    return blocks if any(map(_is_content, blocks[0].body)) else blocks[1:]
 
 
 def _fenced(lines: list[str]) -> set[int]:
@@ -94,9 +95,9 @@ def _fenced(lines: list[str]) -> set[int]:
     return set() if opened else inside
 
 
-def _content(lines: list[str]) -> list[str]:
-    """Those that are neither empty, nor a comment or a heading."""
-    return [line for line in lines if line.lstrip()[:1] not in ("", "#")]
+def _is_content(line: str) -> bool:
+    """Whether it is neither empty, nor a comment or a heading."""
+    return line.lstrip()[:1] not in ("", "#")
 
 
 def _keys(lines: list[str]) -> set[str]:
@@ -104,10 +105,10 @@ def _keys(lines: list[str]) -> set[str]:
 
 
 def _is_header(lines: list[str], last: Block, opened: bool) -> bool:
-    content = _content(lines)
+    content = list(filter(_is_content, lines))
     if not content:
         return False
-    follows_text = bool(_content(last.body))
+    follows_text = any(map(_is_content, last.body))
     if _LIST_START.match(content[0]):
         return not follows_text
     written = _keys(content)

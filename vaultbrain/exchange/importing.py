@@ -88,12 +88,12 @@ def _new_events(reader: Reader, report: Report, project: str) -> list[Event]:
         if fields["scope"] != "project" or project in map(reader.policy.project, fields["projects"])
     }
     offers: list[tuple[Taken, Event]] = []
-    for place, instinct in report.instincts:
-        name, trigger = instinct.fields["id"], redact(instinct.fields.get("trigger") or "")
-        status = "unchanged" if olympus.identity(instinct.fields) in here else "added"
-        item = Taken("instinct", status, name, trigger, place._replace(name=name))
-        with report.trying(item.place):
-            offers.append((item, instinct.as_event(project)))
+    for path, text in report.instincts.items():
+        with report.trying(Place(str(path), name=path.stem)):
+            fields, event = olympus.read_instinct(path, text, project)
+            status = "unchanged" if olympus.identity(fields) in here else "added"
+            place, trigger = Place(str(path), name=fields["id"]), fields.get("trigger") or ""
+            offers.append((Taken("instinct", status, fields["id"], redact(trigger), place), event))
     for place, event in report.events:
         item = Taken("event", "added", event["id"], events.signature(event), place)
         offers.append((item, {"project": project} | event))

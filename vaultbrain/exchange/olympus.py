@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import actions, events, instinct_file, layout, spelling
@@ -17,27 +17,6 @@ _FRONTMATTER = re.compile(r"\s*---[ \t]*\n(.*?)(?:^---[ \t]*$|\Z)", re.DOTALL | 
 _EVENT_KEYS = {"god", "task_signature", "dispatch_id"}
 
 
-class DispatchInstinct(NamedTuple):
-    fields: dict[str, Any]  # In one spelling, with what is missing filled in.
-    written: dict[str, Any]  # As the file has them.
-    body: str
-
-    def as_event(self, project: str) -> events.Event:
-        event = {
-            "action": actions.INSTINCT_IMPORT,
-            "id": digest([project, *identity(self.fields)])[:24],
-            "project": project,
-            "data": {"source": self.fields["source"]},
-            "text": {"fields": self.written, "body": self.body},
-        }
-        return feed.checked(event)
-
-
-def identity(fields: dict[str, Any]) -> tuple[Any, ...]:
-    """Counts are left out: a later copy of one instinct must not become its twin."""
-    return tuple(fields.get(key) for key in ("god", "id", "source", "trigger", "ecc_agent"))
-
-
 def is_instinct(path: Path, text: str) -> bool:
     """Whether the file names a `god`, or lies in a god's folder."""
     if not (match := _FRONTMATTER.match(text)):
@@ -48,7 +27,8 @@ def is_instinct(path: Path, text: str) -> bool:
     return is_filed or ("god" in keys and bool(keys & {"trigger", "ecc_agent", "demigod"}))
 
 
-def read_instinct(path: Path, text: str) -> DispatchInstinct:
+def read_instinct(path: Path, text: str, project: str) -> tuple[dict[str, Any], events.Event]:
+    """Return its fields, in one spelling, and the event that brings it into the project."""
     folder = path.absolute().parent
     if folder.name == layout.ARCHIVE:
         raise NotInUse("it is archived; move it out of _archive to import it")
@@ -60,9 +40,21 @@ def read_instinct(path: Path, text: str) -> DispatchInstinct:
     if tier not in _TIERS:
         is_seed = spelling.keyword(written.get("source")) == "seed"
         tier = layout.SEED if is_seed else layout.EMPIRICAL
-    fields = instinct_file.read(instinct_file.path_for(agent, name, tier), data).fields
     names = {"god": agent, "id": name}
-    return DispatchInstinct(fields | names, written | names, document.body.strip("\n"))
+    fields = instinct_file.read(instinct_file.path_for(agent, name, tier), data).fields | names
+    event = {
+        "action": actions.INSTINCT_IMPORT,
+        "id": digest([project, *identity(fields)])[:24],
+        "project": project,
+        "data": {"source": fields["source"]},
+        "text": {"fields": written | names, "body": document.body.strip("\n")},
+    }
+    return fields, feed.checked(event)
+
+
+def identity(fields: dict[str, Any]) -> tuple[Any, ...]:
+    """Counts are left out: a later copy of one instinct must not become its twin."""
+    return tuple(fields.get(key) for key in ("god", "id", "source", "trigger", "ecc_agent"))
 
 
 def is_event(value: object) -> bool:

@@ -57,7 +57,7 @@ class Report:
     """What was read from some files, and then what the import made of it."""
 
     rules: list[tuple[Place, Record]] = field(default_factory=list)
-    instincts: list[tuple[Place, olympus.DispatchInstinct]] = field(default_factory=list)
+    instincts: dict[Path, str] = field(default_factory=dict)  # The text of each of Olympus's.
     events: list[tuple[Place, Event]] = field(default_factory=list)
     instructions: list[Path] = field(default_factory=list)
     taken: list[Taken] = field(default_factory=list)
@@ -160,8 +160,7 @@ class _File:
         elif self.suffix == ".json":
             self._read_list(load_json(self.data), None)
         elif olympus.is_instinct(self.path, text := with_line_feeds(decode(self.data))):
-            with self.report.trying(place := self._at(name=self.path.stem)):
-                self.report.instincts.append((place, olympus.read_instinct(self.path, text)))
+            self.report.instincts[self.path] = text
         elif ecc.has_frontmatter(text):
             self._read_blocks(text)
         elif self.suffix in _MARKDOWN and not text.lstrip().startswith("---"):

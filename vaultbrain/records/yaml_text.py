@@ -99,6 +99,8 @@ def load_yaml(text: str, first_line: int = 1) -> Any:
         return value
     except InvalidInput as error:
         raise InvalidInput(str(error), (error.line or 1) + first_line - 1) from None
+    except RecursionError:  # From a long chain of `<<: *alias`.
+        raise limits.too_deep(first_line) from None
     except yaml.MarkedYAMLError as error:
         unclosed = "end of stream" in str(error.problem) or "flow" in str(error.context)
         mark = error.context_mark if unclosed else error.problem_mark
@@ -150,8 +152,10 @@ def _quoted(line: str) -> str:
         value = value[1:-1]
     elif value[:1] in _CLOSERS and _CLOSERS[value[0]] not in value[1:]:
         return line  # Never closed: a slip that only its author can mend.
-    escaped = value.replace("'", "''")
-    return f"{key[0].rstrip()} '{escaped}'"
+    quoted = "'" + value.replace("'", "''") + "'"
+    if not _is_yaml(quoted):  # Only double quotes can hold a control character.
+        quoted = json.dumps(value, ensure_ascii=False)
+    return f"{key[0].rstrip()} {quoted}"
 
 
 def _is_yaml(text: str) -> bool:
