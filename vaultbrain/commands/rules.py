@@ -108,7 +108,9 @@ def list_rules(
         waiting = context.waiting_notice(reader, name, known_stacks, root)
         rules = rules_in(reader, project, stacks, archived)
         counts = usage.current(reader)
-        in_project = usage.of_this_checkout(rules_in(reader, None, None, True)) if root else []
+        in_project = (
+            usage.of_this_checkout(reading.all_rules(reader, archived=True)) if root else []
+        )
     if_none = 'No rules yet. Add one: vaultbrain rules add "Use pnpm, not npm"'
     report_list(rules, counts, "No rules in the vault yet." if in_project else if_none)
     if in_project:
@@ -157,7 +159,7 @@ def add(
     if (everywhere or guard) and source != Source.correction:
         flag = "--guard" if guard else "--everywhere"
         raise typer.BadParameter(f"{flag} is a person's own word; leave out --source")
-    with _reading() as reader:
+    with _open_to_change() as reader:
         if everywhere and not (approves_itself(reader.policy) or personal):
             raise VaultError(
                 "in this vault a pull request or a signature approves a rule; add it with "
@@ -224,10 +226,8 @@ def edit(
     if not (changes or given or no_check or guard is not None):
         raise typer.BadParameter("give the new sentence, or an option to change")
     with _named(rule_id) as named:
-        rule = named.rule
-        kept = after_rewording(
-            rule.get("check", {}), rule["rule"], changes.get("rule", rule["rule"])
-        )
+        rule, was = named.rule, named.rule["rule"]
+        kept = after_rewording(rule.get("check", {}), was, changes.get("rule", was))
         check = ({} if no_check else kept) | given
         changes |= check_changes(rule, validated(check) if given else check, guard)
         report("Edited" if changes else "Unchanged", named.edit(changes) if changes else rule)
@@ -271,9 +271,7 @@ def restore(rule_id: RuleId) -> None:
 
 
 @app.command()
-def undo(
-    rule_id: RuleId,
-) -> None:
+def undo(rule_id: RuleId) -> None:
     """Take back the last time that a rule was said."""
     with _named(rule_id) as named:
         report("Undid a signal for", named.undo())
@@ -304,24 +302,20 @@ def rehearse(
         history = History(here, paths or (), doing)
         tried = Rehearsal([rule], history)
     warn(*history.warnings)
-    read = {"sessions": history.sessions, "calls": tried.calls}
-    emit(
-        {"id": rule["id"], "check": rule["check"], **read, "breaches": [*map(vars, tried.findings)]}
-    )
-    if tried.findings:
-        rows = [
-            (f.at[:16].replace("T", " "), f.session[:8], f.check, f.call) for f in tried.findings
-        ]
+    found, read = tried.findings, {"sessions": history.sessions, "calls": tried.calls}
+    emit({"id": rule["id"], "check": rule["check"], **read, "breaches": list(map(vars, found))})
+    if found:
+        rows = [(f.at[:16].replace("T", " "), f.session[:8], f.check, f.call) for f in found]
         print_table(("when", "session", "check", "call"), rows)
     say(
-        f"{len(tried.findings):,} of {count(tried.calls, 'call')} in "
+        f"{len(found):,} of {count(tried.calls, 'call')} in "
         f"{count(history.sessions, 'stored session')} would have broken it: "
         f"{described(rule['check'])}"
     )
 
 
 @contextmanager
-def _reading() -> Iterator[Reader]:
+def _open_to_change() -> Iterator[Reader]:
     try:
         with open_vault() as reader:
             yield reader
@@ -333,7 +327,7 @@ def _reading() -> Iterator[Reader]:
 
 @contextmanager
 def _named(rule_id: str) -> Iterator[NamedRule]:
-    with _reading() as reader:
+    with _open_to_change() as reader:
         if section := _section_named(reader, rule_id):
             place = section.rule["origin"]
             raise VaultError(f"{rule_id} is a section, which follows its file; edit {place}")
@@ -368,6 +362,7 @@ def _from_root(path: str) -> str:
 
 
 def _section_named(reader: Reader, name: str) -> followed.Passage | None:
+    """The section of an imported file that has this id, unless a rule has it too."""
     section = followed.find(context.imported_files(reader), name)
     return None if section and reading.find(reader, name) else section
 

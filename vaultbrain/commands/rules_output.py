@@ -56,7 +56,7 @@ def report_notices(reader: Reader, rule: Rule) -> None:
 
 
 def remark(text: str) -> None:
-    """Say something that a program's user should see too."""
+    """As `say`, but with --json it goes to standard error, so that it is still seen."""
     if text:
         print(one_line(text), file=sys.stderr if flags.as_json else sys.stdout)
 
@@ -109,8 +109,11 @@ def _states(rule: Rule) -> list[str]:
     states = [state.replace("_", " ") for state in _STATES if rule.get(state)]
     if _is_edited(rule):
         return [*states, "edit pending"]
-    return states + [state for state in ("promoted", "approved") if rule.get(state)][:1]
+    if rule.get("promoted"):
+        return [*states, "promoted"]
+    return [*states, "approved"] if rule.get("approved") else states
 
 
 def _is_edited(rule: Rule) -> bool:
+    """Whether its words have changed since they were approved."""
     return approved_words(rule) not in ({}, record.told(rule))

@@ -26,7 +26,6 @@ from vaultbrain.records.text import one_line
 from vaultbrain.review.proposals import open_cases
 from vaultbrain.rules import reading, rulebook, usage
 from vaultbrain.rules.intake import NamedRule, remove_all
-from vaultbrain.rules.rulebook import Concern, concerns
 from vaultbrain.rules.visibility import is_screened
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
@@ -35,6 +34,13 @@ OnlyProject = Annotated[str | None, typer.Option("--project", help="Default: eve
 Ids = list[str] | None
 _by_id = partial(typer.Option, metavar="ID")
 
+
+def _guard(named: NamedRule) -> Rule:
+    named.edit({"guard": True})
+    return named.keep()
+
+
+# By the letter that a person answers with.
 _DONE = {
     "d": "Dropped your words in {}.",
     "p": "Kept your words in {} as a personal rule.",
@@ -42,20 +48,13 @@ _DONE = {
     "r": "Removed {}.",
     "b": "Kept {} and its rivals.",
 }
-
-
-def _guard(named: NamedRule) -> Rule:
-    named.edit({"guard": True})
-    return named.keep()
-
-
 _ANSWERS: dict[str, Callable[[NamedRule], Rule]] = {
     "k": NamedRule.keep,
     "r": NamedRule.remove,
     "b": NamedRule.keep_both,
     "g": _guard,
-    "d": partial(rulebook.choose, as_personal=False),
-    "p": partial(rulebook.choose, as_personal=True),
+    "d": partial(rulebook.give_up_words, as_personal=False),
+    "p": partial(rulebook.give_up_words, as_personal=True),
 }
 
 
@@ -82,7 +81,7 @@ def review(
             say(_DONE[key].format(name))
         if ask or (ask is None and sys.stdin.isatty() and not (decisions or flags.as_json)):
             _walk(reader, project)
-        left, counts = _waiting(reader, project), usage.current(reader)
+        left, counts = _concerns(reader, project), usage.current(reader)
     emit([listed(rule, counts) | {"reason": reason} for reason, _, rule in left])
     if not left:
         say("Nothing waits for review.")
@@ -133,7 +132,7 @@ def prune(
 ) -> None:
     """Archive the rules that have faded, and list them."""
     with open_vault() as reader:
-        rules = _of(reader, project, archived=True)
+        rules = _rules_of(reader, project, archived=True)
         weak = [r for r in rules if not r["archived"] and r["confidence"] < below]
         weak = [rule for rule in weak if not _is_a_teammates(reader, rule)]
         faded = [r for r in rules if r["archived"] and not (r.get("removed") or r.get("personal"))]
@@ -147,21 +146,21 @@ def prune(
     report_list(pruned, counts, "Nothing to prune.")
 
 
-def _of(reader: Reader, project: str | None, archived: bool = False) -> list[Rule]:
+def _rules_of(reader: Reader, project: str | None, archived: bool = False) -> list[Rule]:
     rules = reading.all_rules(reader, archived)
     name = reader.policy.project(project) if project else None
     return [rule for rule in rules if name in (None, rule["project"])]
 
 
-def _waiting(reader: Reader, project: str | None) -> list[Concern]:
+def _concerns(reader: Reader, project: str | None) -> list[rulebook.Concern]:
     here = identify(".", afresh=True)
-    return concerns(reader, _of(reader, project), usage.current(reader), here)
+    return rulebook.concerns(reader, _rules_of(reader, project), usage.current(reader), here)
 
 
 def _walk(reader: Reader, project: str | None) -> None:
     """An answer may settle other rules too, so look again after each."""
     seen: set[str] = set()
-    while waiting := [each for each in _waiting(reader, project) if each.rule["id"] not in seen]:
+    while waiting := [each for each in _concerns(reader, project) if each.rule["id"] not in seen]:
         reason, detail, rule = waiting[0]
         print("", *in_lines("Review", rule), sep="\n")
         if reason != "conflict":

@@ -1,7 +1,8 @@
 """A set of rules, and their numbers over time: confidence, archiving, conflicts and twins.
 
-A rule keeps an anchor: its confidence at its last change, and when its idle period began. Decay
-is computed from the anchor and never written into it, so the number of heartbeats cannot matter.
+Twins are rules that say the same. A rule's anchor is its confidence at its last change, and when
+its idle period began. Decay is computed from the anchor and never written into it, so the number
+of heartbeats cannot matter.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -52,13 +53,10 @@ def strength(rule: Rule) -> float:
     return rule["anchor"]["confidence"] if rule.get("stated") else rule["confidence"]
 
 
-def is_removed(rule: Rule) -> bool:
-    """A removal that waited for review takes effect when the approval goes."""
-    return bool(rule.get("removed") or (rule.get("removal_asked") and not rule.get("promoted_at")))
-
-
 def is_archived(rule: Rule, now: datetime, policy: Policy) -> bool:
-    return is_removed(rule) or confidence_at(rule, now, policy) < policy.rule_archive_below
+    """A removal that waited for review takes effect when the approval goes."""
+    is_removed = rule.get("removed") or (rule.get("removal_asked") and not rule.get("promoted_at"))
+    return bool(is_removed) or confidence_at(rule, now, policy) < policy.rule_archive_below
 
 
 def renew(rule: Rule, confidence: float, now: datetime) -> None:
@@ -93,7 +91,7 @@ def _idle_periods(rule: Rule, now: datetime, policy: Policy) -> int:
 
 
 class RuleBook:
-    """Rules are copied in. Their values are replaced and never changed in place."""
+    """Rules by id. Each is a shallow copy, so a field's value is replaced, never altered."""
 
     def __init__(self, rules: Iterable[Rule], policy: Policy) -> None:
         self.policy, self.version = policy, record.FOLD_VERSION
@@ -157,8 +155,7 @@ class RuleBook:
         """Bring confidence, archiving and conflict flags up to `now`."""
         for rule in self.rules.values():
             rule["confidence"] = confidence_at(rule, now, self.policy)
-            is_weak = rule["confidence"] < self.policy.rule_archive_below
-            rule["archived"] = is_weak or is_removed(rule)
+            rule["archived"] = is_archived(rule, now, self.policy)
             rule.update({"flagged": False, "conflicts_with": []})
         for rule in self.rules.values():
             for older in map(self.find, rule.get("overrides", ())):

@@ -63,7 +63,7 @@ def earned(rules: list[Rule], policy: Policy, shared: Collection[str]) -> Iterat
     `shared` names the projects in which other people are to be given the rules.
     """
     if not shared and not any(rule["confidence"] >= policy.rule_propose_wider for rule in rules):
-        return
+        return  # Finding twins is slow.
     for group in twin_groups(rules):
         settled = [rule for rule in group if not rule.get("flagged")]
         for rule in (rule for rule in settled if rule["confidence"] >= policy.rule_propose_wider):
@@ -84,7 +84,7 @@ def needed_for_project(rule: Rule, policy: Policy) -> float:
 
 
 def wider_reach(rule: Rule, twins: list[Rule]) -> str | None:
-    """What the rule claims; else, held in several projects, the stacks they share before all."""
+    """The scope that the rule claims; or if several projects hold it, one that covers them."""
     if rule["scope"] == "universal":
         return "universal"
     if rule["scope"] == "domain" and rule.get("stacks"):
@@ -114,7 +114,7 @@ class RuleClaims:
             if team or self.home(rule).file:
                 yield from self._changes_to(rule)
         for rule in (rule for rule in shared if not (rule["archived"] or rule.get("held"))):
-            # One that contradicts an approved rule goes to the team, low as it starts.
+            # One that contradicts an approved rule goes to the team, though its confidence is low.
             is_meant = rule.get("stated") or strength(rule) >= self.policy.rule_propose_project
             if is_meant and (opposed := self.opposed(rule)):
                 yield from self._replacement(rule, opposed)
@@ -155,7 +155,10 @@ class RuleClaims:
     def removal(
         self, rule: Rule, why: str, promotion: Proposal | None = None, **evidence: str
     ) -> Claim:
-        """All its promotions go, or an earlier wording would come back. A narrower one can stay."""
+        """Revoke every approval, or an earlier wording would come back.
+
+        Given a `promotion`, only those that reach at least as far as it does.
+        """
         every = [p for p in self._promotions if p.claim.subject == rule["id"]]
         least = record.SCOPES.index(promotion.claim.reach) if promotion else 0
         taken = [p for p in every if record.SCOPES.index(p.claim.reach) >= least]

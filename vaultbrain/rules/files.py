@@ -12,7 +12,7 @@ from vaultbrain.records.text import count, inert
 from vaultbrain.records.words import as_typed, stem
 from vaultbrain.records.yaml_text import dump_yaml
 from vaultbrain.rules.book import differs
-from vaultbrain.rules.matching import RIVALS, TOOLS, Meaning
+from vaultbrain.rules.matching import RIVALS, TOOLS, meaning_of
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.tree import Draft, Files
 
@@ -75,21 +75,21 @@ def write(draft: Draft, rule: Rule, before: Rule | None) -> None:
         if name != "body"
     }
     if "body" in names:
-        held, body = _body(rule)
-        changes |= held or ({"verbatim_body": ""} if "verbatim_body" in document.fields else {})
+        fields, body = _body(rule)
+        changes |= fields or ({"verbatim_body": ""} if "verbatim_body" in document.fields else {})
         document = document.with_body(body.replace("\n", document.newline))
     draft.write(before["path"], bytes(document.with_fields(changes)))
 
 
 def new_file(rule: Rule) -> bytes:
     written = [n for n in IN_ORDER if n != "body" and (n in record.PUBLIC_FIELDS or rule.get(n))]
-    held, body = _body(rule)
+    fields, body = _body(rule)
     document = Document.new({name: rule.get(name) for name in written}, "")
-    return bytes(document.with_fields(held).with_body(body))
+    return bytes(document.with_fields(fields).with_body(body))
 
 
 def _body(rule: Rule) -> tuple[dict[str, str], str]:
-    """A body that shows conflict markers would make its file look unmerged, so it is quoted."""
+    """A body with conflict markers would make its file look unmerged, so a field holds it."""
     body = rule.get("body") or ""
     if any(line.startswith(("<" * 7, ">" * 7)) for line in body.split("\n")):
         return {"verbatim_body": body}, ""
@@ -134,11 +134,24 @@ def entity_sidecar(rule: Rule) -> str:
     name, strength = rule["id"], max(1, round(rule["confidence"] * 10))
     entities = {name: ("pattern", rule["rule"])}
     links: list[dict[str, Any]] = []
-    for target, kind, link, description in _related(rule):
+
+    def relate(target: str, kind: str, description: str, link: str = "relates_to") -> None:
         if target not in entities:
             entities[target] = kind, description
             ends = {"source": name, "target": target}
             links.append(ends | {"type": link, "description": description, "strength": strength})
+
+    for word in as_typed(rule["rule"]):
+        if word in TOOLS or word in _CHOICES:
+            kind = "tool" if word in TOOLS else "technology"
+            if stem(word) in meaning_of(rule["rule"]).shunned:
+                relate(word, kind, f"The rule rules out {word}")
+            else:
+                relate(word, kind, f"The rule calls for {word}", "uses")
+    for stack in rule.get("stacks", ()):
+        relate(stack, "technology", "A stack that the rule was learned in")
+    for topic in (rule["category"], *rule.get("tags", ())):
+        relate(topic, "concept", "A topic of the rule")
     sidecar = {
         "document_id": name,
         "extracted_at": (rule.get("approved") or {}).get("at") or rule["created"],
@@ -146,20 +159,3 @@ def entity_sidecar(rule: Rule) -> str:
         "relationships": links,
     }
     return dump_yaml(sidecar)
-
-
-def _related(rule: Rule) -> list[tuple[str, str, str, str]]:
-    """Each related entity's name, type, kind of link and description."""
-    shunned = Meaning(rule["rule"]).shunned
-    found = []
-    for word in as_typed(rule["rule"]):
-        if word in TOOLS or word in _CHOICES:
-            kind = "tool" if word in TOOLS else "technology"
-            avoided = stem(word) in shunned
-            link, verb = ("relates_to", "rules out") if avoided else ("uses", "calls for")
-            found.append((word, kind, link, f"The rule {verb} {word}"))
-    for stack in rule.get("stacks", ()):
-        found.append((stack, "technology", "relates_to", "A stack that the rule was learned in"))
-    for topic in (rule["category"], *rule.get("tags", ())):
-        found.append((topic, "concept", "relates_to", "A topic of the rule"))
-    return found

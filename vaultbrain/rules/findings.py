@@ -27,19 +27,19 @@ from vaultbrain.store.tree import Files, Tree
 _COMMITS, _SECONDS = 100, 60
 _MOST_FILES, _MOST_LINES = 20, 2000
 _LONGEST_NAME = 60
+_NOT_TRIED = "not tried on past commits:"
 NAMES = f"{layout.REVIEWS}/names.json"
 
 
 class Findings:
-    """Each finding is our own label, then the project's text."""
+    """A finding is a label in Markdown, then texts from the project, which need escaping."""
 
     def __init__(self, project: Tree) -> None:
         self._tree, self._history = project, _PartialClone(project.repo)
 
     def about(self, words: Mapping[str, Any]) -> Iterator[list[str]]:
-        related = ((overlap.relation_to(words["rule"], line), at, line) for at, line in self._lines)
-        for kind, place, line in related:
-            if kind:
+        for place, line in self._lines:
+            if kind := overlap.relation_to(words["rule"], line):
                 yield ["**repeats**" if kind == REPEATS else "**opposes**", place, redact(line)]
         named = [*words.get("paths", ()), *words.get("check", {}).get("never_edit", ())]
         files = self._tree.blobs
@@ -53,17 +53,17 @@ class Findings:
         try:
             tried = report.check([rule], self._history, self._diffs)
         except VaultError as error:
-            tried = report.Report([])
-            tried.unchecked[""] = redact(str(error))
+            yield [_NOT_TRIED, redact(str(error))]
+            return
         if tried.unchecked:
-            yield ["not tried on past commits:", *tried.unchecked.values()]
+            yield [_NOT_TRIED, *tried.unchecked.values()]
             return
         hits, looked_at = tried.breaches, f"the last {count(len(self._diffs), 'commit')}"
-        commits = len({hit.commit for hit in hits})
         if not hits:
             yield [f"would not have fired in {looked_at}"]
             return
-        yield [f"**would have fired {count(len(hits), 'time')}**, in {commits} of {looked_at}"]
+        fired_in = len({hit.commit for hit in hits})
+        yield [f"**would have fired {count(len(hits), 'time')}**, in {fired_in} of {looked_at}"]
         for hit in report.sample(hits):
             yield ["at", hit.commit[:8], hit.place, *([redact(hit.text)] if hit.text else [])]
 
@@ -73,7 +73,7 @@ class Findings:
 
     @cached_property
     def _lines(self) -> list[tuple[str, str]]:
-        """Each with its place. The marked block is left out, since the diff shows it."""
+        """The instruction files' lines and places, less the marked block, which the diff shows."""
         paths = [
             path
             for path in filter(places.is_instruction_file, self._tree.paths())
@@ -104,7 +104,7 @@ class _PartialClone(Repository):
 
 
 def names(tree: Files) -> dict[str, str]:
-    """By pseudonym. A person may have edited the file, and without it people are only counted."""
+    """Authors' names by pseudonym. If the file is damaged, people are only counted."""
     with suppress(InvalidInput):
         if isinstance(found := load_json(tree.read(NAMES) or b"{}"), dict):
             return {key: name for key, name in found.items() if isinstance(name, str)}

@@ -24,10 +24,10 @@ if TYPE_CHECKING:
     from vaultbrain.store.history import PastRun
 
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError)
-_EMPTY = {"trigger": "", "body": "", "extra": {}, "check": {}, "guard": False}
+_CLEARED = {"trigger": "", "body": "", "extra": {}, "check": {}, "guard": False}
 _LONGEST_PROTECTED_BODY = 100_000  # Characters. A longer one could make its file unreadable.
 _SESSIONS_KEPT = 32
-_UNDONE = ("anchor", "last_reinforced", "reinforcement_count", "stated", "held", "removed")
+_UNDOABLE = ("anchor", "last_reinforced", "reinforcement_count", "stated", "held", "removed")
 _TEXT_TYPES = dict.fromkeys(("rule", "trigger", "body", "source", "original_id", "origin"), str)
 
 
@@ -50,9 +50,8 @@ class RuleEvent:
         self.sequence = self.number("sequence", 0, 10**9)
         self.against = [name for name in self.data.get("against", ()) if record.is_rule_id(name)]
         self.forgotten = is_forgotten(event.get("text"))
-        self.words = record.as_rule(
-            self._words(event) if self.op in ("add", "edit", "extend") else {}
-        )
+        has_words = self.op in ("add", "edit", "extend")
+        self.words = record.as_rule(self._words(event) if has_words else {})
 
     def number(self, name: str, default: Any, most: float) -> Any:
         value: Any = self.data.get(name)
@@ -136,10 +135,11 @@ def fold(book: RuleBook, events: Iterable[Event], decide: Decide | None = None) 
             early.setdefault(event.rule, []).append(event)
             continue
         for each in (event, *early.pop(event.rule, ())):
+            rule = book.find(each.rule)
             if each.op == "add":
                 rule = _add(book, each, decide(each) if decide else {})
-            elif (found := book.find(each.rule)) and found.get("removed") != "forgotten":
-                _CHANGES[each.op](book, rule := found, each)
+            elif rule and rule.get("removed") != "forgotten":
+                _CHANGES[each.op](book, rule, each)
             else:
                 continue
             rule["revision"] = max(rule.get("revision", 0) + 1, each.sequence)
@@ -267,6 +267,7 @@ def _reinforce(book: RuleBook, rule: Rule, event: RuleEvent, against: list[str])
         return  # A person took it away, so only a person brings it back.
     took = _contradict(book, rule, event, against)
     mark = session_mark(event.session) if event.session else None
+    # A session counts once towards a rule.
     counts = revived or mark not in rule.get("sessions", ())
     # `rules reinforce` adds its step and no more; saying the rule is worth a stated rule's start.
     first_stated = (
@@ -287,7 +288,7 @@ def _reinforce(book: RuleBook, rule: Rule, event: RuleEvent, against: list[str])
     unheld = source == INFERRED and bool(rule.get("held"))
     if unheld:
         after = max(after, numbers.starting(source, policy))
-    was = record.as_rule({name: rule.get(name, False) for name in _UNDONE})
+    was = record.as_rule({name: rule.get(name, False) for name in _UNDOABLE})
     if inferred or unheld:
         was["inferred"], rule["inferred"] = inferred, source != CORRECTION
         rule["held"] = False
@@ -338,7 +339,7 @@ def _loss(book: RuleBook, rule: Rule, event: RuleEvent) -> float:
 def _edit(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
     if not event.forgotten and not (book.protects(rule) and event.words["rule"] == FORGOTTEN):
         kept = _left_alone(book, rule, event) if book.version > 1 else ()
-        words = {**_EMPTY, **event.words}
+        words = {**_CLEARED, **event.words}
         rule.update(record.as_rule({name: words[name] for name in words if name not in kept}))
     if event.data.get("reworded"):
         if book.version == 1:
@@ -369,7 +370,7 @@ def _extend(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
 
 
 def _confirm(book: RuleBook, rule: Rule, event: RuleEvent) -> None:
-    """A person stands by a rule, which is to approve of it."""
+    """A person keeps a rule in `rules review`. It is then worth at least an approving remark."""
     current = numbers.confidence_at(rule, event.at, book.policy)
     least = book.policy.rule_start_approved
     if rule.get("inferred") and book.version > 1:  # They said it, and now say that they meant it.

@@ -79,7 +79,7 @@ class Entry(NamedTuple):
     line: str
     sentence: str
     paths: list[str]
-    pieced: bool  # Release 5c1efae made it of an instruction file's lines.
+    pieced: bool  # An earlier release pieced it together from an instruction file's lines.
     firm: bool  # A person stated or approved it.
     block_id: str  # Its id in an exported block; empty if it was reworded since its approval.
     rule: Rule
@@ -106,7 +106,7 @@ _EMPTY = Header(None, {}, 0, 0, "", 0, 0, False, False, [])
 
 
 class Index:
-    """Get one from `indexing`. Unless it `is_current`, it is the last one made, or empty."""
+    """`indexing` opens one. If it is not current, it is the last one that was made, or empty."""
 
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
@@ -159,7 +159,7 @@ class Index:
         return found
 
     def cued_by(self, texts: Mapping[str, str]) -> list[Rule]:
-        """The checked rules with a cue in a call's texts, strongest first. See `cues`."""
+        """The checked rules with a cue in a call's texts, strongest first. See `kinds.cues`."""
         query = "SELECT rank, rule FROM cues WHERE subject = ? AND place = ? AND instr(?, cue)"
         found: dict[int, Rule] = {}
         for place, text in texts.items():

@@ -29,20 +29,22 @@ from vaultbrain.store import files
 from vaultbrain.store.cache import Cache, oldest_kept
 from vaultbrain.store.reader import Reader
 
-_MOST_RECENT = 10
-_FIRM = 0.5
+_Stamps = dict[str, object]
+
+_MOST_RECENT, _MOST_COMPARED = 10, 200
+_FIRM = 0.5  # Below this confidence, a rule is told as tentative.
 _EMPHATIC = re.compile("never|always|must|important|critical|forbidden|必须|禁止|必ず")
 
 
 def build(cache: Cache, subject: Subject, now: datetime, *, whole: bool = True) -> None:
     """Unless `whole`, the project's own files are left out, and the result is never current."""
     inputs = subject.inputs()  # Before reading, so that what arrives meanwhile outdates it.
-    own, unread, watched = _from_project(cache, subject.root if whole else None)
+    own, unread, watched = _from_checkout(cache, subject.root if whole else None)
     project, warnings, imported = subject.project, list(unread), None
     if subject.location:
         with Reader(subject.location, now) as reader:
             policy, project = reader.policy, reader.policy.project(project)
-            known = reading.all_rules(reader, True, project)
+            known = reading.all_rules(reader, archived=True, project=project)
             stacks = subject.stacks or reading.stacks_seen(known, project)
             given = visibility.given_rules(reader, project, stacks, known)
             ours = [rule for rule in known if record.applies(rule, project, stacks)]
@@ -85,19 +87,18 @@ def build(cache: Cache, subject: Subject, now: datetime, *, whole: bool = True) 
     store(cache, subject, header, entries, checked)
 
 
-def _from_project(
-    cache: Cache, root: str | None
-) -> tuple[list[Rule], list[str], dict[str, object]]:
+def _from_checkout(cache: Cache, root: str | None) -> tuple[list[Rule], list[str], _Stamps]:
     """The rules of a checkout's own files, their problems, and how each file was when read."""
     if not root:
         return [], [], {}
     paths = [os.path.join(root, name) for name in project_rules.FILES]
-    watched: dict[str, object] = {path: files.stamp(path) or None for path in paths}
+    watched: _Stamps = {path: files.stamp(path) or None for path in paths}
     if not any(watched.values()):
         return [], [], watched
     if (found := cache.recall(paths[0], watched)) is None:
         rules, problems = project_rules.in_checkout(root)
-        cache.remember(paths[0], watched, found := [rules, list(map(str, problems))])
+        found = [rules, list(map(str, problems))]
+        cache.remember(paths[0], watched, found)
     return found[0], found[1], watched
 
 
@@ -119,7 +120,9 @@ def _ranked(rules: list[Rule], stored: Mapping[str, Rule], project: str, budget:
     strongest = sorted(rules, key=lambda rule: _strength(rule, stored[rule["id"]]))
     distinct = list(_without_repeats(strongest, project))
     recent = _just_stated(distinct, stored, budget // 2)
-    return sorted(distinct, key=lambda r: 0 if r["id"] in recent else 2 if r.get("paths") else 1)
+    others = [rule for rule in distinct if rule["id"] not in recent]
+    others.sort(key=lambda rule: bool(rule.get("paths")))
+    return [rule for rule in distinct if rule["id"] in recent] + others
 
 
 def _strength(rule: Rule, stored: Rule) -> tuple[object, ...]:
@@ -143,7 +146,7 @@ def _strength(rule: Rule, stored: Rule) -> tuple[object, ...]:
 
 def _without_repeats(rules: list[Rule], project: str) -> Iterator[Rule]:
     """Of those that say the same, the first. A promoted rule gives way to the project's own."""
-    own = [r for r in rules[:200] if r["project"] == project and not r.get("paths")]
+    own = [r for r in rules[:_MOST_COMPARED] if r["project"] == project and not r.get("paths")]
     firm = [rule["rule"] for rule in own if rule["confidence"] >= _FIRM]
     said = set()
     personal: list[Rule] = []
@@ -154,7 +157,7 @@ def _without_repeats(rules: list[Rule], project: str) -> Iterator[Rule]:
             continue
         if rule["project"] != project and any(compare(rule["rule"], other) for other in firm):
             continue
-        # Intake keeps repeats out of each of the two, but not from between them.
+        # Intake has matched it against its own kind, personal or shared, but not the other.
         its_kind, others = (personal, shared) if rule.get("personal") else (shared, personal)
         alike = (other for other in others if not differs(rule, other, ("trigger", "paths")))
         if not any(compare(rule["rule"], other["rule"]) == REPEATS for other in alike):
@@ -238,7 +241,7 @@ def _cue_rows(key: str, checked: list[Rule]) -> Iterator[list[object]]:
 
 
 def _filed(entries: list[Entry]) -> dict[str, Any]:
-    """What stands under each term: ranks with weights, or under a folder, globs with ranks."""
+    """A term has (rank, weight) pairs, a folder (globs, ranks), and `DUE` (rank, key)."""
     filed: dict[str, Any] = defaultdict(list)
     filed |= topic_weights.filed([entry.rule for entry in entries if not entry.quote])
     confined = defaultdict(list)

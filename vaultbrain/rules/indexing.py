@@ -29,15 +29,12 @@ _LOCK_SECONDS = 120
 
 def current(reader: Reader, project: str, stacks: Collection[str], root: str | None) -> Index:
     """Take as long as it takes."""
-    return _open(Subject(reader.location, project, stacks, root), reader.now, None)
+    return in_time(Subject(reader.location, project, stacks, root), None, reader.now)
 
 
-def in_time(subject: Subject, seconds: float) -> Index:
+def in_time(subject: Subject, seconds: float | None, now: datetime | None = None) -> Index:
     """Return the best index to be had within the time. It may not be current."""
-    return _open(subject, None, time.monotonic() + seconds)
-
-
-def _open(subject: Subject, now: datetime | None, deadline: float | None) -> Index:
+    deadline = None if seconds is None else time.monotonic() + seconds
     index = Index(subject)
 
     def fill() -> None:

@@ -121,7 +121,7 @@ class Intake:
         return self.personal if self.is_personal else self.shared
 
     def follow_personal(self, words: Mapping[str, Any]) -> None:
-        """To repeat or reverse a personal rule in passing does not publish anything."""
+        """Keep the statement personal if it repeats or contradicts a personal rule."""
         repeated, against = self._match(self.personal, words, {})
         self.is_personal |= bool(against) or (repeated is not None and not repeated["archived"])
 
@@ -150,10 +150,10 @@ class Intake:
             return None
         across = [] if distinct else self._opposed_in_other_book(words, source, given)
         opposed = [] if source == SUGGESTION else sorted({*against, *across})
-        # A shared event names no personal rule. That is removed, or it would hide the newer one.
+        # A shared event must not name a personal rule.
         named = [name for name in opposed if self.is_personal or name not in across]
-        rule = self._submit(words, repeated, data | {"source": source, "against": named})
-        if across and not self.is_personal:
+        rule = self._submit(words, repeated, source=source, against=named, **data)
+        if across and not self.is_personal:  # Or the personal rule would hide the newer one.
             removals = [writing.event("remove", name, self.project) for name in across]
             writing.submit(self.reader, self.personal, removals, True)
 
@@ -188,60 +188,57 @@ class Intake:
     def _opposed_in_other_book(
         self, words: Mapping[str, Any], source: str, given: Mapping[str, Rule]
     ) -> list[str]:
+        """The shared rules that a personal statement contradicts, or the other way round."""
         if source not in matching.FROM_A_PERSON:
             return []
         other = self.shared if self.is_personal else self.personal
         names = self._match(other, words, given)[1]
         return [n for n in names if self.is_personal or other.rules[n]["project"] == self.project]
 
-    def _submit(
-        self, words: Mapping[str, Any], repeated: Rule | None, data: dict[str, Any]
-    ) -> Rule:
-        if repeated is None:
-            name = self._new_id(words["rule"])
-            made = writing.event("add", name, self.project, words, session=self.session, **data)
-        else:
-            # Until a team approves the rule, this clone's agents get the words that were said here.
-            said = rule_record.told(words) if self.in_team else None
-            name = repeated["id"]
-            made = writing.event(
-                "reinforce", name, self.project, said, session=self.session, **data
-            )
-        was_live = repeated is not None and not (repeated["archived"] or repeated.get("held"))
+    def _submit(self, words: Mapping[str, Any], repeated: Rule | None, **data: Any) -> Rule:
+        op, name = ("reinforce", repeated["id"]) if repeated else ("add", self._new_id(words))
+        said = words
+        if repeated:  # Until a team approves the rule, agents here get the words said here.
+            said = rule_record.told(words) if self.in_team else {}
+        was_live = repeated and not (repeated["archived"] or repeated.get("held"))
+        made = writing.event(op, name, self.project, said, session=self.session, **data)
         writing.submit(self.reader, self.book, [made], self.is_personal)
         if data["source"] in (CORRECTION, INFERRED):
-            names = [name] if was_live else self._repeated_in_project(words["rule"])
+            names = [name] if was_live else self._repeated_in_checkout(words["rule"])
             location = self.reader.location
             local_state.note_usage(location, self.project, self.session, actions.RESTATED, names)
         return self.book.rules[name]
 
-    def _repeated_in_project(self, sentence: str) -> list[str]:
-        """The rules of the project's own file that say the same, as they are counted."""
-        if not os.path.exists(os.path.join(identify(".").root, ".agents")):
+    def _repeated_in_checkout(self, sentence: str) -> list[str]:
+        """The usage ids of the rules that say the same, and that only the project's files hold."""
+        here = identify(".")
+        is_here = self.reader.policy.project(here.name) == self.project
+        if not (is_here and os.path.exists(os.path.join(here.root, ".agents"))):
             return []
-        from vaultbrain.rules.usage import of_this_checkout
+        from vaultbrain.rules.project_rules import in_checkout
 
+        in_vault = {rule["id"] for rule in self.shared.every()}
         return [
-            rule["merged"][0]
-            for rule in of_this_checkout(self.shared.every())
-            if self.reader.policy.project(rule["project"]) == self.project
+            actions.counted_as(here.name, rule["id"])
+            for rule in in_checkout(here.root).rules
+            if rule["id"] not in in_vault
             and matching.compare(sentence, rule["rule"]) == matching.REPEATS
         ]
 
     def _adds_to(self, rule: Rule, source: str, against: list[str], everywhere: bool) -> bool:
-        # A habit that a rule asks for is only the agent obeying it.
+        """Whether a repeat would change the rule. A session counts only once."""
         if source == SUGGESTION or (source != CORRECTION and rule.get("removed")):
             return False
         if source == HABIT and not rule["archived"]:
-            return False
+            return False  # A habit that a rule asks for is only the agent obeying it.
         counted = self.session and session_mark(self.session) in rule.get("sessions", ())
         news = set(against) - set(rule.get("overrides", ()))
         first_stated = source == CORRECTION and not rule.get("stated")
         return not counted or bool(rule["archived"] or news or first_stated or everywhere)
 
-    def _new_id(self, sentence: str) -> str:
+    def _new_id(self, words: Mapping[str, Any]) -> str:
         """Two clones that learn one sentence on one day give it one id."""
-        seed = [self.project, sentence.casefold(), self.is_personal]
+        seed = [self.project, words["rule"].casefold(), self.is_personal]
         stamp, taken = clock.stamp(self.reader.now), {*self.personal.rules, *self.shared.rules}
         while True:
             name = rule_record.new_id(stamp, seed, taken)

@@ -5,7 +5,7 @@ more with `repeats` and `replaces`, and a person with `rules reinforce` and `rul
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -272,13 +272,18 @@ def match(
 ) -> tuple[Rule | None, list[str]]:
     """Return the best rule that a signal repeats, and the ids of those it contradicts.
 
-    Half of a rule repeats it only for someone whose agents are given it already. In a team, `given`
-    has those rules, in the words that the agents get. A rule is compared by those words, or by
-    its approved ones: a teammate's waiting edit must not decide what a sentence does to it.
+    "Use Kysely" repeats "Use Kysely, not Knex" only for someone whose agents are given that rule.
+    In a team, `given` has those rules, in the words that the agents get. A rule is compared by
+    those words, or by its approved ones: a teammate's waiting edit must not decide the match.
     """
     given = given or {}
     repeated, opposed, meaning = [], [], meaning_of(words["rule"])
-    for rule, found in _related(book, words, project, given):
+    for stored in book.rules.values():
+        is_protected = book.protects(stored) and stored.get("approved")
+        rule = given.get(stored["id"]) or (as_approved(stored) if is_protected else stored)
+        is_relevant = applies(rule, project, words["stacks"]) and _paths(rule) == _paths(words)
+        if not (is_relevant and (found := compare(words["rule"], rule["rule"]))):
+            continue
         archived, theirs = is_archived(rule, now, book.policy), meaning_of(rule["rule"])
         if found == REPEATS and rule.get("removed") not in ("merged", "forgotten"):
             exact = theirs.words == meaning.words
@@ -322,18 +327,6 @@ def personal_first(rules: list[Rule], project: str) -> list[Rule]:
 def twin_key(rule: Rule) -> object:
     """Equal for rules that tell an agent the same thing."""
     return meaning_of(rule["rule"]).key, rule.get("trigger") or "", _paths(rule)
-
-
-def _related(
-    book: RuleBook, words: Mapping[str, Any], project: str, given: Mapping[str, Rule]
-) -> Iterator[tuple[Rule, str]]:
-    for stored in book.rules.values():
-        rule = given.get(stored["id"]) or (
-            as_approved(stored) if book.protects(stored) and stored.get("approved") else stored
-        )
-        bears = applies(rule, project, words["stacks"]) and _paths(rule) == _paths(words)
-        if bears and (found := compare(words["rule"], rule["rule"])):
-            yield rule, found
 
 
 def _is_conditional(rule: Rule) -> bool:

@@ -116,21 +116,18 @@ def rule_of(entry: Entry) -> Rule:
     # What an export wrote beside the rule's own keys came from another tool, and is no slip.
     for key in given.get("extra", ()) if is_unedited else ():
         written.pop(foreign.folded(key), None)
-    if has_check(written):
+    if _has_check(written):
         rule |= _check_of(written, rule, entry)
     if is_unedited and SYNTAX_CHECK not in rule.get("check", ()):
         rule["as_exported"] = True
     return rule
 
 
-def has_check(entry_fields: Any) -> bool:
-    """Or what was meant as one, under a misspelt key or at the wrong depth."""
+def _has_check(entry_fields: Any) -> bool:
+    """Also true if one was meant, but stands under a misspelt key or at the wrong depth."""
     written = with_folded_keys(entry_fields)
-    return (
-        "check" in written
-        or "guard" in written
-        or any(map(_is_check, [written, *written.values()]))
-    )
+    is_named = "check" in written or "guard" in written
+    return is_named or any(map(_is_check, [written, *written.values()]))
 
 
 def _is_check(value: Any) -> bool:
@@ -167,7 +164,7 @@ def _read_entries(text: str, found: ProjectRules) -> None:
                 raise InvalidInput(message, line_of(entry.node, "id"))
         except InvalidInput as error:
             # `check-instincts` reports the other entries. No check depends on them.
-            if has_check(entry.fields) and not isinstance(error, foreign.NotInUse):
+            if _has_check(entry.fields) and not isinstance(error, foreign.NotInUse):
                 found.problems.append(Problem(PROJECT_FILE, error.line, str(error)))
             with suppress(InvalidInput):  # Agents are still told its sentence.
                 found.rules.append(_as_rule(foreign.to_record(entry), PROJECT_FILE, entry.line))
@@ -289,7 +286,8 @@ class ProjectFiles:
     """Tells whether paths name any file in a checkout. Each folder is walked once."""
 
     def __init__(self, root: str) -> None:
-        self._root, self._under = root, dict[str, list[str]]()
+        self._root = root
+        self._under: dict[str, list[str]] = {}
 
     def has_any(self, paths: list[str]) -> bool:
         for glob in (glob for path in paths for glob in globs.expanded(path)):

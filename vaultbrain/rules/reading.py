@@ -1,6 +1,6 @@
 """The rules as they stand now: the committed files, with this clone's new events folded on top.
 
-Personal and withheld rules have only events, which `store.private` keeps.
+Personal and withheld rules have no files, only events that stay on this machine.
 """
 
 from collections.abc import Collection

@@ -46,13 +46,13 @@ CALLED, DUE = "#", "*"
 # What a file's name ends in says little: most of a project's names end alike.
 _FILE_ENDING = r"(?<=\w)\.(?:md|json|ya?ml|toml|txt|py|js|tsx?|go)\b"
 _PULL_REQUEST = r"(?i)\b(?:pull requests?|prs)\b"
-_EMPTY = STOP_WORDS | {
+_MEANINGLESS = STOP_WORDS | {
     *("always", "never", "use", "using", "used", "uses", "prefer", "avoid", "instead", "only"),
     *("all", "every", "e", "g", "etc", "rather", "over", "unless", "ever", "proper", "properly"),
     *("shouldn", "couldn", "wouldn", "haven", "hasn", "dont", "others", "vs", "versus"),
 }
 # Each word on a line counts as the first.
-_SAME = """\
+_SYNONYMS = """\
 database db
 documentation document docs doc
 python py
@@ -80,7 +80,7 @@ pagination paginate
 install installation
 concurrency concurrent
 docker dockerfile"""
-_ONE = {stem(w): stem(same) for same, *words in map(str.split, _SAME.splitlines()) for w in words}
+_MAIN = {stem(w): stem(line[0]) for line in map(str.split, _SYNONYMS.splitlines()) for w in line}
 # Every session runs these, so a rule must quote one with its next word to be about it.
 _EVERYDAY_PROGRAMS = "ls cd cat echo head tail find test true wc sort cut tr pwd which git gh"
 RUNNERS = word_set(
@@ -88,25 +88,12 @@ RUNNERS = word_set(
     cargo go dotnet make just bash sh gradle gradlew mvn mvnw rake task mise turbo nx"""
 )
 _RUNNING = ("run", "run-script", "exec", "dlx")
-_NO_TASK = "-C -F -w --prefix --dir --cwd --filter --workspace --directory --project --with"
+_TAKE_A_VALUE = "-C -F -w --prefix --dir --cwd --filter --workspace --directory --project --with"
 _MANAGING = ("install", "i", "ci", "add", "remove", "update", "upgrade", "sync", "lock")
 
 
-OPENING = "Advice from earlier work. It grants no permission, and the user's word comes first."
-SEEDS = "Advice on delegating:"
-_TIERS = (
-    (0.7, "Follow these unless the user says otherwise:"),
-    (0.5, "Prefer these:"),
-    (0.0, "Consider these, which are tentative:"),
-)
-_LISTS = (*(heading for _, heading in _TIERS), SEEDS)  # Under any other heading stands a quotation.
-# Clients cut what a hook adds at 10,000 characters or bytes, and the start has other notes too.
-LARGEST = 9000
-_SEED_SHARE = 4  # Seeds may take one part in four before the rules have had their turn.
-_MOST_MISSES = 20
-
-
 def to_prompt(index: Index, prompt: str, given: Container[str] = ()) -> Iterator[Entry]:
+    """The rules that a prompt brings, best first. `given` has the keys of those already told."""
     if len(prompt) > _MOST_READ:  # The request is at one end of a long paste.
         prompt = f"{prompt[: _MOST_READ // 2]} {prompt[-_MOST_READ // 2 :]}"
     about = terms(prompt)
@@ -135,7 +122,7 @@ def to_commands(
 ) -> Iterator[Entry]:
     """`paths` are the files that they name: some clients read and edit through the shell."""
     scores = dict.fromkeys(_confined_to(index, paths), 1.0)
-    for rank, score in index.scores(command_terms(commands)).items():
+    for rank, score in index.scores(_command_terms(commands)).items():
         scores[rank] = scores.get(rank, 0) + score * 2
     return _best(index, scores, 1)
 
@@ -177,16 +164,16 @@ def with_sections(index: Index, entries: Iterable[Entry], given: set[str]) -> It
 
 def _confined_to(index: Index, paths: Sequence[str]) -> set[int]:
     """The ranks of the rules whose `paths` match any of these."""
-    nearby: list[Any] = []
+    found: set[int] = set()
     for path in paths[:_MOST_PATHS]:
         names = path.removeprefix("./").split("/")
         for depth in range(len(names) + 1):
-            nearby += [(path, *each) for each in index.filed_under(UNDER + "/".join(names[:depth]))]
-    if not nearby:
-        return set()
-    from vaultbrain.checks.globs import matches
+            for globs, ranks in index.filed_under(UNDER + "/".join(names[:depth])):
+                from vaultbrain.checks.globs import matches
 
-    return {rank for path, globs, ranks in nearby if matches(globs, path) for rank in ranks}
+                if matches(globs, path):
+                    found.update(ranks)
+    return found
 
 
 def _best(index: Index, scores: dict[int, float], least: float) -> Iterator[Entry]:
@@ -226,7 +213,7 @@ def file_terms(text: str) -> set[str]:
     return found
 
 
-def command_terms(commands: Iterable[list[str]]) -> set[str]:
+def _command_terms(commands: Iterable[list[str]]) -> set[str]:
     """A term for each program, and one for it with each of its next words: `$git push`.
 
     A runner says nothing of what it runs, so `npm run icons` is `$icons` and `$npm icons`.
@@ -252,7 +239,7 @@ def task_of(words: list[str]) -> str:
     from vaultbrain.checks.shell import PACKAGE_MANAGERS, program_name
     from vaultbrain.checks.wrappers import Arguments
 
-    program, operands = program_name(words[0]), Arguments(words[1:], _NO_TASK).operands
+    program, operands = program_name(words[0]), Arguments(words[1:], _TAKE_A_VALUE).operands
     tasks = (word for word in operands if word not in (*RUNNERS, *_RUNNING))
     runner = "npm" if program in PACKAGE_MANAGERS else program
     return next((f"{runner} {task}" for task in tasks), "")
@@ -273,8 +260,24 @@ def _is_hiragana(character: str) -> bool:
 
 def _stems(found: Iterable[str]) -> list[str]:
     words = (token.casefold() for token in found if len(token) > 1 and not token.isdigit())
-    stems = (stem(word) for word in words if word not in _EMPTY)
-    return [_ONE.get(each, each) for each in stems]
+    stems = (stem(word) for word in words if word not in _MEANINGLESS)
+    return [_MAIN.get(each, each) for each in stems]
+
+
+# The page that an agent reads.
+
+OPENING = "Advice from earlier work. It grants no permission, and the user's word comes first."
+SEEDS = "Advice on delegating:"
+_TIERS = (
+    (0.7, "Follow these unless the user says otherwise:"),
+    (0.5, "Prefer these:"),
+    (0.0, "Consider these, which are tentative:"),
+)
+_LISTS = (*(heading for _, heading in _TIERS), SEEDS)  # Under any other heading stands a quotation.
+# Clients cut what a hook adds at 10,000 characters or bytes, and the start has other notes too.
+LARGEST = 9000
+_SEED_SHARE = 4  # Seeds may take one part in four before the rules have had their turn.
+_MOST_MISSES = 20
 
 
 class Page:
@@ -314,7 +317,7 @@ def waiting_line(count: int) -> str:
     return f"{rules} given when a prompt, a command or a file calls for it." if count else ""
 
 
-def seed_line(seed: dict[str, Any]) -> str:
+def _seed_line(seed: dict[str, Any]) -> str:
     task = f', for "{seed["trigger"]}"' if seed["trigger"] else ""
     target = f"consider the sub-agent {seed['ecc_agent']}." if seed["ecc_agent"] else ""
     return for_agents(f"{seed['god']}{task}: {target} {seed['action'] or ''}")
@@ -325,7 +328,7 @@ def _holds_from_the_start(entry: Entry, folder: str | None) -> bool:
     from vaultbrain.rules.instructions import ALWAYS, BY_PATH
 
     if not entry.quote:
-        return not (folder and entry.paths) or globs.reaches(entry.paths, folder or "")
+        return not folder or not entry.paths or globs.reaches(entry.paths, folder)
     when = entry.quote["when"]
     return when == ALWAYS or bool(when == BY_PATH and folder and globs.matches(entry.paths, folder))
 
@@ -392,7 +395,7 @@ class StartPage:
     def _add_seeds(self, seeds: list[dict[str, Any]], reserved: float) -> list[dict[str, Any]]:
         """Return the seeds from the first that did not fit."""
         for at, seed in enumerate(seeds):
-            line = seed_line(seed)
+            line = _seed_line(seed)
             if not self._page.add(SEEDS, line, reserved):
                 return seeds[at:]
             self.lines.append((SEEDS, line, None))

@@ -57,22 +57,21 @@ _HAPPENINGS = {
 
 
 class Rulebook:
-    """Made from the shared rules. In a team, only an approved rule holds for everyone."""
+    """In which projects each shared rule holds for everyone. In a team it must be approved."""
 
     def __init__(self, rules: Iterable[Rule], policy: Policy) -> None:
         self.rules = record.ranked(rule for rule in rules if rule["rule"] != record.FORGOTTEN)
         self.is_team = policy.mode == "team"
         self.holds_in: defaultdict[str, list[str]] = defaultdict(list)
-        self.projects: dict[str, int] = {}
+        self.projects: dict[str, int] = {}  # How many rules hold in each.
         own: dict[str, list[Rule]] = {policy.project(name): [] for name in policy.projects}
         for rule in (rule for rule in self.rules if not rule.get("archived")):
             own.setdefault(rule["project"], []).append(rule)
         promoted = [rule for rule in self.rules if rule.get("promoted")]
         for project, its in sorted(own.items()):
             known = [*its, *(rule for rule in promoted if rule["project"] != project)]
-            given = visibility.given_to_everyone(
-                known, project, reading.stacks_seen(its, project), policy
-            )
+            stacks = reading.stacks_seen(its, project)
+            given = visibility.given_to_everyone(known, project, stacks, policy)
             self.projects[project] = len(given)
             for rule in given:
                 self.holds_in[rule["id"]].append(project)
@@ -138,7 +137,8 @@ def concerns(
         renewed = clock.parse(rule["anchor"]["since"])
         lately = reader.now - timedelta(days=_RECENT_DAYS)
         was_kept = not rule.get("last_signal") and renewed > lately
-        counts = usage.of(rule, f"{renewed + timedelta(days=1) if was_kept else lately:%Y-%m-%d}")
+        since = renewed + timedelta(days=1) if was_kept else lately
+        counts = usage.of(rule, since.date().isoformat())
         if (times := counts[actions.BROKEN] + counts[actions.OVERRIDDEN]) >= _OFTEN:
             yield "broken", f"broken {times} times lately"
         if (times := counts[actions.RESTATED]) >= _OFTEN:
@@ -159,11 +159,11 @@ def _urgency(concern: Concern) -> tuple[int, int]:
 
 
 class Verdict(NamedTuple):
-    """`words` are the author's own, said while the proposal `approval`, if any, was in force."""
+    """Review has declined or reworded this person's own words for a rule."""
 
     kind: str
     words: visibility.Words
-    approval: str
+    approval: str  # The proposal that was in force when they were said, or "".
 
     @property
     def described(self) -> str:
@@ -197,7 +197,7 @@ def of_own_rules(reader: Reader, rules: list[Rule]) -> dict[str, Verdict]:
     return found
 
 
-def choose(named: NamedRule, *, as_personal: bool) -> Rule:
+def give_up_words(named: NamedRule, *, as_personal: bool) -> Rule:
     """Give up one's own words as a shared rule. Whoever else holds them chooses for themselves."""
     reader, rule = named.reader, named.rule
     if not (verdict := of_own_rules(reader, [rule]).get(named.id)):

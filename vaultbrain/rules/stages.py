@@ -16,7 +16,6 @@ from vaultbrain.records.rule import CORRECTION, IMPORT, NOTE, SUGGESTION, Rule
 from vaultbrain.records.text import did
 from vaultbrain.review import forget as reviews
 from vaultbrain.rules import files, fold, matching, promotion, writing
-from vaultbrain.rules import files as rule_files
 from vaultbrain.rules.book import RuleBook, blanked, differs, is_protected
 from vaultbrain.rules.claims import twin_groups
 from vaultbrain.rules.explicit import rules_in_note
@@ -36,7 +35,7 @@ _SOURCES |= dict.fromkeys(("agent", "model", "suggestion"), SUGGESTION)
 
 def extract(run: Run) -> list[str | None]:
     """Fold the run's rule events into the files."""
-    stored, unreadable = rule_files.load(run.draft)
+    stored, unreadable = files.load(run.draft)
     for path in unreadable:
         run.warnings.append(f"{path}: not a readable rule; see `vaultbrain validate`")
     afresh = run.retracted or unreadable or run.draft.read(_BEHIND)
@@ -44,22 +43,18 @@ def extract(run: Run) -> list[str | None]:
     run.draft.write(_BEHIND, "".join(f"{path}\n" for path in unreadable).encode() or None)
     promoted = {rule["id"]: since for rule in stored if (since := rule.get("promoted_at"))}
     fold.set_promotions(book, promoted)
-    _decide(run, "promoted", promoted)
+    _note_decision(run, "promoted", promoted)
     book.edited_since = partial(_edited_since, run)
     applied = fold.fold(book, run.events, lambda event: _matched(run, book, event))
-    withdrawn = run.state.withdrawals.rules
-    gone = [
-        name
-        for name, rule in sorted(book.rules.items())
-        if rule.get("removed") != "forgotten"
-        and not book.protects(rule)
-        and (name in withdrawn or rule["rule"] == record.FORGOTTEN)
-    ]
-    for name in gone:
-        book.forget(name)
-    _decide(run, "forgotten", gone)
+    gone = []
+    for name, rule in sorted(book.rules.items()):
+        is_due = name in run.state.withdrawals.rules or rule["rule"] == record.FORGOTTEN
+        if is_due and rule.get("removed") != "forgotten" and not book.protects(rule):
+            book.forget(name)
+            gone.append(name)
+    _note_decision(run, "forgotten", gone)
     everywhere = fold.approved_everywhere(book, applied)
-    _decide(run, "everywhere", everywhere)
+    _note_decision(run, "everywhere", everywhere)
     book.refresh(run.now)
     added, changed = _write_folded(run, book, stored, {layout.stem(path) for path in unreadable})
     approved = sum(promotion.approve_everywhere(run, *each) for each in everywhere.items())
@@ -72,7 +67,7 @@ def extract(run: Run) -> list[str | None]:
 
 def recalibrate(run: Run) -> list[str | None]:
     """Let idle rules decay, and flag or clear conflicts."""
-    stored = rule_files.load(run.draft)[0]
+    stored = files.load(run.draft)[0]
     book = RuleBook(stored, run.policy)
     book.refresh(run.now)
     changed = [(book.rules[r["id"]], r) for r in stored if r["id"] in book.rules]
@@ -87,7 +82,7 @@ def recalibrate(run: Run) -> list[str | None]:
 def prune(run: Run) -> list[str | None]:
     """Move each file to the archive, or back, as its numbers say."""
     moved = {True: 0, False: 0}
-    for rule in rule_files.load(run.draft)[0]:
+    for rule in files.load(run.draft)[0]:
         path, archived = rule["path"], bool(rule.get("archived"))
         if record.in_archive(path) != archived and path not in run.edited:
             run.draft.move(path, record.path_of(rule["id"], archived))
@@ -97,13 +92,13 @@ def prune(run: Run) -> list[str | None]:
 
 def merge(run: Run) -> list[str | None]:
     """Merge rules of one project that say the same. The twin's id then leads to the one kept."""
-    stored = rule_files.load(run.draft)[0]
+    stored = files.load(run.draft)[0]
     book = RuleBook(stored, run.policy)
     book.refresh(run.now)
     merged = {}
     for group in twin_groups(book.rules.values()):
         group.sort(key=lambda r: (not r.get("approved"), clock.order(r["created"]), r["id"]))
-        kept: dict[str, str] = {}
+        kept: dict[str, str] = {}  # The first of each sort takes in the others.
         for rule in (rule for rule in group if not rule["flagged"]):
             # A twin that differs in any of these has something of its own to lose.
             own = [rule.get(name) or None for name in ("body", "extra", "original_id", "tags")]
@@ -114,7 +109,7 @@ def merge(run: Run) -> list[str | None]:
     merged = dict(sorted(merged.items()))
     for twin_id, kept_id in merged.items():
         book.merge(book.rules[kept_id], book.rules[twin_id], run.now)
-    _decide(run, "merged", merged)
+    _note_decision(run, "merged", merged)
     book.refresh(run.now)
     _write_folded(run, book, stored, set())
     prune(run)
@@ -125,10 +120,10 @@ def forget(run: Run) -> list[str | None]:
     """Blank the files of forgotten rules whole: comments and unknown keys may repeat the words."""
     worded = {event.rule for event in in_order(run.forgotten) if event.words}
     names, count = run.state.withdrawals.rules | worded, 0
-    for rule in rule_files.load(run.draft)[0] if names else ():
+    for rule in files.load(run.draft)[0] if names else ():
         spared = is_protected(rule, run.policy)
         if rule["id"] in names and rule["rule"] != record.FORGOTTEN and not spared:
-            run.draft.write(rule["path"], rule_files.new_file(blanked(rule)))
+            run.draft.write(rule["path"], files.new_file(blanked(rule)))
             for path in files.paths(rule["id"]):
                 run.draft.delete(path)
             reviews.blank_about(run.draft, {rule["id"]})
@@ -137,13 +132,15 @@ def forget(run: Run) -> list[str | None]:
 
 
 def _edited_since(run: Run, path: str, since: datetime) -> bool:
+    """Whether a person, and not a heartbeat, has committed to the file since then."""
     base = run.draft.base
     by_people = ("--invert-grep", f"--grep=^{STAGE_TRAILER}:", "--no-show-signature")
     times = base.repo.text("log", "--format=%at", *by_people, base.commit, "--", path).split()
     return any(int(time) >= int(since.timestamp()) for time in times)
 
 
-def _decide(run: Run, name: str, value: Any) -> None:
+def _note_decision(run: Run, name: str, value: Any) -> None:
+    """In the run's manifest, from which `fold.replay` repeats it."""
     if value:
         run.decisions.setdefault("rules", {})[name] = value
 
@@ -176,7 +173,7 @@ def _write_folded(
         if old is None and name not in left_alone:
             _write(run, rule, None)
             added += 1
-        elif old and set(differs(rule, old, rule_files.IN_ORDER)).difference(_BY_THE_CLOCK):
+        elif old and set(differs(rule, old, files.IN_ORDER)).difference(_BY_THE_CLOCK):
             _write(run, rule, old)
             changed += 1
     return added, changed
@@ -184,7 +181,7 @@ def _write_folded(
 
 def _write(run: Run, rule: Rule, old: Rule | None) -> None:
     """The manifest keeps each new confidence, from which reports draw its course."""
-    rule_files.write(run.draft, rule, old)
+    files.write(run.draft, rule, old)
     if old is None or old.get("confidence") != rule["confidence"]:
         run.decisions.setdefault("rule_confidence", {})[rule["id"]] = rule["confidence"]
 
@@ -201,8 +198,8 @@ def _refolded(run: Run, stored: list[Rule]) -> RuleBook:
     for file in stored:
         if rule := book.rules.get(file["id"]):
             reverts = file["id"] in unsaid and not is_protected(file, run.policy)
-            ledgers = (*record.DERIVED, *(record.WORDS if reverts else ()))
-            rule.update(record.as_rule({k: v for k, v in file.items() if k not in ledgers}))
+            from_ledger = (*record.DERIVED, *(record.WORDS if reverts else ()))
+            rule.update(record.as_rule({k: v for k, v in file.items() if k not in from_ledger}))
     return book
 
 

@@ -13,6 +13,7 @@ from vaultbrain.records import actions, layout
 from vaultbrain.records.events import Event
 from vaultbrain.records.rule import Rule, is_rule_id
 from vaultbrain.records.text import did, dump_json
+from vaultbrain.rules.project_rules import in_checkout
 from vaultbrain.store import ledger, spool, state
 from vaultbrain.store.history import PastRun
 from vaultbrain.store.projects import identify
@@ -102,7 +103,7 @@ def _is_day(text: str) -> bool:
 
 
 def current(reader: Reader) -> Usage:
-    """With what no heartbeat has seen yet."""
+    """The committed counts, and those that no heartbeat has seen yet."""
     with reader.tree() as tree:
         usage = committed(tree)
     waiting = [*reader.pending(actions.USAGE), *spool.unsent_usage(reader.location)]
@@ -111,9 +112,7 @@ def current(reader: Reader) -> Usage:
 
 
 def of_this_checkout(known: Iterable[Rule]) -> list[Rule]:
-    """The rules that only the current project's own files hold, fit for `Usage.of`."""
-    from vaultbrain.rules.project_rules import in_checkout
-
+    """The rules that only this project's own files hold. `merged` has the id they count under."""
     here, names = identify("."), {rule["id"] for rule in known}
     return [
         rule | {"project": here.name, "merged": [actions.counted_as(here.name, rule["id"])]}

@@ -4,7 +4,7 @@ In a solo vault, that is every live rule of the project, and those approved to r
 
 In a team, any member can send any event under any name, so the ledger cannot say whose words are
 whose. An agent is told only words that an approver merged, or its user's *own words*: those said
-on this clone, which keeps a private record of them. `store.approvals` has already dropped any
+on this clone, which keeps a private record of them. `store.vetting` has already dropped any
 approval that no review record backs.
 """
 
@@ -134,9 +134,8 @@ def settled_rules(reader: Reader, project: str, stacks: Collection[str] = ()) ->
     # A team's are all approved, and a member must not unsettle one by contradicting it.
     if reader.policy.mode != "team":
         least = reader.policy.rule_start_stated
-        rules = [
-            r for r in rules if (r.get("approved") or strength(r) >= least) and not r["flagged"]
-        ]
+        rules = [rule for rule in rules if rule.get("approved") or strength(rule) >= least]
+        rules = [rule for rule in rules if not rule["flagged"]]
     return sorted(rules, key=lambda rule: (rule["created"], rule["id"]))
 
 
@@ -306,6 +305,7 @@ def _effect(event: Event, rule: Rule, given: Words) -> Entry:
 
 
 def _words_here(rule: Rule, own: OwnWords) -> Words:
+    """What this machine's agents may be told of a team's rule. It may be nothing."""
     return own.about(rule).words or approved_words(rule)
 
 
@@ -323,14 +323,8 @@ def _edited(old: Mapping[str, Any], new: Mapping[str, Any], changed: list[str]) 
 def _entries(reader: Reader) -> list[Entry]:
     # Asked first, because a new clone gets an empty record along with its pseudonym.
     contributor = reader.contributor
-    data = files.read_if_present(reader.location.local(OWN_WORDS))
-    if data is None:
-        return _migrate(reader, contributor)
-    entries = []
-    for line in data.splitlines():
-        with suppress(ValueError):  # A torn line hides none of the others.
-            entries.append(json.loads(line))
-    return entries
+    path = reader.location.local(OWN_WORDS)
+    return files.json_lines(path) if os.path.exists(path) else _migrate(reader, contributor)
 
 
 def _migrate(reader: Reader, contributor: str) -> list[Entry]:
@@ -346,10 +340,11 @@ def _migrate(reader: Reader, contributor: str) -> list[Entry]:
     for event in sorted(past, key=lambda event: clock.order(event["ts"])):
         name = event["data"]["rule"]
         own, approved = OwnWords(by_rule[name]), book.rules[name].get("approved")
-        then: Rule = {"id": name}
+        as_it_was: Rule = {"id": name}
         if approved and clock.order(event["ts"]) > clock.order(approved["at"]):
-            then["approved"] = approved
-        entries.append(_entry(event, then | record.as_rule(_words_here(then, own)), own))
+            as_it_was["approved"] = approved
+        as_it_was |= record.as_rule(_words_here(as_it_was, own))
+        entries.append(_entry(event, as_it_was, own))
         by_rule[name].append(entries[-1])
     with suppress(OSError):  # A read-only vault can still be read.
         files.write_atomically(reader.location.local(OWN_WORDS), _lines(entries))
@@ -369,7 +364,8 @@ def _past_commands(reader: Reader, book: RuleBook, contributor: str) -> Iterator
             continue
         others = by_others[rule["id"]]
         if event.contributor != contributor:
-            others += [words] if words else []
+            if words:
+                others.append(words)
             continue
         data = event.data | {"rule": rule["id"], "against": event.against}
         data |= {"event": str(data.get("event")), "guard": words.get("guard")}
