@@ -40,18 +40,10 @@ from vaultbrain.records import rule as record
 from vaultbrain.records.rule import Rule, applies
 from vaultbrain.records.spelling import texts
 from vaultbrain.records.text import count, one_line
-from vaultbrain.rules import reading, usage
+from vaultbrain.rules import intake, reading, usage
 from vaultbrain.rules.fold import approves_itself
 from vaultbrain.rules.instructions import followed
-from vaultbrain.rules.intake import (
-    Intake,
-    NamedRule,
-    NoCheckToGuard,
-    add_rule,
-    check_changes,
-    remove_all,
-    words_of,
-)
+from vaultbrain.rules.writing import NamedRule
 from vaultbrain.store import projects
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
@@ -165,9 +157,9 @@ def add(
                 "in this vault a pull request or a signature approves a rule; add it with "
                 "--scope universal, then run `vaultbrain rules promote ID`"
             )
-        change, rule = add_rule(
-            Intake(reader, name, personal, session),
-            words_of(text, known_stacks) | _fields(scope, category, tags, paths),
+        change, rule = intake.add_rule(
+            intake.Intake(reader, name, personal, session),
+            intake.words_of(text, known_stacks) | _fields(scope, category, tags, paths),
             check=check,
             guard=guard,
             source=source.value,
@@ -194,7 +186,7 @@ def contradict(
 ) -> None:
     """Weaken a rule, and start its rival."""
     with _named(rule_id) as named:
-        change = named.contradict(text, project and project_here(project)[0], session)
+        change = intake.contradict(named, text, project and project_here(project)[0], session)
         report_change(change, change.rule)
         report_notices(named.reader, change.rule)
 
@@ -229,7 +221,7 @@ def edit(
         rule, was = named.rule, named.rule["rule"]
         kept = after_rewording(rule.get("check", {}), was, changes.get("rule", was))
         check = ({} if no_check else kept) | given
-        changes |= check_changes(rule, validated(check) if given else check, guard)
+        changes |= intake.check_changes(rule, validated(check) if given else check, guard)
         report("Edited" if changes else "Unchanged", named.edit(changes) if changes else rule)
         report_notices(named.reader, named.rule)
 
@@ -319,7 +311,7 @@ def _open_to_change() -> Iterator[Reader]:
     try:
         with open_vault() as reader:
             yield reader
-    except NoCheckToGuard:
+    except intake.NoCheckToGuard:
         raise typer.BadParameter(
             "--guard needs a check: give --never-run, --never-edit, --never-write or --must-run"
         ) from None
@@ -388,7 +380,7 @@ def _remove_file(reader: Reader, file: Path) -> list[Rule]:
             removed += [each.rule | {"archived": True} for each in passages]
     origin = origin_of(path)
     rules = [rule for rule in reading.all_rules(reader) if rule.get("origin") == origin]
-    removed += remove_all(reader, rules)
+    removed += intake.remove_all(reader, rules)
     if not removed:
         raise VaultError(f"no rule came from {one_line(file)}; see `vaultbrain rules list`")
     return removed

@@ -25,7 +25,6 @@ from vaultbrain.records.events import Event
 from vaultbrain.records.rule import named_by
 from vaultbrain.records.text import count
 from vaultbrain.rules import reading, writing
-from vaultbrain.rules.intake import NamedRule
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import capture_events
 
@@ -40,7 +39,7 @@ def restore(
         if instinct := files.find(reader, name):
             restored = {"id": instinct.id, "path": files.restore(reader, instinct)}
         elif reading.find(reader, name):
-            restored = {"id": NamedRule(reader, name).restore()["id"]}
+            restored = {"id": writing.NamedRule(reader, name).restore()["id"]}
         else:
             raise VaultError(
                 f"no instinct or rule is called {name!r}; see `vaultbrain list --archived` or "

@@ -54,9 +54,12 @@ def strength(rule: Rule) -> float:
 
 
 def is_archived(rule: Rule, now: datetime, policy: Policy) -> bool:
+    return _is_removed(rule) or confidence_at(rule, now, policy) < policy.rule_archive_below
+
+
+def _is_removed(rule: Rule) -> bool:
     """A removal that waited for review takes effect when the approval goes."""
-    is_removed = rule.get("removed") or (rule.get("removal_asked") and not rule.get("promoted_at"))
-    return bool(is_removed) or confidence_at(rule, now, policy) < policy.rule_archive_below
+    return bool(rule.get("removed") or (rule.get("removal_asked") and not rule.get("promoted_at")))
 
 
 def renew(rule: Rule, confidence: float, now: datetime) -> None:
@@ -155,7 +158,8 @@ class RuleBook:
         """Bring confidence, archiving and conflict flags up to `now`."""
         for rule in self.rules.values():
             rule["confidence"] = confidence_at(rule, now, self.policy)
-            rule["archived"] = is_archived(rule, now, self.policy)
+            is_weak = rule["confidence"] < self.policy.rule_archive_below
+            rule["archived"] = is_weak or _is_removed(rule)
             rule.update({"flagged": False, "conflicts_with": []})
         for rule in self.rules.values():
             for older in map(self.find, rule.get("overrides", ())):

@@ -1,6 +1,6 @@
-"""What a person or an agent does to the rules: state one, or name one to change, keep or remove it.
+"""Taking in a statement: a new rule, or a repeat or contradiction of one that is there.
 
-A statement is a new rule, or a repeat or contradiction of one that is there.
+Whoever made it is told what changed, and which rules and instruction lines say something like it.
 """
 
 import os
@@ -14,22 +14,25 @@ from vaultbrain.checks.soundness import require_sound
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.records import actions, clock
 from vaultbrain.records import rule as rule_record
-from vaultbrain.records.events import Event
 from vaultbrain.records.redaction import redact
 from vaultbrain.records.rule import CORRECTION, HABIT, INFERRED, SUGGESTION, Rule
 from vaultbrain.records.text import for_agents, one_line
 from vaultbrain.records.words import as_typed
 from vaultbrain.rules import matching, reading, visibility, writing
-from vaultbrain.rules.book import RuleBook, may_be_exception
+from vaultbrain.rules.book import RuleBook
 from vaultbrain.rules.fold import session_mark
 from vaultbrain.rules.instructions import places
 from vaultbrain.rules.instructions.overlap import heads_bans, relation_to
 from vaultbrain.rules.relevance import folders_of, terms
 from vaultbrain.rules.topic_weights import PLAIN
+from vaultbrain.rules.writing import NamedRule
 from vaultbrain.store import local_state
 from vaultbrain.store.cache import file_version
 from vaultbrain.store.projects import Project, identify
 from vaultbrain.store.reader import Reader
+
+Words = Mapping[str, Any]  # A statement: see `words_of`.
+_Given = dict[str, Rule]
 
 _MOST_NEAREST, _LONGEST_NEAREST = 5, 240
 _MOST_NOTICES, _LONGEST_QUOTE = 3, 120
@@ -100,6 +103,7 @@ def record(
 
 
 def words_of(text: str, stacks: Collection[str]) -> dict[str, Any]:
+    """The fields of a rule that says this, with the check that its wording plainly implies."""
     sentence = rule_record.sentence(redact(text))
     check = guessed(sentence)
     return {"rule": sentence, "stacks": sorted(stacks)} | ({"check": check} if check else {})
@@ -120,14 +124,14 @@ class Intake:
     def book(self) -> RuleBook:
         return self.personal if self.is_personal else self.shared
 
-    def follow_personal(self, words: Mapping[str, Any]) -> None:
+    def follow_personal(self, words: Words) -> None:
         """Keep the statement personal if it repeats or contradicts a personal rule."""
         repeated, against = self._match(self.personal, words, {})
         self.is_personal |= bool(against) or (repeated is not None and not repeated["archived"])
 
     def take(
         self,
-        words: Mapping[str, Any],
+        words: Words,
         source: str = CORRECTION,
         opposing: str | None = None,
         repeating: str | None = None,
@@ -167,12 +171,12 @@ class Intake:
         change.rule["personal"] = self.is_personal
         return change
 
-    def nearest(self, words: Mapping[str, Any]) -> Rule:
+    def nearest(self, words: Words) -> Rule:
         """The rule because of which `take` changed nothing."""
         repeated, against = self._match(self.book, words, self._given(words))
         return repeated or self.book.rules[against[0]]
 
-    def _given(self, words: Mapping[str, Any]) -> dict[str, Rule]:
+    def _given(self, words: Words) -> _Given:
         """In a team, the rules that this machine's agents get, in the words that they get."""
         if not self.in_team:
             return {}
@@ -180,14 +184,10 @@ class Intake:
         rules = visibility.given_rules(self.reader, self.project, words["stacks"], known)
         return {rule["id"]: rule for rule in rules}
 
-    def _match(
-        self, book: RuleBook, words: Mapping[str, Any], given: Mapping[str, Rule]
-    ) -> tuple[Rule | None, list[str]]:
+    def _match(self, book: RuleBook, words: Words, given: _Given) -> tuple[Rule | None, list[str]]:
         return matching.match(book, words, self.project, self.reader.now, given)
 
-    def _opposed_in_other_book(
-        self, words: Mapping[str, Any], source: str, given: Mapping[str, Rule]
-    ) -> list[str]:
+    def _opposed_in_other_book(self, words: Words, source: str, given: _Given) -> list[str]:
         """The shared rules that a personal statement contradicts, or the other way round."""
         if source not in matching.FROM_A_PERSON:
             return []
@@ -195,7 +195,7 @@ class Intake:
         names = self._match(other, words, given)[1]
         return [n for n in names if self.is_personal or other.rules[n]["project"] == self.project]
 
-    def _submit(self, words: Mapping[str, Any], repeated: Rule | None, **data: Any) -> Rule:
+    def _submit(self, words: Words, repeated: Rule | None, **data: Any) -> Rule:
         op, name = ("reinforce", repeated["id"]) if repeated else ("add", self._new_id(words))
         said = words
         if repeated:  # Until a team approves the rule, agents here get the words said here.
@@ -236,7 +236,7 @@ class Intake:
         first_stated = source == CORRECTION and not rule.get("stated")
         return not counted or bool(rule["archived"] or news or first_stated or everywhere)
 
-    def _new_id(self, words: Mapping[str, Any]) -> str:
+    def _new_id(self, words: Words) -> str:
         """Two clones that learn one sentence on one day give it one id."""
         seed = [self.project, words["rule"].casefold(), self.is_personal]
         stamp, taken = clock.stamp(self.reader.now), {*self.personal.rules, *self.shared.rules}
@@ -247,111 +247,26 @@ class Intake:
             taken.add(name)
 
 
-def worded(rule: Rule, words: Mapping[str, Any]) -> Rule:
+def worded(rule: Rule, words: Words) -> Rule:
     """The rule with these words in place of its own."""
     rest = {name: value for name, value in rule.items() if name not in rule_record.TOLD}
     return rule_record.as_rule(rest | rule_record.told(words))
 
 
-class NamedRule:
-    """Each method records its events and returns the rule as it then stands."""
-
-    def __init__(self, reader: Reader, name: str) -> None:
-        if (found := reading.find(reader, name)) is None:
-            raise VaultError(f"there is no rule {one_line(name)!r}; see `vaultbrain rules list`")
-        self.reader, (self.book, self.rule) = reader, found
-        self.id, self.is_personal = self.rule["id"], bool(self.rule.get("personal"))
-        if self.rule["rule"] == rule_record.FORGOTTEN:
-            raise VaultError(f"{self.id} was forgotten; add it again if it still holds")
-
-    def reinforce(self, session: str | None = None) -> Rule:
-        self._must_be_living()
-        return self._do("reinforce", source=CORRECTION, step=True, session=session)
-
-    def contradict(self, text: str, project: str | None, session: str | None) -> Change:
-        self._must_be_living()
-        rule = self.rule
-        words = words_of(text, rule.get("stacks", ()))
-        words["paths"] = rule.get("paths", [])
-        if as_typed(words["rule"]) == as_typed(rule["rule"]):
-            raise VaultError(f"that is what {self.id} says; give the rule that should replace it")
-        intake = Intake(self.reader, project or rule["project"], self.is_personal, session)
-        if self.id not in intake.book:
-            raise VaultError(f"{self.id} is a rule of {rule['project']} alone; leave out --project")
-        if (change := intake.take(words, opposing=self.id)) is None:
-            raise VaultError(f"this session has contradicted {self.id} so already")
-        return change
-
-    def edit(self, changes: Mapping[str, Any]) -> Rule:
-        """Only these fields change, whatever happens to the others before the next heartbeat."""
-        if self.id not in self.book:
-            self._must_be_living()
-        if changes.get("check") or changes.get("paths") or changes.get("guard"):
-            require_sound({**self.rule, **changes})
-        batch = writing.edit(
-            self.rule,
-            changes,
-            changed=changes,
-            reworded=not changes.keys().isdisjoint(rule_record.TOLD),
-            seen={name: rule_record.mark(self.rule, name) for name in changes},
-            seen_revision=self.rule.get("revision", 0),
-        )
-        return self._record(batch)
-
-    def keep(self) -> Rule:
-        """Stand by the rule, and remove its rivals. Another project's gives way here alone."""
-        self._must_be_living()
-        rivals = [self.book.rules[name] for name in self.rule["conflicts_with"]]
-        foreign = [rival["id"] for rival in rivals if may_be_exception(self.rule, rival)]
-        rivals = [rival for rival in rivals if rival["id"] not in foreign]
-        for rival in rivals:
-            self._do("remove", rival["id"])
-        # A teammate's rule is not this person's to remove, so both go on to the reviewer.
-        if spared := [rival["id"] for rival in rivals if not rival.get("approved")]:
-            self._do("allow", against=spared)
-        return self._do("confirm", against=foreign)
-
-    def keep_both(self) -> Rule:
-        if not self.rule["conflicts_with"]:
-            raise VaultError(f"{self.id} conflicts with no rule; see `vaultbrain rules review`")
-        return self._do("allow", against=self.rule["conflicts_with"])
-
-    def remove(self) -> Rule:
-        return self.rule if self.rule.get("removed") else self._do("remove")
-
-    def restore(self) -> Rule:
-        if self.id not in self.book:  # It was retracted, so whoever restores it states it anew.
-            rule = self.rule
-            words = {name: rule.get(name) for name in rule_record.WORDS if rule.get(name)}
-            details = {"source": CORRECTION, "distinct": True}
-            self._record(writing.worded("add", self.id, rule["project"], words, **details))
-            return self.book.rules[self.id]
-        removed_here = visibility.own_words(self.reader).about(self.rule).removed
-        if not (self.rule["archived"] or self.rule.get("removal_asked") or removed_here):
-            raise VaultError(f"{self.id} is not archived")
-        return self._do("restore")
-
-    def undo(self) -> Rule:
-        if not (last := self.rule.get("last_signal")):
-            raise VaultError(
-                f"{self.id} has nothing left to undo; `vaultbrain rules remove {self.id}` drops it"
-            )
-        return self._do("undo", event=last["event"])
-
-    def _must_be_living(self) -> None:
-        if self.rule["archived"]:
-            raise VaultError(f"{self.id} is archived; `vaultbrain rules restore {self.id}` first")
-
-    def _do(self, op: str, other: str | None = None, **data: Any) -> Rule:
-        return self._record([writing.event(op, other or self.id, self.rule["project"], **data)])
-
-    def _record(self, batch: list[Event]) -> Rule:
-        if self.rule["rule"] == visibility.UNREVIEWED:
-            raise VaultError(
-                f"{self.id} is a teammate's, and waits for review; only a person may act on it"
-            )
-        writing.submit(self.reader, self.book, batch, self.is_personal)
-        return self.rule
+def contradict(named: NamedRule, text: str, project: str | None, session: str | None) -> Change:
+    """State a rule against one that matching may not see it contradicts."""
+    named.must_be_living()
+    rule = named.rule
+    words = words_of(text, rule.get("stacks", ()))
+    words["paths"] = rule.get("paths", [])
+    if as_typed(words["rule"]) == as_typed(rule["rule"]):
+        raise VaultError(f"that is what {named.id} says; give the rule that should replace it")
+    intake = Intake(named.reader, project or rule["project"], named.is_personal, session)
+    if named.id not in intake.book:
+        raise VaultError(f"{named.id} is a rule of {rule['project']} alone; leave out --project")
+    if (change := intake.take(words, opposing=named.id)) is None:
+        raise VaultError(f"this session has contradicted {named.id} so already")
+    return change
 
 
 def remove_all(reader: Reader, rules: list[Rule]) -> list[Rule]:
@@ -371,12 +286,7 @@ class NoCheckToGuard(InvalidInput):
 
 
 def add_rule(
-    intake: Intake,
-    words: Mapping[str, Any],
-    *,
-    check: Check | None = None,
-    guard: bool | None = None,
-    **details: Any,
+    intake: Intake, words: Words, *, check: Check | None, guard: bool | None, **details: Any
 ) -> tuple[Change | None, Rule]:
     """Return what changed, and the rule as it then stands. `details` go to `Intake.take`.
 
@@ -419,12 +329,12 @@ def nearest_rules(
     given = visibility.given_rules(reader, project.name, project.stacks)
     known = [("id", rule["id"], rule["rule"]) for rule in given if rule["id"] != leaving_out]
     known += [("at", f"{li.path}:{li.line}", li.text) for li in lines_in(reader, project.root)]
-    scores = [likeness(sentence, text) for _, _, text in known]
-    ranked = sorted(zip(scores, known, strict=True), key=lambda each: (-each[0], len(each[1][2])))
+    scores = {text: likeness(sentence, text) for _, _, text in known}
+    known.sort(key=lambda each: (-scores[each[2]], len(each[2])))
     return [
         {key: for_agents(name), "rule": for_agents(text)[:_LONGEST_NEAREST]}
-        for score, (key, name, text) in ranked[:_MOST_NEAREST]
-        if score
+        for key, name, text in known[:_MOST_NEAREST]
+        if scores[text]
     ]
 
 
@@ -454,7 +364,7 @@ def lines_in(reader: Reader, root: str | None) -> list[Line]:
         return []
     name, version = f"instructions {root}", [[path, file_version(path)] for path in found]
     if (lines := reader.cache.recall(name, version)) is None:
-        lines = [line for path, folder in found.items() for line in _read(path, folder, root)]
+        lines = [line for path, folder in found.items() for line in _lines_of(path, folder, root)]
         reader.cache.remember(name, version, lines)
     return [Line(*line) for line in lines]
 
@@ -474,7 +384,7 @@ def notices(
     return sorted(found, key=lambda notice: not notice.startswith("it opposes"))[:_MOST_NOTICES]
 
 
-def _read(path: str, folder: str, root: str) -> Iterator[Line]:
+def _lines_of(path: str, folder: str, root: str) -> Iterator[Line]:
     from vaultbrain.records.markdown_blocks import blocks
     from vaultbrain.rules.instructions import sections
 

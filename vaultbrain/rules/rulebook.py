@@ -17,9 +17,10 @@ from vaultbrain.rules import reading, usage, visibility
 from vaultbrain.rules.book import approved_words
 from vaultbrain.rules.claims import KIND, fingerprint
 from vaultbrain.rules.fold import RuleEvent, in_order
-from vaultbrain.rules.intake import Intake, NamedRule
+from vaultbrain.rules.intake import Intake
 from vaultbrain.rules.project_rules import ProjectFiles
 from vaultbrain.rules.usage import Counts, Usage, in_words
+from vaultbrain.rules.writing import NamedRule
 from vaultbrain.store import ledger
 from vaultbrain.store.local_state import Notes
 from vaultbrain.store.projects import Project

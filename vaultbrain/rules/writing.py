@@ -1,4 +1,4 @@
-"""Turning a change to a rule into events, and sending them where that rule lives."""
+"""Changing a rule: the events that say how, sent to where that rule lives."""
 
 import json
 from collections.abc import Collection, Iterable, Mapping
@@ -6,17 +6,18 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
+from vaultbrain.checks.soundness import require_sound
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.records import actions, clock, events, layout
 from vaultbrain.records import rule as record
 from vaultbrain.records.digest import digest
 from vaultbrain.records.events import Event
 from vaultbrain.records.redaction import redact, scrub
-from vaultbrain.records.rule import SUGGESTION, Rule
+from vaultbrain.records.rule import CORRECTION, SUGGESTION, Rule
 from vaultbrain.records.text import one_line
 from vaultbrain.records.withdrawals import Withdrawals
 from vaultbrain.rules import reading, visibility
-from vaultbrain.rules.book import RuleBook
+from vaultbrain.rules.book import RuleBook, may_be_exception
 from vaultbrain.rules.fold import fold
 from vaultbrain.rules.matching import guess_category
 from vaultbrain.store import feed, files
@@ -37,6 +38,92 @@ class Forgotten(InvalidInput):
     """The words are under a tombstone."""
 
 
+class NamedRule:
+    """A rule that a person names by its id. Each change returns the rule as it then stands."""
+
+    def __init__(self, reader: Reader, name: str) -> None:
+        if (found := reading.find(reader, name)) is None:
+            raise VaultError(f"there is no rule {one_line(name)!r}; see `vaultbrain rules list`")
+        self.reader, (self.book, self.rule) = reader, found
+        self.id, self.is_personal = self.rule["id"], bool(self.rule.get("personal"))
+        if self.rule["rule"] == record.FORGOTTEN:
+            raise VaultError(f"{self.id} was forgotten; add it again if it still holds")
+
+    def reinforce(self, session: str | None = None) -> Rule:
+        self.must_be_living()
+        return self._do("reinforce", source=CORRECTION, step=True, session=session)
+
+    def edit(self, changes: Mapping[str, Any]) -> Rule:
+        """Only these fields change, whatever happens to the others before the next heartbeat."""
+        if self.id not in self.book:
+            self.must_be_living()
+        if changes.get("check") or changes.get("paths") or changes.get("guard"):
+            require_sound({**self.rule, **changes})
+        batch = edit(
+            self.rule,
+            changes,
+            changed=changes,
+            reworded=not changes.keys().isdisjoint(record.TOLD),
+            seen={name: record.mark(self.rule, name) for name in changes},
+            seen_revision=self.rule.get("revision", 0),
+        )
+        return self._record(batch)
+
+    def keep(self) -> Rule:
+        """Stand by the rule, and remove its rivals. Another project's gives way here alone."""
+        self.must_be_living()
+        rivals = [self.book.rules[name] for name in self.rule["conflicts_with"]]
+        foreign = [rival["id"] for rival in rivals if may_be_exception(self.rule, rival)]
+        rivals = [rival for rival in rivals if rival["id"] not in foreign]
+        for rival in rivals:
+            self._do("remove", rival["id"])
+        # A teammate's rule is not this person's to remove, so both go on to the reviewer.
+        if spared := [rival["id"] for rival in rivals if not rival.get("approved")]:
+            self._do("allow", against=spared)
+        return self._do("confirm", against=foreign)
+
+    def keep_both(self) -> Rule:
+        if not self.rule["conflicts_with"]:
+            raise VaultError(f"{self.id} conflicts with no rule; see `vaultbrain rules review`")
+        return self._do("allow", against=self.rule["conflicts_with"])
+
+    def remove(self) -> Rule:
+        return self.rule if self.rule.get("removed") else self._do("remove")
+
+    def restore(self) -> Rule:
+        if self.id not in self.book:  # It was retracted, so whoever restores it states it anew.
+            words = {name: value for name in record.WORDS if (value := self.rule.get(name))}
+            project = self.rule["project"]
+            self._record(worded("add", self.id, project, words, source=CORRECTION, distinct=True))
+            return self.book.rules[self.id]
+        removed_here = visibility.own_words(self.reader).about(self.rule).removed
+        if not (self.rule["archived"] or self.rule.get("removal_asked") or removed_here):
+            raise VaultError(f"{self.id} is not archived")
+        return self._do("restore")
+
+    def undo(self) -> Rule:
+        if not (last := self.rule.get("last_signal")):
+            raise VaultError(
+                f"{self.id} has nothing left to undo; `vaultbrain rules remove {self.id}` drops it"
+            )
+        return self._do("undo", event=last["event"])
+
+    def must_be_living(self) -> None:
+        if self.rule["archived"]:
+            raise VaultError(f"{self.id} is archived; `vaultbrain rules restore {self.id}` first")
+
+    def _do(self, op: str, other: str | None = None, **data: Any) -> Rule:
+        return self._record([event(op, other or self.id, self.rule["project"], **data)])
+
+    def _record(self, batch: list[Event]) -> Rule:
+        if self.rule["rule"] == visibility.UNREVIEWED:
+            raise VaultError(
+                f"{self.id} is a teammate's, and waits for review; only a person may act on it"
+            )
+        submit(self.reader, self.book, batch, self.is_personal)
+        return self.rule
+
+
 def event(
     op: str, rule_id: str, project: str, words: Mapping[str, Any] | None = None, /, **data: Any
 ) -> Event:
@@ -53,8 +140,8 @@ def event(
         "project": project,
         "stacks": list(words.get("stacks", ())),
         "session": data.pop("session", None),
-        "data": {"op": op, "rule": rule_id} | {k: v for k, v in data.items() if _given(v)},
-        "text": {name: words[name] for name in _FREE_TEXT if _given(words.get(name))},
+        "data": {"op": op, "rule": rule_id} | {k: v for k, v in data.items() if _is_set(v)},
+        "text": {name: words[name] for name in _FREE_TEXT if _is_set(words.get(name))},
     }
 
 
@@ -180,5 +267,5 @@ def _clone_mark(reader: Reader) -> dict[str, str]:
     return {}
 
 
-def _given(value: object) -> bool:
+def _is_set(value: object) -> bool:
     return value is not False and value not in (None, "", [], {}, ())

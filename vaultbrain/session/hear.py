@@ -203,7 +203,7 @@ def _add(session: Session, reader: Reader, text: str) -> str:
 
 
 def _take_back(reader: Reader, verb: str, name: str) -> str:
-    from vaultbrain.rules.intake import NamedRule
+    from vaultbrain.rules.writing import NamedRule
 
     if not name:
         raise InvalidInput(f"{verb} needs the rule's id, which its notice and /instincts list show")

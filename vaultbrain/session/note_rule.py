@@ -13,16 +13,9 @@ from vaultbrain.records.redaction import redact
 from vaultbrain.records.rule import CORRECTION, INFERRED, SUGGESTION, Rule
 from vaultbrain.records.text import for_agents, one_line
 from vaultbrain.rules import reading, visibility, writing
-from vaultbrain.rules.intake import (
-    Change,
-    Intake,
-    NamedRule,
-    likeness,
-    nearest_rules,
-    worded,
-    words_of,
-)
+from vaultbrain.rules.intake import Change, Intake, likeness, nearest_rules, worded, words_of
 from vaultbrain.rules.matching import CONTRADICTS, REPEATS, compare
+from vaultbrain.rules.writing import NamedRule
 from vaultbrain.session import CLAUDE_CODE, grounding, hear, transcripts
 from vaultbrain.session.state import Session
 from vaultbrain.store import local_state
