@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict
 
 from vaultbrain.records import actions, clock
 from vaultbrain.store import files
-from vaultbrain.store.cache import Cache, file_version
+from vaultbrain.store.cache import Cache
 from vaultbrain.store.location import IMPORTS, OUTBOX, OWN_WORDS, SEALING, Location, personal_file
 
 # Every hook reads the index. The rule's record is slow to load, and so is a named tuple whose
@@ -46,14 +46,14 @@ class Subject(NamedTuple):
         """A value that changes whenever the rules may, the clock apart."""
         location = self.location
         if location is None:
-            return [file_version(self.project_file)]
+            return [files.stamp(self.project_file)]
         own_files = [personal_file(location), *map(location.local, (OWN_WORDS, IMPORTS))]
         own_files.append(self.project_file)
         return [
             location.head(),
             _last_rule_event(location.spool),
             [os.path.basename(path) for path in sealed_files(location)],
-            [file_version(path) for path in own_files],
+            [files.stamp(path) for path in own_files],
         ]
 
 

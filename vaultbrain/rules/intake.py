@@ -26,8 +26,7 @@ from vaultbrain.rules.instructions.overlap import heads_bans, relation_to
 from vaultbrain.rules.relevance import folders_of, terms
 from vaultbrain.rules.topic_weights import PLAIN
 from vaultbrain.rules.writing import NamedRule
-from vaultbrain.store import local_state
-from vaultbrain.store.cache import file_version
+from vaultbrain.store import files, local_state
 from vaultbrain.store.projects import Project, identify
 from vaultbrain.store.reader import Reader
 
@@ -362,7 +361,7 @@ class Line(NamedTuple):
 def lines_in(reader: Reader, root: str | None) -> list[Line]:
     if not root or not (found := places.with_folders(places.in_project(root), root)):
         return []
-    name, version = f"instructions {root}", [[path, file_version(path)] for path in found]
+    name, version = f"instructions {root}", [[path, files.stamp(path)] for path in found]
     if (lines := reader.cache.recall(name, version)) is None:
         lines = [line for path, folder in found.items() for line in _lines_of(path, folder, root)]
         reader.cache.remember(name, version, lines)

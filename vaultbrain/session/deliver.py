@@ -14,7 +14,7 @@ from vaultbrain.rules.index import Entry, Index
 from vaultbrain.rules.relevance import Page, StartPage, heading_for
 from vaultbrain.session import CODEX, GEMINI
 from vaultbrain.session.state import READ, Session
-from vaultbrain.store.cache import file_version
+from vaultbrain.store.files import stamp
 
 if TYPE_CHECKING:
     from vaultbrain.rules.instructions.overlap import Loaded
@@ -134,7 +134,7 @@ def _give_start(session: Session, given: _Given, index: Index, agent: str) -> No
     folder, root = session.from_root(session.project.directory), session.project.root
     files = [] if agent in _LOAD_NO_FILES else places.loaded(session.client, root, folder)
     name = repr(["start page", index.subject.key, session.client, folder, agent])
-    version = [index.made, [[path, file_version(path)] for path in files]]
+    version = [index.made, [[path, stamp(path)] for path in files]]
     if not (start := index.cache.recall(name, version)):
         start = _compose_start(session, index, agent, folder)
         if index.is_current:

@@ -188,11 +188,6 @@ def oldest_kept() -> float:
     return time.time() - _KEPT_SECONDS
 
 
-def file_version(path: str) -> list[int] | None:
-    """A value that changes whenever the file does. None if there is no such file."""
-    return files.stamp(path) if os.path.isfile(path) else None
-
-
 def _connect(path: str) -> sqlite3.Connection:
     if path != _IN_MEMORY and not os.path.exists(path):
         os.makedirs(folder := os.path.dirname(path), exist_ok=True)
