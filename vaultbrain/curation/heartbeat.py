@@ -21,12 +21,12 @@ from vaultbrain.review import HELD_UP, lifecycle
 from vaultbrain.review import stages as reviews
 from vaultbrain.review.proposals import Proposal, open_cases
 from vaultbrain.review.subjects import Context, Table
+from vaultbrain.rules import description, usage
 from vaultbrain.rules import files as rule_files
-from vaultbrain.rules import findings, usage
 from vaultbrain.rules import stages as rules
 from vaultbrain.rules.outgoing import shareable
+from vaultbrain.rules.promotion import move_to_sheets
 from vaultbrain.rules.rulebook import Rulebook, summary_lines
-from vaultbrain.rules.sheet import move_to_sheets
 from vaultbrain.rules.usage import Usage, in_words
 from vaultbrain.store import commits, history, landing, state, vetting
 from vaultbrain.store.location import Ahead, Location
@@ -88,7 +88,7 @@ def _file_experience(run: Run) -> list[str | None]:
 
 
 STAGES: dict[str, list[Step]] = {
-    "intake": [intake, rules.forget, findings.note_names],
+    "intake": [intake, rules.forget, description.note_names],
     "classify": [stages.classify, _file_experience, usage.count],
     "extract": [learning.extract, rules.extract],
     "scope": [stages.scope],

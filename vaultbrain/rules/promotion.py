@@ -1,33 +1,184 @@
 """Rules on the one approval path: what is claimed, what a reviewer reads, and the effect."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from vaultbrain.checks import kinds
+from vaultbrain.checks.soundness import require_sound
 from vaultbrain.errors import InvalidInput, VaultError
-from vaultbrain.records import clock
+from vaultbrain.records import clock, events, layout, marked_block
 from vaultbrain.records import rule as record
-from vaultbrain.records.digest import readable
+from vaultbrain.records.digest import has_forgotten, readable
 from vaultbrain.records.document import Document
-from vaultbrain.records.rule import Approval, Rule, covers
+from vaultbrain.records.events import Event
+from vaultbrain.records.policy import Policy
+from vaultbrain.records.rule import CORRECTION, Approval, Rule, covers
 from vaultbrain.records.text import count
+from vaultbrain.review import lifecycle, proposals
 from vaultbrain.review.approval import promotions_in_force
-from vaultbrain.review.lifecycle import approve_at_once
-from vaultbrain.review.proposals import Claim, Outcome, Proposal, history
+from vaultbrain.review.proposals import Claim, Outcome, Proposal
+from vaultbrain.review.sheet import Batch, Sheet
 from vaultbrain.review.subjects import EDITED, Brief, Context, Subject, Subjects, Table
 from vaultbrain.rules import claims as earning
-from vaultbrain.rules import files, sheet
-from vaultbrain.rules import files as rule_files
-from vaultbrain.rules.book import differs, strength
-from vaultbrain.rules.claims import KIND, Candidate, RuleClaims, fingerprint, plain_claim
+from vaultbrain.rules import files, writing
+from vaultbrain.rules.book import RuleBook, approved_words, differs, strength
+from vaultbrain.rules.claims import KIND, REMOVED, Candidate, RuleClaims, fingerprint, plain_claim
+from vaultbrain.rules.description import Description, sentence_of
+from vaultbrain.rules.fold import fold
 from vaultbrain.rules.intake import worded
-from vaultbrain.rules.sheet import RuleListing, sentence_of
 from vaultbrain.rules.usage import in_words
+from vaultbrain.store import feed, ledger
 from vaultbrain.store.run import Run
 
 _OTHER_NAMES = {"stack": "domain", "global": "universal"}
+
+
+class RuleListing:
+    """Rules as lines on a sheet, which a reviewer rewords or deletes."""
+
+    folder = layout.RULES
+
+    def line(self, claim: Claim) -> str:
+        words = {"rule": record.FORGOTTEN, **readable(claim.text)}
+        return marked_block.text_of(words, claim.reach, claim.scope.get("stacks", ()))
+
+    def read(self, claim: Claim, line: str) -> Claim:
+        words, reach, stacks = marked_block.read_line(line, readable(claim.text))
+        is_wider = record.SCOPES.index(reach) > record.SCOPES.index(claim.reach)
+        if is_wider or not set(stacks) <= set(claim.scope.get("stacks", stacks)):
+            raise InvalidInput("a line can narrow a rule's reach, and only a proposal widens it")
+        require_sound(words)
+        scopes = {"project": {"projects": [claim.sheet["project"]]}, "domain": {"stacks": stacks}}
+        # If the rule's file still has the words that were asked about, it takes the new ones.
+        evidence = {**claim.evidence, "rewords": fingerprint(claim.text)}
+        scope = scopes.get(reach, {})
+        return replace(claim, text=words, reach=reach, scope=scope, evidence=evidence)
+
+    def added(self, context: Context, sheet: Sheet, line: str, day: str) -> Claim:
+        """The rule's id follows from the line, so a signature covers it and it starts only once."""
+        words, reach, _ = marked_block.read_line(line, {"rule": record.FORGOTTEN})
+        if reach != "project" or words["rule"] == record.FORGOTTEN:
+            raise InvalidInput("a new line is a rule for its own project")
+        require_sound(words)
+        book, name = RuleClaims(context).book, record.new_id(day, [sheet.project, words], ())
+        here = (r for r in book.rules.values() if r["project"] == sheet.project)
+        if name in book or name in book.retracted:
+            raise InvalidInput("it was taken in before")
+        if any(approved_words(rule) == words for rule in here if not rule["archived"]):
+            raise InvalidInput("it is approved already")
+        first = _first_event(context, name, sheet.project, words)
+        if context.run:
+            writing.check_not_forgotten(context.run.state.withdrawals, first, first["ts"])
+        rule = _started(first, context.policy)
+        made = plain_claim(Candidate(rule, "project", [rule]))
+        return replace(made, evidence={**made.evidence, "added": True}, sheet=sheet.fields())
+
+    def outdated(self, context: Context, sheet: Sheet, there: Mapping[str, str]) -> dict[str, str]:
+        """A widened rule is reviewed in the vault, and the line that it left must follow."""
+        ended = proposals.ended_cases(context.draft, "promoted") if sheet.file else []
+        promoted = [case.claim for case in ended]
+        widened = {each.subject for each in promoted if each.reach != "project"} & there.keys()
+        if not widened:
+            return {}
+        claims, found = RuleClaims(context), {}
+        for name in sorted(widened):
+            if not (rule := claims.book.rules.get(name)) or claims.home(rule) == sheet:
+                continue
+            texts = [each.text for each in promoted if each.subject == name]
+            line = marked_block.text_of(words) if (words := approved_words(rule)) else ""
+            # A line that a person has edited stands.
+            is_ours = any(has_forgotten(t) or marked_block.text_of(t) == there[name] for t in texts)
+            if is_ours and line != there[name]:
+                found[name] = line
+        return found
+
+    def grants(self, line: str, claim: Claim) -> bool:
+        asked = record.told(claim.text), claim.reach, sorted(claim.scope.get("stacks", ()))
+        for format_2 in (False, True):
+            with suppress(InvalidInput):
+                if marked_block.read_line(line, claim.text, format_2=format_2) == asked:
+                    return True
+        return False
+
+    def describe(self, context: Context, batch: Batch, remarks: list[str]) -> tuple[str, list[str]]:
+        description = Description(context, batch)
+        return description.title(), list(description.paragraphs(remarks))
+
+    def sheets(self, context: Context) -> set[Sheet]:
+        return {Sheet(rule["project"]) for rule in RuleClaims(context).book.every()}
+
+    def approved(self, context: Context, sheet: Sheet) -> dict[str, Claim]:
+        claims = RuleClaims(context)
+        rules = sorted(claims.book.rules.values(), key=lambda rule: (rule["created"], rule["id"]))
+        return {
+            rule["id"]: claims.standing(rule)
+            for rule in rules
+            if rule["project"] == sheet.project
+            and approved_words(rule)
+            and claims.home(rule) == sheet
+            and (sheet.file or not rule["archived"])
+        }
+
+    def removal(self, context: Context, subject: str, promotion: Proposal | None = None) -> Claim:
+        claims = RuleClaims(context)
+        if (rule := claims.book.rules.get(subject)) is None:
+            raise InvalidInput(f"{subject} is gone, or its file cannot be read")
+        return claims.removal(rule, REMOVED, promotion)
+
+    def keeps(self, context: Context, removal: Claim) -> str | None:
+        book = RuleClaims(context).book
+        if (rule := book.rules.get(removal.subject)) is None:
+            return None
+        if (rule.get("approved") or {}).get("by") not in removal.evidence["changes"]:
+            return "the rule was approved anew after its removal was proposed"
+        if "cause" in removal.evidence and not (rule.get("removal_asked") or rule["archived"]):
+            return "the rule was restored"
+        if removal.rival and not (book.rules.get(removal.rival) or {}).get("approved"):
+            waiting = proposals.waiting(context.draft)
+            if all(each.claim.subject != removal.rival for each in waiting):
+                return "the rule that was to replace it is no longer proposed"
+        return None
+
+    def turned_down(self, context: Context, claim: Claim) -> None:
+        rule = files.named(context.draft, claim.subject)
+        is_change = claim.changes and context.policy.mode == "team"
+        words = approved_words(rule or {})
+        if rule and words and is_change and record.told(rule) == claim.text:
+            files.write(context.draft, worded(rule, words), rule)
+
+    def edited(self, context: Context, path: str, before: bytes, after: bytes) -> Claim | None:
+        old, new = files.parse(path, before), files.parse(path, after)
+        if not (old and new and (names := differs(old, new, record.TOLD))):
+            return None
+        claims = RuleClaims(context)
+        rule = claims.book.rules.get(new["id"])
+        if not rule or rule["archived"] or differs(rule, new, names):
+            return None
+        approved = rule.get("approved") or {}
+        if not (approved or "rule" in names) or rule["rule"] == record.FORGOTTEN:
+            return None
+        # Only what the pull request showed as changed: a member's own edit must not ride on it.
+        base = approved.get("words") or {"paths": new.get("paths")}
+        words = record.told({**base, **{name: new.get(name) for name in names}})
+        if words == approved.get("words"):
+            return None
+        claim = (
+            claims.standing(rule) if approved else claims.claim(Candidate(rule, "project", [rule]))
+        )
+        evidence = {**claim.evidence, "edited": names}
+        return replace(claim, text=words, evidence=evidence, sheet=Sheet(rule["project"]).fields())
+
+    def shows(self, claim: Claim, path: str, content: bytes) -> bool:
+        rule, names = files.parse(path, content), claim.evidence.get("edited")
+        if not (rule and names and rule["id"] == claim.subject):
+            return False
+        return not differs(rule, claim.text, names)
+
+    def needs_approver(self, was: Claim, edited: Claim) -> bool:
+        changed = differs(was.text, edited.text, ("guard", "check", "paths"))
+        return "guard" in edited.text and bool(changed)
 
 
 class RuleSubject(Subject):
@@ -128,12 +279,12 @@ class RuleSubject(Subject):
     def apply(self, context: Context, proposal: Proposal, outcome: Outcome) -> None:
         claim = proposal.claim
         if claim.evidence.get("added") and context.run:
-            first = sheet.first_event(context, claim.subject, claim.sheet["project"], claim.text)
-            sheet.take_in(context.run, first)
-        asked = rule_files.named(context.draft, claim.subject)
+            first = _first_event(context, claim.subject, claim.sheet["project"], claim.text)
+            _take_in(context.run, first)
+        asked = files.named(context.draft, claim.subject)
         if asked and "rewords" in claim.evidence:
             words = _after_rewording(context, record.told(asked), claim)
-            rule_files.write(context.draft, worded(asked, words), asked)
+            files.write(context.draft, worded(asked, words), asked)
         rule = _approve(context, claim.subject, approval(proposal, outcome))
         if rule and rule["promoted"]:
             texts = files.learning_note(rule), files.entity_sidecar(rule)
@@ -168,10 +319,10 @@ def approval(proposal: Proposal, outcome: Outcome) -> Approval:
 
 def approve_everywhere(run: Run, rule_id: str, when: str) -> bool:
     """In a solo vault `rules add --everywhere` is its own approval, as of that command."""
-    if rule := rule_files.named(run.draft, rule_id):
+    if rule := files.named(run.draft, rule_id):
         claim = replace(plain_claim(Candidate(rule, "universal", [rule])), requested=True)
         context = Context(run.draft, run.policy, clock.parse(when), Subjects(SUBJECT))
-        approve_at_once(context, claim, rule["authors"][0])
+        lifecycle.approve_at_once(context, claim, rule["authors"][0])
     return rule is not None
 
 
@@ -180,7 +331,7 @@ def _after_rewording(context: Context, now: dict[str, Any], merged: Claim) -> Ma
     mark = merged.evidence["rewords"]
     if fingerprint(now) == mark:
         return merged.text
-    texts = (case.claim.text for case in history(context.draft, KIND, merged.subject))
+    texts = (case.claim.text for case in proposals.history(context.draft, KIND, merged.subject))
     if (shown := next((text for text in texts if fingerprint(text) == mark), None)) is None:
         return now
     changed = differs(shown, merged.text, record.TOLD)
@@ -211,7 +362,7 @@ def _next_reach(claims: RuleClaims, rule: Rule, twins: list[Rule]) -> str:
 
 
 def _approve(context: Context, name: str, approved: Approval) -> Rule | None:
-    if (before := rule_files.named(context.draft, name)) is None:
+    if (before := files.named(context.draft, name)) is None:
         return None
     if approved and before["rule"] == record.FORGOTTEN:
         approved["words"] = {}
@@ -219,5 +370,41 @@ def _approve(context: Context, name: str, approved: Approval) -> Rule | None:
     rule = before | {"approved": approved, "promoted": promoted}
     if promoted or before.get("promoted"):
         rule["scope"] = approved.get("reach", "project")
-    rule_files.write(context.draft, rule, before)
+    files.write(context.draft, rule, before)
     return rule
+
+
+def move_to_sheets(context: Context) -> Iterator[lifecycle.Step]:
+    """Migrate from format 1, which gave each proposed rule a pull request of its own."""
+    waiting = proposals.waiting(context.draft)
+    listed = {proposal.claim.subject for proposal in waiting if proposal.batch}
+    for proposal in waiting:
+        # A rule has one line, so a second proposal for it stays as it is.
+        if (claim := proposal.claim).kind == KIND and claim.subject not in listed:
+            listed.add(claim.subject)
+            sheet = Sheet(claim.evidence["held_in"][0]["project"])
+            reason = "it moves to the pull request that a project's rules now share"
+            yield lifecycle.end(context, proposal, "withdrawn", reason)
+            yield lifecycle.propose(context, replace(claim, sheet=sheet.fields()))
+
+
+def _first_event(context: Context, name: str, project: str, words: Mapping[str, object]) -> Event:
+    made = writing.event("add", name, project, words, source=CORRECTION, distinct=True)
+    return events.identified(feed.checked(made), clock.stamp(context.now), "curator")
+
+
+def _take_in(run: Run, first: Event) -> None:
+    """Start a rule after the run's other events. It names no other, so a replay agrees."""
+    segments, placed = ledger.append(run.draft, [first])
+    run.segments += segments
+    run.scores.receive(placed, run.policy)
+    rule = _started(first, run.policy)
+    files.write(run.draft, rule, None)
+    run.decisions.setdefault("rule_confidence", {})[rule["id"]] = rule["confidence"]
+
+
+def _started(first: Event, policy: Policy) -> Rule:
+    book = RuleBook((), policy)
+    fold(book, [first])
+    book.refresh(clock.parse(first["ts"]))
+    return book.rules[first["data"]["rule"]]
