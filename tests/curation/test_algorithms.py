@@ -6,7 +6,7 @@ from tests.support.rules import add, curate
 from tests.support.vaults import cli
 from vaultbrain.records import layout
 from vaultbrain.records.rule import FOLD_VERSION
-from vaultbrain.store import history
+from vaultbrain.store import ledger
 
 
 def test_a_run_records_the_version_of_the_rules_fold(vault):
@@ -19,7 +19,7 @@ def test_a_run_records_the_version_of_the_rules_fold(vault):
 def test_a_later_releases_run_is_neither_blamed_nor_built_on(vault, monkeypatch):
     add(vault)
     with monkeypatch.context() as later_release:
-        later_release.setitem(history.REPLAYED, "rules", FOLD_VERSION + 1)
+        later_release.setitem(ledger.REPLAYED, "rules", FOLD_VERSION + 1)
         vault.heartbeat()
     add(vault, "Indent with tabs")
     for command in ("audit", "heartbeat"):

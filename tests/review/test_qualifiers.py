@@ -8,7 +8,7 @@ from tests.support.sheets import Crew, review, reworded
 from tests.support.vaults import cli
 from vaultbrain.records import marked_block
 from vaultbrain.records import rule as record
-from vaultbrain.store import history
+from vaultbrain.store import ledger
 
 LINT = "Lint before you commit"
 CHECK = {"must_run": ["ruff check"], "or_run": ["make lint"], "before": ["commit"]}
@@ -30,7 +30,7 @@ def test_a_run_that_an_earlier_fold_made_without_them_still_passes_audit(vault, 
     add(vault, LINT, *OPTIONS)
     with monkeypatch.context() as earlier_release:
         earlier_release.setattr(record, "FOLD_VERSION", 2)
-        earlier_release.setitem(history.REPLAYED, "rules", 2)
+        earlier_release.setitem(ledger.REPLAYED, "rules", 2)
         vault.heartbeat()
     assert listed(vault)[LINT]["check"] == {"must_run": ["ruff check"]}
     assert cli("audit", vault=vault).returncode == 0

@@ -23,7 +23,7 @@ from vaultbrain.records.text import count, one_line
 from vaultbrain.rules import project_rules, reading, usage, visibility
 from vaultbrain.rules.instructions import places
 from vaultbrain.rules.usage import Counts, in_words
-from vaultbrain.store import files, history, landing, projects, spool, state, vetting, work_tree
+from vaultbrain.store import files, landing, ledger, projects, spool, state, vetting, work_tree
 from vaultbrain.store.checkouts import FOLDER
 from vaultbrain.store.location import CONFLICT, open_location, vault_of
 from vaultbrain.store.projects import Project, identify
@@ -293,7 +293,7 @@ def _curation(reader: Reader, tree: Tree) -> Iterator[Check]:
     last = state.summary(tree)
     ran = f"run {last['run']} was at {last['clock']}" if last else "no heartbeat yet"
     yield Check("curation", OK, f"{ran}; {count(len(reader.pending()), 'event')} waiting")
-    if problem := history.reverted_run(tree.repo, tree.commit):
+    if problem := ledger.reverted_run(tree.repo, tree.commit):
         yield Check("curation", FAIL, problem)
     if conflict := files.read_if_present(reader.location.local(CONFLICT)):
         yield Check("sync", WARN, os.fsdecode(conflict))

@@ -21,8 +21,8 @@ from vaultbrain.review import audit as reviews
 from vaultbrain.rules import audit as rules
 from vaultbrain.rules import usage
 from vaultbrain.store import commits as log
-from vaultbrain.store import history, state
-from vaultbrain.store.history import PastRun
+from vaultbrain.store import ledger, state
+from vaultbrain.store.ledger import PastRun
 from vaultbrain.store.location import Location
 from vaultbrain.store.repo import Repo
 from vaultbrain.store.scores import Key, Scores
@@ -169,7 +169,7 @@ class _Auditor:
         before, paths, recount, found = edits.base, [*edits.changed], self._recount, []
         try:
             if not self._caught_up:  # Only now, so that a check of hand edits never pays for it.
-                for past in history.runs(before):
+                for past in ledger.runs(before):
                     recount.post(before, past)
                 recount.problems(before, before.paths())
                 self._caught_up = True
@@ -178,7 +178,7 @@ class _Auditor:
                 run = _next_run(after, path, recount.last)
                 self.runs += 1
                 found += [Problem(path, 1, fault) for fault in recount.post(after, run)]
-        except history.NewerRun:
+        except ledger.NewerRun:
             raise  # No fault of the vault's.
         except _DAMAGE as error:
             self._derailed = True
@@ -199,7 +199,7 @@ def _next_run(tree: Tree, path: str, last: PastRun | None) -> PastRun:
     expected = last.number + 1 if last else 1
     if manifest["run"] != expected or path != layout.manifest_path(expected):
         raise ValueError(f"run {expected} was due; two histories of runs were joined by hand")
-    return history.load(tree, manifest, last.policy if last else None)
+    return ledger.load_run(tree, manifest, last.policy if last else None)
 
 
 def _kept_policy(run: PastRun, previous: PastRun | None, before: Tree, after: Tree) -> bool:
@@ -258,7 +258,7 @@ class Recount:
             self._keys.add(events.key_of(event))
         if actions.RETRACT in self.withdrawals.take(run.events):
             self.scores, self.rules, self.usage = Scores(), rules.Recount(), usage.Recount()
-            for earlier in history.runs(tree):
+            for earlier in ledger.runs(tree):
                 if earlier.number < run.number:
                     self._post(earlier)
 
@@ -318,7 +318,7 @@ class Recount:
         standing = run.without(self.withdrawals)
         self.rules.post(standing)
         self.usage.post(standing)
-        return history.post(self.scores, standing)
+        return ledger.post(self.scores, standing)
 
     def _instinct_problems(self, tree: Tree, instinct: Instinct) -> Iterator[Problem]:
         if instinct.is_seed:

@@ -28,7 +28,7 @@ from vaultbrain.rules.outgoing import shareable
 from vaultbrain.rules.promotion import move_to_sheets
 from vaultbrain.rules.rulebook import Rulebook, summary_lines
 from vaultbrain.rules.usage import Usage, in_words
-from vaultbrain.store import commits, history, landing, state, vetting
+from vaultbrain.store import commits, landing, ledger, state, vetting
 from vaultbrain.store.location import Ahead, Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.run import InstinctFiles, Run
@@ -118,7 +118,7 @@ def curate(start: Tree, offered: list[Event], options: Options) -> tuple[str, Re
     """Build a run's commits on `start`, and return the last. No branch moves."""
     options.progress("reading the vault")
     repo, tip = start.repo, start.commit
-    if not options.force and (problem := history.reverted_run(repo, tip)):
+    if not options.force and (problem := ledger.reverted_run(repo, tip)):
         raise VaultError(f"{problem}, or go on without them with --force")
     location = repo.location if tip == repo.location.head() else Ahead(repo.location, tip)
     with Reader(location, options.now) as reader:
@@ -163,7 +163,7 @@ def begin(
     policy = vetting.load_policy(draft)
     before = state.load(draft)
     if last := draft.read(layout.manifest_path(before.run)):
-        history.check_replayable(json.loads(last))
+        ledger.check_replayable(json.loads(last))
     instincts = InstinctFiles(draft, reader)
     return Run(reader, draft, policy, reader.now, before, instincts, [*offered], force)
 
@@ -220,7 +220,7 @@ def conclude(run: Run) -> int:
         "run": run.state.run + 1,
         "clock": clock.stamp(run.now),
         "policy": fingerprint,
-        "algorithms": history.REPLAYED | {"miner": mining.VERSION},
+        "algorithms": ledger.REPLAYED | {"miner": mining.VERSION},
         "segments": run.segments,
         "decisions": run.decisions,
     }

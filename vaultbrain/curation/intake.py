@@ -20,7 +20,7 @@ from vaultbrain.review import forget as reviews
 from vaultbrain.rules import files as rule_files
 from vaultbrain.rules.book import is_protected
 from vaultbrain.rules.stages import note_events
-from vaultbrain.store import feed, history, ledger
+from vaultbrain.store import feed, ledger
 from vaultbrain.store.run import Run
 
 _COMMON = ("id", "ts", "contributor", "session", "project", "dispatch_id")
@@ -49,7 +49,7 @@ def intake(run: Run) -> list[str | None]:
     if run.retracted:
         run.relearn.update(run.scores.metrics)
     if run.retracted or _amends_old_dispatch(run):
-        run.state.scores = history.recount(run.draft.base, withdrawals)
+        run.state.scores = ledger.recount(run.draft.base, withdrawals)
     learning.restart_retargeted(run, edits)
     run.scores.receive(placed, run.policy)
     return [did("take in", len(batch), "event"), did("forget", len(run.forgotten), "text")]

@@ -18,7 +18,7 @@ from vaultbrain.rules import rulebook as rules
 from vaultbrain.rules.instructions import SOURCE, followed
 from vaultbrain.rules.visibility import is_screened
 from vaultbrain.store import commits as log
-from vaultbrain.store import history, ledger, state
+from vaultbrain.store import ledger, state
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.tree import Tree
 
@@ -100,7 +100,7 @@ def _of_instinct(tree: Tree, instinct: Instinct, now: dict[str, Any]) -> dict[st
         for p, c in now["evidence"].items()
     ]
     lines += [f"Learned in {p}: {'; '.join(phrases)}." for p, phrases in instinct.learned.items()]
-    for manifest in history.manifests(tree):
+    for manifest in ledger.manifests(tree):
         decided = manifest["decisions"].get("instincts", {}).get(instinct.agent, {})
         lines += _turning_points(manifest["run"], decided.get(instinct.id, {}))
     cases = proposals.history(tree, "instinct", f"{instinct.agent}/{instinct.id}")

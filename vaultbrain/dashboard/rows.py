@@ -25,7 +25,7 @@ from vaultbrain.review import proposals
 from vaultbrain.review.proposals import Case
 from vaultbrain.rules import rulebook
 from vaultbrain.rules.rulebook import histories, in_approved_words
-from vaultbrain.store import history
+from vaultbrain.store import ledger
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.scores import Tally, base_confidence
 from vaultbrain.store.tree import Files, Tree
@@ -286,7 +286,7 @@ class Catalogue:
 def _confidence_by_day(tree: Files) -> defaultdict[str, dict[str, float]]:
     """What the heartbeats recorded of each rule and instinct, by its name."""
     days: defaultdict[str, dict[str, float]] = defaultdict(dict)
-    for manifest in history.manifests(tree):
+    for manifest in ledger.manifests(tree):
         day = manifest["clock"][:10]
         for name, confidence in manifest["decisions"].get("rule_confidence", {}).items():
             days[name][day] = confidence

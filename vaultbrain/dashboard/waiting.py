@@ -25,7 +25,7 @@ from vaultbrain.rules.book import approved_words, may_be_exception, strength
 from vaultbrain.rules.fold import approves_itself
 from vaultbrain.rules.rulebook import Concern, concerns
 from vaultbrain.rules.usage import Usage
-from vaultbrain.store import history, spool
+from vaultbrain.store import ledger, spool
 from vaultbrain.store.location import DEFAULT_ROUTE, read_routes
 from vaultbrain.store.projects import Project
 from vaultbrain.store.reader import Reader
@@ -233,7 +233,7 @@ def _stoppages(reader: Reader, tree: Tree, run: Commands) -> Iterator[Item]:
     elif problem := reader.policy_problem:
         lines = [problem, "No heartbeat runs until it is mended. Agents keep their rules."]
         yield Item("The policy cannot be read", lines, _mending(reader, tree, layout.POLICY, run))
-    if commit := history.reverting_commit(tree.repo, tree.commit):
+    if commit := ledger.reverting_commit(tree.repo, tree.commit):
         lines = [f"Commit {commit} undid a run, whose events no longer count."]
         revert = _pushed(reader, run, run.git("revert", "--no-edit", commit))
         yield Item("A heartbeat was reverted", lines, [Action("Bring it back", revert)])

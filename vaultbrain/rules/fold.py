@@ -21,7 +21,7 @@ from vaultbrain.rules import book as numbers
 from vaultbrain.rules.book import RuleBook, exclude, include, is_exception
 
 if TYPE_CHECKING:
-    from vaultbrain.store.history import PastRun
+    from vaultbrain.store.ledger import PastRun
 
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError)
 _CLEARED = {"trigger": "", "body": "", "extra": {}, "check": {}, "guard": False}

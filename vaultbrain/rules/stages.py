@@ -20,7 +20,7 @@ from vaultbrain.rules.book import RuleBook, blanked, differs, is_protected
 from vaultbrain.rules.claims import twin_groups
 from vaultbrain.rules.explicit import rules_in_note
 from vaultbrain.rules.fold import RuleEvent, in_order
-from vaultbrain.store import feed, history
+from vaultbrain.store import feed, ledger
 from vaultbrain.store.commits import STAGE_TRAILER
 from vaultbrain.store.run import Run
 
@@ -190,7 +190,7 @@ def _refolded(run: Run, stored: list[Rule]) -> RuleBook:
     """Fold the whole ledger afresh. The files' words stay, unless a retracted edit wrote them."""
     book, withdrawals = RuleBook((), run.policy), run.state.withdrawals
     unsaid = set()
-    for past in history.runs(run.draft.base):
+    for past in ledger.runs(run.draft.base):
         fold.replay(book, past.without(withdrawals))
         retracted = in_order(filter(withdrawals.retracted, past.events))
         unsaid |= {event.rule for event in retracted if event.op in ("add", "edit")}

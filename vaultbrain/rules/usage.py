@@ -15,7 +15,7 @@ from vaultbrain.records.rule import Rule, is_rule_id
 from vaultbrain.records.text import did, dump_json
 from vaultbrain.rules.project_rules import in_checkout
 from vaultbrain.store import ledger, spool, state
-from vaultbrain.store.history import PastRun
+from vaultbrain.store.ledger import PastRun
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.run import Run
