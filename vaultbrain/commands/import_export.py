@@ -88,30 +88,26 @@ def export(
         form = "block" if out.suffix.lower() == ".md" else "instincts"
     project, stacks = project_here(project, stacks)
     with open_vault() as reader:
-        job = Export(
-            reader, reader.policy.project(project), stacks, Path(identify(".").root), force
-        )
-        outputs = job.outputs(form, out)
+        project, root = reader.policy.project(project), Path(identify(".").root)
+        outputs = Export(reader, project, stacks, root, force).outputs(form, out)
     writes = not (check or dry_run)
     for output in outputs:
         if writes and output.stale:
             output.write()
     failures = add_to_reflect(outputs) if writes and form == "reflect" else None
-    files = [_reported(output, job.project, writes, dry_run) for output in outputs]
+    files = [_reported(output, project, writes, dry_run) for output in outputs]
     if not outputs:
         say("Nothing to write: no rule is promoted past its project. See `rules promote`.")
     reflect = {"reflect_ran": failures is not None, "failures": failures or []}
-    emit({"project": job.project, "files": files} | reflect)
+    emit({"project": project, "files": files} | reflect)
     warn(*(failures or ()))
     out_of_date = any(output.stale or output.warnings for output in outputs)
     raise typer.Exit(int(bool(failures) or (check and out_of_date)))
 
 
 def _import_json(report: Report) -> dict[str, Any]:
-    totals = {
-        status: report.count(status) for status in ("added", "updated", "removed", "unchanged")
-    }
-    return totals | {
+    return {
+        **{status: report.count(status) for status in ("added", "updated", "removed", "unchanged")},
         "records": [
             {"kind": kind, "status": status, "id": name, "text": text, **place._asdict()}
             | ({"kind": "rule", "given": given} if kind == "section" else {})
@@ -127,14 +123,15 @@ def _import_json(report: Report) -> dict[str, Any]:
 
 
 def _print_import(report: Report, project: str, dry_run: bool, waiting: str) -> None:
-    changed = [item for item in report.taken if item.kind != "event" and item.status != "unchanged"]
     sections = Counter((item.place.path, item.given) for item in report.taken if item.given)
-    _print_some(
-        ("file", "sections", "given"), [(f, n, given) for (f, given), n in sections.items()]
-    )
-    # The line rules that sections replace are only counted.
-    others = [item for item in changed if item.kind != "section" and item.status != "removed"]
-    _print_some(("id", "change", "text"), [(item.id, item.status, item.text) for item in others])
+    files = [(path, number, given) for (path, given), number in sections.items()]
+    _print_some(("file", "sections", "given"), files)
+    changed = [
+        (item.id, item.status, item.text)
+        for item in report.taken
+        if item.kind in ("rule", "instinct") and item.status in ("added", "updated")
+    ]
+    _print_some(("id", "change", "text"), changed)
     passed = [each for each in report.skipped if not each.fault]
     for place, reason, fault in [*passed[:_MOST_ROWS], *(s for s in report.skipped if s.fault)]:
         where = place.path + (f", line {place.line}" if place.line else "")
@@ -163,7 +160,7 @@ def _print_some(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> No
 
 
 def _say_more(items: Sequence[object]) -> None:
-    if items[_MOST_ROWS:]:
+    if len(items) > _MOST_ROWS:
         print(f"…and {len(items) - _MOST_ROWS:,} more; --json lists all.")
 
 

@@ -45,7 +45,7 @@ def has_frontmatter(text: str) -> bool:
 
 
 def holds_instincts(text: str) -> bool:
-    """Sound or broken ones. In other Markdown, a `---` line only parts the paragraphs."""
+    """Whether some block is an instinct, even a broken one. A `---` may be a mere divider."""
     for block in split(text) if has_frontmatter(text) else ():
         try:
             if block_entries(block):
@@ -63,7 +63,7 @@ def split(text: str) -> list[Block]:
     cuts = [at for at, line in enumerate(lines) if _DELIMITER.fullmatch(line) and at not in code]
     for cut, end in pairwise([-1, *cuts, len(lines)]):
         piece, last = lines[cut + 1 : end], blocks[-1]
-        if _is_header(piece, last, opened=cut >= 0):
+        if _is_header(piece, last, after_delimiter=cut >= 0):
             blocks.append(Block(cut + 2, piece))
         else:
             last.body += [lines[cut], *piece] if last.body else piece
@@ -104,29 +104,31 @@ def _keys(lines: list[str]) -> set[str]:
     return {key[1] for line in lines if (key := KEY.match(line))}
 
 
-def _is_header(lines: list[str], last: Block, opened: bool) -> bool:
-    content = list(filter(_is_content, lines))
-    if not content:
+def _is_header(lines: list[str], last: Block, after_delimiter: bool) -> bool:
+    """Whether a piece is the next block's frontmatter, and not more of the `last` block's body."""
+    if not (content := list(filter(_is_content, lines))):
         return False
     follows_text = any(map(_is_content, last.body))
+    follows_header = bool(last.header) and not last.body
     if _LIST_START.match(content[0]):
         return not follows_text
-    written = _keys(content)
-    keys = {key.lower() for key in written}
+    keys = _keys(content)
     if not KEY.match(content[0]):
         # Broken frontmatter is reported; taken as a body, it would hide an instinct.
-        follows_header = bool(last.header) and not last.body
-        return opened and not follows_header and {"id", "trigger"} <= written and not _fenced(lines)
+        is_instinct = {"id", "trigger"} <= keys and not _fenced(lines)
+        return is_instinct and after_delimiter and not follows_header
     if not last.header and not follows_text:
+        return True  # It opens the file.
+    lowered = {key.lower() for key in keys}
+    awaits_advice = follows_header and set(map(folded, _keys(last.header))).isdisjoint(ADVICE_KEYS)
+    if awaits_advice and not lowered & {"id", "instincts"}:
+        return False  # A body such as `Action: use tabs`.
+    has_prose = any(not KEY.match(line) and line[0] not in " \t-]}" for line in content)
+    if has_prose:
+        return bool(keys & {"id", "trigger"}) and len(keys & _KNOWN) > 1
+    if keys & _IDENTIFYING or len(keys & _KNOWN) > 1:
         return True
-    awaits_body = not last.body and not {folded(key) for key in _keys(last.header)} & {*ADVICE_KEYS}
-    if last.header and awaits_body and not keys & {"id", "instincts"}:
-        return False
-    if any(not KEY.match(line) and line[0] not in " \t-]}" for line in content):
-        return bool(written & {"id", "trigger"}) and len(written & _KNOWN) > 1
-    if written & _IDENTIFYING or len(written & _KNOWN) > 1:
-        return True
-    return bool(keys & _IDENTIFYING) and len(keys & _KNOWN) > 1
+    return bool(lowered & _IDENTIFYING) and len(lowered & _KNOWN) > 1
 
 
 def block_entries(block: Block) -> list[Entry]:
@@ -136,16 +138,6 @@ def block_entries(block: Block) -> list[Entry]:
     if isinstance(fields, dict) and not foreign.holds_list(fields) and _is_instinct(fields, body):
         return [_with_own_keys(Entry(fields, block.line, body))]
     return foreign.entries_in(fields, node, block.line)
-
-
-def is_export(text: str) -> bool:
-    return text.startswith(BANNER)
-
-
-def render(rules: Sequence[Rule]) -> str:
-    uses = Counter(rule.get("original_id") for rule in rules)
-    blocks = [_block(rule, keep_id=uses[rule.get("original_id")] == 1) for rule in rules]
-    return "\n".join([BANNER + "\n", *blocks])
 
 
 def _is_instinct(fields: dict[str, Any], body: str) -> bool:
@@ -158,7 +150,7 @@ def _is_instinct(fields: dict[str, Any], body: str) -> bool:
 
 
 def _with_own_keys(entry: Entry) -> Entry:
-    """Undo what `_block` did for ECC's sake."""
+    """Put back the id and the body that `_block` had to change so that ECC could read them."""
     fields, body = dict(entry.fields), entry.body
     if _OWN_ID in fields:
         fields |= {"original_id": fields.get("id"), "id": fields.pop(_OWN_ID)}
@@ -169,6 +161,16 @@ def _with_own_keys(entry: Entry) -> Entry:
         else:
             fields.pop("rule", None)  # The Markdown was edited since, and has the last word.
     return entry._replace(fields=fields, body=body)
+
+
+def is_export(text: str) -> bool:
+    return text.startswith(BANNER)
+
+
+def render(rules: Sequence[Rule]) -> str:
+    uses = Counter(rule.get("original_id") for rule in rules)
+    blocks = [_block(rule, keep_id=uses[rule.get("original_id")] == 1) for rule in rules]
+    return "\n".join([BANNER + "\n", *blocks])
 
 
 def _block(rule: Rule, keep_id: bool) -> str:
@@ -197,7 +199,7 @@ def _follows_from_body(fields: dict[str, Any], body: str) -> bool:
 
 
 def _shown(sentence: str, body: str) -> str:
-    """ECC ends a block at any `---` line, even in a code fence; an open fence would run on."""
+    """The body without any `---` line or open fence, which would move the end of its block."""
     body = body or f"## Action\n\n{sentence}"
     shown = re.sub(r"(?m)^([ \t]*)---(?=[ \t]*$|[ \t]+#)", r"\1***", body)
     if not _fenced(shown.split("\n")):
@@ -209,8 +211,7 @@ def _shown(sentence: str, body: str) -> str:
 
 def _header_line(key: str, value: Any) -> str:
     """ECC reads a value as the rest of its line."""
-    line = dump_yaml({key: value})
-    if line.count("\n") == 1 and len(line.splitlines()) == 1:
+    if len((line := dump_yaml({key: value})).splitlines()) == 1:
         return line
     return f"{key if key.isidentifier() else _flow(key)}: {_flow(value)}\n"
 

@@ -132,7 +132,7 @@ class Export:
     def _anew(
         self, path: Path, text: str, rules: int, is_ours: Callable[[str], bool] = bool
     ) -> Output:
-        """A file that holds nothing of a person's."""
+        """A file that an export writes whole. What is there must pass `is_ours`, if not forced."""
         with _existing(path) as (old, earlier):
             if earlier.strip() and not (is_ours(earlier) or self.force):
                 raise InvalidInput("not an earlier export; move it away, or use --out or --force")
@@ -170,11 +170,11 @@ class Export:
         return self.reader.policy.review_in == "project"
 
     def _for_clients(self, wanted: str | None) -> list[Output]:
-        """The wanted block or client's format, and those already there: none repeats another."""
+        """The wanted format and those that the project has, so that no rule is loaded twice."""
         forms = [
             form
             for name, form in FORMATS.items()
-            if name == wanted or _exported_files(form, self.root / form.folder)
+            if name == wanted or _earlier_exports(form, self.root / form.folder)
         ]
         # A client that has files for paths gets those rules there, and not in the block as well.
         rules = [rule for rule in self._settled if not (forms and rule.get("paths"))]
@@ -182,15 +182,15 @@ class Export:
         has_rules = self._settled or self.project in followed.load(self.reader)
         if has_rules and not wanted:  # A new block would only say that it is empty.
             blocks = [b for b in blocks if b.rules or marked_block.has_block(b.old or b"")]
-        had = {rule["id"] for rule in rules}
         outputs = list(blocks)
         for form in forms:
             has_block = any(form.client in (block.loaded_by or ()) for block in blocks)
-            outputs += self._for_client(form, had if has_block else set(), forms)
+            lacking = [r for r in self._settled if r.get("paths") or not has_block]
+            outputs += self._for_client(form, lacking, forms)
         return outputs
 
     def _block(self, path: Path, rules: list[Rule]) -> Output:
-        """Without the rules that each client of this file has from what people wrote."""
+        """The file with its marked block, less the rules that all its clients have already."""
         clients = self._clients_of(path)
         others = [overlap.Loaded(name, str(self.root), read=self._by_people) for name in clients]
         with _existing(path) as (old, text):
@@ -204,27 +204,26 @@ class Export:
         """A file for each set of paths. An earlier export's other files go."""
         groups = defaultdict(list)
         for rule in rules:
-            groups[_spelled(rule.get("paths") or ())].append(rule)
+            groups[_plain_globs(rule.get("paths") or ())].append(rule)
         outputs = {}
         for paths, group in groups.items():
-            path = folder / (_name(paths) + form.ending)
+            path = folder / f"{_file_name(paths) if paths else 'vaultbrain'}{form.ending}"
             lines = "".join(f"{marked_block.line_of(rule)}\n" for rule in group)
             text = "\n".join(filter(None, [form.header(paths), f"{EXPORTED}\n", lines]))
             output = self._anew(path, text, len(group), overlap.is_export)
             outputs[path] = output._replace(loaded_by=self._clients_of(path))
-        for path in _exported_files(form, folder):
+        for path in _earlier_exports(form, folder):
             outputs.setdefault(path, Output(path, old=path.read_bytes()))
         return list(outputs.values())
 
-    def _for_client(self, form: Format, had: set[str], forms: list[Format]) -> list[Output]:
-        """The rules that a client has neither from the block, nor from any other file."""
+    def _for_client(self, form: Format, rules: list[Rule], forms: list[Format]) -> list[Output]:
+        """A client's own files, with those of the rules that no other file gives it."""
         reads = places.CLIENT_FILES[form.client].folders
         if others := [each.folder for each in forms if each is not form and each.folder in reads]:
             folder, note = self._inside(form.folder), f"{form.client} reads {others[0]} too"
             gone = self._in_folder(form, folder, []) or [Output(folder)]
             return [output._replace(note=note) for output in gone]
         loaded = overlap.Loaded(form.client, str(self.root), read=self._by_people)
-        rules = [rule for rule in self._settled if rule["id"] not in had]
         rules = [rule for rule in rules if not loaded.holds(self._entry(rule))]
         outputs = self._in_folder(form, self._inside(form.folder), rules)
         for output in outputs:
@@ -245,7 +244,7 @@ class Export:
         return [] if self._reviewed_here else sorted({self._inside(n).resolve() for n in names})
 
     def _by_people(self, path: str, most_bytes: int = places.LARGEST) -> str:
-        """A shared file's text, without what an export is about to write anew."""
+        """What people wrote in a file that the team shares: the rest is about to be rewritten."""
         text = places.text_of(path, most_bytes)
         if overlap.is_export(text) or not places.is_shared(path, str(self.root)):
             return ""
@@ -261,6 +260,7 @@ class Export:
         return entry_of(rule, self._stored.get(rule["id"], rule))
 
     def _inside(self, name: str) -> Path:
+        """A path to write in the checkout. Refuse another project's, or a link that leads out."""
         if self._other_owner:
             raise VaultError(
                 f"this is the checkout of {self._other_owner}, not of {self.project}; run the "
@@ -273,7 +273,7 @@ class Export:
 
     @cached_property
     def _other_owner(self) -> str | None:
-        """The checkout's own project, if that is another one with rules: its agents read here."""
+        """The project that this checkout belongs to, if that is another one and has rules."""
         owner = self.reader.policy.project(identify(self.root).name)
         if self.project in (owner, self.reader.policy.project(self.root.name)):
             return None
@@ -287,14 +287,9 @@ def add_to_reflect(outputs: list[Output]) -> list[str] | None:
         return None
     failures: list[str] = []
     for note, sidecar in zip(outputs[::2], outputs[1::2], strict=True):
-        command = [program, "add", note.path.absolute(), "--entities", sidecar.path.absolute()]
+        command = (program, "add", note.path.absolute(), "--entities", sidecar.path.absolute())
         try:
-            done = subprocess.run(
-                list(map(str, command)),
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_REFLECT_SECONDS,
-            )
+            done = subprocess.run(command, input=b"", capture_output=True, timeout=_REFLECT_SECONDS)
         except subprocess.TimeoutExpired:
             return [*failures, f"`reflect add` gave no answer for {note.path}; export again"]
         if done.returncode:
@@ -323,18 +318,17 @@ def _unless_formatted(new: str, old: str) -> str:
     return old if old and new != old and meaning(new) == meaning(old) else new
 
 
-def _exported_files(form: Format, folder: Path) -> list[Path]:
-    """The files that an earlier export left in a folder."""
+def _earlier_exports(form: Format, folder: Path) -> list[Path]:
     named = sorted(folder.glob(f"vaultbrain*{form.ending}"))
     return [path for path in named if overlap.is_export(places.text_of(str(path)))]
 
 
-def _spelled(patterns: Sequence[str]) -> tuple[str, ...]:
+def _plain_globs(patterns: Sequence[str]) -> tuple[str, ...]:
     """These formats part globs at commas, and have no exclusions; a rule's line keeps those."""
     plain = (glob for each in patterns if each[:1] != "!" for glob in globs.expanded(each))
     return tuple(sorted({whole for glob in plain for whole in globs.spelled_out(glob)}))
 
 
-def _name(paths: tuple[str, ...]) -> str:
-    words = re.findall(r"[a-z0-9]+", paths[0].lower()[:40])[:4] if paths else []
-    return "-".join(["vaultbrain", *words, *([digest(list(paths))[:6]] if paths else [])])
+def _file_name(paths: tuple[str, ...]) -> str:
+    words = re.findall(r"[a-z0-9]+", paths[0].lower()[:40])[:4]
+    return "-".join(["vaultbrain", *words, digest(paths)[:6]])

@@ -1,4 +1,4 @@
-"""Bring what was read from other tools' files into the vault."""
+"""Bring in what `sources` has read: rules, then instruction files, then Olympus's records."""
 
 import os
 from functools import cached_property
@@ -9,20 +9,12 @@ from vaultbrain.errors import InvalidInput
 from vaultbrain.exchange import olympus, project_file
 from vaultbrain.exchange.sources import Place, Report, Taken, origin_of, read_path
 from vaultbrain.records import clock, events, limits
+from vaultbrain.records import rule as rule_record
 from vaultbrain.records.digest import canonical, digest
 from vaultbrain.records.events import Event
 from vaultbrain.records.foreign import CHECKSUM, NotInUse, Record
 from vaultbrain.records.redaction import redact
-from vaultbrain.records.rule import (
-    IMPORT,
-    WORDS,
-    Rule,
-    approved_for,
-    is_rule_id,
-    new_id,
-    sentence,
-    told,
-)
+from vaultbrain.records.rule import IMPORT, WORDS, Rule, approved_for, sentence, told
 from vaultbrain.rules import reading, visibility, writing
 from vaultbrain.rules.book import OWNED_BY_FILE, differs
 from vaultbrain.rules.fold import in_order
@@ -36,7 +28,7 @@ from vaultbrain.store import feed, ledger
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader, capture_events
 
-_ROOM_FOR_FIELDS = 4096
+_ROOM_FOR_FIELDS = 4096  # Bytes that a rule's file needs besides its words.
 _KEPT_IF_UNSAID = ("scope", "category", "stacks", "check", "guard")
 _OUTDATED = (
     "the vault has changed this rule since the export; export again, or delete the entry's "
@@ -80,39 +72,6 @@ def import_path(
     return report
 
 
-def _new_events(reader: Reader, report: Report, project: str) -> list[Event]:
-    """Report on Olympus's instincts and events, and return what brings in those that are new."""
-    here = {
-        olympus.identity(fields)
-        for _, fields in (reader.records("instinct") if report.instincts else ())
-        if fields["scope"] != "project" or project in map(reader.policy.project, fields["projects"])
-    }
-    offers: list[tuple[Taken, Event]] = []
-    for path, text in report.instincts.items():
-        with report.trying(Place(str(path), name=path.stem)):
-            fields, event = olympus.read_instinct(path, text, project)
-            status = "unchanged" if olympus.identity(fields) in here else "added"
-            place, trigger = Place(str(path), name=fields["id"]), fields.get("trigger") or ""
-            offers.append((Taken("instinct", status, fields["id"], redact(trigger), place), event))
-    for place, event in report.events:
-        item = Taken("event", "added", event["id"], events.signature(event), place)
-        offers.append((item, {"project": project} | event))
-    with reader.tree() as tree:
-        seen = ledger.known(tree, (events.key_of(event) for _, event in offers))
-    seen |= set(map(events.key_of, reader.pending()))
-    new = []
-    for item, event in offers:
-        if item.status == "unchanged" or events.key_of(event) in seen:
-            report.taken.append(item._replace(status="unchanged"))
-        elif refusal := reader.policy.refusal(event["action"], event["project"]):
-            report.skip(item.place, refusal, fault=True)
-        else:
-            seen.add(events.key_of(event))
-            report.taken.append(item)
-            new.append(event)
-    return new
-
-
 class _Entry:
     def __init__(self, place: Place, record: Record) -> None:
         self.place, self.record = place, record
@@ -123,7 +82,7 @@ class _Entry:
 
 
 class _Rules:
-    """Works out the `events` for many rules. Nothing is matched by meaning, so none are merged."""
+    """Turns entries into `events`. They are matched to rules by id or exact words, not meaning."""
 
     def __init__(self, reader: Reader, project: str, stacks: list[str], personal: bool) -> None:
         if not personal:
@@ -133,7 +92,7 @@ class _Rules:
         self.book = reading.personal_book(reader) if personal else self.shared
         self.events: list[Event] = []
         own = [rule for rule in self.book.rules.values() if rule["project"] == project]
-        self._by_content = {rule["imported"]: rule for rule in own if rule.get("imported")}
+        self._by_fingerprint = {rule["imported"]: rule for rule in own if rule.get("imported")}
         self._by_origin = {
             (rule.get("origin"), rule["original_id"]): rule
             for rule in own
@@ -168,16 +127,15 @@ class _Rules:
                     )
 
     def _unless_outdated(self, record: Record) -> Record:
-        """An old export must not undo an edit made here. Until then, a rule follows its file."""
+        """Skip an entry of an old export, which would undo a later edit in the vault."""
         if CHECKSUM not in record or not (rule := self._by_exported_id.get(record.get("id", ""))):
             return record
-        follows_file = rule.get("imported") and rule["source"] != SOURCE
-        if project_file.is_outdated(record, rule) and (
-            not follows_file or rule["id"] in self._edited_here
-        ):
-            raise NotInUse(_OUTDATED)
+        if project_file.is_outdated(record, rule):
+            follows_file = rule.get("imported") and rule["source"] != SOURCE
+            if not follows_file or rule["id"] in self._edited_here:
+                raise NotInUse(_OUTDATED)
         if "check" in record and record[CHECKSUM] == project_file.rule_checksum(rule):
-            return {"guard": False} | record  # If the export wrote one, a person took it out.
+            return {"guard": False} | record  # A guard that is missing was taken out by hand.
         return record
 
     @cached_property
@@ -186,15 +144,16 @@ class _Rules:
 
     def _unchanged(self, entry: _Entry) -> Rule | None:
         """The rule that already has the entry's words, or that another project lent to this one."""
-        if rule := self._by_content.get(entry.fingerprint):
+        if rule := self._by_fingerprint.get(entry.fingerprint):
             return rule
         if not (rule := self.book.find(entry.name) or self.shared.find(entry.name)):
             return None
         if rule["project"] != self.project:
             return rule if approved_for(rule, self.project, self.stacks) else None
         names = [name for name in WORDS if name in entry.record or name not in _KEPT_IF_UNSAID]
-        ours, theirs = ([each.get(name) or None for name in names] for each in (rule, entry.record))
-        return rule if redact(canonical(ours)) == redact(canonical(theirs)) else None
+        ours = canonical([rule.get(name) or None for name in names])
+        theirs = canonical([entry.record.get(name) or None for name in names])
+        return rule if redact(ours) == redact(theirs) else None
 
     def _edited(self, entry: _Entry) -> Rule | None:
         """The rule that the entry names by its id, or by the id that it had in the same file."""
@@ -217,7 +176,8 @@ class _Rules:
         limits.check_size(size + _ROOM_FOR_FIELDS, limits.RECORD_BYTES, "a record")
         writing.check_not_forgotten(self._tombstones, feed.checked(batch[0]), self._stamp)
         self.events += batch
-        self._claimed.add(name := batch[0]["data"]["rule"])
+        name = batch[0]["data"]["rule"]
+        self._claimed.add(name)
         self._ids.add(name)
         self._written.add(entry.fingerprint)
         return "updated" if rule else "added", name
@@ -225,9 +185,9 @@ class _Rules:
     def _add(self, entry: _Entry) -> list[Event]:
         given, name = entry.record, entry.name
         words = {"stacks": self.stacks, **given, "rule": sentence(given["rule"])}
-        if not is_rule_id(name) or name in self._ids:
+        if not rule_record.is_rule_id(name) or name in self._ids:
             words["original_id"] = given.get("original_id") or name
-            name = new_id(self._stamp, [self.project, entry.fingerprint], self._ids)
+            name = rule_record.new_id(self._stamp, [self.project, entry.fingerprint], self._ids)
         data = {"source": IMPORT, "fingerprint": entry.fingerprint, "created": given.get("created")}
         data |= {"confidence": given.get("confidence"), "count": given.get("reinforcement_count")}
         return writing.worded("add", name, self.project, words, **data)
@@ -256,11 +216,11 @@ def _follow_instructions(reader: Reader, report: Report, project: str, dry_run: 
     homes = [identify("."), *(identify(path.parent) for path in report.instructions[:1])]
     imports = followed.load(reader).get(project)
     imports = imports or followed.Imports(homes[0].root, clock.stamp(reader.now))
-    ours = (home.root for home in homes if reader.policy.project(home.name) == project)
-    imports.root = next(ours, imports.root)
+    checkouts = (home.root for home in homes if reader.policy.project(home.name) == project)
+    imports.root = next(checkouts, imports.root)
     imports.whole_project |= not report.instructions
     named = [imports.follow(path) for path in report.instructions]
-    checkout = Checkout(reader, project, imports)
+    checkout = Checkout(reader, project, imports, imports.root)
     names = [*checkout.files, *checkout.faults, *checkout.ignored]
     if named:
         included = places.with_imports(map(checkout.path_of, named), imports.root)
@@ -273,12 +233,11 @@ def _follow_instructions(reader: Reader, report: Report, project: str, dry_run: 
             _require_sections(checkout, name, is_only_file=len(named) == 1)
     names = [name for name in names if name in checkout.files]
     report.taken += _compare(checkout, names)
-    lines = _line_rules(reader, checkout, names)
-    report.taken += [
-        Taken("rule", "removed", r["id"], r["rule"], Place(r["origin"])) for r in lines
-    ]
+    replaced = _line_rules(reader, checkout, names)
+    for rule in replaced:
+        report.taken += [Taken("rule", "removed", rule["id"], rule["rule"], Place(rule["origin"]))]
     if not dry_run:
-        remove_all(reader, lines)
+        remove_all(reader, replaced)
         checkout.save(reader)
 
 
@@ -319,16 +278,16 @@ def _compare(checkout: Checkout, names: list[str]) -> list[Taken]:
         given = f"{when}: {', '.join(paths)}" if paths else when
         place = Place(passage.name, passage.section.line)
         taken.append(Taken("section", status, rule["id"], rule["rule"], place, given))
-    return taken + [
-        Taken("section", "removed", key, "", Place(n)) for key, (n, _) in before.items()
-    ]
+    for rule_id, (name, _) in before.items():
+        taken.append(Taken("section", "removed", rule_id, "", Place(name)))
+    return taken
 
 
 def _line_rules(reader: Reader, checkout: Checkout, names: list[str]) -> list[Rule]:
     """The rules that release 5c1efae made of these files' lines, and nobody has touched since."""
     project, paths = checkout.project, list(filter(os.path.isfile, map(checkout.path_of, names)))
     rules = reading.all_rules(reader, project=project)
-    if not (rules := [rule for rule in rules if rule["project"] == project and _is_a_line(rule)]):
+    if not (rules := [r for r in rules if r["project"] == project and _is_line_rule(r)]):
         return []
     origins = {origin_of(Path(path)) for path in paths}
     texts = [Said(places.text_of(path)) for path in paths]
@@ -346,10 +305,42 @@ def _line_rules(reader: Reader, checkout: Checkout, names: list[str]) -> list[Ru
     return found
 
 
-def _is_a_line(rule: Rule) -> bool:
+def _is_line_rule(rule: Rule) -> bool:
     said = [rule["rule"], rule.get("trigger") or "", rule.get("paths") or []]
     is_touched = rule.get("approved") or rule.get("check") or rule.get("stated")
     has_its_words = rule.get("imported") == OWNED_BY_FILE + digest(said)[:12]
-    return bool(
-        rule["source"] == SOURCE and rule.get("origin") and has_its_words and not is_touched
-    )
+    is_from_a_file = rule["source"] == SOURCE and bool(rule.get("origin"))
+    return is_from_a_file and has_its_words and not is_touched
+
+
+def _new_events(reader: Reader, report: Report, project: str) -> list[Event]:
+    """Report on Olympus's instincts and events, and return what brings in those that are new."""
+    here = {
+        olympus.identity(fields)
+        for _, fields in (reader.records("instinct") if report.instincts else ())
+        if fields["scope"] != "project" or project in map(reader.policy.project, fields["projects"])
+    }
+    offers: list[tuple[Taken, Event]] = []
+    for path, text in report.instincts.items():
+        with report.trying(Place(str(path), name=path.stem)):
+            fields, event = olympus.read_instinct(path, text, project)
+            status = "unchanged" if olympus.identity(fields) in here else "added"
+            place, trigger = Place(str(path), name=fields["id"]), fields.get("trigger") or ""
+            offers.append((Taken("instinct", status, fields["id"], redact(trigger), place), event))
+    for place, event in report.events:
+        item = Taken("event", "added", event["id"], events.signature(event), place)
+        offers.append((item, {"project": project} | event))
+    with reader.tree() as tree:
+        seen = ledger.known(tree, (events.key_of(event) for _, event in offers))
+    seen |= set(map(events.key_of, reader.pending()))
+    new = []
+    for item, event in offers:
+        if item.status == "unchanged" or events.key_of(event) in seen:
+            report.taken.append(item._replace(status="unchanged"))
+        elif refusal := reader.policy.refusal(event["action"], event["project"]):
+            report.skip(item.place, refusal, fault=True)
+        else:
+            seen.add(events.key_of(event))
+            report.taken.append(item)
+            new.append(event)
+    return new

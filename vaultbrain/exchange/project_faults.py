@@ -27,7 +27,7 @@ def examine(files: list[str]) -> list["Inspection"]:
     named = [file for file in files if not _PROSE.search(file)]
     found = {os.path.abspath(file): Inspection(file) for file in named}
     own = os.path.abspath(os.path.join(identify(".").root, PROJECT_FILE))
-    if own not in found and (len(named) < len(files) or not files):
+    if own not in found and (not files or named != files):
         found[own] = Inspection(os.path.relpath(own), is_there=os.path.lexists(own))
     if own in found:
         found[own].read_other_files()
@@ -59,9 +59,8 @@ class Inspection:
         for rule in found.rules:
             name, _, line = rule["origin"].rpartition(":")
             if name in marked_block.FILES:
-                self._warn_of_paths(
-                    rule, os.path.relpath(os.path.join(self._root, name)), int(line)
-                )
+                path = os.path.relpath(os.path.join(self._root, name))
+                self._warn_of_paths(rule, path, int(line))
 
     def _fault(self, line: int, message: str) -> None:
         self.problems.append(Problem(self.path, line, message))
@@ -85,14 +84,16 @@ class Inspection:
             self._fault(line, f"a secret ({kind}); take it out")
         if not isinstance(data, dict):
             raise InvalidInput(project_rules.NOT_A_PROJECT_FILE)
-        misspelt = set()
+        refused = set()  # By the schema, such as ("instincts", 3). Those entries are not tried.
         for keys, message in schema.located("project-instincts", data):
             self._fault(line_of(root, *keys), re.sub(r"^instincts\.\d+[.: ]+", "", message))
-            misspelt.add(keys[:2])
+            refused.add(keys[:2])
+        if not isinstance(items := data.get("instincts"), list):
+            return
         first_use: dict[str, int] = {}
-        lists = (pair for key, *pair in foreign.children(data, root) if key == "instincts")
-        for at, item, node in foreign.children(*next(lists, (None, None))):
-            if isinstance(at, int) and ("instincts", at) not in misspelt:
+        nodes = {key: node for key, _, node in foreign.children(data, root)}
+        for at, item, node in foreign.children(items, nodes["instincts"]):
+            if ("instincts", at) not in refused:
                 with self._trying(line_of(node)):
                     self._read_entry(Entry(item, line_of(node), node=node))
             if isinstance(item, dict) and isinstance(name := item.get("id"), str):

@@ -9,28 +9,19 @@ from typing import Any, NamedTuple
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import foreign, yaml_text
-from vaultbrain.records.foreign import (
-    CHECKSUM,
-    SYNTAX_CHECK,
-    Entry,
-    Record,
-    checksum,
-    to_record,
-    with_folded_keys,
-)
+from vaultbrain.records.foreign import CHECKSUM, SYNTAX_CHECK, Entry, Record, checksum, to_record
 from vaultbrain.records.rule import PROVENANCE, PUBLIC_FIELDS, WORDS, Rule, is_rule_id
-from vaultbrain.records.yaml_text import load_yaml
 
 _BANNER = "# Written by `vaultbrain export`. Edit freely; `vaultbrain import` takes edits back.\n"
-_NUMBERS = ("id", "confidence", "created", "last_reinforced", "reinforcement_count", "promoted")
+# An export sets these even in an entry whose words a person has edited.
+_FIGURES = ("id", "confidence", "created", "last_reinforced", "reinforcement_count", "promoted")
 _WHEN_SET = ("trigger", "paths", "stacks", "check", *PROVENANCE)
 _ASSUMED = ("scope", "category", "stacks")
 
 
 def exported_fields(rule: Rule) -> dict[str, Any]:
     fields = {name: rule.get(name) for name in PUBLIC_FIELDS}
-    optional = {name: rule.get(name) for name in _WHEN_SET}
-    fields |= {name: value for name, value in optional.items() if value not in (None, "", [], {})}
+    fields |= {name: rule.get(name) for name in _WHEN_SET if rule.get(name) not in foreign.EMPTY}
     fields |= {"guard": True} if rule.get("guard") and rule.get("check") else {}
     fields |= {key: value for key, value in rule.get("extra", {}).items() if key not in fields}
     return fields | ({"body": rule["body"]} if rule.get("body") else {})
@@ -88,14 +79,14 @@ def with_rules(
             wanted.append(None if goes and not _syntax_check(item) else item)
     added = [_completed(exported_fields(rule), rule) for rule in waiting]
     if "version" not in data:
-        text = yaml_text.with_keys(text or _BANNER, load_yaml(text) or {}, {"version": 1})
+        text = yaml_text.with_keys(text or _BANNER, yaml_text.load_yaml(text) or {}, {"version": 1})
     if added or wanted != data.get("instincts"):
         text = yaml_text.with_items(text, "instincts", wanted, added, _load)
     return Edited(text, tuple(warnings))
 
 
 def _is_project_file(data: Any) -> bool:
-    """Or the start of one. Any other mapping is some other tool's configuration."""
+    """A file with only `version` counts. Any other mapping is another tool's configuration."""
     if not isinstance(data, dict):
         return False
     if "instincts" not in data:
@@ -111,6 +102,7 @@ def _record(item: Any) -> dict[str, Any]:
 
 
 def _match(record: Record, rules: Sequence[Rule]) -> Rule | None:
+    """The rule that an entry stands for: by its id, or else by its sentence and trigger."""
     if name := record.get("id"):
         named = [rule for rule in rules if name in (rule["id"], rule.get("original_id"))]
         # A team's rule is given without its `original_id`.
@@ -121,8 +113,7 @@ def _match(record: Record, rules: Sequence[Rule]) -> Rule | None:
 
 
 def _is_gone(record: Record, gone: Sequence[Rule], force: bool) -> bool:
-    rule = _match(record, gone)
-    if rule is None:
+    if not (rule := _match(record, gone)):
         return False
     unedited = is_outdated(record, rule) or not _differs(record, rule)
     return bool(force or rule.get("removed") or unedited)
@@ -131,7 +122,7 @@ def _is_gone(record: Record, gone: Sequence[Rule], force: bool) -> bool:
 def _differs(record: Record, rule: Rule) -> bool:
     exported = _record(exported_fields(rule))
     # Only an export has written all the words, so only there does a missing one mean an edit.
-    names = {*record, *(("check", "guard") if record.get(CHECKSUM) == checksum(exported) else ())}
+    names = {*record, "check", "guard"} if record.get(CHECKSUM) == checksum(exported) else record
     return any((record.get(n) or None) != exported.get(n) for n in WORDS if n in names)
 
 
@@ -139,7 +130,7 @@ def _updated(item: Any, rule: Rule, overwrite: bool, edited: bool) -> dict[str, 
     fields = exported_fields(rule)
     if not isinstance(item, dict):
         return fields
-    written = with_folded_keys(item)
+    written = foreign.with_folded_keys(item)
     if written.get("check") and written.get("id"):
         fields["id"] = written["id"]  # Waivers in the code name it.
         fields.pop("original_id", None)
@@ -148,16 +139,16 @@ def _updated(item: Any, rule: Rule, overwrite: bool, edited: bool) -> dict[str, 
         fields |= {"guard": written["guard"]} if "guard" in written else {}
     if overwrite:
         return {key: value for key, value in item.items() if key not in WORDS} | fields
-    kept = [*_NUMBERS, "original_id", "original_confidence"]
+    to_set = [*_FIGURES, "original_id", "original_confidence"]
     if not edited and "check" in fields:
-        kept += [name for name in ("paths", "check", "guard") if name not in written]
+        to_set += [name for name in ("paths", "check", "guard") if name not in written]
     spelled = {key.casefold(): key for key in item}
-    return item | {spelled.get(key, key): fields[key] for key in kept if key in fields}
+    return item | {spelled.get(key, key): fields[key] for key in to_set if key in fields}
 
 
 def _syntax_check(item: Any) -> dict[str, Any]:
     """The part of an entry's check that the vault never had, and so cannot replace or take away."""
-    check = with_folded_keys(with_folded_keys(item).get("check"))
+    check = foreign.with_folded_keys(foreign.with_folded_keys(item).get("check"))
     return {SYNTAX_CHECK: check[SYNTAX_CHECK]} if SYNTAX_CHECK in check else {}
 
 

@@ -98,15 +98,14 @@ def read_path(path: Path) -> Report:
             _File(file, is_named, report).read()
     if not is_named:
         _pass_over_unnamed(path, report)
-    if not any(
-        [report.rules, report.instincts, report.events, report.instructions, report.refused]
-    ):
+    found = report.rules or report.instincts or report.events or report.instructions
+    if not (found or report.refused):
         report.skip(Place(str(path)), "holds no instincts that are in use", fault=True)
     return report
 
 
 def origin_of(path: Path) -> str:
-    """Name a file alike in every clone, and apart from its namesakes, whose ids may be the same."""
+    """Such as `shop/.agents/instincts.yaml`: the same in every clone, and for no other file."""
     home = identify(next(folder for folder in path.absolute().parents if folder.is_dir()))
     return f"{home.name}/{(path.parent.resolve() / path.name).relative_to(home.root).as_posix()}"
 
@@ -139,7 +138,7 @@ def _pass_over_unnamed(folder: Path, report: Report) -> None:
     for path, file in paths.items():
         if any(map(places.holds_fixtures, file.relative_to(folder).parts[:-1])):
             report.skip(Place(str(file)), "a test's fixture; name it to import it")
-        elif path in ignored and len(ignored) < len(paths):  # Else it is the folder that is named.
+        elif path in ignored and len(ignored) < len(paths):  # Unless the whole folder is.
             report.skip(Place(str(file)), places.IGNORED)
         else:
             report.instructions.append(file)
@@ -150,7 +149,7 @@ class _File:
         self.path, self.is_named, self.report = path, is_named, report
         self.suffix, self.data = path.suffix.lower(), foreign.read_limited(path)
         # A file about something else is a fault only if a person named it.
-        self.other_kind = InvalidInput if is_named else NotInUse
+        self.unrelated = InvalidInput if is_named else NotInUse
 
     def read(self) -> None:
         if self._holds_instructions():
@@ -164,7 +163,7 @@ class _File:
         elif ecc.has_frontmatter(text):
             self._read_blocks(text)
         elif self.suffix in _MARKDOWN and not text.lstrip().startswith("---"):
-            raise self.other_kind(_NOTHING)
+            raise self.unrelated(_NOTHING)
         else:
             self._read_list(*foreign.load_with_node(text))
 
@@ -197,14 +196,14 @@ class _File:
             except InvalidInput as error:
                 self.report.skip(self._at(number), str(error), fault=True)
         if len(others) == len(lines):
-            raise self.other_kind("holds no instincts and no events; an event names its `god`")
+            raise self.unrelated("holds no instincts and no events; an event names its `god`")
         for number in others:
             reason = "neither an event nor an instinct; an event names its `god`"
             self.report.skip(self._at(number), reason, fault=True)
 
     def _read_list(self, data: Any, node: yaml.Node | None) -> None:
         if not (entries := foreign.entries_in(data, node)):
-            raise self.other_kind(_NOTHING)
+            raise self.unrelated(_NOTHING)
         for key in foreign.unread_lists(data):
             reason = "this list is no part of `instincts`; move it there to import it"
             self.report.skip(self._at(name=key), reason)
@@ -219,7 +218,7 @@ class _File:
                 if len(entries) > 1 and block.body:
                     self.report.skip(self._at(block.line), "the text after this list is not read")
         if others == blocks:
-            raise self.other_kind(_NOTHING)
+            raise self.unrelated(_NOTHING)
         for block in others:
             reason = "this text is part of no instinct; one needs an `id` or a `trigger`"
             self.report.skip(self._at(block.line), reason)
@@ -233,11 +232,11 @@ class _File:
 
     def _record(self, entry: Entry) -> Record:
         record = foreign.to_record(entry)
-        lacks = foreign.unmet(entry, record)
-        is_ours = foreign.CHECKSUM in record or self.path.stem == "instincts"
-        if not is_ours and record.pop("guard", False):
-            lacks.append("only a project's own file sets a guard; use `rules edit ID --guard`")
-        self.report.warnings += [f"{self.path}:{entry.line or 1}: {lack}" for lack in lacks]
+        warnings = foreign.unmet(entry, record)
+        may_guard = foreign.CHECKSUM in record or self.path.stem == "instincts"
+        if not may_guard and record.pop("guard", False):
+            warnings.append("only a project's own file sets a guard; use `rules edit ID --guard`")
+        self.report.warnings += [f"{self.path}:{entry.line or 1}: {each}" for each in warnings]
         # Continue also keeps rules in YAML, each with the keys of its Markdown header.
         header = record.get("extra", {}) if ".continue" in self.path.absolute().parts else {}
         if header.get("globs") and header.get("alwaysApply") is not True:

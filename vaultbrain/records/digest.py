@@ -23,17 +23,6 @@ def digest(value: object) -> str:
     return sha256(canonical(value).encode("utf-8", "surrogatepass")).hexdigest()
 
 
-def is_forgotten(text: object) -> bool:
-    return isinstance(text, dict) and text.keys() == {"forgotten"}
-
-
-def forgotten(text: object) -> dict[str, str]:
-    """Return what stands in for free text in every hash, and in its place after `forget`."""
-    if isinstance(text, dict) and is_forgotten(text):
-        return text
-    return {"forgotten": digest(text)[:32]}
-
-
 def slug(name: str) -> str:
     """Return a path part that is safe on every file system and stands for this name alone.
 
@@ -45,6 +34,17 @@ def slug(name: str) -> str:
     if safe == name and safe and safe not in _WINDOWS_DEVICES:
         return safe
     return f"{safe or 'x'}-{digest(name)[:6]}"
+
+
+def is_forgotten(text: object) -> bool:
+    return isinstance(text, dict) and text.keys() == {"forgotten"}
+
+
+def forgotten(text: object) -> dict[str, str]:
+    """Return what stands in for free text in every hash, and in its place after `forget`."""
+    if isinstance(text, dict) and is_forgotten(text):
+        return text
+    return {"forgotten": digest(text)[:32]}
 
 
 def shown(leaf: object) -> str:
@@ -67,9 +67,7 @@ def readable(value: Any) -> Any:
 
 def blanked(value: Any, matches: Callable[[str], bool]) -> Any:
     """A copy of a JSON value in which each matching string has given way to its digest."""
-    return mapped(
-        value, lambda leaf: forgotten(leaf) if isinstance(leaf, str) and matches(leaf) else leaf
-    )
+    return mapped(value, lambda v: forgotten(v) if isinstance(v, str) and matches(v) else v)
 
 
 def as_digests(value: Any) -> Any:

@@ -20,14 +20,6 @@ _CLOSING = re.compile(r"^---[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
 _CONFLICT = re.compile(r"^(?:<{7}|>{7}) ", re.MULTILINE)
 
 
-def with_values_quoted(text: str) -> str:
-    """A file as Olympus writes it, with no quotes around a colon, made fit to be parsed."""
-    if not (opening := _OPENING.search(text)) or not (end := _CLOSING.search(text, opening.end())):
-        return text
-    header = yaml_text.with_values_quoted(text[opening.end() : end.start()])
-    return text[: opening.end()] + header + text[end.start() :]
-
-
 class _Handler(YAMLHandler):
     def export(self, metadata: dict[str, object], **kwargs: object) -> str:
         return "".join(yaml_text.entry(*pair) for pair in metadata.items()).rstrip("\n")
@@ -117,3 +109,11 @@ class Note:
         tags = spelling.texts(self.fields.get("tags", []))
         parts = [re.sub("[-_]", " ", layout.stem(self.path)), next(titles, "")]
         return " ".join(map(str, [*parts, self.fields.get("title", ""), tags]))
+
+
+def with_values_quoted(text: str) -> str:
+    """Make a file's frontmatter valid YAML where, as Olympus does, it leaves a colon unquoted."""
+    if not (opening := _OPENING.search(text)) or not (end := _CLOSING.search(text, opening.end())):
+        return text
+    header = yaml_text.with_values_quoted(text[opening.end() : end.start()])
+    return text[: opening.end()] + header + text[end.start() :]

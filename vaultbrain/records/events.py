@@ -54,7 +54,7 @@ class Event(TypedDict, total=False):
 
 
 def as_event(fields: Mapping[str, object]) -> Event:
-    """Vouch for fields that were picked by name."""
+    """Only for the type checker, which cannot follow fields that are picked by name."""
     return cast(Event, fields)
 
 
@@ -99,7 +99,7 @@ def blanked(event: Event) -> Event:
 
 
 def scanned(event: Event) -> Event:
-    """Take out what only the slower scanner knows. The event has its id already, and keeps it."""
+    """Take out the secrets that only the slower scanner finds. The event keeps its id."""
     return as_event({k: scrubbed(v) if k in FREE_TEXT else v for k, v in event.items()})
 
 

@@ -1,6 +1,4 @@
-"""Instincts in the YAML or JSON of another tool, or of a person: finding the entries, and reading
-each as the fields of a rule.
-"""
+"""Find the instincts in another tool's YAML or JSON, and read each as the fields of a rule."""
 
 import math
 import os
@@ -21,6 +19,7 @@ Record = dict[str, Any]
 
 PROJECT_FILE = ".agents/instincts.yaml"
 CHECKSUM = "vaultbrain_checksum"
+EMPTY: tuple[object, ...] = (None, "", [], {})  # Unlike these, 0 and false say something.
 SYNTAX_CHECK = "never_match"  # A vault does not hold it: it stays in the project's file.
 
 _BAN_KEY = re.compile(
@@ -77,16 +76,6 @@ def folded(key: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[ -]", "_", key.strip()).lower()
 
 
-def _prohibitions_in(key: str, value: Any) -> list[str]:
-    """What a field such as `forbidden:` lists, each worded to stand alone. `key` is `folded`."""
-    if not _BAN_KEY.fullmatch(key) or not isinstance(value, list | str):
-        return []
-    opening = "Avoid" if key.startswith(("avoid", "anti")) else "Forbidden"
-    lines = map(_line, value if isinstance(value, list) else value.splitlines())
-    items = [line.removeprefix("- ") for line in lines if line]
-    return [item if _SAYS_NO.match(item) else f"{opening}: {item}" for item in items]
-
-
 def load_with_node(text: str, first_line: int = 1) -> tuple[Any, yaml.Node | None]:
     data, node = load_yaml(text, first_line), compose(text)
     _keep_hash_words(data, node, text)
@@ -135,12 +124,11 @@ def line_of(node: yaml.Node | None, *path: str | int) -> int:
     """The line of what these keys and indexes lead to, or as far as they lead."""
     line = node.start_mark.line if node else 0
     for step in path:
+        places = []  # Each as the node at which it starts, and its value.
         if isinstance(node, yaml.MappingNode):
             places = [pair for pair in node.value if folded(pair[0].value) == folded(str(step))]
         elif isinstance(node, yaml.SequenceNode) and isinstance(step, int):
             places = [(item, item) for item in node.value[step:]]
-        else:
-            places = []
         if not places:
             break
         start, node = places[0]
@@ -149,7 +137,7 @@ def line_of(node: yaml.Node | None, *path: str | int) -> int:
 
 
 def _search(within: Entry, listed: bool) -> list[Entry]:
-    """`listed` says that this lies under `instincts`, where less is needed to pass for one."""
+    """The entries at any depth. Under `instincts` (`listed`), fewer keys make one."""
     data, found = within.fields, []
     has_list, is_list = holds_list(data), isinstance(data, list)
     if not has_list and _is_entry(data, listed):
@@ -203,7 +191,7 @@ class _Fields:
         fields = {"rule": entry.fields} if isinstance(entry.fields, str) else entry.fields
         if not isinstance(fields, dict):
             raise InvalidInput("not an instinct; write it as `- rule: ...`")
-        self.left = {key: mapped(value, _plain) for key, value in fields.items()}
+        self.left = {key: mapped(value, _number_or_text) for key, value in fields.items()}
         self._spelled = {folded(key): key for key in reversed(fields)}
 
     def peek(self, name: str) -> Any:
@@ -242,11 +230,11 @@ def to_record(entry: Entry) -> Record:
         f"original_{key}" if folded(key) in record else key: value
         for key, value in fields.left.items()
     }
-    return {name: value for name, value in record.items() if value not in (None, "", [], {})}
+    return {name: value for name, value in record.items() if value not in EMPTY}
 
 
 def checksum(record: Record) -> str:
-    """Of an entry's words. The letter keeps it from being read as a number."""
+    """A digest of an entry's words. The `w` keeps YAML from reading it as a number."""
     words = {name: record.get(name) for name in WORDS if name not in ("check", "guard")}
     words |= {name: record[name] for name in ("check", "guard") if record.get(name)}
     return "w" + digest(words)[:8]
@@ -301,7 +289,7 @@ def trimmed(body: str) -> str:
     return re.sub(r"\A\s*\n", "", with_line_feeds(body).rstrip())
 
 
-def _plain(value: Any) -> Any:
+def _number_or_text(value: Any) -> Any:
     """3.10 may be a version, so a spelling that the number would lose stays text."""
     if not isinstance(value, float):
         return value
@@ -313,7 +301,7 @@ def _check(fields: _Fields) -> Record:
     given, guard = with_folded_keys(fields.peek("check")), spelling.flag(fields.take("guard"))
     check = checked(given)
     if check or SYNTAX_CHECK in given:
-        # The last two say how the check fits the project's own files, and stay there.
+        # Kept out of `extra`: the quote and the examples stay in the project's own file.
         for name in ("check", "quote", "examples"):
             fields.take(name)
     return {"check": check, "guard": guard if check and isinstance(guard, bool) else None}
@@ -343,9 +331,19 @@ def _words(fields: _Fields, body: str) -> Record:
 
 
 def _bans(fields: _Fields, body: str) -> list[str]:
-    """From a field or a section such as `forbidden`. They become part of the rule's sentence."""
+    """What fields and sections such as `forbidden` list, to be added to the rule's sentence."""
     named = [*fields.left.items(), *advice.lists(body)]
     return [ban for key, value in named for ban in _prohibitions_in(folded(key), value)]
+
+
+def _prohibitions_in(key: str, value: Any) -> list[str]:
+    """What a field such as `forbidden:` lists, each worded to stand alone. `key` is `folded`."""
+    if not _BAN_KEY.fullmatch(key) or not isinstance(value, list | str):
+        return []
+    opening = "Avoid" if key.startswith(("avoid", "anti")) else "Forbidden"
+    lines = map(_line, value if isinstance(value, list) else value.splitlines())
+    items = [line.removeprefix("- ") for line in lines if line]
+    return [item if _SAYS_NO.match(item) else f"{opening}: {item}" for item in items]
 
 
 def _line(value: Any) -> str:
@@ -359,7 +357,7 @@ def _line(value: Any) -> str:
 def _confidences(fields: _Fields) -> Record:
     given, original = fields.take("confidence"), fields.take("original_confidence")
     original = given if original is None else original
-    if re.fullmatch(r"[0-9]\.[0-9]+", as_text(original)):  # Such as 0.70, which `_plain` left text.
+    if re.fullmatch(r"[0-9]\.[0-9]+", as_text(original)):  # Such as 0.70, which was kept as text.
         original = float(original)
     return {"confidence": None if given is None else rating(given), "original_confidence": original}
 

@@ -1,6 +1,4 @@
-"""A dispatch instinct, which says to which target an agent should hand a kind of task; and its
-trigger phrases: what they match, and which target wins.
-"""
+"""A dispatch instinct, which names the target for a kind of task, and how its phrases match one."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -155,8 +153,7 @@ class Phrase(NamedTuple):
 @lru_cache(maxsize=1 << 16)
 def parse_phrase(text: str) -> Phrase:
     """Read "Cargo build fails" or "build (unless docker, podman)"."""
-    exclusion = _EXCLUSION.search(text)
-    if exclusion is None:
+    if not (exclusion := _EXCLUSION.search(text)):
         return Phrase(whole_words(text), frozenset())
     return Phrase(whole_words(text[: exclusion.start()]), whole_words(exclusion[1]))
 

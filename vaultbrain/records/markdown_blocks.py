@@ -51,7 +51,7 @@ def code_lines(text: str, *, indented_code: bool = False) -> set[int]:
 
 
 def as_read(text: str) -> str:
-    """The same for two texts that differ only as a formatter would make them."""
+    """A key that is the same for a text before and after a formatter such as Prettier."""
     from markdown_it import MarkdownIt
 
     html = MarkdownIt("commonmark").render(text).replace("<p>", "").replace("</p>", "")

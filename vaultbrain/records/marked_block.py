@@ -66,16 +66,15 @@ def read_line(text: str, was: Mapping[str, Any], *, format_2: bool = False) -> R
     unedited = _opening(was) + _as_text(was["rule"])  # which may itself end like a note
     masked = _CODE.sub(lambda span: "\0" * len(span[0]), text)
     checks = _FORMAT_2_CHECKS if format_2 else _check_labels(masked)
-    add_note = _set_note if format_2 else _add_note
     labels = "|".join(("in", *checks, _STACKS, _EVERYWHERE, _GUARDED))
     while text != unedited and (note := re.search(_LAST_NOTE.format(labels=labels), masked)):
-        add_note(notes, note, text)
+        _add_note(notes, note, text, format_2)
         text, masked = text[: note.start()], masked[: note.start()]
     # Words that were typed after a note do not make it part of the sentence.
     for note in reversed([*re.finditer(_INNER_NOTE.format(labels=labels), masked)]):
         start, end = note.span()
         if text[start:end].strip() not in unedited:
-            add_note(notes, note, text)
+            _add_note(notes, note, text, format_2)
             text, masked = text[:start] + text[end:], masked[:start] + masked[end:]
     for bracket in _BRACKET.finditer(masked):
         lost_paths = bool(was.get("paths")) and "in" not in notes
@@ -99,21 +98,19 @@ def read_line(text: str, was: Mapping[str, Any], *, format_2: bool = False) -> R
     return Reading(record.told(words), reach, stacks)
 
 
-def _set_note(notes: dict[str, list[str]], note: re.Match[str], text: str) -> None:
-    notes[note[1].lower()] = [_inside(span) for span in _CODE.finditer(text, *note.span())]
-
-
-def _add_note(notes: dict[str, list[str]], note: re.Match[str], text: str) -> None:
+def _add_note(notes: dict[str, list[str]], note: re.Match[str], text: str, format_2: bool) -> None:
     """Notes are read from the last. One that is repeated adds to the others."""
     label, spans = note[1].lower(), [_inside(s) for s in _CODE.finditer(text, *note.span())]
-    if bool(spans) == (label in (_GUARDED, _EVERYWHERE)) or not all(spans):
-        needs = "nothing more" if label in (_GUARDED, _EVERYWHERE) else "a text in backticks"
+    stands_alone = label in (_GUARDED, _EVERYWHERE)
+    if not format_2 and (bool(spans) == stands_alone or not all(spans)):
+        needs = "nothing more" if stands_alone else "a text in backticks"
         raise InvalidInput(f"the note ({label}) takes {needs}")
-    notes[label] = spans + [later for later in notes.get(label, ()) if later not in spans]
+    later = [] if format_2 else notes.get(label, [])
+    notes[label] = spans + [each for each in later if each not in spans]
 
 
 def _check_labels(masked: str) -> list[str]:
-    """With no kind to qualify, as in "Use make (or run `just`)", a bracket is only words."""
+    """The labels that start a note here. "(or run `just`)" is one only beside "(must run …)"."""
     line = masked.lower()
     qualifiers = [key for key, kind in record.QUALIFIERS.items() if f"({_LISTS[kind]}" in line]
     return [_LISTS[key] for key in (*record.CHECK_KINDS, *qualifiers)]
@@ -191,7 +188,7 @@ def blanked(text: str) -> str:
 
 
 def with_block(text: str, rules: Sequence[Rule]) -> str:
-    """It ends in an empty line, which Prettier would otherwise add."""
+    """The text with these rules as its block, ending in the empty line that Prettier would add."""
     return with_lines(text, [*([line_of(rule) for rule in rules] or [EMPTY]), ""])
 
 

@@ -152,7 +152,7 @@ class Rule(TypedDict, total=False):
 
 
 def as_rule(fields: Mapping[str, object]) -> Rule:
-    """Vouch for fields that were picked by name."""
+    """Only for the type checker, which cannot follow fields that are picked by name."""
     return cast(Rule, fields)
 
 
@@ -213,7 +213,7 @@ def covers(rule: Rule, reach: str) -> bool:
 
 
 def applies(rule: Rule, project: str, stacks: Collection[str]) -> bool:
-    """A claimed scope counts for nothing here: only an approval takes a rule past its project."""
+    """Whether the rule holds in a project. Only an approval, not `scope`, takes it to another."""
     return rule["project"] == project or approved_for(rule, project, stacks)
 
 
@@ -279,7 +279,9 @@ def from_file(path: str, fields: Mapping[str, Any]) -> Rule | None:
         if not _is_sound(rule):
             return None
         if approved := rule.get("approved"):
-            rule["approved"] = approved = _approval_read(approved)
+            rule["approved"] = approved = {**approved}
+            # Release 5c1efae stored an approved check and guard beside the words.
+            approved["words"] = approved["words"] | approved.pop("checks", {})
             if not approved["reach"] or not approved["words"].keys() <= set(TOLD):
                 return None
             if datetime.fromisoformat(approved["at"]).tzinfo:
@@ -307,13 +309,6 @@ def _is_sound(rule: dict[str, Any]) -> bool:
         and datetime.fromisoformat(rule["anchor"]["since"]).tzinfo is not None
         and rule["reinforcement_count"] + rule.get("revision", 0) >= 0
     )
-
-
-def _approval_read(stored: dict[str, Any]) -> dict[str, Any]:
-    """Release 5c1efae stored an approved check and guard beside the words, under `checks`."""
-    approved = {**stored}
-    approved["words"] = approved["words"] | approved.pop("checks", {})
-    return approved
 
 
 def sentence(text: str) -> str:

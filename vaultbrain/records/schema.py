@@ -30,9 +30,8 @@ def load(name: str) -> dict[str, Any]:
 
 def problems(name: str, data: object) -> list[Violation]:
     """Check `data` against `schemas/<name>.schema.json`."""
-    return sorted(
-        {Violation(str(keys[0]) if keys else "", said) for keys, said in located(name, data)}
-    )
+    found = {Violation(str(keys[0]) if keys else "", said) for keys, said in located(name, data)}
+    return sorted(found)
 
 
 def located(name: str, data: object) -> Iterator[tuple[Keys, str]]:

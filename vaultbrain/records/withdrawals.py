@@ -59,7 +59,7 @@ class Withdrawals:
             return False
         held = events.free_texts(event)
         return any(map(self.covers, held)) or any(
-            _holds(text, searched)
+            _has_fragment(text, searched)
             for searched in self.fragments
             if clock.order(event["ts"]) <= clock.order(searched["until"])
             and not _is_spared(event, searched)
@@ -88,7 +88,12 @@ def fragment(text: str) -> dict[str, Any]:
     return {"first": wanted[0], "length": len(wanted), "digest": digest(wanted)[:32]}
 
 
-def _holds(text: str, searched: dict[str, Any]) -> bool:
+def holds(event: Event, text: str) -> bool:
+    wanted = comparable(text)
+    return any(wanted in comparable(leaf) for leaf in events.leaves(events.free_texts(event)))
+
+
+def _has_fragment(text: str, searched: dict[str, Any]) -> bool:
     text = comparable(text)
     starts = (at for at, character in enumerate(text) if character == searched["first"])
     return any(
@@ -107,8 +112,3 @@ def _is_fragment(value: object) -> bool:
 
 def _names(value: object) -> list[str]:
     return [name for name in value if isinstance(name, str)] if isinstance(value, list) else []
-
-
-def holds(event: Event, text: str) -> bool:
-    wanted = comparable(text)
-    return any(wanted in comparable(leaf) for leaf in events.leaves(events.free_texts(event)))

@@ -137,16 +137,13 @@ def stem(word: str) -> str:
     """Fold plurals and verb endings, so that "fixes", "fixed" and "fixing" are all "fix"."""
     if len(word) <= _SHORTEST_STEM or not (word.isascii() and word.isalpha()):
         return word
-    word = _without_tense(_singular(word))
+    is_plural = word[-1] == "s" and word[-2] not in "siu"
+    word = _without_tense(word[:-1] if is_plural else word)
     if len(word) > _SHORTEST_STEM and word[-1] == "e":
         return word[:-1]
     if len(word) > _SHORTEST_STEM and word[-1] == "y":
         return word[:-1] + "i"
     return word
-
-
-def _singular(word: str) -> str:
-    return word[:-1] if word[-1] == "s" and word[-2] not in "siu" else word
 
 
 def _without_tense(word: str) -> str:

@@ -115,6 +115,36 @@ def load_yaml(text: str, first_line: int = 1) -> Any:
         raise InvalidInput(f"invalid YAML: {cause}; remove it", first_line) from None
 
 
+def _with_plain_spaces(text: str) -> str:
+    """Text pasted from a web page has no-break spaces where YAML wants a space. No place moves."""
+    if text.isascii() or re.search(r"(?m) [|>][-+0-9]*\r?$", text):
+        return text  # In a block of text they may be meant.
+    return re.sub(_ODD_SPACES, lambda found: re.sub(f"[{_ODD}]", " ", found[0]), text)
+
+
+def _check_shape(text: str) -> None:
+    """Refuse deep nesting and alias bombs from the event stream, before anything is built."""
+    anchored: dict[str | None, int] = {}  # How many nodes each anchor stands for.
+    opened: list[tuple[str | None, int]] = []
+    aliased = 0
+    for written, event in enumerate(yaml.parse(text, _Loader)):
+        if isinstance(event, yaml.ScalarEvent):
+            anchored[event.anchor] = 1 + len(event.value) // 16
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, written + aliased))
+            anchored[event.anchor] = _MOST_ALIASED_NODES  # An alias inside it would never end.
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            anchored[anchor] = written + aliased - start
+        elif isinstance(event, yaml.AliasEvent):
+            aliased += anchored.get(event.anchor, 0)
+        line = event.start_mark.line + 1 if event.start_mark else 1
+        if len(opened) > limits.NESTING:
+            raise limits.too_deep(line)
+        if aliased >= _MOST_ALIASED_NODES:
+            raise InvalidInput("nesting by aliases goes too far; write the values out", line)
+
+
 def compose(text: str) -> yaml.Node | None:
     """Return the nodes, with their positions, of text that `load_yaml` accepts."""
     node: yaml.Node | None = yaml.compose(_with_plain_spaces(text), _Loader)
@@ -133,8 +163,23 @@ def dump_yaml(value: object, *, inline: bool | None = False) -> str:
     )
 
 
+def entry(key: str, value: object) -> str:
+    """One key and its value, with a short list on one line."""
+    if isinstance(value, list):
+        line = dump_yaml({key: value}, inline=None)
+        if len(line) < _WIDEST_INLINE:
+            return line
+    return dump_yaml({key: value})
+
+
+def entries(text: str) -> list[tuple[yaml.Node, yaml.Node]]:
+    """The nodes of the top-level keys and values."""
+    root = compose(text)
+    return list(root.value) if isinstance(root, yaml.MappingNode) else []
+
+
 def with_values_quoted(text: str) -> str:
-    """Quote the one-line values that YAML refuses. For ECC and Olympus, `a: b: c` is `b: c`."""
+    """Quote the one-line values that YAML refuses, as in `trigger: fix: lint`."""
     if _is_yaml(text):
         return text
     # A line that an indented one follows holds only the start of its value.
@@ -166,36 +211,6 @@ def _is_yaml(text: str) -> bool:
     return True
 
 
-def _with_plain_spaces(text: str) -> str:
-    """Text pasted from a web page has no-break spaces where YAML wants a space. No place moves."""
-    if text.isascii() or re.search(r"(?m) [|>][-+0-9]*\r?$", text):
-        return text  # In a block of text they may be meant.
-    return re.sub(_ODD_SPACES, lambda found: re.sub(f"[{_ODD}]", " ", found[0]), text)
-
-
-def _check_shape(text: str) -> None:
-    """Refuse deep nesting and alias bombs from the event stream, before anything is built."""
-    anchored: dict[str | None, int] = {}  # How many nodes each anchor stands for.
-    opened: list[tuple[str | None, int]] = []
-    aliased = 0
-    for written, event in enumerate(yaml.parse(text, _Loader)):
-        if isinstance(event, yaml.ScalarEvent):
-            anchored[event.anchor] = 1 + len(event.value) // 16
-        elif isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, written + aliased))
-            anchored[event.anchor] = _MOST_ALIASED_NODES  # An alias inside it would never end.
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = opened.pop()
-            anchored[anchor] = written + aliased - start
-        elif isinstance(event, yaml.AliasEvent):
-            aliased += anchored.get(event.anchor, 0)
-        line = event.start_mark.line + 1 if event.start_mark else 1
-        if len(opened) > limits.NESTING:
-            raise limits.too_deep(line)
-        if aliased >= _MOST_ALIASED_NODES:
-            raise InvalidInput("nesting by aliases goes too far; write the values out", line)
-
-
 def spliced(
     text: str, fields: Mapping[str, Any], changes: Mapping[str, Any], newline: str = ""
 ) -> str | None:
@@ -208,7 +223,7 @@ def spliced(
 def with_keys(
     text: str, fields: Mapping[str, Any], changes: Mapping[str, Any], newline: str = ""
 ) -> str:
-    """As `spliced`, but where no value stands on its own, as with anchors, all is written anew."""
+    """As `spliced`, but if that fails, as with anchors, write it all anew under its comments."""
     changes = {k: v for k, v in changes.items() if k not in fields or fields[k] != v}
     if not changes:
         return text
@@ -219,65 +234,8 @@ def with_keys(
     return "".join(lines).replace("\n", newline or newline_of(text))
 
 
-def with_items(
-    text: str, key: str, wanted: list[Any], added: list[Any], load: Callable[[str], Any] = load_yaml
-) -> str:
-    """Edit the list under a top-level key. In a block list, comments stay beside their items.
-
-    `wanted` has a value for each present item, or None to drop it.
-    """
-    if text and not text.endswith("\n"):
-        text += newline_of(text)
-    listed = [item for item in wanted if item is not None] + added
-    edited = _items_in_place(text, key, wanted, added, load)
-    # An item that is gone may have held an anchor.
-    if edited and _reads_as(edited, load(text) | {key: listed}, load):
-        return edited
-    return with_keys(text, load_yaml(text) or {}, {key: listed})
-
-
-def _items_in_place(
-    text: str, key: str, wanted: list[Any], added: list[Any], load: Callable[[str], Any]
-) -> str | None:
-    node = next((value for name, value in entries(text) if name.value == key), None)
-    if not isinstance(node, yaml.SequenceNode) or node.flow_style:
-        return None
-    lines, dash = [line + "\n" for line in text.split("\n")[:-1]], node.start_mark.column
-    starts = [
-        number
-        for number in range(node.start_mark.line, min(node.end_mark.line + 1, len(lines)))
-        if lines[number][: dash + 2].rstrip() == " " * dash + "-"
-    ]
-    if len(starts) != len(wanted):
-        return None
-    parts, newline = lines[: starts[0]], newline_of(text)
-    for start, limit, item in zip(starts, [*starts[1:], node.end_mark.line], wanted, strict=True):
-        end = limit
-        while not lines[end - 1].strip() or "#" in lines[end - 1][: dash + 1]:
-            end -= 1
-        if item is not None:
-            parts.append(_edited_item("".join(lines[start:end]), item, dash, newline, load))
-        parts += [_new_items(added, dash, newline)] if start == starts[-1] else []
-        parts += lines[end:limit]
-    return "".join(parts + lines[node.end_mark.line :])
-
-
-def entry(key: str, value: object) -> str:
-    """One key and its value, with a short list on one line."""
-    if isinstance(value, list):
-        line = dump_yaml({key: value}, inline=None)
-        if len(line) < _WIDEST_INLINE:
-            return line
-    return dump_yaml({key: value})
-
-
-def entries(text: str) -> list[tuple[yaml.Node, yaml.Node]]:
-    """The nodes of the top-level keys and values."""
-    root = compose(text)
-    return list(root.value) if isinstance(root, yaml.MappingNode) else []
-
-
 def _attempts(text: str, changes: Mapping[str, Any], newline: str) -> Iterator[str]:
+    """Yield the text with its values replaced, and new keys at the end, or else at the start."""
     pairs = entries(text)
     first = pairs[0][0].start_mark.index if pairs else 0
     column = pairs[0][0].start_mark.column if pairs else 0
@@ -322,6 +280,49 @@ def _comments(text: str) -> list[str]:
         between.append(text[position : token.start_mark.index])
         position = max(position, token.end_mark.index)
     return re.findall(r"#[^\r\n]*", "\n".join(between))
+
+
+def with_items(
+    text: str, key: str, wanted: list[Any], added: list[Any], load: Callable[[str], Any] = load_yaml
+) -> str:
+    """Edit the list under a top-level key. In a block list, comments stay beside their items.
+
+    `wanted` has a value for each present item, or None to drop it.
+    """
+    if text and not text.endswith("\n"):
+        text += newline_of(text)
+    listed = [item for item in wanted if item is not None] + added
+    edited = _items_in_place(text, key, wanted, added, load)
+    # An item that is gone may have held an anchor.
+    if edited and _reads_as(edited, load(text) | {key: listed}, load):
+        return edited
+    return with_keys(text, load_yaml(text) or {}, {key: listed})
+
+
+def _items_in_place(
+    text: str, key: str, wanted: list[Any], added: list[Any], load: Callable[[str], Any]
+) -> str | None:
+    node = next((value for name, value in entries(text) if name.value == key), None)
+    if not isinstance(node, yaml.SequenceNode) or node.flow_style:
+        return None
+    lines, dash = [line + "\n" for line in text.split("\n")[:-1]], node.start_mark.column
+    starts = [
+        number
+        for number in range(node.start_mark.line, min(node.end_mark.line + 1, len(lines)))
+        if lines[number][: dash + 2].rstrip() == " " * dash + "-"
+    ]
+    if len(starts) != len(wanted):
+        return None
+    parts, newline = lines[: starts[0]], newline_of(text)
+    for start, limit, item in zip(starts, [*starts[1:], node.end_mark.line], wanted, strict=True):
+        end = limit
+        while not lines[end - 1].strip() or "#" in lines[end - 1][: dash + 1]:
+            end -= 1
+        if item is not None:
+            parts.append(_edited_item("".join(lines[start:end]), item, dash, newline, load))
+        parts += [_new_items(added, dash, newline)] if start == starts[-1] else []
+        parts += lines[end:limit]
+    return "".join(parts + lines[node.end_mark.line :])
 
 
 def _edited_item(text: str, item: Any, dash: int, newline: str, load: Callable[[str], Any]) -> str:

@@ -1,6 +1,7 @@
 """Imported instruction files. This machine remembers which they are, and reads them where they lie.
 
 So their sections follow each checkout's own copy, and no event, commit or review ever holds one.
+A section's id comes from its file and heading. Its "mark" is a digest of its text.
 """
 
 import json
@@ -34,15 +35,15 @@ _INCLUDES = re.compile(r"(?:@\S+\.mdc?(?:\s+|\Z))+")  # Those files are quoted t
 
 @dataclass
 class Imports:
-    """One project's. A file is named from the checkout's root, or absolutely if it is outside."""
+    """What a project has imported. Names run from its root, or are absolute if outside it."""
 
     root: str  # The checkout that is read when a command is run in none.
     since: str
     whole_project: bool = False
-    named: dict[str, str] = field(default_factory=dict)  # With the folder that each speaks for.
-    seen: dict[str, dict[str, str]] = field(default_factory=dict)  # Ids and marks, at the import.
+    named: dict[str, str] = field(default_factory=dict)  # With the folder in which each holds.
+    seen: dict[str, dict[str, str]] = field(default_factory=dict)  # By file: each id's last mark.
     removed_files: list[str] = field(default_factory=list)
-    removed: dict[str, str] = field(default_factory=dict)  # Ids and marks.
+    removed: dict[str, str] = field(default_factory=dict)  # The mark of each removed section.
 
     def follow(self, path: Path) -> str:
         """Take in a file that a person has named, and return its name here."""
@@ -69,19 +70,17 @@ class Passage(NamedTuple):
 class Checkout:
     """What a project's imported files say in one checkout."""
 
-    def __init__(
-        self, reader: Reader, project: str, imports: Imports, root: str | None = None
-    ) -> None:
+    def __init__(self, reader: Reader, project: str, imports: Imports, root: str | None) -> None:
         self.project, self.imports, self.root = project, imports, root or imports.root
         self._confidence = reader.policy.rule_import_cap
         self.files: dict[str, Instructions] = {}
         self.faults: dict[str, InvalidInput | OSError] = {}
         self.ignored: set[str] = set()  # By Git.
-        self.watched: dict[str, object] = {}
+        self.watched: dict[str, object] = {}  # Each path's stamp, to tell when to read again.
         self._read_all()
 
     def passages(self) -> list[Passage]:
-        """File by file, in their order. Those that a person removed are `archived`."""
+        """Every section, file by file. Those that a person removed are `archived`."""
         return [each for name, read in self.files.items() for each in self._passages(name, read)]
 
     def warnings(self) -> list[str]:
@@ -116,24 +115,24 @@ class Checkout:
         self._read(found | {n: folder for n, folder in imports.named.items() if self.has(n)})
 
     def _new_names(self, old: str) -> list[str]:
-        """A file may have become an instruction file, or been renamed in its folder, or moved."""
+        """What a missing file is called now: it may have been renamed in its folder, or moved."""
         before, name = os.path.split(old)
         near = [f":(glob){os.path.join(before, '*.md')}", f":(glob)**/{name}"]
         listed = run_git(self.root, "ls-files", "-z", "-co", "--exclude-standard", "--", *near)
         others = {*self._discover(), *listed.split("\0")[:-1]}
-        return [other for other in sorted(others) if self._is_one_of([old], other)]
+        return [other for other in sorted(others) if self._was_one_of([old], other)]
 
     def _discover(self) -> dict[str, str]:
         self._watch(places.expected(self.root))
         found = places.in_project(self.root)
         ignored = places.ignored(found, self.root)
         self.ignored.update(map(self._name_of, ignored))
-        left_out = [name for name in self.imports.removed_files if name in self.imports.seen]
-        gone = [name for name in left_out if not self.has(name)]
+        # A file that a person removed stays out under its new name too.
+        gone = [n for n in self.imports.removed_files if n in self.imports.seen and not self.has(n)]
         names = (self._name_of(path) for path in found if path not in ignored)
-        return {name: places.folder_of(name) for name in names if not self._is_one_of(gone, name)}
+        return {name: places.folder_of(name) for name in names if not self._was_one_of(gone, name)}
 
-    def _is_one_of(self, gone: list[str], name: str) -> bool:
+    def _was_one_of(self, gone: list[str], name: str) -> bool:
         """Whether a file has half the sections of one that is gone, as after a rename."""
         if not gone or name in self.imports.seen or not self.has(name):
             return False
@@ -242,7 +241,7 @@ def set_removed(reader: Reader, passage: Passage, removed: bool) -> Rule:
 
 
 def remove_file(reader: Reader, checkout: Checkout, name: str) -> None:
-    """It stays out until an import names it."""
+    """Keep all of a file's sections out, until an import names it again."""
     imports = checkout.imports
     imports.named.pop(name, None)
     Notes(_COPY, checkout.project, name).take()
@@ -256,10 +255,10 @@ def entries(passages: Iterable[Passage], first_rank: int) -> list[Entry]:
     One that several files hold under the same condition is there once.
     """
     live = [p for p in passages if not (p.rule["archived"] or _INCLUDES.fullmatch(p.section.text))]
-    always = {_key(passage) for passage in live if passage.condition.when == ALWAYS}
+    always = {tuple(_pieces(passage)) for passage in live if passage.condition.when == ALWAYS}
     distinct: dict[str, Passage] = {}
     for passage in live:
-        if passage.condition.when == ALWAYS or digest([_pieces(passage)])[:12] not in always:
+        if passage.condition.when == ALWAYS or tuple(_pieces(passage)) not in always:
             distinct.setdefault(_key(passage), passage)
     found: list[Entry] = []
     for _, group in groupby(distinct.values(), key=lambda passage: passage.name):
@@ -313,7 +312,7 @@ def _heading(passage: Passage) -> str:
 
 
 def _quoted(line: str) -> str:
-    """Spacing may be code's, so it changes only in a line that has something to disarm."""
+    """A line keeps its spacing, which may matter in code, unless it had to be made harmless."""
     safe = for_agents(line)
     return f"> {line if safe == ' '.join(line.split()) else safe}".rstrip()
 
@@ -327,8 +326,6 @@ def _pieces(passage: Passage) -> list[str]:
 
 def _key(passage: Passage) -> str:
     when, paths, about = passage.condition
-    spelled = sorted(
-        {globs.spelled_out(glob)[0] for each in paths for glob in globs.expanded(each)}
-    )
-    condition = [] if when == ALWAYS else [when, spelled, about, when == ASKED and passage.name]
-    return digest([_pieces(passage), *condition])[:12]
+    spelled = {globs.spelled_out(glob)[0] for each in paths for glob in globs.expanded(each)}
+    condition = [when, sorted(spelled), about, when == ASKED and passage.name]
+    return digest([_pieces(passage), *([] if when == ALWAYS else condition)])[:12]

@@ -43,7 +43,7 @@ class Said:
         self._text, self._path = text, path
         self._sentences: set[str] = set()
         self._clauses: set[str] = set()
-        self._exported = [line for line in _ours(text) if line.startswith(("- ", "* "))]
+        self._exported = [line for line in _exported_lines(text) if line.startswith(("- ", "* "))]
         self.units: list[tuple[int, str]] = []
         for number, unit, stands_alone in _units(text):
             self._clauses |= _keys(_CLAUSE_END, unit)
@@ -65,9 +65,9 @@ class Said:
         if "quote" in entry.rule and letters(entry.rule["quote"]) in self._letters:
             return True
         wanted = _keys(_SENTENCE_END, sentence)
-        if self.has_clauses_of(sentence) if entry.pieced else wanted and wanted <= self._sentences:
-            return True
-        return any(_was_written_for(entry, line) for line in self._exported)
+        has_sentences = bool(wanted) and wanted <= self._sentences
+        is_said = self.has_clauses_of(sentence) if entry.pieced else has_sentences
+        return is_said or any(_was_written_for(entry, line) for line in self._exported)
 
     def _covers(self, paths: Sequence[str]) -> bool:
         each = (glob.strip("/") for pattern in paths for glob in globs.expanded(pattern))
@@ -98,14 +98,14 @@ class Loaded:
         self._by_path: dict[str, Said] = {}
 
     def holds(self, entry: Entry) -> bool:
-        """Or will have, by the time that it comes to the rule's paths."""
+        """Whether the client has the rule, or loads it on coming to the rule's paths."""
         files = list(self._files(self.folder).values())
         if entry.paths and places.CLIENT_FILES[self.client].below:
             files += self._files(_common_folder(entry.paths)).values()
         return any(said.holds(entry) for said in files)
 
     def beside_its_files(self, entry: Entry) -> str | None:
-        """The rule's line, saying which holds if a file opposes it. None if one says the same."""
+        """The rule's line, and which wins if a file opposes it. None if a file repeats it."""
         from vaultbrain.rules.matching import REPEATS
 
         files = {} if entry.pieced or entry.quote else self._files(self.folder)
@@ -138,6 +138,7 @@ def is_export(text: str) -> bool:
 
 
 def heads_bans(lead: str) -> bool:
+    """Whether a heading such as "Don't" turns the items under it into prohibitions."""
     return bool(_BANS.search(lead))
 
 
@@ -162,8 +163,8 @@ def _parts(text: str) -> list[str]:
     return [part.rstrip(".") for part in dict.fromkeys([text, *sentences, *bare]) if part]
 
 
-def _ours(text: str) -> list[str]:
-    """The lines that an export or a pull request wrote."""
+def _exported_lines(text: str) -> list[str]:
+    """Those of the marked block, or all if an export wrote the whole file."""
     if "<!-- vaultbrain:" not in text:
         return []
     from vaultbrain.records import marked_block
@@ -178,11 +179,11 @@ def _was_written_for(entry: Entry, line: str) -> bool:
     """Whether this is a line that an export or a pull request wrote for the rule."""
     if entry.block_id and entry.block_id in line:
         return True
-    paths = entry.paths
     before, found, after = _unmarked(line[2:]).partition(_unmarked(entry.sentence))
     opens, closes = before.rstrip("` ")[-1:], after.strip("` .")[:1]
     whole = bool(found) and opens in ("", ":") and closes in ("", "(", "<")
-    return whole and (all(path in line for path in paths) if paths else " (in `" not in after)
+    has_paths = all(path in line for path in entry.paths) if entry.paths else " (in `" not in after
+    return whole and has_paths
 
 
 @lru_cache(maxsize=4096)
@@ -213,6 +214,7 @@ def _units(text: str) -> Iterator[tuple[int, str, bool]]:
 
 
 def _keys(ends: re.Pattern[str], text: str) -> set[str]:
+    """The text's sentences or clauses, without their case, markup, spaces and filler words."""
     pieces = (lowered(piece).translate(_MARKUP).split() for piece in ends.split(text))
     return {"".join(word for word in words if word not in _FILLERS) for words in pieces} - {""}
 

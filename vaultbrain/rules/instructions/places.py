@@ -1,10 +1,9 @@
 """Where instruction files are, and which of them each client loads by itself. Hooks import this."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
-
-from vaultbrain.store import files
 
 LARGEST = 1 << 20
 CLAUDE_RULES, CURSOR_RULES = ".claude/rules/", ".cursor/rules/"
@@ -12,7 +11,7 @@ COPILOT_RULES, WINDSURF_RULES = ".github/instructions/", ".windsurf/rules/"
 IGNORED = "Git ignores it; name it to import it"
 
 _CLAUDE = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
-_COPILOT = ".github/copilot-instructions.md"
+_COPILOT, _OVERRIDE = ".github/copilot-instructions.md", "AGENTS.override.md"
 # A name that ends in `/` is a folder of files with these endings.
 _ENDINGS = {
     CLAUDE_RULES: (".md",),
@@ -27,7 +26,7 @@ _ENDINGS = {
 _NO_RULES = (".clinerules/workflows/", ".clinerules/hooks/", ".clinerules/skills/")
 _ONE_FILE = (".cursorrules", ".windsurfrules", ".clinerules", ".continuerules")
 _SHARED = ("AGENTS.md", *_CLAUDE[:2], "GEMINI.md", _COPILOT, *_ONE_FILE, *_ENDINGS)
-_PRIVATE = ("AGENTS.override.md", "CLAUDE.local.md")
+_PRIVATE = (_OVERRIDE, "CLAUDE.local.md")
 _NOT_ENTERED = {"node_modules", "vendor", "venv", "target", "dist", "build", "__pycache__"}
 _FIXTURES = ("fixture", "fixtures", "testdata", "test-data", "snapshots", "mocks", "golden")
 _MOST_FOLDERS = 5000
@@ -55,12 +54,7 @@ CLIENT_FILES = {
         _CLAUDE, "AGENTS.md", (CLAUDE_RULES,), (".claude/CLAUDE.md", CLAUDE_RULES), imports=True
     ),
     "codex": ClientFiles(
-        ("AGENTS.override.md",),
-        "AGENTS.md",
-        (),
-        (".codex/AGENTS.md",),
-        below=False,
-        most_bytes=32768,
+        (_OVERRIDE,), "AGENTS.md", own=(".codex/AGENTS.md",), below=False, most_bytes=32768
     ),
     "opencode": ClientFiles(("AGENTS.md",), "CLAUDE.md", (), (".config/opencode/AGENTS.md",)),
     "copilot": ClientFiles(
@@ -78,8 +72,7 @@ def loaded(client: str, root: str, folder: str = "") -> list[str]:
     """The files that a client loads when it works in `folder`, with those that they import."""
     reads, names = CLIENT_FILES[client], [name for name in folder.split("/") if name]
     chain = [os.path.join(root, *names[:depth]) for depth in range(len(names) + 1)]
-    wanted = _gemini_names(root) if client == "gemini" else reads.names
-    found = []
+    wanted, found = _names_for(client, root), []
     for place in chain:
         here = _present(place, wanted)
         # Codex chooses in each folder; the others choose once.
@@ -94,7 +87,7 @@ def clients_of(path: str, root: str) -> tuple[str, ...]:
     """The clients that load a file at the project's root, or will once it is written."""
     name, found = os.path.relpath(path, root).replace(os.sep, "/"), []
     for client, reads in CLIENT_FILES.items():
-        wanted = _gemini_names(root) if client == "gemini" else reads.names
+        wanted = _names_for(client, root)
         stands_in = name == reads.otherwise and not _present(root, wanted)
         by_name = name in wanted or stands_in or name.startswith(reads.folders)
         if by_name or path in map(os.path.realpath, loaded(client, root)):
@@ -103,7 +96,7 @@ def clients_of(path: str, root: str) -> tuple[str, ...]:
 
 
 def in_project(root: str) -> list[str]:
-    """The instruction files that a project shares, nested ones too, but for what they import."""
+    """A project's shared instruction files, nested ones too, without those that they import."""
     found, waiting = [], [root]
     for place in waiting:
         try:
@@ -114,17 +107,15 @@ def in_project(root: str) -> list[str]:
             continue  # Another project, or a worktree of this one.
         found += _present(place, [name for name in _SHARED if name.partition("/")[0] in entries])
         if len(waiting) < _MOST_FOLDERS:
-            inner = (
-                name
-                for name in sorted(entries)
-                if name[0] != "." and name not in _NOT_ENTERED and not holds_fixtures(name)
-            )
-            waiting += [entries[n].path for n in inner if entries[n].is_dir(follow_symlinks=False)]
+            for name, entry in sorted(entries.items()):
+                is_skipped = name[0] == "." or name in _NOT_ENTERED or holds_fixtures(name)
+                if not is_skipped and entry.is_dir(follow_symlinks=False):
+                    waiting.append(entry.path)
     return [path for path in found if is_inside(path, root)]
 
 
 def expected(root: str) -> list[str]:
-    """Where at its root a project may come to have instruction files."""
+    """The paths in this folder at which an instruction file may appear."""
     return [os.path.normpath(os.path.join(root, name)) for name in _SHARED]
 
 
@@ -150,12 +141,12 @@ def is_instruction_file(path: str) -> bool:
 
 
 def folder_of(name: str) -> str:
-    """The part of the project that a file speaks for. Both run from the project's root."""
+    """The folder in which a file's instructions hold: `web` for `web/.cursor/rules/a.mdc`."""
     return _home_of(name) or ""
 
 
 def with_folders(paths: Iterable[str], root: str) -> dict[str, str]:
-    """These files and those that they import, each once, with the folder that it speaks for."""
+    """These files and those that they import, each once, with the folder in which it holds."""
     found: dict[str, tuple[str, str]] = {}
     for path in sorted(paths, key=os.path.islink):
         folder = folder_of(os.path.relpath(path, root))
@@ -198,15 +189,15 @@ def _home_of(path: str) -> str | None:
     """The folder that holds an instruction file, or its `.cursor/rules` or the like."""
     spelled = "/" + path.replace(os.sep, "/")
     for name in sorted((*_SHARED, *_PRIVATE), key=len, reverse=True):
-        at, ending = spelled.lower().rfind(f"/{name.lower()}"), f"/{name.lower()}"
-        endings = (".md", *_ENDINGS[name]) if name in _ENDINGS else ending
-        if at >= 0 and spelled.lower().endswith(endings):
+        part = f"/{name.lower()}"
+        endings = (".md", *_ENDINGS[name]) if name in _ENDINGS else part
+        if (at := spelled.lower().rfind(part)) >= 0 and spelled.lower().endswith(endings):
             return spelled[1:at]
     return None
 
 
 def _imports(text: str) -> Iterator[str]:
-    for prose in text.split("`")[::2] if "@" in text else ():
+    for prose in text.split("`")[::2] if "@" in text else ():  # Every other piece is code.
         for word in prose.split():
             if word[0] == "@" and (name := word[1:].rstrip(".,;:)")).endswith((".md", ".mdc")):
                 yield name
@@ -226,11 +217,10 @@ def _present(place: str, names: Iterable[str]) -> list[str]:
     return [path for path in found if os.path.isfile(path)]
 
 
-def _gemini_names(root: str) -> tuple[str, ...]:
-    """Teams often point Gemini CLI at AGENTS.md, in its settings."""
-    for place in (root, os.path.expanduser("~")):
-        settings = files.read_if_present(os.path.join(place, ".gemini", "settings.json")) or b""
-        if value := settings.partition(b'"fileName"')[2].lstrip(b": \t\r\n"):
-            named = value.partition(b"]")[0].split(b'"')[1 : None if value[:1] == b"[" else 2 : 2]
-            return tuple(name.decode("utf-8", "replace") for name in named)
-    return CLIENT_FILES["gemini"].names
+def _names_for(client: str, root: str) -> tuple[str, ...]:
+    """Teams often point Gemini CLI at AGENTS.md: its setting `fileName` is a name or a list."""
+    for place in (root, os.path.expanduser("~")) if client == "gemini" else ():
+        settings = text_of(os.path.join(place, ".gemini", "settings.json"))
+        if value := re.search(r'"fileName"\s*:\s*(\[[^\]]*|"[^"]*")', settings):
+            return tuple(re.findall(r'"([^"]*)"', value[1]))
+    return CLIENT_FILES[client].names

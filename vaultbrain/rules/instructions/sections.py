@@ -56,7 +56,7 @@ class Section(NamedTuple):
 
     @property
     def mark(self) -> str:
-        """Changes with its own words."""
+        """A digest of its own words, by which an edit or a move is noticed."""
         return digest(self.text.split())[:8]
 
 
@@ -67,7 +67,7 @@ class Instructions(NamedTuple):
 
 
 def read(path: str, folder: str) -> Instructions:
-    """`folder` is the part of the project that the file speaks for, from the project's root."""
+    """`folder` is the part of the project in which the file holds, such as `web`."""
     text = _checked_text(path)
     condition = _within(folder, _condition(_fields(text), path))
     if is_export(text):
@@ -89,7 +89,7 @@ def _checked_text(path: str) -> str:
 
 
 def without_header(text: str) -> str:
-    """With empty lines in its place. Prose between two dividers is no header."""
+    """The text with its frontmatter's lines emptied. Prose between two dividers stays."""
     header = re.match(HEADER, text)
     if not header or not _FIELD.match(re.sub(r"(?m)^#.*", "", header[1] or "empty:").lstrip()):
         return text
@@ -109,7 +109,9 @@ def sections_of(text: str) -> Iterator[Section]:
     found = (block for block in blocks(shown, indented_code=True) if block.kind == "heading")
     starts = [line.lstrip()[:1] for line in shown.split("\n")]
     headings = {block.start: block for block in found if starts[block.start] == "#"}
-    tags, outer, leads = _tag_spans(shown), list[int](), dict[int, int]()
+    tags = _tag_spans(shown)
+    outer: list[int] = []  # The lines of the headings that this section lies under, and its own.
+    leads: dict[int, int] = {}  # By heading, the line that leads into the headings under it.
     for start, end in pairwise(sorted({0, *headings, len(lines)})):
         if own := headings.get(start):
             outer = [at for at in outer if headings[at].level < own.level] + [start]
@@ -131,7 +133,7 @@ def sections_of(text: str) -> Iterator[Section]:
 
 
 def without_comments(text: str) -> str:
-    """With empty lines in place of each comment that starts a line."""
+    """The text with empty lines in place of each comment that starts a line."""
     code = code_lines(text) if "<!--" in text else set()
     lines, opened = text.split("\n"), None
     for at, line in enumerate(lines):
@@ -157,7 +159,7 @@ def _tag_spans(text: str) -> list[tuple[int, int]]:
 
 
 def _fields(text: str) -> dict[str, str]:
-    """Not read as YAML, since Cursor's own `globs: *.ts` is none."""
+    """The frontmatter's raw values. Cursor's own `globs: *.ts` is not valid YAML."""
     header = re.match(HEADER, text)
     return {key.lower(): value for key, value in _FIELD.findall(header[1] or "" if header else "")}
 
@@ -165,7 +167,8 @@ def _fields(text: str) -> dict[str, str]:
 def _scalar(fields: dict[str, str], key: str) -> str:
     value = one_line(re.sub(r"(?m)^\s*#.*|\A\s*[>|][+-]?[ \t]*$", "", fields.get(key, "")))
     quoted = re.fullmatch(r"""(["'])(.*)\1(?: #.*)?""", value)
-    return quoted[2] if quoted else "" if value in ("null", "~") else value.partition(" # ")[0]
+    plain = "" if value in ("null", "~") else value.partition(" # ")[0]
+    return quoted[2] if quoted else plain
 
 
 def _mode(fields: dict[str, str]) -> str | None:
@@ -185,7 +188,7 @@ def _globs(fields: dict[str, str]) -> list[str]:
 def _condition(fields: dict[str, str], path: str) -> Condition:
     globs, about = _globs(fields), redact(_scalar(fields, "description"))
     when = _mode(fields) or _implied_mode(fields, path)
-    # Continue's, on a file's content. It is not run here; the agent is told it.
+    # Continue's condition on a file's content is not tested here; the agent is told it.
     pattern = when != ALWAYS and _scalar(fields, "regex")
     content = f"only for files that match the regex {redact(pattern)}" if pattern else ""
     if when == BY_PATH and globs and not _EVERYTHING.intersection(globs):
