@@ -120,6 +120,8 @@ GREEN, RED = "2 passed in 0.01s\n", "1 failed, 1 passed in 0.02s\n"
         ("for f in a b; do touch $f; done; pytest | tail -1", 0, GREEN, True),
         ("trap 'exit 0' EXIT; pytest >/dev/null", 0, "", None),
         ("trap 'exit 1' EXIT; pytest", 1, GREEN, None),
+        ("trap 'echo exit code $?' EXIT; pytest", 0, GREEN, True),
+        ("trap 'exit 130' INT; pytest", 1, RED, False),
         ("echo pipefail; pytest | tail -0", 0, "", None),
         ("pytest | tail -0; set -o pipefail", 0, "", None),
         ("bash -o pipefail -c 'pytest | tail -0'", 0, "", True),

@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple
 
 from vaultbrain.checks.runs import Check, plain
-from vaultbrain.checks.shell import Command, echoed, git_words
+from vaultbrain.checks.shell import Command, commands, echoed, git_words
 
 _KEEP_THE_END = ("tail", "tee", "cat")
 _SIFT = ("grep", "egrep", "rg")
@@ -36,6 +36,8 @@ def passed(
         return None
     if not output.strip() and any(map(_only_defines_tests, checks.values())):
         return None
+    if any(map(_traps_the_exit_code, line)):
+        return None
     return _Run(line, checks, exit_code, plain(output).strip("\n")).passed()
 
 
@@ -56,8 +58,7 @@ class _Run:
         self.suspects = [at for at in range(len(line)) if ends_early or self._gates(at, -1)]
 
     def passed(self) -> bool | None:
-        # A `trap` may put any exit code in place of the check's.
-        if "trap" in self.programs or any(each.is_void() for each in self.summaries.values()):
+        if any(each.is_void() for each in self.summaries.values()):
             return None
         if self.exit_code and self._only_a_check_can_have_failed():
             return False
@@ -230,6 +231,15 @@ def _sets_work_aside(before: list[Command]) -> bool:
         elif verb in _OTHER_VERSION and rest[:1] not in (["-b"], ["-c"]):
             return True
     return stashed
+
+
+def _traps_the_exit_code(command: Command) -> bool:
+    """`trap 'exit 0' EXIT` puts its own code in place of the check's. A mere clean-up does not."""
+    signals = {word.upper() for word in command.words[2:]}
+    if command.words[:1] != ["trap"] or signals.isdisjoint(("EXIT", "0", "ERR")):
+        return False
+    action = commands(command.words[1])
+    return action is None or any(each.words[:1] == ["exit"] for each in action)
 
 
 def _only_defines_tests(check: Check) -> bool:
