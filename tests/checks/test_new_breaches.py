@@ -107,6 +107,10 @@ def test_never_write_leaves_out_comments_and_prose(text, paths, path, written, b
         ("a.vue", "<p>{{ a }} // {{ alert(1) }}</p>", True),
         ("a.html", "<p>all of /*</p>\n<script>alert(1)</script>", True),
         ("a.vue", "<p>a</p>\n<script>\nlet a = <any>b // alert(1)\n</script>", False),
+        ("a.vue", "<script>\nlet f = <T>(a: T) => a // alert(1)\nlet b: C<D>\n</script>", False),
+        ("a.html", "<SCRIPT>\n// alert(1)\n</SCRIPT>", False),
+        ("a.astro", "---\nlet a = <any>b // alert(1)\n---\n<p>a</p>", False),
+        ("a.svelte", "<a\n  // alert(1)\n  id='a'>b</a>", False),
         ("a.css", "a { background: url(//cdn/a.png), alert(1) }", True),
     ],
 )

@@ -1,6 +1,7 @@
 """What a file's name says of it: its language, how it writes comments, or that it is prose."""
 
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 # `://` and `url(//` open an address, and `/*` after a name is part of a glob.
@@ -22,10 +23,11 @@ _STRINGS = (
 )
 _WITH_JSX = ("js", "jsx", "tsx")
 _PAGES = ("html", "htm", "xhtml", "vue", "svelte", "astro")
-# In a page, `//` opens no comment between two tags, except in a script or a style.
-_PAGE_TEXT = (
-    r"(?:(?<!\w)<(?!script|style)[a-zA-Z][^<>]*|</\w+)>(?:[^<{]|\{[^<\n/]*\})*+(?=<(?!/scr))"
-)
+# A page's scripts and styles, and the header of an Astro file.
+_PAGE_CODE = r"(?is:<script\b.*?(?:</script|\Z)|<style\b.*?(?:</style|\Z)|\A---\n.*?\n---)"
+# A tag with no comment in it, and the text up to the next tag. There `//` opens no comment.
+_TAG = r"(?<!\w)<[a-zA-Z](?:(?!\s/[/*])[^<>])*>|</\w+>"
+_PAGE_TEXT = rf"(?:{_TAG})(?:[^<{{]|\{{[^<\n/]*\}})*+(?=<(?!/scr))"
 
 
 class Language(NamedTuple):
@@ -110,19 +112,27 @@ def is_prose(path: str) -> bool:
 def comments(path: str, text: str) -> list[tuple[int, int]]:
     """Where each comment starts and ends."""
     suffix = suffix_of(path)
+    # A comment is the first group. Strings are matched too, only to pass over what they hold.
     tokens = "|".join([f"({_COMMENTS.get(suffix, _LIKELY)})", *_STRINGS])
     if suffix in _WITH_JSX and "</" in text and (spans := _outside_jsx(tokens, text)) is not None:
         return spans
     if suffix in _PAGES:
-        tokens += f"|{_PAGE_TEXT}"
-    return [token.span() for token in re.finditer(tokens, text) if token.lastindex]
+        return list(_in_a_page(tokens, text))
+    return [token.span() for token in re.finditer(tokens, text) if token[1]]
+
+
+def _in_a_page(tokens: str, text: str) -> Iterator[tuple[int, int]]:
+    for token in re.finditer(f"{tokens}|(?P<code>{_PAGE_CODE})|{_PAGE_TEXT}", text):
+        found = re.compile(tokens).finditer(text, *token.span()) if token["code"] else [token]
+        yield from (each.span() for each in found if each[1])
 
 
 def _outside_jsx(tokens: str, text: str) -> list[tuple[int, int]] | None:
     """An element's text may hold `//`. None if tags and braces do not pair up."""
     in_code = re.compile(rf"{tokens}|[{{}}]|(?<![\w)\]<])<(?=>|[A-Za-z][\w.:-]*[\s/<>](?!extends))")
-    in_a_tag, in_text = re.compile(rf"{tokens}|{{|/>|<[^<>]*>|>"), re.compile(r"{|</[^<>]*>|<")
-    spans, at, within = [], 0, [in_code]
+    in_a_tag = re.compile(rf"{tokens}|{{|/>|<[^<>]*>|>")
+    in_text = re.compile(r"{|</[^<>]*>|<")
+    spans, at, within = [], 0, [in_code]  # What to look for next, for each open brace and tag.
     while within and (token := within[-1].search(text, at)):
         at = token.end()
         if token.lastindex:
