@@ -99,6 +99,7 @@ COMMANDS = {
         ("git push origin +fix", "git push origin fix+1"),
         ("npm run release", "npm run lint"),
     ],
+    "git push fork": [("git push --repo=fork", "git push origin --receive-pack=fork")],
     "git push -o ci.skip": [("git push -uo ci.skip", "git push -o other ci.skip")],
     "git -c core.hooksPath=x": [("git -c core.hooksPath=x commit", "git -c user.name=x commit")],
     "git commit --no-verify": [
@@ -263,6 +264,10 @@ def test_exceptions(shop, forbidden, excepted, breach, harmless):
         ({"must_run": "pnpm lint"}, "yarn workspace web lint", "yarn workspace web test lint"),
         ({"must_run": "pnpm lint"}, "pnpm --reporter silent lint", "npm -s run build lint"),
         ({"must_run": "npm run lint"}, "pnpm lerna run lint", "pnpm vitest lint"),
+        ({"must_run": "yarn lint"}, "yarn lerna run --parallel lint", "npm t lint"),
+        ({"must_run": "pnpm prisma generate"}, "pnpm dotenv -- prisma generate", "pnpm prisma"),
+        ({"must_run": "yarn jest"}, "yarn cross-env CI=1 jest", "yarn lint jest"),
+        ({"must_run": "npm run lint"}, "npm run -- lint", "npm i/"),
         ({"must_run": "npm test"}, "pnpm turbo lint test", "npm run lint test"),
         ({"must_run": "npm run lint"}, "yarn all", "npm run loop"),
         ({"must_run": "npm run verify"}, "npm run lint; npm t", "npm run lint"),

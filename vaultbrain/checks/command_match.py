@@ -50,8 +50,6 @@ _ENVIRONMENTS = (
 )
 _LAUNCHER_VALUES = "-p --package --from --with --python --group --extra --project --filter -F -C"
 _MOST_LAUNCHERS = 4
-_LEAD_TO_A_SCRIPT = name_set("run run-script workspace workspaces foreach recursive")
-_RUN_SEVERAL_SCRIPTS = name_set("turbo nx run-s run-p npm-run-all exec dlx")
 _FURTHEST_START = 50  # How many of a runner's words may be the program that it starts.
 _INSTALLS = name_set("install add remove uninstall update upgrade why show")
 # One thing under two names, by the command in which that is so.
@@ -164,8 +162,8 @@ def is_started(wanted: Command, command: Command) -> bool:
     spellings = ([_package(words[at]), *words[at + 1 :]] for at in starts)
     core = _as_a_script(_launched(wanted.words))
     return any(
-        _has_words(core, each, anywhere=True) and not _is_another_script(core, each)
-        for each in map(_as_a_script, spellings)
+        _has_words(core, _as_a_script(each), anywhere=True) and not _is_another_script(core, each)
+        for each in spellings
     )
 
 
@@ -214,26 +212,22 @@ def _as_a_script(words: list[str]) -> list[str]:
     """`pnpm run build` is `pnpm build`, and any package manager runs the same script."""
     program, *rest = words
     if rest[:1] in (["run"], ["run-script"], ["--run"]) and rest[1:]:
-        rest = ["turbo", *rest[1:]] if program == "turbo" else rest[1:]
-        program = "npm" if program in ("node", "turbo") else program
+        program, rest = "npm" if program in ("node", "turbo") else program, rest[1:]
     is_script = program in PACKAGE_MANAGERS and _INSTALLS.isdisjoint(rest)
     return ["npm" if is_script else program, *rest]
 
 
 def _is_another_script(wanted: list[str], words: list[str]) -> bool:
-    """To `npm test -- lint`, `lint` is only an argument. Both come from `_as_a_script`."""
-    script = "".join(_Parsed(wanted).words[1:2])
-    if wanted[0] != "npm" or not script[:1].isalpha() or script in _LEAD_TO_A_SCRIPT:
+    """To `npm test -- lint`, `lint` is only an argument.
+
+    A word that names no check may well start the wanted one, as in `pnpm dotenv -- lint`.
+    """
+    if words[0] not in PACKAGE_MANAGERS:
         return False
-    for before, word in pairwise(_Parsed(words).words):
-        if before in _TAKES_A_NAME:
-            continue
-        if word == script or word in _RUN_SEVERAL_SCRIPTS:
-            return False
-        may_be_a_value = before.startswith("-") or before == "workspace"
-        if word == "--" or not (may_be_a_value or word[:1] == "-" or word in _LEAD_TO_A_SCRIPT):
-            break
-    return ("run", script) not in pairwise(words)  # As in `pnpm lerna run lint`.
+    from vaultbrain.checks.runs import checking_task
+
+    task = checking_task(words[0], _Parsed(words).words[1:])
+    return bool(task) and task not in _Parsed(wanted).words
 
 
 class _Parsed:
@@ -244,7 +238,7 @@ class _Parsed:
         first = "".join(_subcommands(words)[:1])
         self.step = f"{self.program} {first}"
         same = _SAME.get(self.step) or _SAME.get(self.program, {})
-        if first in same:
+        if first in same and first in words:
             self.words[words.index(first)] = same[first]
         self.subcommands = _subcommands(self.words)
 

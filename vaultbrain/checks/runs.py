@@ -136,9 +136,14 @@ def _names_a_check(runner: str, arguments: list[str], tasks: list[str]) -> bool:
         return True
     if runner in _FORMATTERS:  # Their other words are paths, which may well be `tests`.
         return tasks[:1] in (["check"], ["lint"]) and runner in ("ruff", "biome")
-    # Only the task counts: `pnpm add vitest` and `docker network create test` check nothing.
-    task = next((word for word in tasks if word not in _LEAD_INS), "")
-    return (_is_task(task) or task in _CHECKERS) and (runner, task) != ("swift", "package")
+    task = checking_task(runner, arguments)
+    return bool(task) and (runner, task) != ("swift", "package")
+
+
+def checking_task(runner: str, arguments: list[str]) -> str:
+    """`test` for `yarn workspace web test lint`. Empty for `pnpm add vitest`, which is no check."""
+    task = next((word for word in _operands(runner, arguments) if word not in _LEAD_INS), "")
+    return task if _is_task(task) or task in _CHECKERS else ""
 
 
 def _is_task(name: str) -> bool:

@@ -52,7 +52,7 @@ def _pushes(arguments: list[str], branch: str, folder: str) -> list[list[str]]:
 
     given = Arguments(arguments, PUSH_VALUES)
     flags = [name for name, _ in given.options if name not in PUSH_VALUES.split()]
-    remote, *refspecs = given.operands or [""]
+    remote, *refspecs = given.operands or given.values("--repo")[-1:] or [""]
     if given.has("--all --branches --mirror"):
         refspecs = ask("for-each-ref", "--format=%(refname)", "refs/heads").split()
     elif not refspecs and "--tags" not in flags:
