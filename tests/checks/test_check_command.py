@@ -182,7 +182,8 @@ def test_joining_what_both_sides_did_to_a_protected_file_is_no_edit(shop, confli
         shop.git("add", "-A")
     assert shop.breaches("--staged") == shop.breaches() == []
     merged = (shop.root / "gen/a.ts").read_text()
-    for by_hand in (f"{merged}more\n", merged.replace("c\n", "")):
+    one_less = (merged.replace(line, "") for line in ("c\n", "theirs {\n"))
+    for by_hand in (f"{merged}more\n", f"{merged}c\n", *one_less):
         shop.write({"gen/a.ts": by_hand})
         assert shop.breaches() == [("gen", "gen/a.ts", None)]
 

@@ -68,8 +68,13 @@ class Repository:
             return base.decode().strip()
         raise self._lacks(f"HEAD and {one_line(ref)} have no commit in common", "name another base")
 
-    def since(self, commit: str) -> list[Diff]:
-        return [Diff(self._files("diff-tree", commit, "HEAD"))]
+    def since(self, ref: str) -> list[Diff]:
+        return [Diff(self._files("diff-tree", self.merge_base(ref), "HEAD"))]
+
+    def before_the_merge(self, path: str) -> str:
+        """The file's text where the two sides of the merge under way parted."""
+        base = self._git("merge-base", "HEAD", "MERGE_HEAD", may_fail=True).decode().strip()
+        return _decoded((base and self.file_at(base, path)) or b"")
 
     def history(self, number: int, ref: str = "HEAD") -> list[Diff]:
         """The last commits that are not merges, newest first."""

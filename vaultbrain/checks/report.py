@@ -96,7 +96,13 @@ def check(
         work, breaches = next(results)
         report.passed_over.update(change.unread for change in work.changes if change.unread)
         for _ in diff.others:
-            breaches = _made_by_the_merge(work, breaches, *next(results))
+            theirs, against_theirs = next(results)
+            breaches = [
+                each
+                for each in breaches
+                if each in against_theirs
+                and (each.line or not _only_joins(repository, each.path, work, theirs))
+            ]
         for breach in sorted(breaches, key=lambda each: (each.path, each.line or 0)):
             shown = breach._replace(text=breach.text.strip()[:_LONGEST_LINE], commit=diff.commit)
             (report.waived if breach.waived else report.breaches).append(shown)
@@ -130,16 +136,18 @@ def _excuse(rules: list[Rule], error: VaultError) -> str:
     raise error
 
 
-def _made_by_the_merge(
-    ours: Work, breaches: list[Breach], theirs: Work, against_theirs: list[Breach]
-) -> list[Breach]:
-    """A merge's breaches against both parents, less its edits that only join the two sides."""
-    joined, other = set(), {change.path: change.before for change in theirs.changes}
-    for change in ours.changes:
-        if change.after and other.get(change.path, change.before) != change.before:
-            texts = (change.before, other[change.path], change.after)
-            one, two, merged = (set(text.splitlines()) for text in texts)
-            if one & two <= merged <= one | two:
-                joined.add(change.path)
-    in_both = [each for each in breaches if each in against_theirs]
-    return [each for each in in_both if each.line or each.path not in joined]
+def _only_joins(repository: Repository, path: str, ours: Work, theirs: Work) -> bool:
+    """Whether a merged file gains and loses just the lines that one side or the other did."""
+    sides = [change for change in (*ours.changes, *theirs.changes) if change.path == path]
+    if len(sides) != 2 or not sides[0].after:
+        return False
+    texts = (repository.before_the_merge(path), sides[0].before, sides[1].before, sides[0].after)
+    base, one, two, merged = (Counter(text.splitlines()) for text in texts)
+    for line in base | one | two | merged:
+        by_one, by_two, by_merge = (version[line] - base[line] for version in (one, two, merged))
+        # What both sides did to a line may be one change, or two.
+        as_one = max(by_one, by_two, 0) + min(by_one, by_two, 0)
+        fewest, most = sorted((as_one, by_one + by_two))
+        if not fewest <= by_merge <= most:
+            return False
+    return True

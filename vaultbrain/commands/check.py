@@ -68,7 +68,7 @@ def _check_change(project: Project, staged: bool, base: str | None) -> None:
             diffs = repository.staged() if staged else repository.uncommitted()
             rules = rules_here(project, flags.vault)
         else:
-            diffs = repository.since(repository.merge_base(base))
+            diffs = repository.since(base)
             at_base = project_rules.read(partial(repository.file_at, base))
             rules = project_rules.to_check(_sound(at_base, f"the rules of {one_line(base)}"))
             proposed = check_workflow.proposed_checks(repository, base)
