@@ -97,7 +97,8 @@ def forbids(
     `npm test`, never `vitest run`". And a project's own scripts may use any program.
     """
     said = {word.strip("`'\".,;:()") for word in sentence.lower().split()}
-    if any(_is_asked_for(script, sentence) for script in command.scripts):
+    start = rf"\b(?:{'|'.join(PACKAGE_MANAGERS)})(?: run)? "
+    if any(re.search(rf"{start}{re.escape(name)}(?![\w:-])", sentence) for name in command.scripts):
         return False
     for wanted in forbidden:
         is_bare = len(wanted.words) == 1
@@ -165,11 +166,6 @@ def is_started(wanted: Command, command: Command) -> bool:
         _has_words(core, _as_a_script(each), anywhere=True) and not _is_another_script(core, each)
         for each in spellings
     )
-
-
-def _is_asked_for(script: str, sentence: str) -> bool:
-    managers = "|".join(PACKAGE_MANAGERS)
-    return bool(re.search(rf"\b(?:{managers})(?: run)? {re.escape(script)}(?![\w:-])", sentence))
 
 
 def _only_looks(wanted: Command, command: Command) -> bool:
@@ -242,7 +238,7 @@ class _Parsed:
             self.words[words.index(first)] = same[first]
         self.subcommands = _subcommands(self.words)
 
-        rest = [word for word in self.words[1:] if not word.startswith("-uno")]  # Git's, no `-n`.
+        rest = [word for word in self.words[1:] if not word.startswith("-uno")]  # It holds no `-n`.
         valued = _OWN_VALUE.get(self.step) or _OWN_VALUE.get(self.program, "")
         leading = []
         if self.program == "git":
@@ -250,7 +246,7 @@ class _Parsed:
             leading, rest = before_the_verb.options, before_the_verb.operands
         given = Arguments(rest, valued, joined=self.program in _JOINS_FLAGS)
         self.flags = {same.get(name, name) for name, _ in (*leading, *given.options)}
-        # Such a value counts only with its option. A message in a check is a mere example.
+        # `-C web` is one flag, and `web` no operand. A message in a check is a mere example.
         owned = [*leading, *(each for each in given.options if each[0] in valued.split())]
         exact = [(name, value) for name, value in owned if value and name not in _MESSAGES.split()]
         self.flags |= {f"{name} {_plain(value)}" for name, value in exact}

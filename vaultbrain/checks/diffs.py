@@ -35,7 +35,7 @@ class File(NamedTuple):
     old: str = ""
     new: str = ""
     moved_from: str | None = None
-    not_text: str = ""
+    not_text: str = ""  # `LINK` or `SUBMODULE`, if it is one.
     on_disk: bool = False  # Its new text is in the checkout, and Git may not have it.
 
 
@@ -108,10 +108,8 @@ class Repository:
 
     def days(self, commits: set[str]) -> dict[str, str]:
         """The day on which each was committed."""
-        listed = self._git(
-            "rev-list", "--no-walk", "--format=%cs", "--stdin", given=_lines(commits)
-        )
-        words = listed.decode().split()  # For each: "commit", its id, the day.
+        command = ("rev-list", "--no-walk", "--format=%cs", "--stdin")
+        words = self._git(*command, given=_lines(commits)).decode().split()  # "commit", id, day.
         return dict(zip(words[1::3], words[2::3], strict=True))
 
     def commit(self, ref: str) -> str:
@@ -155,17 +153,12 @@ class Repository:
         if not unread and any("\0" in (text or "")[:_SNIFFED] for text in versions):
             unread = BINARY
         before, after = ("" if unread else text or "" for text in versions)
-        is_there = file.new or file.on_disk
-        return Change(
-            file.path, before, after if is_there else None, file.moved_from, unread=unread
-        )
+        is_gone = not (file.new or file.on_disk)
+        return Change(file.path, before, None if is_gone else after, file.moved_from, unread=unread)
 
     def _sizes(self, blobs: set[str]) -> dict[str, int]:
-        sizes = {}
-        for line in (
-            self._git("cat-file", "--batch-check", given=_lines(blobs)).decode().splitlines()
-        ):
-            blob, *_, size = line.split()
+        sizes, listed = {}, self._git("cat-file", "--batch-check", given=_lines(blobs))
+        for blob, *_, size in map(str.split, listed.decode().splitlines()):
             if not size.isdigit():
                 raise VaultError(f"this clone lacks the file {blob}; run `git fetch --refetch`")
             sizes[blob] = int(size)
@@ -186,11 +179,11 @@ class Repository:
         """The checkout against a commit. Git lists each file that was touched, changed or not."""
         files = {file.path: file for file in self._files("diff-index", parent)}
         for path in untracked:
-            name = path.removesuffix("/")  # So ends a repository within this one.
+            name = path.removesuffix("/")  # Git lists a repository within this one as a folder.
             files[name] = self._on_disk(File(name, files[name].old if name in files else ""))
-        unsure = [file for file in files.values() if file.on_disk and not file.not_text]
         deleted = {f.old: f.path for f in files.values() if not (f.new or f.on_disk)}
-        unsure = [file for file in unsure if file.old or deleted]
+        # Only its blob's id shows that a file is unchanged, or is a deleted one under a new name.
+        unsure = [f for f in files.values() if f.on_disk and not f.not_text and (f.old or deleted)]
         for file, blob in zip(unsure, self._blob_ids(unsure), strict=True):
             if blob == file.old and not file.moved_from:
                 del files[file.path]

@@ -221,7 +221,7 @@ def runs_of(line: list[Command], directory: str) -> list[Run]:
         piped, listed = (text, _listed(command)) if command.operator == "|" else ("", [])
         program, *arguments = command.words or [""]
         if program == "popd" or command.words == ["cd", "-"]:
-            folders[command.shells] = left.pop(program.replace("pop", "push"), None)
+            folders[command.shells] = left.pop("pushd" if program == "popd" else "cd", None)
         elif program in ("cd", "pushd"):
             left[program] = folder
             folders[command.shells] = place.resolved(arguments[-1]) if arguments else None

@@ -153,7 +153,7 @@ class MustRun(_CommandKind):
         changed: Debts = {}
         skipped, check = [], rule["check"]
         for text in check.get(self.key, ()):
-            ways, runs = (text, *check.get("or_run", ())), list[Run]()  # Those since an edit.
+            ways, runs = (text, *check.get("or_run", ())), list[Run]()  # Runs since an edit.
             for step in effects.steps:
                 is_due = any(moment_of(run.command) in self.moments(rule) for run in step.runs)
                 if is_due and (owed | changed).get(text):
@@ -227,7 +227,8 @@ class NeverWrite(_MatchKind):
 
         if not super().reads(rule, path):
             return False
-        # Writing a rule down is no breach of it. `*.md` and `docs/` name prose; `web/` does not.
+        # Writing a rule down is no breach of it, so prose counts only where a glob asks for it.
+        # `docs/` does, and so does `*.md`, which would miss `a.md~`. `web/` does not.
         return not is_prose(path) or any(
             re.search(r"(?i)(?:^|/)(?:docs?|documentation)(?:/|$)", glob)
             or not globs.matches([glob], f"{path}~")
@@ -284,7 +285,7 @@ class NeverMatch(_MatchKind):
         return bool(patterns_for(path, rule["check"][self.key])) and super().reads(rule, path)
 
     def judge(self, cases: list[Case], seconds: float) -> Iterable[Iterable[Breach]]:
-        asked = [(r.get("id", ""), r["check"][self.key], self.changes(r, w)) for r, w in cases]
+        asked = [(r.get("id", ""), patterns_of(r), self.changes(r, work)) for r, work in cases]
         if any(changes for *_, changes in asked):
             from vaultbrain.checks.new_matches import of_patterns
 

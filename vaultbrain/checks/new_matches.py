@@ -56,11 +56,12 @@ _File = tuple[_Version, _Version]  # Before and after.
 
 def of_texts(rule_id: str, texts: list[str], changes: list[Change]) -> list[Match]:
     """The new matches of a `never_write`."""
+    excerpts = [_excerpt(change, may_cut=True) for change in changes]
 
     def search(loosely: bool) -> list[_File]:
         return [
             (_with_texts(path, before, texts, loosely), _with_texts(path, after, texts, loosely))
-            for path, before, after in (_excerpt(change, True) for change in changes)
+            for path, before, after in excerpts
         ]
 
     if _rise(exact := search(loosely=False)) <= 0:
@@ -83,11 +84,16 @@ def of_patterns(
     def version(patterns: list[Any], path: str, text: str) -> _Version:
         return _Version(path, text, [n for s in searches(patterns, path, text) for n in found[s]])
 
-    read = [(own, [_excerpt(c, _is_local(own)) for c in changes]) for _, own, changes in cases]
-    texts = ((own, path, text) for own, files in read for path, *both in files for text in both)
-    found = syntax.matching_lines((each for text in texts for each in searches(*text)), seconds)
-    for (rule_id, *_), (patterns, excerpts) in zip(cases, read, strict=True):
-        files = [(version(patterns, p, old), version(patterns, p, new)) for p, old, new in excerpts]
+    excerpts = [[_excerpt(c, _is_local(rules)) for c in changes] for _, rules, changes in cases]
+    wanted = (
+        search
+        for (_, patterns, _), own in zip(cases, excerpts, strict=True)
+        for path, old, new in own
+        for search in (*searches(patterns, path, old), *searches(patterns, path, new))
+    )
+    found = syntax.matching_lines(wanted, seconds)
+    for (rule_id, patterns, _), own in zip(cases, excerpts, strict=True):
+        files = [(version(patterns, p, old), version(patterns, p, new)) for p, old, new in own]
         files = [file for file in files if _rise([file]) <= 0 or not _is_only_reformatted(*file)]
         yield _new(rule_id, files, _rise(files))
 

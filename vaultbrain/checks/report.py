@@ -32,8 +32,10 @@ class Report:
     @property
     def fails(self) -> bool:
         """Whether a guarded rule is broken, or might be."""
-        blind = any(rule.get("guard") for rule in self.rules if rule["id"] in self.unchecked)
-        return blind or any(breach.is_guarded for breach in self.breaches)
+        may_be_broken = any(
+            rule.get("guard") for rule in self.rules if rule["id"] in self.unchecked
+        )
+        return may_be_broken or any(breach.is_guarded for breach in self.breaches)
 
     def of(self, rule: Rule) -> list[Breach]:
         return [breach for breach in self.breaches if breach.rule is rule]
@@ -61,15 +63,9 @@ class Report:
 
 
 def as_data(breach: Breach) -> dict[str, Any]:
-    data = {
-        "rule": breach.rule["id"],
-        "path": breach.path,
-        "line": breach.line,
-        "text": breach.text,
-    }
-    return (
-        data | {"guard": breach.is_guarded} | ({"commit": breach.commit} if breach.commit else {})
-    )
+    where = {"path": breach.path, "line": breach.line, "text": breach.text}
+    data = {"rule": breach.rule["id"], **where, "guard": breach.is_guarded}
+    return data | ({"commit": breach.commit} if breach.commit else {})
 
 
 def check(
@@ -87,7 +83,8 @@ def check(
         groups = [files for diff in diffs for files in (diff.files, *diff.others)]
         for batch in repository.loaded(groups, wanted):
             found, errors = kinds.judge(report.rules, batch, seconds)
-            report.unchecked |= {name: _excuse(report.rules, why) for name, why in errors.items()}
+            for name, error in errors.items():
+                report.unchecked[name] = _why_unchecked(report.rules, error)
             yield from zip(batch, found, strict=True)
 
     results = judged()
@@ -95,7 +92,7 @@ def check(
         progress(f"Checking commit {number} of {len(diffs)}")
         work, breaches = next(results)
         report.passed_over.update(change.unread for change in work.changes if change.unread)
-        for _ in diff.others:
+        for _ in diff.others:  # A merge answers only for what breaks a rule against each parent.
             theirs, against_theirs = next(results)
             breaches = [
                 each
@@ -122,7 +119,7 @@ def sample(hits: Iterable[Breach]) -> list[Breach]:
     return shown
 
 
-def _excuse(rules: list[Rule], error: VaultError) -> str:
+def _why_unchecked(rules: list[Rule], error: VaultError) -> str:
     """Only a missing ast-grep excuses a check. Any other trouble is raised."""
     if isinstance(error, syntax.Unavailable):
         return str(error)

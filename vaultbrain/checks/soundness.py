@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from vaultbrain.checks import globs, kinds
-from vaultbrain.checks.effects import Change, Effects, Work
+from vaultbrain.checks.effects import Change, Effects
 from vaultbrain.checks.languages import LANGUAGES, suffix_of
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records.rule import Rule, as_rule
@@ -50,21 +50,20 @@ def _is_within(glob: str, others: list[str]) -> bool:
 
 def breaks(rule: Rule, example: str) -> bool:
     """An example is a command, a path or some code, as the kinds in the check require."""
+    from vaultbrain.checks.new_matches import of_texts
+
     check, named = rule["check"], _named_suffixes(rule)
     root = os.path.abspath("project")
     anywhere, command = as_rule({**rule, "paths": []}), Effects(root, root, example)
     if kinds.kinds_in(check) == [kinds.MUST_RUN]:
         return not kinds.MUST_RUN.follow(anywhere, command, {})[0]
 
-    def is_written(path: str) -> bool:
-        there, work = as_rule({**rule, "paths": [path]}), Work([Change(path, "", example)])
-        return any(kinds.NeverWrite().breaches(there, work))
-
     files = [f"example.{suffix}" for suffix in named or _ANY_CODE]
+    written = (of_texts("", check.get("never_write", []), [Change(f, "", example)]) for f in files)
     return (
         any(kinds.NeverRun().breaches(anywhere, command))
         or globs.matches(check.get("never_edit", ()), example)
-        or ("never_write" in check and all(map(is_written, files)))
+        or all(written)
         or any(_matches(pattern, example, named) for pattern in kinds.patterns_of(rule))
     )
 

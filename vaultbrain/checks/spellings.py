@@ -97,7 +97,7 @@ def _script_named(words: list[str]) -> tuple[str, list[str]]:
     manager, *rest = words
     rest = Arguments(rest, _FOLDER_OPTIONS, in_order=True).operands
     if rest[:1] in (["run"], ["run-script"]):
-        return _script_named(["yarn", *rest[1:]])  # Which takes any script by its bare name.
+        return _script_named(["yarn", *rest[1:]])  # Yarn takes any script by its bare name.
     name = "".join(rest[:1])
     if manager == "npm":
         name = {"t": "test", "test": "test", "start": "start", "stop": "stop"}.get(name, "")

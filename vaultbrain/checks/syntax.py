@@ -74,10 +74,9 @@ def _accepted(pattern: str, suffix: str) -> str:
     for grammar in (own, *({"typescript", "tsx"} - {own} if "ts" in suffix else ())):
         try:
             _scan({Search(pattern, suffix, "\n"): grammar}, _SECONDS_TO_COMPILE)
+            return grammar
         except InvalidInput as complaint:
             complaints.append(complaint)
-        else:
-            return grammar
     raise complaints[0]
 
 

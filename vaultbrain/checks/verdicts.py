@@ -34,7 +34,9 @@ def passed(
     """`checks` holds each check under its place in `line`."""
     if exit_code in CUT_SHORT or any(_sets_work_aside(line[:at]) for at in checks):
         return None
-    if not output.strip() and any(map(_only_defines_tests, checks.values())):
+    # `python test_cart.py` ends well and in silence if the file was written for pytest.
+    runners = {check.runner for check in checks.values() if check.runs_tests} - {"manage.py"}
+    if not output.strip() and any(runner.endswith(".py") for runner in runners):
         return None
     if any(map(_traps_the_exit_code, line)):
         return None
@@ -50,8 +52,8 @@ class _Run:
         self.line, self.checks, self.exit_code, self.text = line, checks, exit_code, text
         self.programs = ["".join(command.words[:1]) for command in line]
         self.summaries = {at: _Summary(check.runner, text) for at, check in checks.items()}
-        self.carriers = ("&&", "|") if _has_pipefail(line) else ("&&",)
-        # Not so in the background, in an `if`, or after `!`.
+        self.carriers = ("&&", "|") if _has_pipefail(line) else ("&&",)  # Of a failure.
+        # Whether the exit code is the last command's: not in the background, an `if`, or after `!`.
         self.ends_plainly = not (line[-1].operator or line[-1].negated)
         ends_early = "exit" in self.programs or _has_errexit(line)
         # The commands that an exit code other than 0 may have come from.
@@ -102,8 +104,8 @@ class _Run:
         if not (runners and self.ends_plainly) or self.exit_code in (*_NOT_RUN, *misused):
             return False
         # A `cd` that fails says so. A runner whose summary is known needs no such guess.
-        heard = self.text and not all(runner in _SIGNS for runner in runners)
-        harmless = (*_NEVER_FAIL, *(_SETTING_UP if heard else ()))
+        trusts_setup = self.text and not all(runner in _SIGNS for runner in runners)
+        harmless = (*_NEVER_FAIL, *(_SETTING_UP if trusts_setup else ()))
         return all(
             at in self.checks
             or (self.programs[at] in harmless and not self.line[at].outputs)
@@ -240,11 +242,6 @@ def _traps_the_exit_code(command: Command) -> bool:
         return False
     action = commands(command.words[1])
     return action is None or any(each.words[:1] == ["exit"] for each in action)
-
-
-def _only_defines_tests(check: Check) -> bool:
-    """`python test_cart.py` ends well and in silence if the file was written for pytest."""
-    return check.runs_tests and check.runner.endswith(".py") and check.runner != "manage.py"
 
 
 # What test runners, compilers and linters print about how a run went.

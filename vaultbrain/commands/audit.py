@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from vaultbrain.commands import flags
 from vaultbrain.commands.common import emit, located, progress, say, warn
 from vaultbrain.records.text import count
 
@@ -65,7 +64,7 @@ def check_instincts(
     from vaultbrain.commands.check_workflow import commands_defused
     from vaultbrain.exchange.project_faults import examine
 
-    with commands_defused(flags.as_json):
+    with commands_defused():
         inspections = examine(files or [])
         problems = [problem for each in inspections for problem in each.problems]
         warn(*(str(warning) for each in inspections for warning in each.warnings))

@@ -53,17 +53,20 @@ def check(
 
         install_in(project.root)
     elif history is not None:
-        from vaultbrain.commands.check_history import report_history
+        from vaultbrain.commands.check_history import Past
 
-        with check_workflow.commands_defused(flags.as_json):
-            report_history(project, rules_here(project, flags.vault), history)
+        with check_workflow.commands_defused():
+            past = Past(project, rules_here(project, flags.vault), history)
+            emit(past.as_data())
+            if not flags.as_json:
+                print(*past.lines(), sep="\n")
     else:
         _check_change(project, staged, base)
 
 
 def _check_change(project: Project, staged: bool, base: str | None) -> None:
     repository, proposed = Repository(project.root), []
-    with check_workflow.commands_defused(flags.as_json):
+    with check_workflow.commands_defused():
         if base is None:
             diffs = repository.staged() if staged else repository.uncommitted()
             rules = rules_here(project, flags.vault)

@@ -11,8 +11,7 @@ from rich.cells import cell_len, set_cell_size
 from vaultbrain.checks.diffs import Repository
 from vaultbrain.checks.report import MOST_SHOWN, check, sample
 from vaultbrain.clients.history.reading import History, Rehearsal
-from vaultbrain.commands import flags
-from vaultbrain.commands.common import emit, progress, warn
+from vaultbrain.commands.common import progress, warn
 from vaultbrain.errors import VaultError
 from vaultbrain.records.rule import Rule
 from vaultbrain.records.text import count, one_line
@@ -21,13 +20,6 @@ from vaultbrain.store.projects import Project
 
 _WIDTH = 80
 _LINES_FOR_BREACHES = 40  # With the rest of the report, about two screens.
-
-
-def report_history(project: Project, rules: list[Rule], number: int) -> None:
-    past = Past(project, rules, number)
-    emit(past.as_data())
-    if not flags.as_json:
-        print(*past.lines(), sep="\n")
 
 
 class Past:
@@ -62,41 +54,38 @@ class Past:
     def lines(self) -> Iterator[str]:
         hits = Counter([b.rule["id"] for b in self.report.breaches] + [c.rule for c in self.calls])
         broken = sorted((r for r in self.rules if hits[r["id"]]), key=lambda r: -hits[r["id"]])
-        unknown = {*self.untested, *self.report.unchecked}
+        untested, unknown = self.untested, {*self.untested, *self.report.unchecked}
         tested = [rule["id"] for rule in self.rules if rule["id"] not in unknown]
-        yield from _wrapped(self._finding(len(broken), len(tested), hits.total()))
+        yield from _wrapped(self._headline(len(broken), len(tested), hits.total()))
         for shown in range(MOST_SHOWN, 0, -1):  # The more checks have fired, the fewer hits each.
             sections = [line for rule in broken for line in self._section(rule, shown)]
             if len(sections) <= _LINES_FOR_BREACHES:
                 break
         yield from sections
         if any(number > shown for number in hits.values()):
-            yield "\nAdd --json for the other hits."
+            yield from ("", "Add --json for the other hits.")
         quiet = [name for name in tested if not hits[name]]
         yield from _names("Never fired. Each may be working, or may be wrong", quiet)
-        yield from _names(
-            "Not tested, for want of a stored session to show commands", self.untested
-        )
+        yield from _names("Not tested, for want of a stored session to show commands", untested)
         if self.stale:
             stale = count(len(self.stale), "stale path")
-            yield f"\nInstructions name {stale}, since moved or deleted:"
+            yield from ("", f"Instructions name {stale}, since moved or deleted:")
         for each in self.stale[:MOST_SHOWN]:
             yield from _row("", f"{each.file}:{each.line}", each.path)
         if rest := self.stale[MOST_SHOWN:]:
             yield f"  and {len(rest):,} more, which --json lists"
-        yield from (f"\n{remark}" for remark in self.report.remarks())
+        if remarks := list(self.report.remarks()):
+            yield from ("", *remarks)
         if not self.rules:
-            step, option = "Have your agent draft checks. Ask it to follow", "--guide"
+            step = "Have your agent draft checks. Ask it to follow"
         elif broken:
-            step, option = (
-                "Narrow any check whose hits are wrong. Then check each commit",
-                "--install",
-            )
+            step = "Narrow any check whose hits are wrong. Then check each commit"
         else:
-            step, option = "Check each commit from now on", "--install"
-        yield f"\nNext: {step}:\n  vaultbrain check {option}"
+            step = "Check each commit from now on"
+        option = "--install" if self.rules else "--guide"
+        yield from ("", f"Next: {step}:", f"  vaultbrain check {option}")
 
-    def _finding(self, broken: int, tested: int, hits: int) -> str:
+    def _headline(self, broken: int, tested: int, hits: int) -> str:
         scope = f"the last {_commits_and_sessions(len(self.commits), self.sessions)}"
         if not self.rules:
             return "No rule of this project has a check yet."
@@ -117,10 +106,8 @@ class Past:
         latest = {call.call: call.at for call in calls}
         in_calls = [_row("session ", at[:10], call) for call, at in reversed(latest.items())]
         in_commits = [_row(f"{hit.commit[:7]} ", hit.place, hit.text) for hit in sample(breaches)]
-        for row in [row for pair in zip_longest(in_commits, in_calls) for row in pair if row][
-            :shown
-        ]:
-            yield from row
+        in_turn = [row for pair in zip_longest(in_commits, in_calls) for row in pair if row]
+        yield from (line for row in in_turn[:shown] for line in row)
 
 
 def _commits_and_sessions(commits: int, sessions: int) -> str:
@@ -129,7 +116,7 @@ def _commits_and_sessions(commits: int, sessions: int) -> str:
 
 
 def _names(heading: str, names: list[str]) -> list[str]:
-    return [f"\n{heading}:", *_wrapped(", ".join(names), indent="  ")] if names else []
+    return ["", f"{heading}:", *_wrapped(", ".join(names), indent="  ")] if names else []
 
 
 def _row(label: str, place: str, text: str) -> list[str]:

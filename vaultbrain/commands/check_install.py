@@ -40,6 +40,7 @@ HOOKS: list[dict[str, Any]] = [
         "stages": ["pre-commit"],
     },
 ]
+_IN_A_SCRIPT = f"{COMMAND} || exit 1"
 _LEFTHOOK = f"pre-commit:\n  commands:\n    vaultbrain-check:\n      run: {COMMAND}"
 # Forgejo and Gitea read only the first of these folders that exists.
 _WORKFLOW_FOLDERS = (".forgejo/workflows", ".gitea/workflows", WORKFLOWS)
@@ -84,7 +85,7 @@ def _other_manager(root: Path) -> tuple[str, str] | None:
     if (root / ".husky").is_dir():
         return ".husky/pre-commit", COMMAND
     if folder := run_git(str(root), "config", "--type=path", "core.hooksPath").strip():
-        return f"{folder.rstrip('/')}/pre-commit", f"{COMMAND} || exit 1"
+        return f"{folder.rstrip('/')}/pre-commit", _IN_A_SCRIPT
     return None
 
 
@@ -93,24 +94,21 @@ def _add_to_config(root: Path) -> list[str]:
     try:
         text = decode(old or b"")
         config = yaml_text.load_yaml(text) or {}
-        present = _hook_ids(config)
+        repos = config.get("repos") or []
+        present = {hook["id"] for repo in repos for hook in repo["hooks"]}
     except InvalidInput as error:
         raise VaultError(str(Problem(CONFIG, error.line, str(error)))) from None
+    except (AttributeError, KeyError, TypeError):
+        fault = "not a list of `repos`; see `pre-commit validate-config`"
+        raise VaultError(str(Problem(CONFIG, None, fault))) from None
     if not (missing := [hook for hook in HOOKS if hook["id"] not in present]):
         print(f"{CONFIG} has the hooks already.")
         return []
-    repos, added = config.get("repos") or [], [{"repo": "local", "hooks": missing}]
+    added = [{"repo": "local", "hooks": missing}]
     edited = yaml_text.with_items(text, "repos", repos, added)
     _write(root, CONFIG, encoded(edited, old))
     _show(f"Added to {CONFIG}:", yaml_text.dump_yaml(added))
     return [CONFIG]
-
-
-def _hook_ids(config: Any) -> set[str]:
-    try:
-        return {hook["id"] for repo in config.get("repos") or () for hook in repo["hooks"]}
-    except (AttributeError, KeyError, TypeError):
-        raise InvalidInput("not a list of `repos`; see `pre-commit validate-config`") from None
 
 
 def _start_the_framework(root: Path) -> None:
@@ -121,9 +119,7 @@ def _start_the_framework(root: Path) -> None:
         return
     had_hook = hook.exists()
     if had_hook and hook.with_suffix(".legacy").exists():
-        _show(
-            f"The framework would overwrite {hook}.legacy. Add to {hook}:", f"{COMMAND} || exit 1"
-        )
+        _show(f"The framework would overwrite {hook}.legacy. Add to {hook}:", _IN_A_SCRIPT)
         return
     # A branch that is older than the configuration must still take commits.
     options = ["--hook-type=pre-commit", "--allow-missing-config"]

@@ -30,7 +30,7 @@ class Proposed(NamedTuple):
     id: str
     rule: str
     change: str  # added, changed or removed
-    record: str  # How often it would have fired. It holds nobody's text but ours.
+    record: str  # How often it would have fired. It quotes nobody, so it needs no escaping.
     hits: Sequence[Breach] = ()
     trouble: str = ""
 
@@ -40,11 +40,12 @@ class Proposed(NamedTuple):
     def lines(self) -> Iterator[str]:
         yield f"{self.change.capitalize()} check: {self.rule} ({self.id})"
         yield f"{self.record} {self.trouble}"
-        yield from (f"  {hit.commit[:8]} {hit.place} | {hit.text}" for hit in self.hits)
+        for hit in self.hits:
+            yield f"  {hit.commit[:8]} {hit.place}" + (f" | {hit.text}" if hit.text else "")
 
 
 def proposed_checks(repository: Repository, base: str) -> list[Proposed]:
-    """This is for the reviewer to read. Nothing in it fails the branch."""
+    """The checks that a branch adds, changes or removes. None of them fails the branch."""
     # What the base has gained since the branch left it is no change of the branch's.
     ends = (repository.merge_base(base), "HEAD")
     before, after = (project_rules.read(partial(repository.file_at, end)) for end in ends)
@@ -58,17 +59,16 @@ def proposed_checks(repository: Repository, base: str) -> list[Proposed]:
         report = check(changed, repository, diffs)
     except VaultError as error:
         report.unchecked = {rule["id"]: str(error) for rule in report.rules}
+    tried_on = f"the last {count(len(diffs), 'commit')}"
     for rule in changed:
-        name, hits, looked_at = rule["id"], report.of(rule), count(len(diffs), "commit")
+        name, hits = rule["id"], report.of(rule)
         if trouble := report.unchecked.get(name, ""):
             record = "It was not tried on past commits:"
         elif hits:
-            times, commits = count(len(hits), "time"), len({hit.commit for hit in hits})
-            record = f"It would have fired {times}, in {commits} of the last {looked_at}."
+            commits = len({hit.commit for hit in hits})
+            record = f"It would have fired {count(len(hits), 'time')}, in {commits} of {tried_on}."
         elif rule in report.rules:
-            record = (
-                f"It would not have fired in the last {looked_at}. It may be working, or wrong."
-            )
+            record = f"It would not have fired in {tried_on}. It may be working, or wrong."
         else:
             record = "It judges an agent's commands, which no commit shows."
         change = "changed" if name in old else "added"
@@ -83,7 +83,7 @@ def _effect(rule: Rule) -> tuple[object, ...]:
 
 
 @contextmanager
-def commands_defused(as_json: bool) -> Iterator[None]:
+def commands_defused() -> Iterator[None]:
     """A runner obeys `::name` at a line's start and `##[name]` anywhere, whoever wrote them."""
     if not _in_a_workflow():
         yield
@@ -97,7 +97,7 @@ def commands_defused(as_json: bool) -> Iterator[None]:
     finally:
         text = out.getvalue()
         # In JSON, an escape keeps the value as it is.
-        sys.stdout.write(text.replace("##[", "##\\u005b") if as_json else _defused(text))
+        sys.stdout.write(text.replace("##[", "##\\u005b") if flags.as_json else _defused(text))
         sys.stderr.write(_defused(err.getvalue()))
 
 

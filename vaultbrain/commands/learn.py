@@ -68,11 +68,10 @@ def learn(
         if location and not dry_run:
             stack.enter_context(learner.alone_in(location))
         source = _read(subject, policy, paths or [], reviews)
-        say(source.summary)
+        say(f"{source.summary}.")
         if location is None:
-            _report(
-                source, Result(source.candidates, survey.merged(source.offers)), client, dry_run
-            )
+            found = Result(unread=source.candidates, held=survey.merged(source.offers))
+            _report(source, found, client, dry_run)
             return
         run = Learner(location, source)
         if client:
@@ -87,6 +86,7 @@ def learn(
 
 
 def _subject(named: str | None) -> Project:
+    """The project to learn about. One that is named, and not checked out here, has no folder."""
     name, here = common.project_here(named)[0], identify(".")
     if name == here.name:
         return here

@@ -16,6 +16,7 @@ from vaultbrain.clients.history import headless
 from vaultbrain.clients.history.reading import History
 from vaultbrain.clients.history.survey import (
     COMMENTED,
+    LONGEST_RULE,
     READ,
     Candidate,
     Offer,
@@ -48,7 +49,6 @@ _SETS = ("marks", "sessions", "prompts")  # An offer's fields that JSON keeps as
 _FAILURES_IN_A_ROW = 2
 PROMPTS_A_BATCH = 25
 _LONGEST_PROMPT = 6000
-_LONGEST_RULE = 300
 _MOST_KNOWN = 50
 _MOST_LINKS = 20
 _MOST_TRIES = 20  # At finding the JSON in a reply.
@@ -178,7 +178,7 @@ class Learner:
         with Reader(self.location) as reader:
             intake, written = Intake(reader, self.project.name), self._written(reader)
             for offer in merged([*self._answered(), *self.source.offers]):
-                place = _place_of(offer, written)
+                place = _place_of(offer.rule, written)
                 if place and offer.links and not offer.held_as:
                     self.result.written.append((place, offer))
                     waiting.append(offer)
@@ -190,7 +190,7 @@ class Learner:
                             intake = intake if dry_run else _recounted(rule, offer, intake)
                             self.result.held.append(offer)
                     elif not place and self._is_new(offer, intake):
-                        offer.held_as = "" if dry_run else self._held(offer, intake)
+                        offer.held_as = "" if dry_run else self._hold_new(offer, intake)
                         self.result.held.append(offer)
                         waiting.append(offer)
                 if not dry_run:
@@ -207,10 +207,9 @@ class Learner:
         lines = {li.text: f"{li.path}:{li.line}" for li in lines_in(reader, self.project.root)}
         return {rule["rule"]: rule["id"] for rule in given} | lines
 
-    def _answered(self) -> Iterator[Offer]:
-        for fields in self._answers.read():
-            if fields["kind"] == self.source.kind:
-                yield Offer(**fields | {name: set(fields[name]) for name in _SETS})
+    def _answered(self) -> list[Offer]:
+        stored = (fields for fields in self._answers.read() if fields["kind"] == self.source.kind)
+        return [Offer(**fields | {name: set(fields[name]) for name in _SETS}) for fields in stored]
 
     def _mark_done(self, marks: Iterable[str]) -> None:
         if new := sorted(set(marks) - self._done):
@@ -225,7 +224,7 @@ class Learner:
         rulebooks = (intake.shared, intake.personal)
         return not any(matching.match(book, words, intake.project, now)[0] for book in rulebooks)
 
-    def _held(self, offer: Offer, intake: Intake) -> str:
+    def _hold_new(self, offer: Offer, intake: Intake) -> str:
         words = words_of(offer.rule, self.project.stacks) | _evidence(offer)
         intake.is_personal = not offer.links and (offer.personal or is_personal(offer.rule))
         change = intake.take(words, SUGGESTION, count=offer.count)
@@ -244,10 +243,8 @@ def _evidence(offer: Offer) -> dict[str, Any]:
     return {"origin": offer.origin} | ({"extra": {"comments": links}} if links else {})
 
 
-def _place_of(offer: Offer, written: dict[str, str]) -> str | None:
-    same = (
-        text for text in written if text == offer.rule or relation_to(offer.rule, text) == REPEATS
-    )
+def _place_of(rule: str, written: dict[str, str]) -> str | None:
+    same = (text for text in written if text == rule or relation_to(rule, text) == REPEATS)
     return written.get(next(same, ""))
 
 
@@ -276,7 +273,7 @@ def question(kind: str, batch: Sequence[Candidate], known: Sequence[str]) -> str
     """Of the known rules it shows those that have most words in common with the batch."""
     texts = [_excerpt(candidate.text) for candidate in batch]
     said = terms(" ".join(texts))
-    short = (rule for rule in known if len(rule) <= _LONGEST_RULE)
+    short = (rule for rule in known if len(rule) <= LONGEST_RULE)
     nearest = sorted(short, key=lambda rule: -len(terms(rule) & said) / (1 + len(terms(rule))))
     comments = [each.about | {"comment": text} for each, text in zip(batch, texts, strict=True)]
     heading, items = ("Comments", comments) if kind == COMMENTED else ("Messages", texts)
@@ -293,13 +290,13 @@ def offers_in(
     """The rules that a text of the batch bears out, and the number of those that none does."""
     offers: list[Offer] = []
     dropped = 0
-    room = {candidate.mark: RULES_A_PROMPT for candidate in batch}
+    room = {candidate.mark: RULES_A_PROMPT for candidate in batch}  # How many more each may give.
     for answer in _answers(reply)[: len(batch) * RULES_A_PROMPT]:
         quote, rule = (_text(answer, name) for name in ("quote", "rule"))
         sources = [
             each
             for each in batch
-            if room[each.mark] and 0 < len(rule) <= _LONGEST_RULE
+            if room[each.mark] and 0 < len(rule) <= LONGEST_RULE
             if _bears_out(each, quote, rule, rule in known)
         ]
         for source in sources:

@@ -23,6 +23,7 @@ from vaultbrain.store.projects import Project, identify
 
 _LONGEST_CALL = 200
 _ENTRIES_AT_A_TIME = 500  # They share one run of ast-grep.
+_MISSING = "{} does not exist; name a session file, or a folder of them"
 _SESSION_FILES = (".jsonl", ".zst", ".db")
 
 
@@ -43,7 +44,7 @@ class History:
         self.paths = [Path(path).expanduser() for path in paths]
         self._gone = [os.path.realpath(path) for path in self.paths if not path.exists()]
         if 0 < len(self._gone) < len(self.paths):
-            raise self._missing()
+            raise VaultError(_MISSING.format(self._gone[0]))
         self._forks: dict[str, str] = {}  # A session, and the one whose start it shares.
         self.passed_over: list[str] = []  # Folders that are gone, and may have been worktrees.
         self.sessions = 0
@@ -70,15 +71,11 @@ class History:
         self.sessions, self.skipped = len(set(seen.values())), scan.skipped
         self.passed_over = scan.gone()
         if self._gone and not seen:
-            raise self._missing()
+            raise VaultError(_MISSING.format(self._gone[0]))
 
     def parent(self, session: str) -> str:
         """A fork and its parent count as one session, whatever is said again in either."""
         return self._forks.get(session, session)
-
-    def _missing(self) -> VaultError:
-        cure = "name a session file, or a folder of them"
-        return VaultError(f"{self._gone[0]} does not exist; {cure}")
 
     def _named(self, scan: Scan) -> Iterator[SessionFile]:
         for given in self.paths:
@@ -119,9 +116,8 @@ def _is_sound(entry: Entry) -> bool:
         return True
     call = entry.call
     has_texts = isinstance(call.output, str) and isinstance(call.directory, str)
-    return (
-        has_texts and isinstance(call.exit_code, int | None) and isinstance(call.child, str | None)
-    )
+    has_code = isinstance(call.exit_code, int | None)
+    return has_texts and has_code and isinstance(call.child, str | None)
 
 
 @dataclass(frozen=True)
@@ -192,9 +188,9 @@ class Rehearsal:
         for breach in breaches:
             # `cat > a.py` does not say what the file held, so a line counts only once.
             line = (entry.session, breach.rule["id"], breach.path, breach.text)
-            is_kept = breach.line and entry.call.command and line in self._lines
+            is_rewritten = breach.line and entry.call.command and line in self._lines
             self._lines.add(line)
-            if not (breach.waived or is_kept):
+            if not (breach.waived or is_rewritten):
                 finding = _finding(breach.rule, entry, breach.kind, breach.path or breach.text)
                 broken.setdefault(finding.rule, finding)
         self.findings += broken.values()

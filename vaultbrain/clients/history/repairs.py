@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from itertools import takewhile
 
 from vaultbrain.checks import shell
 from vaultbrain.checks.runs import plain
@@ -199,11 +200,12 @@ def _repair(failed: Step, worked: Words, error: str) -> Repair | None:
     if max(len(before), len(worked)) > _MOST_WORDS:
         return None
     codes = SequenceMatcher(None, before, worked, autojunk=False).get_opcodes()
-    places = [(a, b, c, d) for kind, a, b, c, d in codes if kind != "equal"]
-    changes = [(before[a:b], worked[c:d]) for a, b, c, d in places]
+    # Each change under the place where it starts: the words that went, and those that came.
+    changes = {a: (before[a:b], worked[c:d]) for kind, a, b, c, d in codes if kind != "equal"}
     kept = [word for kind, a, b, _, _ in codes if kind == "equal" for word in before[a:b]]
-    removed, added = ([word for change in changes for word in change[side]] for side in (0, 1))
-    own = kept[len(kept) - kept[::-1].index(_AND) :] if _AND in kept else kept
+    removed = [word for old, _ in changes.values() for word in old]
+    added = [word for _, new in changes.values() for word in new]
+    own = list(takewhile(lambda word: word != _AND, reversed(kept)))  # Not those that set it up.
     is_respelled = len(removed) == len(added) == 1 and _alike(removed[0], added[0])
     if not (0 < len(changes) <= 2 and (own or is_respelled)):
         return None
@@ -214,7 +216,7 @@ def _repair(failed: Step, worked: Words, error: str) -> Repair | None:
     if _OWN_FOLDER.search(" ".join((*before, *worked))):
         return None
     program_at = next((at for at, word in enumerate(before) if word.endswith(failed.program)), 0)
-    for (start, _, _, _), (old, new) in zip(places, changes, strict=True):
+    for start, (old, new) in changes.items():
         if not _keeps_the_job(failed, error, old, new, start <= program_at):
             return None
     # The error without what differs from one time to the next. Each shell has its own "not found".
@@ -222,7 +224,7 @@ def _repair(failed: Step, worked: Words, error: str) -> Repair | None:
     words = (word for word in error.split() if word.strip("'\"`:,.") not in operands)
     kind = _VARYING.sub("#", " ".join(words))
     kind = "not found" if re.search(r"command not found|: not found", kind) else kind
-    return Repair(repr((failed.program, changes, kind)), before, worked)
+    return Repair(repr((failed.program, list(changes.values()), kind)), before, worked)
 
 
 def _keeps_the_job(failed: Step, error: str, old: Words, new: Words, is_at_start: bool) -> bool:

@@ -52,6 +52,7 @@ _ORIGINS = {
 _SAME_STATEMENT = 0.6  # The share of words that two readings of one prompt have in common.
 _SEVERAL = 2  # Sessions that must show a repair.
 _MOST_OFFERS = 500
+LONGEST_RULE = 300
 _AGENTS_AT_ONCE = 16
 
 
@@ -69,7 +70,7 @@ class Candidate:
 
 @dataclass
 class Offer:
-    """`marks` name it from one run to the next; `prompts` are the marks of what stated it."""
+    """A rule that was found. `marks` are its own, and `prompts` those of what stated it."""
 
     kind: str
     rule: str
@@ -90,12 +91,6 @@ class Offer:
         where = "pull request" if self.links else "past session"
         return _ORIGINS[self.kind].format(count(self.count, where))
 
-    def join(self, other: "Offer") -> None:
-        self.marks |= other.marks
-        self.sessions |= other.sessions
-        self.prompts |= other.prompts
-        self.links = other.links | self.links
-
 
 @dataclass
 class Source:
@@ -109,6 +104,7 @@ class Source:
 
 
 def mark_of(kind: str, text: str) -> str:
+    """A digest by which later runs know a text or a rule, without keeping its words."""
     return digest([kind, text.casefold().split()])[:16]
 
 
@@ -117,7 +113,10 @@ def merged(offers: Iterable[Offer]) -> list[Offer]:
     joined: list[Offer] = []
     for offer in sorted(offers, key=lambda offer: list(_ORIGINS).index(offer.kind)):
         if twin := next((each for each in joined if _are_one(each, offer)), None):
-            twin.join(offer)
+            twin.marks |= offer.marks
+            twin.sessions |= offer.sessions
+            twin.prompts |= offer.prompts
+            twin.links = offer.links | twin.links
         else:
             joined.append(offer)
     return sorted(joined, key=lambda offer: (-offer.count, offer.rule))
@@ -133,7 +132,7 @@ def _are_one(one: Offer, other: Offer) -> bool:
 
 
 def of_sessions(history: History) -> Source:
-    said, mended = [], defaultdict(list)
+    said, mended = [], defaultdict(list)  # Prompts, and by its mark each repair with its session.
     watcher_of = lru_cache(_AGENTS_AT_ONCE)(lambda session, child: repairs.Watcher())
     for entry in history:
         if isinstance(entry, Said):
@@ -144,7 +143,7 @@ def of_sessions(history: History) -> Source:
             watcher.edited()
         elif call.command:
             for repair in watcher.ran(call.command, call.directory, call.exit_code, call.output):
-                if scrub(rule := repairs.sentence([repair])) == rule:
+                if scrub(rule := repairs.sentence([repair])) == rule:  # It holds no secret.
                     mended[mark_of(REPAIR, repair.key)].append((entry.session, repair))
 
     prompts: dict[str, Candidate] = {}
@@ -154,7 +153,14 @@ def of_sessions(history: History) -> Source:
         prompt = prompts.setdefault(mark, Candidate(mark, each.text))
         prompt.sessions.add(session)
         prompt.occasions.append({"text": each.text, "session": session, "at": each.at})
-    offers = _stated_in(prompts.values())
+    stated: dict[str, Offer] = {}
+    for prompt in prompts.values():
+        if sentence := rule_in_prompt(prompt.text):
+            mark = mark_of(STATED, sentence)
+            offer = stated.setdefault(mark, Offer(STATED, sentence, {mark}))
+            offer.sessions |= prompt.sessions
+            offer.prompts.add(prompt.mark)
+    offers = list(stated.values())
     for mark, found in mended.items():
         if len(sessions := {history.parent(session) for session, _ in found}) >= _SEVERAL:
             rule = repairs.sentence([repair for _, repair in found])
@@ -164,32 +170,17 @@ def of_sessions(history: History) -> Source:
     offers += [Offer(MEMORY, rule, {mark_of(MEMORY, rule)}) for rule in remembered]
 
     totals = {"sessions": history.sessions, "prompts": len(said), "skipped": history.skipped}
-    summary = _summary(history, len(said))
-    return Source(READ, "prompt", history.project, list(prompts.values()), totals, summary, offers)
-
-
-def _stated_in(prompts: Iterable[Candidate]) -> list[Offer]:
-    offers: dict[str, Offer] = {}
-    for prompt in prompts:
-        if rule := rule_in_prompt(prompt.text):
-            mark = mark_of(STATED, rule)
-            offer = Offer(STATED, rule, {mark}, set(prompt.sessions), {prompt.mark})
-            offers.setdefault(mark, offer).join(offer)
-    return list(offers.values())
-
-
-def _summary(history: History, prompts: int) -> str:
-    if not (history.sessions or history.skipped):
+    summary = f"Read {count(len(said), 'prompt')} in {count(history.sessions, 'session')}"
+    if history.skipped:
+        summary += f", and skipped {count(history.skipped, 'line')} of unknown form"
+    elif not history.sessions:
         where = "there" if history.paths else f"of {history.project.name} on this machine"
-        return f"Found no stored session {where}."
-    read = f"Read {count(prompts, 'prompt')} in {count(history.sessions, 'session')}"
-    skipped = f", and skipped {count(history.skipped, 'line')} of unknown form"
-    return f"{read}{skipped if history.skipped else ''}."
+        summary = f"Found no stored session {where}"
+    return Source(READ, "prompt", history.project, list(prompts.values()), totals, summary, offers)
 
 
 # Claude Code's auto-memory: the notes that it keeps of a person's corrections.
 
-_LONGEST_RULE = 300
 # Not read as YAML: a model wrote it, and often leaves a colon in a description unquoted.
 _HEADER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.S | re.M)
 _FIELD = re.compile(r"^[ \t]*(\w+):[ \t]*(.*)", re.M)
@@ -229,7 +220,7 @@ def _rules_in(note: Path) -> list[str]:
         paragraphs = (each for each in re.split(r"\n\s*\n", body) if each.strip()[:1] not in "#")
         lead = one_line(_EXPLANATION.split(next(paragraphs, ""))[0].replace("**", ""))
         choices = (lead, one_line(fields.get("description", "")))
-        return [rule for rule in choices if 3 < len(rule) <= _LONGEST_RULE and rule[-1] != ":"][:1]
+        return [rule for rule in choices if 3 < len(rule) <= LONGEST_RULE and rule[-1] != ":"][:1]
     bullets = re.findall(r"^[-*] +(?!\[)(.+)", body, re.M) if kind == "project" else []
     return rules_in_note("\n".join(bullets))
 
@@ -257,7 +248,7 @@ def of_reviews(project: Project, policy: Policy, progress: Callable[[str], None]
     summary = f"Found {count(len(found), 'review comment')} in {count(pulls, 'pull request')}"
     if left_out:
         summary += f", and left out {left_out:,} by bots and people who cannot write there"
-    return Source(COMMENTED, "comment", project, found, totals, f"{summary}.")
+    return Source(COMMENTED, "comment", project, found, totals, summary)
 
 
 def candidate_of(comment: ReviewComment) -> Candidate:
