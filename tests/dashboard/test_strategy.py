@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.vaults import cli, cli_json, set_policy, teach
-from vaultbrain.instincts.figures import advise
+from vaultbrain.instincts.figures import strategy_advice
 from vaultbrain.records import policy_file
 
 DEFAULTS = policy_file.examine(None)[0]
@@ -23,7 +23,8 @@ DEFAULTS = policy_file.examine(None)[0]
     ],
 )
 def test_each_answer_at_its_edges(hit_rate, confidence, expected):
-    assert advise(hit_rate, confidence, DEFAULTS).recommended == expected
+    overall = {"dispatchCount": 100, "shortCircuitHitRate": hit_rate, "avgConfidence": confidence}
+    assert strategy_advice(overall, DEFAULTS).recommended == expected
 
 
 def test_the_next_dispatch_past_seventy_percent_changes_the_advice(vault):

@@ -55,18 +55,15 @@ _MOST_HINTS = 10
 _LAST_LINES = 12
 
 
-def _text(name: str, metavar: str, about: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(name, metavar=metavar, help=about)
-    return option
+def _text(name: str, metavar: str, about: str) -> object:
+    return typer.Option(name, metavar=metavar, help=about)
 
 
 _SITUATION = _text("--situation", "NAME", "The situation class, such as `rounding`.")
 _STRATEGY = _text("--strategy", "TEXT", "What was done.")
 _SUBJECT = _text("--subject", "FILE", "A file that the test is about; repeatable.")
 
-NodeArgument = Annotated[str, typer.Argument(help="Such as tests/test_cart.py::test_total.")]
 CandidateArgument = Annotated[str, typer.Argument(help="The candidate's id.")]
-Subjects = Annotated[list[Path], _SUBJECT]
 OptionalSubjects = Annotated[list[Path] | None, _SUBJECT]
 Python = Annotated[str | None, _text("--python", "PATH", "Default: the project's environment.")]
 RunTests = Annotated[
@@ -79,13 +76,10 @@ Junit = Annotated[
 Timeout = Annotated[float, _text("--timeout", "SECONDS", "The time limit of each command.")]
 
 Run = Annotated[str, _text("--run", "COMMAND", "The command; it runs with no shell.")]
-Rollback = Annotated[str | None, _text("--rollback", "COMMAND", "Runs if either fails.")]
 Check = Annotated[str, _text("--check", "COMMAND", "Another command, which observes the result.")]
 Executor = Annotated[str | None, _text("--executor", "NAME", "Who acts.")]
 Observer = Annotated[str | None, _text("--observer", "NAME", "Who checks; not the executor.")]
 
-Strategy = Annotated[str, _STRATEGY]
-OptionalStrategy = Annotated[str | None, _STRATEGY]
 Problem = Annotated[
     str | None, _text("--problem", "TEXT", "What it was for. Default: the situation.")
 ]
@@ -95,7 +89,6 @@ Outcome = Annotated[
 Supersedes = Annotated[
     list[str] | None, _text("--supersedes", "ID", "An assertion of this scope; repeatable.")
 ]
-Evidence = Annotated[list[str], _text("--evidence", "ID", "A receipt; repeatable.")]
 BoundNode = Annotated[str | None, _text("--node", "NODE", "Bind to this test, on today's files.")]
 BoundProposal = Annotated[str | None, _text("--proposal", "ID", "Bind to this governed proposal.")]
 
@@ -129,8 +122,8 @@ def list_leads(context: typer.Context) -> None:
 
 @app.command()
 def receipt(
-    node: NodeArgument,
-    subject: Subjects,
+    node: Annotated[str, typer.Argument(help="Such as tests/test_cart.py::test_total.")],
+    subject: Annotated[list[Path], _SUBJECT],
     python: Python = None,
     run: RunTests = None,
     junit: Junit = None,
@@ -148,7 +141,7 @@ def action(
     proposal: Annotated[str, typer.Argument(help="Your id for the change, such as release-7.")],
     run: Run,
     check: Check,
-    rollback: Rollback = None,
+    rollback: Annotated[str | None, _text("--rollback", "COMMAND", "Runs if either fails.")] = None,
     executor: Executor = None,
     observer: Observer = None,
     timeout: Timeout = SECONDS,
@@ -183,8 +176,8 @@ def roll_back(
 
 @app.command()
 def candidate(
-    evidence: Evidence,
-    strategy: Strategy,
+    evidence: Annotated[list[str], _text("--evidence", "ID", "A receipt; repeatable.")],
+    strategy: Annotated[str, _STRATEGY],
     situation: Situation,
     problem: Problem = None,
     domain: Domain = None,
@@ -236,7 +229,7 @@ def certify_test(
         ),
     ] = None,
     subject: OptionalSubjects = None,
-    strategy: OptionalStrategy = None,
+    strategy: Annotated[str | None, _STRATEGY] = None,
     situation: OptionalSituation = None,
     problem: Problem = None,
     domain: Domain = None,
@@ -309,11 +302,8 @@ def show(
     record: Annotated[str, typer.Argument(metavar="ID", help="Any experience record's id.")],
 ) -> None:
     """Show one record: a receipt, a candidate, an assertion, an old snapshot."""
-    with open_vault() as reader:
-        found = snapshots.show(reader, record)
-    if found is None:
-        raise VaultError(f"{record!r} is no experience record; see `vaultbrain experience list`")
-    emit(found)
+    with _archive() as archive:
+        emit(found := record_view(archive, archive.find(record)))
     if not flags.as_json:
         print(dump_yaml({"id": record} | found), end="")
 
@@ -351,8 +341,8 @@ def attach(
     project: ProjectOption = None,
 ) -> None:
     """Give a new plan that holds a snapshot as advice. The tasks are untouched."""
-    scoped = (situation, domain, subsystem, actor, limit) != (None, None, GENERAL, None, None)
-    if scoped if snapshot_id else situation is None:
+    has_scope = (situation, domain, subsystem, actor, limit) != (None, None, GENERAL, None, None)
+    if (snapshot_id and has_scope) or (not snapshot_id and situation is None):
         raise typer.BadParameter("give either --snapshot, or a scope with --situation")
     if out and out.exists() and out.samefile(plan):
         raise InvalidInput("attach makes a new plan; give --out another path")
@@ -401,7 +391,7 @@ def _node_of_lead(place: Workplace, lead: leads.Lead, subjects: Sequence[Path]) 
 
 
 def _keep_receipt(place: Workplace, output: str, *records: Record) -> View:
-    """Record it, and show what went wrong at a terminal only, so that no log keeps the output."""
+    """Record a receipt. A bad run's output is shown at a terminal only, so no log keeps it."""
     with _archive() as archive:
         archive.keep(place.project, *records)
         view = record_view(archive, records[0])
@@ -451,6 +441,6 @@ def _read_plan(path: Path) -> plans.PlanFile:
 def _report(view: View, *keys: str) -> None:
     """Print all of `view` as JSON, or a line for each of `keys` that has a value."""
     emit(view)
-    for key in (key for key in keys if view.get(key)):
+    for key in filter(view.get, keys):
         value = describe_scope(view[key]) if key == "scope" else view[key]
         say(f"{key}: {'; '.join(value) if isinstance(value, list) else value}")

@@ -32,9 +32,8 @@ def list_records(
             found = [instinct for instinct in found if instinct["source"] == "seed"]
         warn(*reader.unreadable())
         emit(found)
-        rules = (
-            rules_in(reader, project, None, archived) if agent is None and not flags.as_json else []
-        )
+        with_rules = agent is None and not flags.as_json
+        rules = rules_in(reader, project, None, archived) if with_rules else []
         if rules:
             report_list(rules, usage.current(reader))
     if found:

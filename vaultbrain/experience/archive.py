@@ -157,7 +157,7 @@ def _checked_line(what: str, given: object, longest: int) -> str:
 
 
 class Archive:
-    """The records of a tree, and beneath them any that are `pending`."""
+    """The records in a tree, and any `pending` ones that the tree does not hold yet."""
 
     def __init__(self, tree: Files) -> None:
         self.tree = tree
@@ -187,11 +187,12 @@ class Archive:
     def find(self, record_id: str) -> Record:
         """Like `get`, for an id of any kind."""
         if (kind := kind_of_id(record_id)) is None:
-            raise InvalidInput(f"{one_line(record_id)[:40]!r} is no experience record's id")
+            cure = "see `vaultbrain experience list`"
+            raise InvalidInput(f"{one_line(record_id)[:40]!r} is no experience record; {cure}")
         return self.get(kind, record_id)
 
     def every(self, kind: Kind) -> list[Record]:
-        """A broken record blocks nothing else; `validate` and `audit` report it."""
+        """Return the sound records of a kind. `validate` and `audit` report the others."""
         found = []
         for record_id in sorted({*map(layout.stem, self.tree.paths(kind.folder)), *self.pending}):
             with suppress(InvalidInput):
@@ -257,7 +258,7 @@ def opened(reader: Reader) -> Iterator[LiveArchive]:
 
 
 def event_for(record: Record, project: str) -> dict[str, Any]:
-    """`data` is whole by itself, so a rollback still counts if its event's text is forgotten."""
+    """`data` is a valid record without `text`, so a rollback counts even once forgotten."""
     return {
         "action": actions.EXPERIENCE,
         "project": project,

@@ -252,8 +252,9 @@ def _reference(cited: str) -> dict[str, str]:
 def assess(
     archive: Archive, candidate: Record, now: datetime, days: int, *, lasting_only: bool = False
 ) -> Record:
-    """The record holds no time, so assessing again with the same findings adds nothing.
+    """Return the assessment, whose verdict is that of the first finding against the candidate.
 
+    It holds no time, so assessing again with the same findings adds no record.
     Audit asks for `lasting_only`: the checks whose result no later record can change.
     """
     evidence, findings = [], []
@@ -329,7 +330,7 @@ def _about_claim(
 
 
 def is_under_way(archive: LiveArchive, candidate: Record) -> bool:
-    """With no proposal yet, it may be waiting for the team's curator."""
+    """Whether it is certifiable, and open, approved or still waiting for the team's curator."""
     states = {case.state for case in proposals.history(archive.tree, KIND, candidate["id"])}
     if states and states.isdisjoint(("open", "promoted")):
         return False

@@ -53,9 +53,11 @@ class Node:
                 "such as tests/test_cart.py::test_total"
             )
         path = _in_project(place, Path(typed))
-        files = {_subject_file(place, subject) for subject in subjects}
+        files = {_in_project(place, subject) for subject in subjects}
         if not 0 < len(files) <= MOST_FILES:
             raise InvalidInput(f"name from 1 to {MOST_FILES} subject files, each with --subject")
+        if unread := [file for file in sorted(files) if _sha256(place.root / file) is None]:
+            raise InvalidInput(f"{unread[0]} is not a file that can be read; name each subject")
         # A pass means something else once the test is rewritten, so its file is a subject too.
         if os.path.isfile(place.root / path):
             files.add(path)
@@ -81,13 +83,6 @@ class Node:
 
     def hashes(self) -> FileHashes:
         return [{"path": redact(file), "sha256": _sha256(self.root / file)} for file in self.files]
-
-
-def _subject_file(place: Workplace, subject: Path) -> str:
-    relative = _in_project(place, subject)
-    if _sha256(place.root / relative) is None:
-        raise InvalidInput(f"the subject {subject} is not a file that can be read; name each file")
-    return relative
 
 
 def _in_project(place: Workplace, path: Path) -> str:

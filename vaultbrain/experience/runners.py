@@ -48,7 +48,7 @@ _GO_RESULTS = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 
 @dataclass
 class Launch:
-    """How to start a runner. `found_in` says where it came from."""
+    """How to start a runner. `found_in` is where it came from, such as `project` or `path`."""
 
     framework: str
     version: str

@@ -99,7 +99,7 @@ def _own_state(archive: Archive, assertion: Record, now: datetime, days: int) ->
 def take(
     archive: Archive, scope: Scope, now: datetime, policy: Policy, limit: int | None = None
 ) -> Record:
-    """No time, commit or other scope enters it, so one state gives one id on any clone."""
+    """Return a scope's snapshot. It holds no time or commit, so every clone gets the same id."""
     limit = min(policy.snapshot_limit, MOST_ENTRIES) if limit is None else limit
     if type(limit) is not int or not 1 <= limit <= MOST_ENTRIES:
         raise InvalidInput(f"a snapshot's limit must be a whole number from 1 to {MOST_ENTRIES}")
@@ -219,8 +219,7 @@ def record_view(archive: LiveArchive, record: Record) -> View:
 
 def _snapshot_view(archive: Archive, snapshot: Record) -> View:
     """The stored snapshot holds ids alone; words and evidence come from the assertions."""
-    pairs = zip(snapshot["assertions"], listed_assertions(archive, snapshot), strict=True)
-    entries = [_advice(assertion, entry["state"]) for entry, assertion in pairs]
+    entries = [_advice(each) for each in listed_assertions(archive, snapshot)]
     return copy.deepcopy(snapshot) | {"assertions": entries}
 
 
@@ -232,7 +231,8 @@ def _assertion_view(standing: AssertionState) -> View:
         "at": clock.stamp(chain.outcome.at),
         "pull_request": copy.deepcopy(chain.review["pull_request"]),
     }
-    return _advice(assertion, standing.state) | {
+    return _advice(assertion) | {
+        "state": standing.state,
         "path": path_of(assertion),
         "reason": standing.reason,
         "scope": dict(assertion["scope"]),
@@ -241,10 +241,8 @@ def _assertion_view(standing: AssertionState) -> View:
     }
 
 
-def _advice(assertion: Record, state: str) -> View:
-    return {
-        "id": assertion["id"],
-        "state": state,
+def _advice(assertion: Record) -> View:
+    return _entry(assertion) | {
         "outcome": assertion["certified_outcome"],
         "strategy": shown(assertion["text"]["strategy"]),
         "problem": problem_of(assertion["scope"], assertion["text"]),

@@ -28,6 +28,7 @@ from vaultbrain.records.digest import shown
 from vaultbrain.records.text import one_line
 from vaultbrain.review import proposals
 from vaultbrain.review.proposals import Case
+from vaultbrain.store.commits import read_log
 from vaultbrain.store.reader import Reader
 
 LINKS = (
@@ -68,27 +69,37 @@ class _Story:
         return "broken", "no whole candidate stands behind it"
 
     def _from_candidate(self, candidate: Record) -> tuple[str, str | None]:
-        archive, record, now = self.archive, self.record, self.archive.reader.now
+        archive = self.archive
         self.evidence = [_cited(archive, cited) for cited in candidate["evidence"]]
         claim = f"claims {candidate['claimed_outcome']} for {describe_scope(candidate['scope'])}"
         self._add(candidate, f"{claim}: {shown(candidate['text']['strategy'])}")
         # The record's own proposal, or else the candidate's latest.
         history = proposals.history(archive.tree, certify.KIND, candidate["id"])
-        own = record.get("provenance", record).get("proposal")
+        own = self.record.get("provenance", self.record).get("proposal")
         case = max(reversed(history), key=lambda case: case.proposal.id == own, default=None)
-        fresh = assess(archive, candidate, now, archive.days)
+        fresh = assess(archive, candidate, archive.reader.now, archive.days)
         with suppress(InvalidInput):
             made = archive.find(case.proposal.claim.evidence["assessment"] if case else fresh["id"])
             self._add(made, f"{made['verdict']}: {reasons(made) or made['outcome']}")
         if case:
             self._review(case)
-        if standing := _assertion_of(record, case, assertion_states(archive, now, archive.days)):
+        if standing := self._assertion(case):
             if standing.chain:
                 self._settled(standing.chain)
             return standing.state, standing.reason
         if case:
             return case.state, case.outcomes[-1].reason if case.outcomes else None
         return fresh["verdict"], reasons(fresh) or None
+
+    def _assertion(self, case: Case | None) -> AssertionState | None:
+        """The assertion that was asked about, or else the proposal's: a whole one if any is."""
+        found = assertion_states(self.archive, self.archive.reader.now, self.archive.days)
+        if kind_of(self.record) == ASSERTION:
+            return next(each for each in found if each.assertion == self.record)
+        ours = [
+            s for s in found if case and s.assertion["provenance"]["proposal"] == case.proposal.id
+        ]
+        return max(ours, key=lambda each: each.chain is not None, default=None)
 
     def _review(self, case: Case) -> None:
         proposal = case.proposal
@@ -118,23 +129,12 @@ class _Story:
 
     def _link(self, name: str, record_id: str, path: str, summary: str) -> None:
         tree = self.archive.tree
-        added = tree.repo.text(
-            "log", "-1", "--format=%H", "--diff-filter=A", tree.commit, "--", path
-        )
-        self.links[name].update(id=record_id, path=path, commit=added or None, summary=summary)
+        added = next((entry.commit for entry in read_log(tree.repo, tree.commit, path)), None)
+        self.links[name].update(id=record_id, path=path, commit=added, summary=summary)
 
 
 def _listed(snapshot: Record) -> list[str]:
     return [entry["id"] for entry in snapshot["assertions"]]
-
-
-def _assertion_of(
-    record: Record, case: Case | None, found: list[AssertionState]
-) -> AssertionState | None:
-    if kind_of(record) == ASSERTION:
-        return next(each for each in found if each.assertion["id"] == record["id"])
-    ours = [s for s in found if case and s.assertion["provenance"]["proposal"] == case.proposal.id]
-    return max(ours, key=lambda each: each.chain is not None, default=None)
 
 
 def _candidate_behind(archive: Archive, record: Record) -> Record | None:

@@ -36,7 +36,7 @@ class Baseline:
 
     def curated(self, path: str) -> bytes | None:
         """Return the file as the last run left it."""
-        return self._last_run.read(path)
+        return self.last_run.read(path)
 
     def original(self, path: str) -> bytes | None:
         """Return the file as it was first committed."""
@@ -44,7 +44,7 @@ class Baseline:
         return Tree(self._before.repo, added[-1]).read(path) if added else None
 
     @cached_property
-    def _last_run(self) -> Tree:
+    def last_run(self) -> Tree:
         return Tree(self._before.repo, next(iter(self._additions(layout.RUNS, "-1")), ""))
 
     def _additions(self, path: str, *options: str) -> list[str]:
@@ -55,6 +55,8 @@ class Baseline:
 
 
 class Version(NamedTuple):
+    """An instinct with the file that it was read from, so that a fault can name its line."""
+
     instinct: Instinct
     document: Document
 
@@ -101,12 +103,11 @@ def edit_problems(
         elif not instinct.written:
             yield new.fault("trigger", "a seed with no trigger matches nothing; write one")
         return
-    true = old.instinct.fields if old else NUMBERS
-    if old and _changed(true, instinct.fields):
-        curated = examine(old.instinct.path, baseline.curated(old.instinct.path) or b"")[0]
-        yield from _edited_numbers(curated.instinct.fields if curated else true, new)
+    if old and _changed(old.instinct.fields, instinct.fields):
+        curated = files.load(baseline.last_run, old.instinct.path) or old.instinct
+        yield from _edited_numbers(curated.fields, new)
     elif not old:
-        for field in _changed(true, instinct.fields):
+        for field in _changed(NUMBERS, instinct.fields):
             cure = "leave it out of a new instinct, or write a seed"
             yield new.fault(field, f"{field} comes from the ledger; {cure}")
     if not reviewed:
@@ -115,10 +116,9 @@ def edit_problems(
 
 
 def repair_problems(new: Version, baseline: Baseline) -> Iterator[Problem]:
-    """If the last run could not read the file either, the next one counts it again."""
-    curated = examine(new.instinct.path, baseline.curated(new.instinct.path) or b"")[0]
-    if curated and not curated.instinct.is_seed:
-        yield from _edited_numbers(curated.instinct.fields, new)
+    """Check a mended file's numbers. If the last run could not read it, the next counts it."""
+    if (curated := files.load(baseline.last_run, new.instinct.path)) and not curated.is_seed:
+        yield from _edited_numbers(curated.fields, new)
 
 
 def _seed_problems(old: Version, new: Version, baseline: Baseline) -> Iterator[Problem]:
@@ -135,26 +135,24 @@ def _changed(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
     return [name for name in DERIVED if (before.get(name) or None) != (after.get(name) or None)]
 
 
-def _edited_numbers(true: dict[str, Any], new: Version) -> Iterator[Problem]:
-    for field in _changed(true, new.instinct.fields):
+def _edited_numbers(counted: dict[str, Any], new: Version) -> Iterator[Problem]:
+    for field in _changed(counted, new.instinct.fields):
         cure = "put your own phrases under aliases" if field == "learned" else "put it back"
-        if field in NUMBERS and not isinstance(was := true.get(field), dict):
+        if field in NUMBERS and not isinstance(was := counted.get(field), dict):
             cure += f" to {was or 0}"
         yield new.fault(field, f"{field} was edited, and the ledger owns it; {cure}")
 
 
 def _widened(old: Instinct | None, new: Instinct) -> Iterator[str]:
-    def rank(instinct: Instinct | None) -> int:
-        scope = instinct.scope if instinct else "project"
-        return SCOPES.index(scope) if scope in SCOPES else 0
-
-    if rank(new) > rank(old):
+    """Yield the fields by which an edit reaches further. SCOPES runs from narrow to wide."""
+    was, now = (SCOPES.index(i.scope) if i and i.scope in SCOPES else 0 for i in (old, new))
+    if now > was:
         yield "scope"
     if new.fields.get("approved") not in (None, {}, old and old.fields.get("approved")):
         yield "approved"
     if old and not set(new.projects) <= set(old.projects):
         yield "projects"
-    if old and rank(new) and rank(old):
+    if old and was and now:  # Both are wider than a project.
         everywhere = old.scope == "global" and not old.stacks
         unbounded = new.scope == "global" and not new.stacks
         if not everywhere and (unbounded or not set(new.stacks) <= set(old.stacks)):
@@ -162,7 +160,7 @@ def _widened(old: Instinct | None, new: Instinct) -> Iterator[str]:
 
 
 def approval_problems(tree: Files, paths: Iterable[str]) -> list[Problem]:
-    """A whole chain is behind the reach of these instincts, and of those revoked here."""
+    """Check the approvals of the instincts at `paths`, and of those revoked by a file there."""
 
     def check_file(path: str) -> None:
         instinct = files.load(tree, path)

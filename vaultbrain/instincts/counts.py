@@ -15,8 +15,10 @@ from vaultbrain.records.words import words
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.scores import Dispatch, Metrics, Scores, Tally
 
-_COLUMNS = "SELECT path, text, kind, strength FROM phrases WHERE agent = ? AND project"
+# A phrase that is not learned has '' for its project.
+_PHRASES = "SELECT path, text, kind, strength FROM phrases WHERE agent = ? AND project"
 _MOST_WORDS = 200
+# Partial matches are sought for so many words, in so many rows each, and so many are kept.
 _PARTIAL_WORDS = 12
 _PARTIAL_ROWS = 8
 _MOST_PARTIAL = 12
@@ -44,7 +46,7 @@ class PhraseTable:
 
 
 class PhraseIndex:
-    """Instincts in the cache, so it is good for one commit."""
+    """Finds instincts in the cache. It remembers them, so make a new one after each commit."""
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
@@ -52,10 +54,8 @@ class PhraseIndex:
 
     def instinct(self, path: str) -> Instinct:
         if path not in self._instincts:
-            ((fields,),) = self._reader.cache.rows(
-                "SELECT fields FROM records WHERE path = ?", [path]
-            )
-            self._instincts[path] = Instinct(path, fields)
+            rows = self._reader.cache.rows("SELECT fields FROM records WHERE path = ?", [path])
+            self._instincts[path] = Instinct(path, rows[0][0])
         return self._instincts[path]
 
     def named(self, agent: str, name: str | None) -> Instinct | None:
@@ -64,19 +64,17 @@ class PhraseIndex:
         return self.instinct(min(found)[0]) if found else None
 
     def full(self, agent: str, project: str | None, words: frozenset[str]) -> dict[str, list[Hit]]:
-        """Return the phrases that match, by instinct. With no project, every project's count."""
+        """Return the phrases that match, by instinct. With no project, those of any project."""
         terms = _longest_first(words)[:_MOST_WORDS]
         marks = ",".join("?" * len(terms))
         where = "IS NOT ?" if project is None else "IN ('', ?)"
-        query = f"{_COLUMNS} {where} AND term IN ({marks}) AND other IN ('', {marks or 'NULL'})"
-        rows = self._reader.cache.rows(query, [agent, project, *terms, *terms])
-        return _by_instinct(
-            [row for row in set(rows) if parse_phrase(row[1]).matches(words)], words
-        )
+        query = f"{_PHRASES} {where} AND term IN ({marks}) AND other IN ('', {marks or 'NULL'})"
+        rows = set(self._reader.cache.rows(query, [agent, project, *terms, *terms]))
+        return _by_instinct([row for row in rows if parse_phrase(row[1]).matches(words)], words)
 
     def partial(self, agent: str, project: str, words: frozenset[str]) -> dict[str, list[Hit]]:
         """Return the best of a bounded sample of phrases that share half their words or more."""
-        query = f"{_COLUMNS} IN ('', ?) AND term = ? LIMIT {_PARTIAL_ROWS}"
+        query = f"{_PHRASES} IN ('', ?) AND term = ? LIMIT {_PARTIAL_ROWS}"
         rows = {
             row
             for term in _longest_first(words)[:_PARTIAL_WORDS]
@@ -107,18 +105,16 @@ def claimant(
     dispatch: Dispatch, advised: Instinct | None, matched: Iterable[Instinct]
 ) -> Instinct | None:
     """Pick the one instinct to credit: that whose advice was followed, else the most proven."""
-    if advised and _takes(advised, dispatch):
-        takers = [advised]
-    else:
-        takers = [instinct for instinct in matched if _takes(instinct, dispatch)]
+    followed = [advised] if advised and _takes(advised, dispatch) else []
+    takers = followed or [instinct for instinct in matched if _takes(instinct, dispatch)]
     if any(clock.order(dispatch.ts) <= clock.order(i.fields.get("counted_until")) for i in takers):
         return None  # An opening balance already holds it.
     return max(takers, key=lambda i: (not i.archived, i.fields["confidence"], i.id), default=None)
 
 
-def challenges(dispatch: Dispatch, advised: Instinct | None) -> bool:
+def challenges(dispatch: Dispatch, advised: Instinct) -> bool:
     """Whether a verification went against the advice, and was right to."""
-    if advised is None or advised.is_seed or dispatch.challenged:
+    if advised.is_seed or dispatch.challenged:
         return False
     overruled = dispatch.verification and dispatch.target != advised.target
     return overruled and dispatch.outcome == events.SUCCESS
@@ -130,7 +126,10 @@ def _takes(instinct: Instinct, dispatch: Dispatch) -> bool:
 
 
 class Live:
-    """Counts only for the targets that are asked about, and keeps that work between queries."""
+    """The committed numbers, with this clone's uncurated events added.
+
+    It counts only for the targets that are asked about, and keeps that work between queries.
+    """
 
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
@@ -205,7 +204,7 @@ class Live:
             advised = self.lookup.named(dispatch.agent, dispatch.advised)
             matched = self._matching(dispatch.agent, tasks.get(dispatch.key, ""))
             verdicts = {
-                "challenged": advised if challenges(dispatch, advised) else None,
+                "challenged": advised if advised and challenges(dispatch, advised) else None,
                 "credited": None if dispatch.credited else claimant(dispatch, advised, matched),
             }
             for kind, instinct in verdicts.items():
@@ -216,7 +215,7 @@ class Live:
         scores.post(decisions, self.reader.policy)
 
     def _matching(self, agent: str, task: str) -> Iterator[Instinct]:
-        """A generator, since advice that was followed needs no search."""
+        """A generator, so that `claimant` starts no search if the advice was followed."""
         yield from map(self.lookup.instinct, self.lookup.full(agent, None, words(task)))
 
 

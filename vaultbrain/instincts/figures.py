@@ -57,13 +57,15 @@ def of_dispatches(counters: Counters, instincts: Sequence[Fields]) -> Fields:
     total = counters.total
     empirical = [each for each in instincts if shelf(each) == "empirical"]
     shelves = Counter(map(shelf, instincts))
+    mean = _ratio(math.fsum(each["confidence"] for each in empirical), len(empirical))
     return {
         "instinctCounts": {name: shelves[name] for name in ("seed", "empirical", "archived")},
         "dispatchCount": total["dispatches"],
         "shortCircuitCount": total["short_circuits"],
         "shortCircuitHitRate": hit_rate(total),
         "sparkline": trend(counters, SPARKLINE_DAYS),
-        "avgConfidence": _mean_confidence(empirical),
+        # Rounded, so that a mean of exactly 0.8 is not a hair over the strategy's threshold.
+        "avgConfidence": round(mean or 0.0, 12),
         "successRate": {
             "7d": success_rate(counters.recent(7)),
             "30d": success_rate(counters.recent(30)),
@@ -136,12 +138,6 @@ def _ratio(part: float, whole: int) -> float | None:
     return part / whole if whole else None
 
 
-def _mean_confidence(empirical: Sequence[Fields]) -> float:
-    """Rounded, so that a mean of exactly 0.8 is not a hair over the strategy's threshold."""
-    mean = _ratio(math.fsum(each["confidence"] for each in empirical), len(empirical))
-    return round(mean or 0.0, 12)
-
-
 def _top(empirical: Sequence[Fields], first: str, second: str) -> list[Fields]:
     best = sorted(empirical, key=lambda i: (-i[first], -i[second], i["god"], i["id"]))[:_TOP]
     names = ("id", "god", "trigger", "ecc_agent", "confidence", "samples")
@@ -175,14 +171,9 @@ class Advice(NamedTuple):
 def strategy_advice(overall: Fields, policy: Policy) -> Advice:
     """Which model strategy the whole vault's figures suggest. It is shown, and never applied."""
     if not overall["dispatchCount"]:  # An empty vault has the figures of a failing one.
-        return Advice(
-            policy.current_strategy, "No dispatch is recorded yet, so there is no advice."
-        )
-    return advise(overall["shortCircuitHitRate"], overall["avgConfidence"], policy)
-
-
-def advise(hit_rate: float, confidence: float, policy: Policy) -> Advice:
-    """Both figures must be strictly past their thresholds to leave `go-balanced`."""
+        reasoning = "No dispatch is recorded yet, so there is no advice."
+        return Advice(policy.current_strategy, reasoning)
+    hit_rate, confidence = overall["shortCircuitHitRate"], overall["avgConfidence"]
     rate, mean = f"{hit_rate:.1%}", f"{confidence:.3f}"
     high_rate, high_mean = f"{policy.budget_hit_rate * 100:g}%", f"{policy.budget_confidence:g}"
     if hit_rate > policy.budget_hit_rate and confidence > policy.budget_confidence:
@@ -216,7 +207,7 @@ def headlines(figures: Fields) -> list[tuple[str, str]]:
     verified = "{total:,}: {agreed:,} agreed, {overturned:,} overturned".format_map(checks)
     return [
         ("Hit rate", f"{percent(figures['shortCircuitHitRate'])}: {skipped} skipped deliberation"),
-        (f"Last {SPARKLINE_DAYS} days", _trend(figures["sparkline"])),
+        (f"Last {SPARKLINE_DAYS} days", _trend_line(figures["sparkline"])),
         (
             "Success rate",
             f"{percent(success['7d'])} over 7 days, {percent(success['30d'])} over 30, "
@@ -274,7 +265,7 @@ def strategy_line(current: str, advised: str) -> str:
     return f"Strategy advice: {advised}, where the policy says that you run {current}."
 
 
-def _trend(days: list[Fields]) -> str:
+def _trend_line(days: list[Fields]) -> str:
     rates = [percent(day["hitRate"]) for day in days if day["dispatches"]]
     return f"{sparkline(days)} from {rates[0]} to {rates[-1]}" if rates else "no dispatches"
 

@@ -59,10 +59,11 @@ class _Learner:
             self.by_target[instinct.target].append(instinct)
 
     def learn(self) -> int:
+        """Return how many instincts have new phrases."""
         # First by the phrases that queries were using, so that no penalty they saw is lost.
         self._credit(self.fresh, "credited")
         for dispatch in self.fresh:
-            if counts.challenges(dispatch, advised := self._advised(dispatch)) and advised:
+            if (advised := self._advised(dispatch)) and counts.challenges(dispatch, advised):
                 self.run.decided(advised).setdefault("challenged", []).append(dispatch.key)
         everywhere = self.agent in self.run.relearn
         projects = {dispatch.project for dispatch in (self.window if everywhere else self.fresh)}
@@ -80,8 +81,8 @@ class _Learner:
             for dispatch in dispatches
             if (text := events.signature(self.events[dispatch.key]))
         ]
-        pools = self._pools()
-        previous = {t: i.learned[project] for t, i in pools.items() if project in i.learned}
+        holders = self._holders()
+        previous = {t: i.learned[project] for t, i in holders.items() if project in i.learned}
         written = {
             target: peoples_phrases(self.run, self.by_target[target])
             for target in {example.target for example in examples}
@@ -91,20 +92,20 @@ class _Learner:
         def headline(target: str) -> str | None:
             return next(iter(mined.get(target, ())), None) or mining.headline(examples, target)
 
-        for target in sorted({e.target for e in examples if e.succeeded} - pools.keys()):
+        for target in sorted({e.target for e in examples if e.succeeded} - holders.keys()):
             trigger = headline(target)
             seen = [self.events[d.key] for d in dispatches if d.target == target]
             if trigger and (made := _from_dispatches(self.run, trigger, project, seen)):
-                pools[target] = made
+                holders[target] = made
                 self.by_target[target].append(made)
-        for target, pool in pools.items():
-            if set_phrases(self.run, pool, project, mined.get(target, {})):
-                yield pool.id
-            trigger = pool.fields.get("trigger") or ""
-            learned = {text for phrases in pool.learned.values() for text in phrases}
+        for target, holder in holders.items():
+            if set_phrases(self.run, holder, project, mined.get(target, {})):
+                yield holder.id
+            trigger = holder.fields.get("trigger") or ""
+            learned = {text for phrases in holder.learned.values() for text in phrases}
             outdated = not trigger or (learned and trigger not in learned)
-            if outdated and is_headline(self.run, pool, trigger):
-                set_headline(self.run, pool, headline(target))
+            if outdated and is_headline(self.run, holder, trigger):
+                set_headline(self.run, holder, headline(target))
 
     def _without_evidence(self) -> set[str]:
         """Return the projects whose phrases rest on retracted events alone."""
@@ -113,20 +114,22 @@ class _Learner:
         learned = {project for instinct in instincts for project in instinct.learned}
         return learned.difference(*(tally.evidence for tally in tallies))
 
-    def _pools(self) -> dict[str, Instinct]:
-        """Return the instinct that holds each target's learned phrases; an existing one will do."""
+    def _holders(self) -> dict[str, Instinct]:
+        """Pick the one instinct that is to hold each target's learned phrases.
+
+        Best is one that has some, then one that a heartbeat made, then the most credited.
+        """
         claimed = Counter(self.claims.values())
 
         def use(instinct: Instinct) -> tuple[bool, bool, int]:
-            mined = is_mined(self.run, instinct)
-            return bool(instinct.learned), mined, claimed[instinct.id]
+            return bool(instinct.learned), is_mined(self.run, instinct), claimed[instinct.id]
 
-        pools = {}
+        holders = {}
         for target, instincts in self.by_target.items():
             used = [i for i in instincts if any(use(i)) and not i.fields.get("merged_into")]
             if target and used:
-                pools[target] = max(used, key=lambda i: (use(i), i.id))
-        return pools
+                holders[target] = max(used, key=lambda i: (use(i), i.id))
+        return holders
 
     def _advised(self, dispatch: Dispatch) -> Instinct | None:
         advised = self.run.instincts.get((self.agent, dispatch.advised or ""))
@@ -264,6 +267,7 @@ def _add(run: Run, agent: str, target: str, given: dict[str, Any], body: str) ->
 
 
 def is_mined(run: Run, instinct: Instinct) -> bool:
+    """Whether a heartbeat made it from dispatches."""
     return "headline" in _noted(run, instinct)
 
 

@@ -239,6 +239,6 @@ def _patterns(here: Visibility, agent: str | None) -> list[dict[str, Any]]:
         for path, fields in here.reader.records("pattern", shelves=[here.project])
         if fields.get("holds")
         and agent in (None, fields["chain"][0])
-        and all(map(here.name, fields["chain"]))
+        and all(map(here.may_name, fields["chain"]))
     ]
     return sorted(found, key=lambda pattern: (-pattern["success_rate"], -pattern["samples"]))

@@ -13,7 +13,6 @@ from typing import Any
 from vaultbrain.errors import InvalidInput
 from vaultbrain.instincts import learning
 from vaultbrain.instincts.counts import PhraseTable
-from vaultbrain.instincts.learning import set_phrases
 from vaultbrain.records import actions, clock, events, layout
 from vaultbrain.records.digest import digest, slug
 from vaultbrain.records.document import Document
@@ -112,7 +111,7 @@ def scope(run: Run) -> list[str | None]:
 
 
 def _warn_of_renamed_projects(run: Run) -> None:
-    """Records keep the name that they were learned under, so an alias must lead to that one."""
+    """Records keep the project name that they were learned under, so aliases must map to it."""
     in_use = {project for instinct in run.instincts for project in instinct.projects}
     for name, other in run.policy.project_aliases.items():
         if name != other and (name in in_use or run.reader.records("rule", shelves=[name])):
@@ -188,9 +187,7 @@ def _update_patterns(run: Run) -> int:
         run.decisions["chains"] = samples
         run.scores.post_chains(samples)
     written = {layout.stem(path) for path, _ in run.reader.records("pattern")}
-    return sum(
-        _write_pattern(run, name, about.get(name)) for name in sorted(about.keys() | written)
-    )
+    return sum(_write_pattern(run, name, about.get(name)) for name in sorted({*about, *written}))
 
 
 def pattern_numbers(counts: dict[str, int] | None, policy: Policy) -> dict[str, Any]:
@@ -285,7 +282,7 @@ def _is_spent(run: Run, instinct: Instinct) -> bool:
 
 
 def _twins(run: Run) -> Iterator[tuple[Instinct, Instinct]]:
-    """Yield each twin that can be moved, with the instinct that should take it in. None is both."""
+    """Yield each twin that can be moved, and the keeper to merge it into. No keeper is a twin."""
     groups: defaultdict[object, list[Instinct]] = defaultdict(list)
     for each in (i for i in run.instincts.empirical() if i.target and not i.archived):
         reach = frozenset(each.projects if each.scope == "project" else each.stacks)
@@ -366,8 +363,8 @@ def _merge(run: Run, twin: Instinct, keeper: Instinct) -> None:
     run.scores.merge((twin.agent, twin.id), (keeper.agent, keeper.id))
     run.decided(keeper).setdefault("merged", []).append(twin.id)
     for project, phrases in twin.learned.items():
-        set_phrases(run, keeper, project, phrases | keeper.learned.get(project, {}))
-        set_phrases(run, twin, project, {})
+        learning.set_phrases(run, keeper, project, phrases | keeper.learned.get(project, {}))
+        learning.set_phrases(run, twin, project, {})
     covered = max((i.fields.get("counted_until") for i in (twin, keeper)), key=clock.order)
     run.instincts.update(keeper, {"counted_until": covered})
     run.instincts.update(twin, {"merged_into": keeper.id})

@@ -24,19 +24,19 @@ class Visibility:
     ) -> None:
         self.reader, self.project, self.for_agent = reader, project, for_agent
         self._stacks = stacks
-        self._open = reader.policy.mode != "team"
+        self._is_solo = reader.policy.mode != "team"
 
     def instinct(self, instinct: Instinct) -> Instinct | None:
         """The instinct without what may not be told, or None if that leaves nothing."""
-        if self._open or instinct.approved:
+        if self._is_solo or instinct.approved:
             return instinct
         if imported := instinct.fields.get("imported_as"):
             return instinct if imported in self._own else None
         if instinct.is_seed:
             return instinct  # It came by a commit, which Git's own review covers.
-        if not self.name(instinct.target):
+        if not self.may_name(instinct.target):
             return None
-        unknown = [key for key in ("skill", "mcp") if not self.name(instinct.fields.get(key))]
+        unknown = [key for key in ("skill", "mcp") if not self.may_name(instinct.fields.get(key))]
         return Instinct(instinct.path, instinct.fields | dict.fromkeys(unknown))
 
     def shows(self, instinct: Instinct, effective: float) -> bool:
@@ -53,7 +53,7 @@ class Visibility:
         else:
             approved_here = bool(instinct.approved) and self._reaches(instinct, effective)
         hits = [hit for hit in hits if hit.kind != APPROVED or approved_here]
-        if self._open or instinct.is_seed or not self.for_agent:
+        if self._is_solo or instinct.is_seed or not self.for_agent:
             return hits
         # A learned phrase is made of teammates' tasks, so only the asker's own words are shown.
         return [
@@ -63,13 +63,13 @@ class Visibility:
         ]
 
     def advice(self, instinct: Instinct) -> dict[str, str]:
-        """A hand edit goes no further than the instinct went before it was promoted."""
+        """Advice edited since its approval is given only in the projects that it came from."""
         is_own = self.project in instinct.approved.get("projects", ())
         is_strict = self.reader.policy.short_circuit == "approved"
         return instinct.advice if is_own and not is_strict else instinct.approved_advice
 
-    def name(self, name: str | None) -> bool:
-        if self._open or not name or (not self.for_agent and _is_plain(name)):
+    def may_name(self, name: str | None) -> bool:
+        if self._is_solo or not name or (not self.for_agent and _is_plain(name)):
             return True
         return feed.name_mark(name) in self._own
 
