@@ -108,6 +108,7 @@ def read_test(receipt: Record) -> Evidence:
 
 
 def _doubt_about_test(receipt: Record) -> str | None:
+    """An assessment's id covers these words, so `why` loses the stored ones if they change."""
     counts, before = receipt["counts"], receipt["files_before"]
     runner, status = receipt["framework"]["name"], receipt["exit_status"]
     if receipt["timed_out"]:
@@ -121,10 +122,12 @@ def _doubt_about_test(receipt: Record) -> str | None:
         return f"no result: {runner} wrote no report (exit status {status})"
     if counts["errors"] and status == 0:
         return "no result: the run was ended early"
-    if counts["errors"] and (runner, status) == ("pytest", 1):
-        return "an error outside the test's assertions, such as in a fixture"
+    if counts["errors"] and runner != "pytest":
+        return "an error outside the test, such as in loading or building it"
+    if counts["errors"] and status != 1:
+        return "a collection error or an interruption kept the test from running"
     if counts["errors"]:
-        return "an error outside the test, such as a build or collection error or an interruption"
+        return "an error outside the test's assertions, such as in a fixture"
     if counts["foreign"] and runner == "pytest":
         return "tests outside the node ran too; take the paths out of pytest's addopts"
     if counts["foreign"]:

@@ -242,7 +242,9 @@ def _assertion_view(standing: AssertionState) -> View:
 
 
 def _advice(assertion: Record) -> View:
-    return _entry(assertion) | {
+    return {
+        "id": assertion["id"],
+        "state": _entry(assertion)["state"],
         "outcome": assertion["certified_outcome"],
         "strategy": shown(assertion["text"]["strategy"]),
         "problem": problem_of(assertion["scope"], assertion["text"]),
