@@ -208,6 +208,13 @@ def test_a_repeat_or_an_opposite_is_named_with_its_line(vault, checkout):
         assert notices(reader, str(checkout), "Sign commits") == []
 
 
+@pytest.mark.parametrize("heading", ["Anti-patterns", "What not to do", "Things to avoid"])
+def test_an_item_under_a_heading_that_bans_it_is_no_repeat(vault, checkout, heading):
+    write(checkout, **{"AGENTS.md": f"## {heading}\n\n- Use tabs\n"})
+    with Reader(vault.path) as reader:
+        assert not any("it repeats" in each for each in notices(reader, str(checkout), "Use tabs"))
+
+
 def test_each_client_gets_its_own_format_and_no_rule_twice(vault, checkout, run):
     write(checkout, **{"AGENTS.md": "## Git\n- Sign commits\n"})
     run("import")

@@ -16,7 +16,7 @@ import typer
 from vaultbrain.commands import flags
 from vaultbrain.errors import VaultError
 from vaultbrain.records.spelling import normalise_project
-from vaultbrain.records.text import one_line
+from vaultbrain.records.text import cut, one_line
 from vaultbrain.store.location import Location, open_location
 from vaultbrain.store.projects import find_vault, identify
 from vaultbrain.store.reader import Reader
@@ -83,7 +83,8 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     if flags.as_json:
         return
     columns = zip([heading.upper() for heading in headings], *rows, strict=True)
-    aligned = [_aligned(cells, cut=0 < at < len(headings) - 1) for at, cells in enumerate(columns)]
+    inner = range(1, len(headings) - 1)
+    aligned = [_aligned(cells, may_cut=at in inner) for at, cells in enumerate(columns)]
     print("\n".join("  ".join(row).rstrip() for row in zip(*aligned, strict=True)))
 
 
@@ -103,10 +104,10 @@ def warn(*messages: object) -> None:
         print(f"warning: {one_line(message)}", file=sys.stderr)
 
 
-def _aligned(cells: Sequence[object], *, cut: bool) -> list[str]:
+def _aligned(cells: Sequence[object], *, may_cut: bool) -> list[str]:
     texts = [one_line("" if cell is None else cell) or "-" for cell in cells]
-    if cut:
-        texts = [t[: _WIDEST_CELL - 1] + "…" if len(t) > _WIDEST_CELL else t for t in texts]
+    if may_cut:
+        texts = [cut(text, _WIDEST_CELL) for text in texts]
     widest = max(map(_width, texts))
     return [text + " " * (widest - _width(text)) for text in texts]
 

@@ -10,7 +10,7 @@ import typer
 from vaultbrain.commands.common import emit, located, print_table, say, warn
 from vaultbrain.curation.kinds import SUBJECTS
 from vaultbrain.curation.review_requests import NEXT, ReviewRequests
-from vaultbrain.records.text import count, one_line
+from vaultbrain.records.text import count, cut, one_line
 from vaultbrain.review import proposals, wording
 from vaultbrain.review.proposals import Case
 
@@ -160,7 +160,7 @@ def _row(case: Case, now: datetime) -> tuple[str, ...]:
 
 def _summary(case: Case) -> str:
     brief = SUBJECTS.brief(case.proposal)
-    words = f": {wording.cut(one_line(brief.told[0]), 80)}" if case.claim.sheet else ""
+    words = f": {cut(one_line(brief.told[0]), 80)}" if case.claim.sheet else ""
     return wording.title(brief) + words
 
 

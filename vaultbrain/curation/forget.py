@@ -19,7 +19,7 @@ from vaultbrain.experience import snapshots as experience
 from vaultbrain.records import actions, clock, events
 from vaultbrain.records import rule as record
 from vaultbrain.records.digest import forgotten
-from vaultbrain.records.events import Event, leaves
+from vaultbrain.records.events import Event, strings_in
 from vaultbrain.records.prompts import Fingerprint
 from vaultbrain.records.rule import named_by
 from vaultbrain.records.withdrawals import Withdrawals, comparable, fragment, holds
@@ -59,7 +59,8 @@ def erase_traces(
             return any(said.holds(text) for text in texts if plain_words(text))
         if row.topic == "lead" and row.key == [lead]:
             return True
-        return row.topic not in _WORDLESS and any(_quotes_any(s, wanted) for s in leaves(row.value))
+        strings = () if row.topic in _WORDLESS else strings_in(row.value)
+        return any(_quotes_any(string, wanted) for string in strings)
 
     try:
         if notes := local_state.search(is_trace):
@@ -120,7 +121,7 @@ def _quotes_any(text: str, wanted: list[str], depth: int = _MOST_QUOTING) -> boo
     if any(each in plain for each in wanted):
         return True
     with suppress(ValueError, RecursionError):
-        strings = leaves(json.loads(text)) if depth and "\\" in text else ()
+        strings = strings_in(json.loads(text)) if depth and "\\" in text else ()
         return any(_quotes_any(string, wanted, depth - 1) for string in strings)
     return False
 

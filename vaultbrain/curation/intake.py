@@ -10,7 +10,7 @@ from vaultbrain.instincts.learning import set_phrases
 from vaultbrain.records import actions, clock, events, layout, limits
 from vaultbrain.records.digest import digest
 from vaultbrain.records.document import Note
-from vaultbrain.records.events import Event, leaves
+from vaultbrain.records.events import Event, strings_in
 from vaultbrain.records.instinct import ADOPTION, NO_PROJECT, WRITTEN, parse_phrase
 from vaultbrain.records.redaction import find_secrets
 from vaultbrain.records.rule import Rule
@@ -96,7 +96,7 @@ def _admitted(run: Run, event: Event, protected: list[Rule]) -> Event:
     if spared or "spared" in data:  # In the event, so that each replay spares the same rules.
         data["spared"] = sorted(spared)
     if event["action"] == actions.FORGET:
-        named = list(leaves(data.get("rules")))
+        named = list(strings_in(data.get("rules")))
         run.warnings += map(keeps_its_words, sorted(spared.intersection(named)))
         data["rules"] = [name for name in named if name not in spared]
     else:
@@ -209,7 +209,7 @@ def _blank_everywhere(run: Run, incoming: list[Event], protected: list[Rule]) ->
     def matches(text: str) -> bool:
         return text in phrases or any(forgotten in text for forgotten in texts)
 
-    approved = {text for rule in protected for text in leaves(rule["approved"]["words"])}
+    approved = {text for rule in protected for text in strings_in(rule["approved"]["words"])}
     reviews.blank(run.draft, lambda text: matches(text) and text not in approved)
     for instinct in run.instincts.empirical():
         if advice := instinct.approved.get("advice"):
@@ -221,7 +221,7 @@ def _blank_everywhere(run: Run, incoming: list[Event], protected: list[Rule]) ->
 def forgettable_sentences(batch: list[Event]) -> list[str]:
     """Return the events' free text, less the tags and keywords that many records share."""
     held = [text for event in batch for text in events.free_texts(event)]
-    found = {text for text in events.leaves(held) if text.strip()}
+    found = {text for text in events.strings_in(held) if text.strip()}
     return sorted(t for t in found if t in held or " " in t.strip() or len(t) > _LONGEST_TAG)
 
 

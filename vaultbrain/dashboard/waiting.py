@@ -14,13 +14,12 @@ from vaultbrain.records import actions, formats, instinct_file, layout, policy_f
 from vaultbrain.records.document import Document
 from vaultbrain.records.policy import FORMAT, Policy
 from vaultbrain.records.rule import Rule, told
-from vaultbrain.records.text import count, load_json
+from vaultbrain.records.text import count, cut, load_json
 from vaultbrain.review import proposals
 from vaultbrain.review.forges import split_remote
 from vaultbrain.review.hosting import Site
 from vaultbrain.review.proposals import Proposal
 from vaultbrain.review.sheet import batches_of
-from vaultbrain.review.wording import cut
 from vaultbrain.rules.book import approved_words, may_be_exception, strength
 from vaultbrain.rules.fold import approves_itself
 from vaultbrain.rules.rulebook import Concern, concerns

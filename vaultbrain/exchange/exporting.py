@@ -194,7 +194,7 @@ class Export:
         clients = self._clients_of(path)
         others = [overlap.Loaded(name, str(self.root), read=self._by_people) for name in clients]
         with _existing(path) as (old, text):
-            own = overlap.Said(marked_block.blanked(text))
+            own = overlap.FileText(marked_block.blanked(text))
             tests = [loaded.holds for loaded in others] or [own.holds]
             new = [r for r in rules if not all(holds(self._entry(r)) for holds in tests)]
             written = _unless_formatted(marked_block.with_block(text, new), text)

@@ -20,7 +20,7 @@ from vaultbrain.rules.book import OWNED_BY_FILE, differs
 from vaultbrain.rules.fold import in_order
 from vaultbrain.rules.instructions import SOURCE, followed, places
 from vaultbrain.rules.instructions.followed import Checkout
-from vaultbrain.rules.instructions.overlap import Said
+from vaultbrain.rules.instructions.overlap import FileText
 from vaultbrain.rules.intake import remove_all
 from vaultbrain.rules.matching import guess_category
 from vaultbrain.rules.project_rules import names_of
@@ -290,7 +290,7 @@ def _line_rules(reader: Reader, checkout: Checkout, names: list[str]) -> list[Ru
     if not (rules := [r for r in rules if r["project"] == project and _is_line_rule(r)]):
         return []
     origins = {origin_of(Path(path)) for path in paths}
-    texts = [Said(places.text_of(path)) for path in paths]
+    texts = [FileText(places.text_of(path)) for path in paths]
     edited = _edited_since_import(reader)
     own = visibility.own_words(reader) if reader.policy.mode == "team" else None
     found = []

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from vaultbrain.records.markdown_blocks import Block, blocks, code_lines
 from vaultbrain.records.rule import LONGEST_SENTENCE
-from vaultbrain.records.text import inert, one_line
+from vaultbrain.records.text import cut, inert, one_line
 
-_COMFORTABLE = 500
+_COMFORTABLE = 500  # Characters, beyond which no further paragraph is added.
 _MOST_CODE = 4  # Lines. More is an example, which stays in the body.
 _CODE_NOTE = "(see the example in the rule's body)"
 
@@ -66,11 +66,7 @@ def sentence(text: str) -> str:
         if line and len(line) + len(paragraph) > _COMFORTABLE and not line.endswith((":", "：")):
             break
         line = f"{line} {paragraph}".lstrip()
-    return shortened(line)
-
-
-def shortened(line: str) -> str:
-    return line if len(line) <= LONGEST_SENTENCE else line[: LONGEST_SENTENCE - 1].rstrip() + "…"
+    return cut(line, LONGEST_SENTENCE)
 
 
 def _as_commonmark(text: str) -> str:

@@ -134,12 +134,12 @@ def free_texts(event: Event) -> list[object]:
     return [text for text in held if not is_forgotten(text)]
 
 
-def leaves(value: object) -> Iterator[str]:
+def strings_in(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for child in value.values() if isinstance(value, dict) else value:
-            yield from leaves(child)
+            yield from strings_in(child)
 
 
 def stacks_of(event: Event) -> list[str]:

@@ -12,7 +12,7 @@ from vaultbrain.errors import InvalidInput
 from vaultbrain.records import advice, limits, spelling
 from vaultbrain.records.digest import canonical, digest, mapped
 from vaultbrain.records.rule import CATEGORIES, CHECK_KEYS, LONGEST_SENTENCE, WORDS, checked
-from vaultbrain.records.text import one_line, with_line_feeds
+from vaultbrain.records.text import cut, one_line, with_line_feeds
 from vaultbrain.records.yaml_text import compose, load_yaml
 
 Record = dict[str, Any]
@@ -318,7 +318,7 @@ def _words(fields: _Fields, body: str) -> Record:
     if in_body or "\n" in given:
         rule = advice.sentence(in_body or given)
     else:
-        rule = advice.shortened(_line(given))
+        rule = cut(_line(given), LONGEST_SENTENCE)
     if not rule:
         raise InvalidInput("it holds no advice; give it a `rule`, an `action` or an `## Action`")
     if given and ("\n" in given or given.split() != rule.split()) and given not in body:

@@ -49,15 +49,10 @@ def fields_of(path: str, document: Document) -> dict[str, Any]:
     if "demigod" in given:
         given.setdefault("ecc_agent", given.pop("demigod"))
     if isinstance(given.get("trigger"), list) and given["trigger"]:
-        first, *others = given["trigger"]
-        aliases = spelling.texts(given.get("aliases", []))
-        given |= {
-            "trigger": first,
-            "aliases": others + aliases if isinstance(aliases, list) else aliases,
-        }
-    given = {
-        key: _READERS[key](value) if key in _READERS else value for key, value in given.items()
-    }
+        given["trigger"], *others = given["trigger"]
+        if isinstance(aliases := spelling.texts(given.get("aliases", [])), list):
+            given["aliases"] = others + aliases
+    given |= {key: read(given[key]) for key, read in _READERS.items() if key in given}
     folder, tier = path.split("/")[2:4]
     defaults = {"id": layout.stem(path), "god": folder, "aliases": [], "scope": "project"}
     fields: dict[str, Any] = defaults | {"projects": [], "stacks": []} | NUMBERS | given

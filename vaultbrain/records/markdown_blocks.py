@@ -74,13 +74,8 @@ def _tokens(text: str, indented_code: bool) -> "list[Token]":
 
 
 def _cells(tokens: "list[Token]", row_start: int) -> list[str]:
-    cells = []
-    for index in range(row_start, len(tokens)):
-        if tokens[index].type == "tr_close":
-            break
-        if tokens[index].type == "inline":
-            cells.append(tokens[index].content)
-    return cells
+    end = next(at for at in range(row_start, len(tokens)) if tokens[at].type == "tr_close")
+    return [token.content for token in tokens[row_start:end] if token.type == "inline"]
 
 
 @cache

@@ -8,7 +8,8 @@ from vaultbrain.records import secret_patterns as patterns
 from vaultbrain.records.secret_patterns import MARK, SYMBOLS
 from vaultbrain.records.words import word_set
 
-# Anything that a person chose; something issued; or only something plainly generated.
+# What a name says of its value. After `password` any value is a secret; after `token`, one that
+# could have been issued; after a doubtful name such as `key`, only a plainly generated one.
 PASSWORD, CREDENTIAL, DOUBTFUL = "password", "credential", "doubtful"
 
 _PASSWORD_ENDINGS = (
@@ -74,6 +75,96 @@ _IDS = re.compile(
 _AROUND = 120  # Characters around a generated value that detect-secrets is shown.
 # These two of its detectors report a secret's heading or setting, and not the secret itself.
 _LEFT_OUT = ("private_key", "basic_auth")
+
+
+def secret_length(test: str, match: re.Match[str], group: str) -> int:
+    """How much of the matched value is a secret. None of it, if it is harmless."""
+    value = match[group]
+    if test == patterns.SHAPE:
+        return len(value)
+    if is_placeholder(value):
+        return 0
+    if test == patterns.PLACE:
+        return len(value)
+    if test == patterns.CHOSEN:
+        value = value.rstrip(".,;:?)")
+        is_word = is_code(value) or is_name(value) or value.isdigit()
+        return len(value) if is_generated(value) or (is_chosen(value) and not is_word) else 0
+    if test in (patterns.SETTING, patterns.PROSE):
+        return _named_length(match["name"], value, test == patterns.SETTING, group == "quoted")
+    before = match.string[max(0, match.start() - _HOW_NEAR) : match.start()]
+    if test == patterns.PREFIXED and _is_hashed_file(match):
+        return 0
+    return len(value) if not is_public(value, before) and _stands_out(test, value, before) else 0
+
+
+def _named_length(name: str, value: str, is_assigned: bool, is_quoted: bool) -> int:
+    strength = name_strength(name)
+    if strength is None:
+        return 0
+    if is_quoted and name.lower().endswith("passphrase"):
+        return len(value)
+    if not is_assigned:  # Scripts without spaces go straight on after a value.
+        value = re.split(r"[\u3000-\uffef]", value)[0]
+    if not is_quoted:
+        # A password may hold any mark. Other values end where the next setting starts.
+        value = value if strength == PASSWORD else re.split(r"[&;,]", value)[0]
+        value = value.rstrip(".,;:?)") if is_assigned else value.rstrip(".,;:?)!")
+        if not value or is_code(value) or is_placeholder(value):
+            return 0
+    return len(value) if _is_secret(strength, value, is_assigned) else 0
+
+
+def _is_secret(strength: str, value: str, is_assigned: bool) -> bool:
+    if strength == PASSWORD and is_assigned:
+        return len(value) >= 3
+    if " " in value or "://" in value:
+        return False
+    if is_generated(value):
+        return strength != DOUBTFUL or (len(value) >= 20 and not is_public(value, ""))
+    if strength == DOUBTFUL:  # Unless it is a login, as in AUTH=admin:hunter22!
+        return is_assigned and bool(re.fullmatch(r"\w+:\w{5,}[!#@$%^*]\w*", value))
+    if is_jumbled(value):
+        return True
+    if strength == PASSWORD:
+        return is_chosen(value)
+    if is_assigned and value.isalpha():
+        return len(value) >= 10 and value.islower()
+    if value.isdigit():
+        return len(value) >= 8
+    is_identifier = is_name(value) and not (is_assigned and len(value) >= 12)
+    return is_chosen(value) and not is_identifier
+
+
+def _stands_out(test: str, value: str, before: str) -> bool:
+    if test == patterns.PREFIXED:
+        return _is_prefixed_token(value)
+    if re.search(r"://\S*$", before):
+        return False  # Part of a link.
+    if test == patterns.LOOK:
+        return (len(value) >= 24 and is_mixed(value)) or is_encoded(value)
+    mentions = [found for found in _SPEAKS_OF_SECRET.finditer(before) if name_strength(found[0])]
+    if not mentions or not is_generated(value):
+        return False
+    between = before[mentions[-1].end() :]
+    # A commit's hash is often near the word "token", so hex must be handed over outright.
+    is_handed_over = between.rstrip().endswith((":", " is", "="))
+    plain = value.isalnum() and not is_hex(value)
+    return not _PUBLIC.search(between) and (is_handed_over or plain or is_mixed(value))
+
+
+def _is_hashed_file(match: re.Match[str]) -> bool:
+    """Such as a bundler's `main.3f78….js`."""
+    has_ending = re.match(r"\.[a-z]{2,5}\b", match.string[match.end() : match.end() + 7])
+    return bool(has_ending and re.search(r"[.-][0-9a-f]{32,64}$", match[0]))
+
+
+def _is_prefixed_token(value: str) -> bool:
+    """Long hex behind a prefix is a key, unless the prefix calls it a hash or an id."""
+    if digits := re.search(r"(?i)[_$.-][0-9a-f]{32,}(?:[_-][0-9a-z]+)*$", value):
+        return not _PUBLIC.search(value[: digits.start()])
+    body = re.split(r"[_.-]", value, maxsplit=1)[1]
+    return is_mixed(body) or is_encoded(body, 24)
 
 
 def name_strength(name: str) -> str | None:
@@ -181,100 +272,10 @@ def _wordlike(text: str) -> float:
     return sum(map(len, words)) / (sum(map(str.isalnum, text)) or 1)
 
 
-def secret_length(test: str, match: re.Match[str], group: str) -> int:
-    """How much of the matched value is a secret. None of it, if it is harmless."""
-    value = match[group]
-    if test == patterns.SHAPE:
-        return len(value)
-    if is_placeholder(value):
-        return 0
-    if test == patterns.PLACE:
-        return len(value)
-    if test == patterns.CHOSEN:
-        value = value.rstrip(".,;:?)")
-        is_word = is_code(value) or is_name(value) or value.isdigit()
-        return len(value) if is_generated(value) or (is_chosen(value) and not is_word) else 0
-    if test in (patterns.SETTING, patterns.PROSE):
-        return _named_length(match["name"], value, test == patterns.SETTING, group == "quoted")
-    before = match.string[max(0, match.start() - _HOW_NEAR) : match.start()]
-    if test == patterns.PREFIXED and _is_hashed_file(match):
-        return 0
-    return len(value) if not is_public(value, before) and _stands_out(test, value, before) else 0
-
-
 def is_public(value: str, before: str) -> bool:
     """Whether a generated value is plainly a hash, an id or a public key."""
     lead_in = " ".join(before.split()[-2:])
     return bool(_PUBLIC_START.match(value) or _IDS.match(value) or _PUBLIC.search(lead_in))
-
-
-def _named_length(name: str, value: str, is_assigned: bool, is_quoted: bool) -> int:
-    strength = name_strength(name)
-    if strength is None:
-        return 0
-    if is_quoted and name.lower().endswith("passphrase"):
-        return len(value)
-    if not is_assigned:  # Scripts without spaces go straight on after a value.
-        value = re.split(r"[\u3000-\uffef]", value)[0]
-    if not is_quoted:
-        # A password may hold any mark. Other values end where the next setting starts.
-        value = value if strength == PASSWORD else re.split(r"[&;,]", value)[0]
-        value = value.rstrip(".,;:?)") if is_assigned else value.rstrip(".,;:?)!")
-        if not value or is_code(value) or is_placeholder(value):
-            return 0
-    return len(value) if _is_secret(strength, value, is_assigned) else 0
-
-
-def _is_secret(strength: str, value: str, is_assigned: bool) -> bool:
-    if strength == PASSWORD and is_assigned:
-        return len(value) >= 3
-    if " " in value or "://" in value:
-        return False
-    if is_generated(value):
-        return strength != DOUBTFUL or (len(value) >= 20 and not is_public(value, ""))
-    if strength == DOUBTFUL:  # Unless it is a login, as in AUTH=admin:hunter22!
-        return is_assigned and bool(re.fullmatch(r"\w+:\w{5,}[!#@$%^*]\w*", value))
-    if is_jumbled(value):
-        return True
-    if strength == PASSWORD:
-        return is_chosen(value)
-    if is_assigned and value.isalpha():
-        return len(value) >= 10 and value.islower()
-    if value.isdigit():
-        return len(value) >= 8
-    is_identifier = is_name(value) and not (is_assigned and len(value) >= 12)
-    return is_chosen(value) and not is_identifier
-
-
-def _stands_out(test: str, value: str, before: str) -> bool:
-    if test == patterns.PREFIXED:
-        return _is_prefixed_token(value)
-    if re.search(r"://\S*$", before):
-        return False  # Part of a link.
-    if test == patterns.LOOK:
-        return (len(value) >= 24 and is_mixed(value)) or is_encoded(value)
-    mentions = [found for found in _SPEAKS_OF_SECRET.finditer(before) if name_strength(found[0])]
-    if not mentions or not is_generated(value):
-        return False
-    between = before[mentions[-1].end() :]
-    # A commit's hash is often near the word "token", so hex must be handed over outright.
-    is_handed_over = between.rstrip().endswith((":", " is", "="))
-    plain = value.isalnum() and not is_hex(value)
-    return not _PUBLIC.search(between) and (is_handed_over or plain or is_mixed(value))
-
-
-def _is_hashed_file(match: re.Match[str]) -> bool:
-    """Such as a bundler's `main.3f78….js`."""
-    has_ending = re.match(r"\.[a-z]{2,5}\b", match.string[match.end() : match.end() + 7])
-    return bool(has_ending and re.search(r"[.-][0-9a-f]{32,64}$", match[0]))
-
-
-def _is_prefixed_token(value: str) -> bool:
-    """Long hex behind a prefix is a key, unless the prefix calls it a hash or an id."""
-    if digits := re.search(r"(?i)[_$.-][0-9a-f]{32,}(?:[_-][0-9a-z]+)*$", value):
-        return not _PUBLIC.search(value[: digits.start()])
-    body = re.split(r"[_.-]", value, maxsplit=1)[1]
-    return is_mixed(body) or is_encoded(body, 24)
 
 
 def scanner_spans(text: str) -> Iterator[tuple[int, int, str]]:

@@ -34,15 +34,6 @@ def decode(data: bytes) -> str:
         raise InvalidInput("not UTF-8 text; save it as UTF-8", line) from None
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    mapping: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in mapping:
-            raise InvalidInput(f"the key {key[:40]!r} appears twice; keep one")
-        mapping[key] = value
-    return mapping
-
-
 def load_json(data: bytes) -> Any:
     try:
         value = json.JSONDecoder(object_pairs_hook=_without_repeats).decode(decode(data))
@@ -56,6 +47,15 @@ def load_json(data: bytes) -> Any:
         raise InvalidInput("not valid JSON: a number has too many digits") from None
     limits.check_nesting(value)
     return value
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise InvalidInput(f"the key {key[:40]!r} appears twice; keep one")
+        mapping[key] = value
+    return mapping
 
 
 def dump_json(value: object, depth: int = 2) -> bytes:
@@ -102,20 +102,6 @@ def one_line(text: object) -> str:
     return " ".join(kept.split())
 
 
-def letters(text: str) -> str:
-    """What is left of Markdown whatever its wrapping, emphasis, links, punctuation and case."""
-    from unicodedata import normalize
-
-    shown = re.sub(r"(?s)<!--.*?(?:-->|\Z)|\]\([^()\s]*\)", "", text)
-    return re.sub(r"[\W_]+", "", normalize("NFKC", shown).casefold())
-
-
-def for_agents(text: object) -> str:
-    """One line that cannot pass for our tags or a client's. `List<T>` stays as it is written."""
-    line = one_line(text)
-    return re.sub(_TAG, "‹", line) if "<" in line else line
-
-
 def _shows(char: str) -> bool:
     code = ord(char)
     return char.isprintable() and (code < 0x34F or not any(a <= code <= b for a, b in _BLANK))
@@ -128,6 +114,24 @@ def _spells(before: str, char: str, after: str) -> bool:
         return after == "\u20e3" or (last >= "\xa9" and _shows(last) and not last.isalpha())
     last = before.removesuffix("\ufe0f")[-1:]
     return char in _JOINERS and last >= "\u0600" and _shows(last)
+
+
+def cut(line: str, longest: int) -> str:
+    return line if len(line) <= longest else line[: longest - 1].rstrip() + "…"
+
+
+def letters(text: str) -> str:
+    """What is left of Markdown whatever its wrapping, emphasis, links, punctuation and case."""
+    from unicodedata import normalize
+
+    shown = re.sub(r"(?s)<!--.*?(?:-->|\Z)|\]\([^()\s]*\)", "", text)
+    return re.sub(r"[\W_]+", "", normalize("NFKC", shown).casefold())
+
+
+def for_agents(text: object) -> str:
+    """One line that cannot pass for our tags or a client's. `List<T>` stays as it is written."""
+    line = one_line(text)
+    return re.sub(_TAG, "‹", line) if "<" in line else line
 
 
 def inert(text: object) -> str:

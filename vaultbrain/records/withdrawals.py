@@ -63,7 +63,7 @@ class Withdrawals:
             for searched in self.fragments
             if clock.order(event["ts"]) <= clock.order(searched["until"])
             and not _is_spared(event, searched)
-            for text in events.leaves(held)
+            for text in events.strings_in(held)
         )
 
     def honoured(self, event: Event) -> Event:
@@ -90,7 +90,7 @@ def fragment(text: str) -> dict[str, Any]:
 
 def holds(event: Event, text: str) -> bool:
     wanted = comparable(text)
-    return any(wanted in comparable(leaf) for leaf in events.leaves(events.free_texts(event)))
+    return any(wanted in comparable(leaf) for leaf in events.strings_in(events.free_texts(event)))
 
 
 def _has_fragment(text: str, searched: dict[str, Any]) -> bool:

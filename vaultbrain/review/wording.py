@@ -11,7 +11,7 @@ from typing import NotRequired, TypedDict
 
 from vaultbrain.records.digest import leaves
 from vaultbrain.records.redaction import redact
-from vaultbrain.records.text import cell, count, inert, one_line
+from vaultbrain.records.text import cell, count, cut, inert, one_line
 from vaultbrain.review.proposals import Case, Claim, Proposal
 from vaultbrain.review.sheet import Sheet
 from vaultbrain.review.subjects import Brief, Table
@@ -45,10 +45,6 @@ def title(brief: Brief) -> str:
 
 def defused(text: str) -> str:
     return one_line(text).translate(_DEFUSED).replace("://", ": //")
-
-
-def cut(text: str, longest: int) -> str:
-    return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
 def invisible(claim: Claim) -> list[str]:

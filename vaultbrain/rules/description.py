@@ -19,11 +19,11 @@ from vaultbrain.records import rule as record
 from vaultbrain.records.digest import has_forgotten, readable, slug
 from vaultbrain.records.redaction import redact
 from vaultbrain.records.rule import Rule
-from vaultbrain.records.text import count, dump_json, inert, load_json, one_line
+from vaultbrain.records.text import count, cut, dump_json, inert, load_json, one_line
 from vaultbrain.review.proposals import Claim
 from vaultbrain.review.sheet import Batch
 from vaultbrain.review.subjects import Context
-from vaultbrain.review.wording import cut, defused, invisible
+from vaultbrain.review.wording import defused, invisible
 from vaultbrain.rules import files as rule_files
 from vaultbrain.rules.instructions import overlap, places
 from vaultbrain.rules.intake import likeness
@@ -236,7 +236,7 @@ class _Findings:
         for path in sorted(paths, key=lambda path: path.count("/"))[:_MOST_FILES]:
             text = (self._tree.read(path) or b"").decode("utf-8-sig", "replace")
             if not overlap.is_export(text):
-                units = overlap.Said(marked_block.blanked(text)).units
+                units = overlap.FileText(marked_block.blanked(text)).units
                 found += [(f"{path}:{number}", unit) for number, unit in units]
         return found[:_MOST_LINES]
 

@@ -16,7 +16,7 @@ from vaultbrain.records import actions, clock
 from vaultbrain.records import rule as rule_record
 from vaultbrain.records.redaction import redact
 from vaultbrain.records.rule import CORRECTION, HABIT, INFERRED, SUGGESTION, Rule
-from vaultbrain.records.text import for_agents, one_line
+from vaultbrain.records.text import cut, for_agents, one_line
 from vaultbrain.records.words import as_typed
 from vaultbrain.rules import matching, reading, visibility, writing
 from vaultbrain.rules.book import RuleBook
@@ -377,7 +377,7 @@ def notices(
         if paths and line.paths and not any(globs.reaches(line.paths, at) for at in folders):
             continue
         if kind := relation_to(sentence, line.text):
-            quote = line.text[:_LONGEST_QUOTE] + "…" * (len(line.text) > _LONGEST_QUOTE)
+            quote = cut(line.text, _LONGEST_QUOTE)
             verb = "repeats" if kind == matching.REPEATS else "opposes"
             found.append(for_agents(f'it {verb} {line.path}:{line.line}: "{quote}"'))
     return sorted(found, key=lambda notice: not notice.startswith("it opposes"))[:_MOST_NOTICES]

@@ -33,7 +33,7 @@ _BANS = re.compile(r"(?i)^\W*(?:don'?ts?|do not|never|bad)\W*$|avoid\W*$|forbidd
 _SCOPE_KEY = re.compile(r"""(?im)^(?:paths|globs|applyTo):\s*+(?!["']?\*\*(?:/\*)?["']?\s*$)""")
 
 
-class Said:
+class FileText:
     """What one file says. `scope` is its header, if that confines it to some paths."""
 
     def __init__(self, text: str, path: str = "") -> None:
@@ -44,7 +44,7 @@ class Said:
         self._sentences: set[str] = set()
         self._clauses: set[str] = set()
         self._exported = [line for line in _exported_lines(text) if line.startswith(("- ", "* "))]
-        self.units: list[tuple[int, str]] = []
+        self.units: list[tuple[int, str]] = []  # Its paragraphs and items, by line number.
         for number, unit, stands_alone in _units(text):
             self._clauses |= _keys(_CLAUSE_END, unit)
             if stands_alone:
@@ -94,23 +94,23 @@ class Loaded:
         read: Callable[[str, int], str] = places.text_of,
     ) -> None:
         self.client, self.root, self.folder, self._read = client, root, folder, read
-        self._by_folder: dict[str, dict[str, Said]] = {}
-        self._by_path: dict[str, Said] = {}
+        self._by_folder: dict[str, dict[str, FileText]] = {}
+        self._by_path: dict[str, FileText] = {}
 
     def holds(self, entry: Entry) -> bool:
         """Whether the client has the rule, or loads it on coming to the rule's paths."""
         files = list(self._files(self.folder).values())
         if entry.paths and places.CLIENT_FILES[self.client].below:
             files += self._files(_common_folder(entry.paths)).values()
-        return any(said.holds(entry) for said in files)
+        return any(file.holds(entry) for file in files)
 
     def beside_its_files(self, entry: Entry) -> str | None:
         """The rule's line, and which wins if a file opposes it. None if a file repeats it."""
         from vaultbrain.rules.matching import REPEATS
 
         files = {} if entry.pieced or entry.quote else self._files(self.folder)
-        for path, said in files.items():
-            for number, unit in said.units[:_MOST_COMPARED] if not said.scope else ():
+        for path, file in files.items():
+            for number, unit in file.units[:_MOST_COMPARED] if not file.scope else ():
                 if not (kind := relation_to(entry.sentence, unit)):
                     continue
                 if kind == REPEATS:
@@ -120,11 +120,11 @@ class Loaded:
                 return f"{entry.line} ({for_agents(which)})"
         return entry.line
 
-    def _files(self, folder: str) -> dict[str, Said]:
+    def _files(self, folder: str) -> dict[str, FileText]:
         if folder not in self._by_folder:
             room, found = places.CLIENT_FILES[self.client].most_bytes, {}
             for path in places.loaded(self.client, self.root, folder):
-                found[path] = self._by_path.get(path) or Said(self._read(path, room), path)
+                found[path] = self._by_path.get(path) or FileText(self._read(path, room), path)
                 room = max(0, room - os.path.getsize(path))
             self._by_folder[folder] = found
             self._by_path |= found
@@ -159,7 +159,7 @@ def _common_folder(paths: Sequence[str]) -> str:
 def _parts(text: str) -> list[str]:
     """The text, its sentences, and those without a label such as `IMPORTANT:`."""
     sentences = _SENTENCE_END.split(text.replace("**", "").replace("`", ""))
-    bare = [_LABEL.sub("", sentence) for sentence in sentences]
+    bare = [_LABEL.sub("", each) for each in sentences if not heads_bans(each.partition(":")[0])]
     return [part.rstrip(".") for part in dict.fromkeys([text, *sentences, *bare]) if part]
 
 
