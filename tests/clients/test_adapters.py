@@ -127,6 +127,15 @@ def test_gemini_prompts_teach_only_what_its_prompt_box_logged(desk, heard):
     assert heard == ["see @a.md", "/ship now"]
 
 
+def test_a_headless_gemini_command_counts_as_its_name(desk, heard):
+    desk.run("connect", "gemini")
+    write(desk.project / ".gemini/commands/git/ship.toml", 'prompt = "Never use tabs. {{args}}"')
+    write(desk.project / ".gemini/commands/broken.toml", "prompt =")
+    for prompt in ("Never use tabs. Now", "Never use npm"):
+        respond(desk, "gemini", "BeforeAgent", prompt=prompt)
+    assert heard == ["/ship", "Never use npm"]
+
+
 @pytest.mark.parametrize("exists", [True, False])
 def test_a_stop_hooks_reason_teaches_nothing_though_copilot_logs_it_late(
     desk, heard, monkeypatch, exists

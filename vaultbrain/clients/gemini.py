@@ -153,15 +153,17 @@ def _last_logged(session: Session) -> str | None:
 
 def _command_of(prompt: str, directory: str) -> str | None:
     """The name of the user's command that a prompt was made from, if it was."""
-    import tomllib
     from pathlib import Path
 
     tops = (Path(directory, ".gemini"), folder())
-    for path in (each for top in tops for each in top.glob("commands/**/*.toml")):
+    paths = (path for top in tops for path in top.glob("commands/**/*.toml"))
+    for path in (path for path in paths if path.stem != COMMAND):
+        import tomllib  # It is slow to load, and most people have no command of their own.
+
         with suppress(OSError, ValueError):
             template = str(tomllib.loads(path.read_text("utf-8-sig")).get("prompt"))
             fixed = max(map(str.strip, re.split(_FILLED_IN, template)), key=len)
-            if len(fixed) >= _FEWEST_CHARACTERS and fixed in prompt and path.stem != COMMAND:
+            if len(fixed) >= _FEWEST_CHARACTERS and fixed in prompt:
                 return f"/{path.stem}"
     return None
 
