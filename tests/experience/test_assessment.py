@@ -6,7 +6,13 @@ import pytest
 from tests.support.shop import BOTCH, CART, DEPLOY, FAILING, PASSING, action
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience.archive import Archive, exact_scope, path_of
-from vaultbrain.experience.certify import Lesson, assess, draft_candidate, reasons, subject_of
+from vaultbrain.experience.certify import (
+    assess,
+    checked_claim,
+    draft_candidate,
+    reasons,
+    subject_of,
+)
 from vaultbrain.experience.nodes import Node
 from vaultbrain.experience.runners import run_test
 from vaultbrain.records import clock
@@ -37,7 +43,7 @@ class Bench:
         return self.keep(*action(self.place, run)[:2])
 
     def candidate(self, *cited, subject=None, project="shop", **claims):
-        lesson = Lesson.given(SCOPE, "Round once", **claims)
+        lesson = checked_claim(SCOPE, "Round once", **claims)
         provenance = {"project": project, "contributor": "c-1"}
         return draft_candidate(Archive(self.draft), lesson, cited, provenance, subject)
 
@@ -143,9 +149,9 @@ def test_a_missing_assertion_cannot_be_superseded(bench, target):
 
 
 def test_words_are_redacted_and_names_with_secrets_refused():
-    lesson = Lesson.given(SCOPE, "Set\nAPI_TOKEN=Zq81hTx0 \x1bfirst")
-    assert lesson.text["strategy"] == "Set API_TOKEN=[REDACTED] first"
+    lesson = checked_claim(SCOPE, "Set\nAPI_TOKEN=Zq81hTx0 \x1bfirst")
+    assert lesson["text"]["strategy"] == "Set API_TOKEN=[REDACTED] first"
     with pytest.raises(InvalidInput, match="holds a secret"):
         exact_scope("shop", "API_TOKEN=Zq81hTx0")
     with pytest.raises(InvalidInput, match="limit of 2000"):
-        Lesson.given(SCOPE, "x" * 2001)
+        checked_claim(SCOPE, "x" * 2001)

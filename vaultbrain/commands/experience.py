@@ -34,7 +34,7 @@ from vaultbrain.experience.archive import (
     exact_scope,
     opened,
 )
-from vaultbrain.experience.certify import CERTIFIABLE, Lesson
+from vaultbrain.experience.certify import CERTIFIABLE, checked_claim
 from vaultbrain.experience.nodes import Node
 from vaultbrain.experience.programs import Command, Workplace, perform, reverse
 from vaultbrain.experience.runners import run_test
@@ -197,12 +197,12 @@ def candidate(
         first = certify.first_evidence(archive, evidence)
         place = _workplace(project or (first.receipt["project"] if first else None))
         scope = exact_scope(domain or place.project, situation, subsystem, actor)
-        lesson = Lesson.given(scope, strategy, problem, outcome, supersedes or ())
+        claim = checked_claim(scope, strategy, problem, outcome, supersedes or ())
         bound = None if proposal is None else certify.governed_subject(proposal)
         if node is not None:
             test = Node.given(place, node, subject or ())
             bound = certify.subject_of(test.digest, test.hashes())
-        drafted = certify.draft_candidate(archive, lesson, evidence, place.provenance(), bound)
+        drafted = certify.draft_candidate(archive, claim, evidence, place.provenance(), bound)
         archive.keep(place.project, drafted)
         _report(record_view(archive, drafted), "id", "claimed_outcome", "scope", "subject")
 
@@ -244,7 +244,7 @@ def certify_test(
     project: ProjectOption = None,
 ) -> None:
     """Run a test, and propose what it shows about a strategy."""
-    lead = leads.find(identify(".").name, node) if node is None or leads.is_id(node) else None
+    lead = leads.find(identify(".").name, node)
     if not (lead or (subject and situation and strategy)):
         raise typer.BadParameter("a test needs --subject, --situation and --strategy")
     place = _workplace(project, timeout)
@@ -263,11 +263,11 @@ def certify_test(
     if not strategy:
         raise InvalidInput("no strategy was given; type a sentence, or pass it with --strategy")
     scope = exact_scope(domain or place.project, situation or "", subsystem, actor)
-    lesson = Lesson.given(scope, strategy, problem, outcome, supersedes or ())
+    claim = checked_claim(scope, strategy, problem, outcome, supersedes or ())
     made, output = run_test(place, test, python, run, junit)
     ran = _keep_receipt(place, output, made)
     with _archive() as archive:  # Opened only now, since the vault may change while a test runs.
-        drafted = certify.draft_candidate(archive, lesson, [ran["id"]], place.provenance())
+        drafted = certify.draft_candidate(archive, claim, [ran["id"]], place.provenance())
         if ran["outcome"] == drafted["claimed_outcome"]:
             drafted = certify.twin_under_way(archive, drafted) or drafted
         archive.keep(place.project, drafted)

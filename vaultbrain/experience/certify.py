@@ -181,37 +181,29 @@ def governed_subject(proposal: str) -> str:
     return checked_name("the proposal id", GOVERNED + name)
 
 
-class Lesson(NamedTuple):
-    """What a person claims. With no `outcome`, they claim whatever the evidence shows."""
-
-    scope: Scope
-    text: Mapping[str, str]
-    outcome: str | None
-    supersedes: Sequence[str]
-
-    @classmethod
-    def given(
-        cls,
-        scope: Scope,
-        strategy: str,
-        problem: str | None = None,
-        outcome: str | None = None,
-        supersedes: Iterable[str] = (),
-    ) -> "Lesson":
-        text = {"strategy": checked_sentence("the strategy", strategy)}
-        if problem:
-            text["problem"] = checked_sentence("the problem", problem)
-        return cls(scope, text, outcome, sorted(_checked_ids("superseded assertion", supersedes)))
+def checked_claim(
+    scope: Scope,
+    strategy: str,
+    problem: str | None = None,
+    outcome: str | None = None,
+    supersedes: Iterable[str] = (),
+) -> Record:
+    """Return the fields of a candidate that a person gives, so as to refuse them before a run."""
+    text = {"strategy": checked_sentence("the strategy", strategy)}
+    if problem:
+        text["problem"] = checked_sentence("the problem", problem)
+    replaced = sorted(_checked_ids("superseded assertion", supersedes))
+    return {"scope": dict(scope), "claimed_outcome": outcome, "supersedes": replaced, "text": text}
 
 
 def draft_candidate(
     archive: Archive,
-    lesson: Lesson,
+    claim: Record,
     cited: Sequence[str],
     provenance: Mapping[str, str],
     subject: str | None = None,
 ) -> Record:
-    """Bind to `subject`, else to that of the first receipt cited."""
+    """The subject and the claimed outcome default to those of the first receipt cited."""
     cited = _checked_ids("evidence", cited)
     first = first_evidence(archive, cited)
     shown_outcome = FAILURE if first and first.outcome == FAILURE else SUCCESS
@@ -219,12 +211,12 @@ def draft_candidate(
     fields = {
         **provenance,
         "trust": "untrusted",
-        "scope": dict(lesson.scope),
-        "claimed_outcome": lesson.outcome or shown_outcome,
+        "scope": claim["scope"],
+        "claimed_outcome": claim["claimed_outcome"] or shown_outcome,
         "subject": subject or (first.subject if first else None),
         "evidence": [{"id": name, "kind": kind} for name, kind in distinct],
-        "supersedes": lesson.supersedes,
-        "text": dict(lesson.text),
+        "supersedes": claim["supersedes"],
+        "text": claim["text"],
     }
     return build(CANDIDATE, fields)
 

@@ -12,16 +12,10 @@ from vaultbrain.store import local_state
 
 Lead = dict[str, Any]
 
-PREFIX = "ld-"
-
-
-def is_id(name: str) -> bool:
-    return name.startswith(PREFIX) and name.removeprefix(PREFIX).isalnum()
-
 
 def keep(lead: Lead) -> None:
     """A test has one lead, so a later fix replaces an earlier one."""
-    name = PREFIX + digest([lead["project"], lead["test"]])[:8]
+    name = "ld-" + digest([lead["project"], lead["test"]])[:8]
     whole = {"id": name, "at": clock.stamp(clock.current()), **lead}
     local_state.Notes("lead", name).replace(whole)
 
@@ -32,8 +26,10 @@ def of_project(project: str) -> list[Lead]:
     return sorted(own, key=lambda lead: lead["at"], reverse=True)
 
 
-def find(project: str, name: str | None) -> Lead:
-    """With no name, the one lead that waits to be certified."""
+def find(project: str, name: str | None) -> Lead | None:
+    """With no name, return the one lead that waits. Return None if the name is no lead's id."""
+    if name is not None and not (name.startswith("ld-") and name[3:].isalnum()):
+        return None
     own = of_project(project)
     waiting = [lead for lead in own if "candidate" not in lead] or own
     chosen = [lead for lead in own if lead["id"] == name] if name else waiting
