@@ -1,4 +1,4 @@
-"""`init`: make a vault, or adopt an Olympus one, with its pre-commit hook and its workflows."""
+"""`init`: make a vault from the template, with its pre-commit hook and its workflows."""
 
 import json
 import os
@@ -16,27 +16,19 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from vaultbrain.curation import heartbeat
+from vaultbrain.curation import adoption
 from vaultbrain.curation.staleness import note_upkeep
 from vaultbrain.curation.sync import Remote
-from vaultbrain.errors import InvalidInput, Problem, VaultError
-from vaultbrain.instincts import learning, stages
-from vaultbrain.records import clock, layout, policy_file
-from vaultbrain.records.document import Document, Note, with_values_quoted
-from vaultbrain.records.instinct import ADOPTION, DECISIVE, Instinct
+from vaultbrain.errors import VaultError
+from vaultbrain.records import layout, policy_file
 from vaultbrain.records.layout import resource_dir
-from vaultbrain.records.redaction import find_secrets
 from vaultbrain.records.spelling import normalise_project
-from vaultbrain.records.text import count
 from vaultbrain.store import commits, files, landing
 from vaultbrain.store.feed import contributor
 from vaultbrain.store.location import Location, run_git
 from vaultbrain.store.projects import identify
-from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo, init_repository
-from vaultbrain.store.run import Run
 from vaultbrain.store.tree import Draft, Tree
-from vaultbrain.store.vetting import adopted_reach
 
 _HOOK_MARK = b"# Installed by vaultbrain."
 WORKFLOWS = ".github/workflows"
@@ -73,7 +65,7 @@ def create(
         if existing is None:
             listed = [normalise_project(name) for name in projects]
             settings = {"mode": "team" if team else "solo", "projects": listed}
-            _lay_down(draft, now, settings, source, created)
+            _start_vault(draft, now, settings, source, created)
         elif team and policy_file.examine(existing)[0].mode != "team":
             raise VaultError(f"{path} is a solo vault; set `mode: team` in {layout.POLICY}")
         else:
@@ -139,15 +131,16 @@ def _has_any(folder: str, *names: str) -> bool:
     return any(Path(folder, name).exists() for name in names)
 
 
-def _lay_down(
+def _start_vault(
     draft: Draft, now: datetime, settings: dict[str, Any], source: str, created: Created
 ) -> None:
+    """Commit the policy and the template's files, keeping any that the folder has already."""
     repo = draft.base.repo
     adopting = _has_any(repo.location.root, layout.INSTINCTS, layout.SPOOL)
     if adopting:
-        _preserve(draft, now, created.warnings)
+        adoption.preserve(draft, now, created.warnings)
         draft = Draft(Tree(repo, repo.location.head()))
-        settings["project_aliases"] = _project_aliases(repo.location)
+        settings["project_aliases"] = adoption.project_aliases(repo.location)
     found = files.read_if_present(repo.location.file(layout.POLICY))
     draft.write(layout.POLICY, found or policy_file.render(settings))
     # A solo vault is curated by its clone, and a workflow would only fail on each push.
@@ -164,7 +157,7 @@ def _lay_down(
         elif draft.read(path) is None and not os.path.lexists(repo.location.file(path)):
             draft.write(path, data)
     if adopting:
-        created.adopted = _adopt(draft, now, created.warnings)
+        created.adopted = adoption.adopt(draft, now, created.warnings)
     else:
         draft.checkpoint("Start the vault", trailers=_TRAILERS)
     landing.land(draft, now)
@@ -198,9 +191,9 @@ def _install_hook(repo: Repo) -> list[str]:
     # name, in a folder that lies as deep.
     kept = Path(f"{hook.parent.resolve()}.before-vaultbrain", hook.name)
     foreign = hook.is_symlink() or (hook.exists() and _HOOK_MARK not in hook.read_bytes())
-    if foreign and has_hook(repo):
-        return []
     if foreign:
+        if has_hook(repo):
+            return []
         if os.path.lexists(kept):
             return [f"both {hook} and {kept} exist; delete one, and run `vaultbrain init` again"]
         kept.parent.mkdir(exist_ok=True)
@@ -288,9 +281,7 @@ def install_source() -> str:
     url = origin.get("url", "")
     if "vcs_info" in origin:
         return f"git+{_without_password(url)}@{origin['vcs_info']['commit_id']}"
-    if "dir_info" in origin:
-        return _from_checkout(url)
-    return _without_password(url)
+    return _from_checkout(url) if "dir_info" in origin else _without_password(url)
 
 
 def _from_checkout(url: str) -> str:
@@ -311,85 +302,3 @@ def _without_password(url: str) -> str:
     if parts.scheme.startswith("http"):
         return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
     return url
-
-
-def _preserve(draft: Draft, now: datetime, warnings: list[str]) -> None:
-    """Commit the instincts and notes just as they were found, and keep a copy of the feed."""
-    location = draft.base.repo.location
-    for folder in (layout.INSTINCTS, layout.KNOWLEDGE):
-        for file in sorted(Path(location.file(folder)).rglob("*.md")):
-            path = file.relative_to(location.root).as_posix()
-            if file.is_symlink() or not file.is_file():
-                continue
-            if secrets := find_secrets((data := file.read_bytes()).decode("utf-8", "replace")):
-                cure = f"holds a secret ({secrets[0][1]}), so it was not committed; take that out"
-                warnings.append(str(Problem(path, secrets[0][0], cure)))
-            else:
-                draft.write(path, data)
-    draft.checkpoint("Keep the vault as it was found", trailers=_TRAILERS)
-    repo = draft.base.repo
-    if draft.changed:  # So that the index agrees, whatever was staged of them before.
-        paths = "\0".join(draft.changed).encode()
-        repo.run("add", "-f", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=paths)
-    landing.land(draft, now)
-    with landing.editing(location, now) as mending:
-        for path in mending.paths(layout.INSTINCTS):
-            if layout.kind_of(path):  # Olympus reads `trigger: fix: lint` as one value.
-                with suppress(UnicodeError, InvalidInput):  # What this cannot mend stays as it is.
-                    text = with_values_quoted((mending.read(path) or b"").decode())
-                    mending.write(path, bytes(Document.parse(text.encode())))
-        mending.checkpoint("Quote the values that YAML would misread")
-    if Path(location.spool).is_file():
-        # The ledger keeps only the fields that it knows; this copy has the rest.
-        shutil.copyfile(location.spool, location.local("adopted-feed.jsonl"))
-
-
-def _project_aliases(location: Location) -> dict[str, str]:
-    """Map each project whose note names its repository or folder to its Olympus slug."""
-    aliases = {}
-    for file in sorted(Path(location.file("02_Projects")).glob("*/project.md")):
-        try:
-            fields = Note.parse(file.name, file.read_bytes()).fields
-        except InvalidInput:
-            continue
-        remote = next((fields[k] for k in ("repo", "repository", "remote") if k in fields), None)
-        folder = Path(str(fields.get("path", ""))).expanduser()
-        if isinstance(remote, str):
-            aliases[normalise_project(remote)] = file.parent.name
-        elif folder.is_absolute() and folder.is_dir():
-            aliases[identify(str(folder)).name] = file.parent.name
-    return aliases
-
-
-def _adopt(draft: Draft, now: datetime, warnings: list[str]) -> int:
-    """Turn counts into opening balances and scopes into approvals; return how many instincts.
-
-    This is the vault's first run, and its manifest is the record that audit starts from.
-    """
-    draft.delete(layout.SPOOL)
-    with Reader(draft.base.repo.location, now) as reader:
-        run = heartbeat.begin(draft, reader)
-    run.decisions["adoption"] = {}
-    for instinct in run.instincts.empirical():
-        _open_balance(run, instinct)
-    run.scores.post(run.decisions.get("instincts", {}), run.policy)
-    for instinct in run.instincts.empirical():
-        stages.write_numbers(run, instinct)
-    adopted = len(list(run.instincts))
-    run.commit("init", f"Adopt {count(adopted, 'instinct')}")
-    heartbeat.conclude(run)
-    warnings += map(str, run.instincts.problems)
-    return adopted
-
-
-def _open_balance(run: Run, instinct: Instinct) -> None:
-    fields: dict[str, Any] = {"learned": {}} if instinct.learned else {}
-    if balance := learning.opening(instinct.fields, clock.stamp(run.now)):
-        run.decided(instinct)["opening"] = balance
-        fields["counted_until"] = learning.covered_until(balance)
-    elif instinct.fields["confidence"]:
-        fields["adopted_confidence"] = instinct.fields["confidence"]
-    phrases = dict.fromkeys(instinct.written, 2 * DECISIVE)
-    fields["approved"] = {"phrases": phrases, "projects": instinct.projects, "by": ADOPTION}
-    run.instincts.update(instinct, fields)
-    run.decisions["adoption"].setdefault(instinct.agent, {})[instinct.id] = adopted_reach(instinct)
