@@ -60,6 +60,14 @@ def test_removals_copies_and_the_ledger_are_guarded(learned):
     assert all(cause in said for cause in ("append-only", "seed was removed", "the same id"))
 
 
+def test_an_edit_is_not_refused_for_a_duplicate_that_was_there_before(learned):
+    shutil.copy(learned.path / INSTINCT, (learned.path / INSTINCT).with_name("copy.md"))
+    git(learned.path, "add", "-A")
+    git(learned.path, "commit", "--no-verify", "-m", "As a merge on the forge might")
+    write(learned, INSTINCT, (learned.path / INSTINCT).read_text() + "\nA remark.\n")
+    git(learned.path, "commit", "-am", "Edit")
+
+
 def test_the_staged_content_is_what_is_checked(learned):
     edit(learned, INSTINCT, "samples: 40", "samples: 41")
     assert "samples was edited" in refusal(learned, "-a")

@@ -68,9 +68,7 @@ def on_disk(location: Location, names: Sequence[str]) -> list[Problem]:
         committed = InstinctFiles(Draft(head), reader).problems
         for path, _ in reader.records("rule"):
             committed += rules.file_problems(path, head.read(path) or b"")
-        committed += [
-            Problem(p, 1, why) for p, why in experience.chain_problems(head, head.paths())
-        ]
+        committed += reach_problems(head, head.paths(layout.EXPERIENCE))
         problems = _check(edits, edits.paths(), reviewed=False)
     problems += [problem for problem in committed if problem.path not in edits.changed]
     return [problem for problem in problems if "." in chosen or is_in(problem.path, *chosen)]
@@ -163,15 +161,22 @@ def _without_effect(edits: Draft, paths: list[str]) -> Iterator[Problem]:
 
 
 def _duplicates(edits: Draft) -> Iterator[Problem]:
-    edited = _instincts(edits.changed).values()
-    if not edited:
+    """Only a file that takes a new id is refused, so an ordinary edit never opens the cache."""
+    edited = _instincts(edits.changed)
+    earlier = _instincts({path: edits.base.read(path) for path in edited})
+    same_id = {path for path, old in earlier.items() if old.key == edited[path].key}
+    if not (arrivals := sorted(edited.keys() - same_id)):
         return
     with Reader(edits.base.repo.location) as reader:
-        others = reader.records("instinct")
-    taken = {(each["god"], each["id"]): path for path, each in others if path not in edits.changed}
-    for new in edited:
-        if (other := taken.setdefault(new.key, new.instinct.path)) != new.instinct.path:
-            yield new.fault("id", f"{other} has the same id; choose another")
+        taken = {
+            (fields["god"], fields["id"]): path
+            for path, fields in reader.records("instinct")
+            if path not in edits.changed
+        }
+    taken |= {edited[path].key: path for path in same_id}
+    for path in arrivals:
+        if (other := taken.setdefault(edited[path].key, path)) != path:
+            yield edited[path].fault("id", f"{other} has the same id; choose another")
 
 
 def _instincts(files: Mapping[str, bytes | None]) -> dict[str, Version]:
