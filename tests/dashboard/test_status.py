@@ -52,6 +52,11 @@ def test_each_state_has_its_next_step(vault, shop):
     assert len(cli_json(cwd=vault.path)["waiting"]) == 1
 
 
+def test_the_next_step_keeps_the_spaces_in_a_path(shop, tmp_path):
+    cli_json("init", path := tmp_path / "two  spaces")
+    assert status("--vault", path)[1] == ["connect", "--vault", str(path)]
+
+
 def test_a_rule_whose_paths_are_gone_is_raised_in_its_checkout(vault, shop):
     add(vault, "Keep migrations reversible", "--path", "db/migrations")
     (item,) = cli_json(vault=vault)["waiting"]

@@ -59,7 +59,8 @@ def show() -> None:
         for item in status.waiting
     ]
     emit(vars(status) | {"next": status.next._asdict(), "waiting": items})
-    _print(status)
+    if not flags.as_json:
+        _print(status)
 
 
 def _find_out() -> Status:
@@ -68,7 +69,7 @@ def _find_out() -> Status:
         label = "Connect your agent client. That makes a vault, where its rules are kept"
         note = "If your team has a vault already, run `vaultbrain join URL` first."
         status = Status(here.name, Action(label, "vaultbrain connect"), notes=[note])
-        status.next = _checks(here, status, []) or status.next
+        status.next = _step_to_checks(here, status, []) or status.next
         return status
     try:
         location = open_location(root)
@@ -101,7 +102,8 @@ def _read(reader: Reader, here: Project, run: Commands) -> Status:
     if project:
         given = visibility.given_rules(reader, project, here.stacks, rules)
         status.notes = [*_unshared(reader, given), *projects.advice(here)]
-        setup, checking = _setup(reader, here, status, run), _checks(here, status, given)
+        setup = _step_to_connect(reader, here, status, run)
+        checking = _step_to_checks(here, status, given)
         sections = (each for files in imported_files(reader, project) for each in files.passages())
         status.rules = sum(not section.rule["archived"] for section in sections)
     status.rules += len(given)
@@ -122,7 +124,7 @@ def _read(reader: Reader, here: Project, run: Commands) -> Status:
     return status
 
 
-def _checks(here: Project, status: Status, given: list[Rule]) -> Action | None:
+def _step_to_checks(here: Project, status: Status, given: list[Rule]) -> Action | None:
     """Note the number of checks, and return the step that would give the project some, if any."""
     own = project_rules.in_checkout(here.root)
     status.checks = len(project_rules.to_check(own.rules, given))
@@ -134,7 +136,7 @@ def _checks(here: Project, status: Status, given: list[Rule]) -> Action | None:
     return Action(label, "vaultbrain check --guide")
 
 
-def _setup(reader: Reader, here: Project, status: Status, run: Commands) -> Action | None:
+def _step_to_connect(reader: Reader, here: Project, status: Status, run: Commands) -> Action | None:
     """Note the connected clients, and return the step that would make them work, if any."""
     clients = [client for client in client_checks(here.directory) if client.connected]
     status.clients = [client.client for client in clients]
@@ -180,7 +182,7 @@ def _print(status: Status) -> None:
             "Usage": in_words(status.usage),
         }
     for label, text in facts.items():
-        if text and not flags.as_json:
+        if text:
             print(f"{label:<9}{one_line(text)}")
     say(*status.notes)
     if status.waiting:
@@ -198,7 +200,8 @@ def _print(status: Status) -> None:
     }
     if rest := " and ".join(f"{number:,} {where}" for where, number in unseen.items() if number):
         say("", f"Also waiting: {rest}, which the dashboard shows.")
-    say("", f"Next: {status.next.label}:", f"  {status.next.command}")
+    say("", f"Next: {status.next.label}:")
+    print(f"  {status.next.command}")  # Not through `say`, which would respace a path in it.
     say("", "`vaultbrain --help` lists the commands.")
 
 
