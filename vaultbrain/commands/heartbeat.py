@@ -100,11 +100,8 @@ def sync(
         warn(f"{path} is not shared; commit it, then push or open a pull request")
     events = count(len(synced.events), "event")
     if not dry_run:
-        say(
-            f"{events} on {synced.branch}, for the curator."
-            if synced.events
-            else "Nothing to send."
-        )
+        sent = f"{events} on {synced.branch}, for the curator."
+        say(sent if synced.events else "Nothing to send.")
         _tell_catching_up(synced)
         _tell_news(news)
     elif not flags.as_json:  # Not through `say`, since these must be exactly what would leave.

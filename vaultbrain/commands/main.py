@@ -66,7 +66,7 @@ GROUPS = {
     },
 }
 COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
-_LEFT_OUT = {
+_OPTIONS_NOT_TAKEN = {
     "demo": ("--vault", "--json"),
     "hook": ("--vault", "--json"),
     "check-instincts": ("--vault",),
@@ -87,7 +87,7 @@ def load(name: str) -> Any:
         parent.add_typer(found, name=name)
     else:
         parent.command(name)(found)
-    parent.command("shared")(_shared_options)
+    parent.command("shared")(_shared_options)  # Typer builds options only from a signature.
     built = typer.main.get_group(parent).commands
     _add_options(built[name], built["shared"].params)
     return built[name]
@@ -115,7 +115,7 @@ def _add_options(command: Any, options: list[Any]) -> None:
     for each in subcommands:
         _add_options(each, options)
     if not subcommands or command.invoke_without_command:
-        left_out = _LEFT_OUT.get(command.name, ())
+        left_out = _OPTIONS_NOT_TAKEN.get(command.name, ())
         command.params += [option for option in options if option.opts[0] not in left_out]
 
 

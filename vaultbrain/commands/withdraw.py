@@ -72,14 +72,14 @@ def forget(
         private = sorted({*filter(None, map(named_by, own))})
         texts = [text] if text else forgettable_sentences(selected + own)
         rule_ids = [*filter(None, map(named_by, selected + own))]
-        fixed = beyond_reach(reader, name, text)
+        unerasable = beyond_reach(reader, name, text)
         if not dry_run:
             writing.erase_private(reader, private)
             if selected:
                 withdraw.forget(reader, selected, text)
     # Only now, since sealing the spool may have left new traces.
     erased, failures = withdraw.erase_traces(location, {*texts, *rule_ids}, name, dry_run=dry_run)
-    notices = [*map(keeps_its_words, approved), *filter(None, [fixed])]
+    notices = [*map(keeps_its_words, approved), *filter(None, [unerasable])]
     if not (selected or private or erased or failures):
         raise VaultError("\n".join(notices) or _nothing_to_forget(location, text))
     done, left = False, []
@@ -100,7 +100,7 @@ def forget(
     explained = (layout.EXPERIENCE, layout.REVIEWS, *([layout.FEED] if text else ()))
     for path in left:
         # No curator's run will reach a file outside the commits.
-        if os.path.isabs(path) or (done and not (fixed and path.startswith(explained))):
+        if os.path.isabs(path) or (done and not (unerasable and path.startswith(explained))):
             warn(f"{path} still holds the text; {_cure_for(path)}")
     raise typer.Exit(1 if failures else 0)
 
@@ -144,10 +144,9 @@ def _tell_effects(effects: list[dict[str, str]]) -> None:
     if effects:
         columns = ("id", "kind", "effect", "words")
         print_table(columns, [[each[name] for name in columns] for each in effects])
-    kinds = {(each["kind"], each["effect"]) for each in effects}
-    if ("rule", withdraw.STAYS) in kinds:
+    if any(each["effect"] == withdraw.STAYS for each in effects):
         say("To ask for an approved rule's removal: vaultbrain rules remove ID")
-    if any(effect == withdraw.ARCHIVED for _, effect in kinds):
+    if any(each["effect"] == withdraw.ARCHIVED for each in effects):
         say("`vaultbrain list --archived` shows them, and `vaultbrain restore ID` brings one back.")
 
 
@@ -164,10 +163,8 @@ def _tell_forgotten(selected: list[Event], dry_run: bool, done: bool) -> None:
 def _nothing_to_forget(location: Location, text: str | None) -> str:
     if text is None:
         return "that is not the id of an event or rule with text; to search, use --text"
-    found = withdraw.files_holding(location, [text])
-    return "no event or rule holds that text" + "".join(
-        f"\n{p} does; edit it by hand" for p in found
-    )
+    hints = (f"{path} does; edit it by hand" for path in withdraw.files_holding(location, [text]))
+    return "\n".join(["no event or rule holds that text", *hints])
 
 
 def _cure_for(path: str) -> str:

@@ -53,11 +53,10 @@ class Audit:
 
     def add(self, commit: str, problems: Iterable[Problem]) -> None:
         """Name only the first commit with a fault, and not each merge that carries it on."""
-        named = {(fault.path, fault.message) for fault in self.faults}
+        first = {(fault.path, fault.message): fault for fault in self.faults}
         for problem in problems:
-            if (problem.path, problem.message) not in named:
-                named.add((problem.path, problem.message))
-                self.faults.append(Fault(commit, *problem))
+            first.setdefault((problem.path, problem.message), Fault(commit, *problem))
+        self.faults = list(first.values())
 
 
 def audit(
@@ -124,7 +123,7 @@ class _Auditor:
         self.runs = 0
         self._partial = partial
         self._recount = Recount()
-        self._caught_up = not partial
+        self._caught_up = not partial  # Whether the recount has the trusted runs in it.
         self._derailed = False  # A run could not be recomputed, and later ones build on it.
 
     def step(self, before: Tree, after: Tree, *, merge: bool) -> list[Problem]:
@@ -302,9 +301,9 @@ class Recount:
         """The next heartbeat resumes from these files, so they must agree with the history too."""
         resumed = state.load(tree).scores
         wrong = {
-            key[0]
-            for key in resumed.tallies.keys() | self.scores.tallies.keys()
-            if resumed.tallies[key].stored() != self.scores.tallies[key].stored()
+            agent
+            for agent, name in resumed.tallies.keys() | self.scores.tallies.keys()
+            if resumed.tallies[agent, name].stored() != self.scores.tallies[agent, name].stored()
         }
         for agent in sorted(wrong):
             yield Problem(state.account_path(agent), 1, "the counts differ from the ledger's")
@@ -332,9 +331,9 @@ class Recount:
             if instinct.fields[name] != value
         }
         learned = {
-            (p, phrase_digest(t)): n
-            for p, texts in instinct.learned.items()
-            for t, n in texts.items()
+            (project, phrase_digest(text)): weight
+            for project, phrases in instinct.learned.items()
+            for text, weight in phrases.items()
         }
         if learned != {name: n for name, n in self._phrases[key].items() if n}:
             wrong["learned"] = "the learned phrases are not those that the manifests record"

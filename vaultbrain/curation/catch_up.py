@@ -67,14 +67,13 @@ class CatchUp:
 
     def __init__(self, repo: Repo, upstream: str) -> None:
         self.repo, self.upstream, self.head = repo, upstream, repo.location.head()
-        base = (
-            upstream if upstream == self.head else repo.attempt("merge-base", self.head, upstream)
-        )
+        is_level = upstream == self.head
+        base = upstream if is_level else repo.attempt("merge-base", self.head, upstream)
         if base is None:
             raise VaultError(
                 "the remote holds another vault; use `vaultbrain join URL` for that one"
             )
-        if upstream == self.head:  # The remote has every run.
+        if is_level:  # The remote has every run.
             commits.unpin(repo)
         self.base = base
         self.set_aside: list[str] = []
@@ -85,7 +84,7 @@ class CatchUp:
         local = commits.read_log(repo, f"{upstream}..{self.head}") if base != self.head else []
         self._merged = any(len(entry.parents) > 1 for entry in local)
         if local:
-            self._split([entry for entry in local if len(entry.parents) == 1])
+            self._split_runs_from_edits([entry for entry in local if len(entry.parents) == 1])
         self._written = {unarchived_path(change.path) for step in self._by_runs for change in step}
 
     def is_needed(self, *, keep_runs: bool) -> bool:
@@ -157,7 +156,7 @@ class CatchUp:
         draft = Draft(Tree(repo, self.upstream), self._commits(changed))
         return commits.build(draft, now)[-1] if draft.planned else self.upstream
 
-    def _split(self, local: list[LogEntry]) -> None:
+    def _split_runs_from_edits(self, local: list[LogEntry]) -> None:
         """A run is known by its manifest, which stays the same in a commit of any shape."""
         changes = commits.changes_by_commit(self.repo, (entry.commit for entry in local))
         manifests = {entry.commit: _manifests(changes[entry.commit]) for entry in local}
@@ -193,9 +192,8 @@ class CatchUp:
         found = among(commits.landed(self.repo, self.upstream))
         if wanted - found.keys():  # The run was pushed, and amended afterwards.
             log = commits.read_log(self.repo, f"{self.base}..{self.upstream}")
-            found |= among(
-                [[*run] for (number, _), run in groupby(log, lambda e: e.run_key) if number]
-            )
+            by_run = groupby(log, lambda entry: entry.run_key)
+            found |= among([list(run) for (number, _), run in by_run if number])
             found |= {file.blob: [] for file in self._shared.values() if file.blob in wanted}
         return found
 
@@ -234,9 +232,7 @@ class CatchUp:
             if edit.before != edit.after and not (self._by_runs and _is_derived(name)):
                 edits[name] = edit
         # A proposal that a run made stays if a person has approved it.
-        reviews = (
-            edit.after for name, edit in edits.items() if layout.within(name, layout.REVIEWS)
-        )
+        reviews = (edits[name].after for name in edits if layout.within(name, layout.REVIEWS))
         answers = b"\n".join(repo.blob(file.blob) for file in reviews if file)
         for name in sorted(unedited.keys() - self._shared.keys()):
             if layout.within(name, PROPOSALS) and layout.stem(name).encode() in answers:
@@ -286,7 +282,7 @@ def _manifests(changes: list[Change]) -> list[str]:
 
 
 def _runs_write(path: str) -> bool:
-    """For a run that was made on another clone, whose commits may have been amended."""
+    """Whether runs write such a file: a guess, for a run whose own commits are not at hand."""
     seed = layout.kind_of(path) == "instinct" and path.split("/")[3] == layout.SEED
     return not seed and any(layout.within(path, folder) for folder in _RUNS_WRITE_IN)
 
@@ -343,11 +339,8 @@ def _less_what_a_merge_put_back(repo: Repo, name: str, edit: Edit) -> Edit:
 
 
 def _is_derived(path: str) -> bool:
-    return (
-        path == heartbeat.OVERVIEW
-        or layout.kind_of(path) == "pattern"
-        or any(layout.within(path, folder) for folder in (layout.FEED, layout.METRICS))
-    )
+    in_folder = layout.within(path, layout.FEED) or layout.within(path, layout.METRICS)
+    return in_folder or path == heartbeat.OVERVIEW or layout.kind_of(path) == "pattern"
 
 
 def _counterpart(repo: Repo, name: str, theirs: Files) -> File | None:

@@ -31,13 +31,12 @@ from vaultbrain.store import files, landing, ledger, local_state, spool, state
 from vaultbrain.store.local_state import Row
 from vaultbrain.store.location import Location, state_dir
 from vaultbrain.store.reader import Reader, capture_events
-from vaultbrain.store.repo import Repo
+from vaultbrain.store.repo import GitFailure, Repo
 from vaultbrain.store.tree import Draft, Tree
 
 ARCHIVED, STAYS = "archived", "stays approved"
 _NEVER_MADE = "dropped"  # The team has not taken its events in, so there is no file to archive.
 _SHORTEST_TEXT = 4
-_TEXTS_A_SEARCH = 100  # To stay within the length of a command line.
 _NAMES_A_TOMBSTONE = 500  # To stay under the limit on an event.
 _MOST_QUOTING = 3  # How deep JSON within JSON is searched.
 # These hold counts, hashes and settings, and none of what was said.
@@ -187,15 +186,11 @@ def delete_caches(location: Location) -> list[str]:
 
 def files_holding(location: Location, texts: list[str]) -> list[str]:
     """Return the vault's files that hold any of the texts, and the copy of an adopted feed."""
-    found = ""
-    with Repo(location) as repo:
-        for start in range(0, len(texts), _TEXTS_A_SEARCH):
-            some = texts[start : start + _TEXTS_A_SEARCH]
-            patterns = [part for text in some for part in ("-e", text)]
-            found += repo.attempt("grep", "--untracked", "-l", "-z", "-i", "-F", *patterns) or ""
-    paths = sorted(set(found.split("\0")) - {""})
+    paths, patterns = [], os.fsencode("\n".join(texts))
+    with Repo(location) as repo, suppress(GitFailure):  # Git fails when nothing matches.
+        paths = repo.fields("grep", "--untracked", "-l", "-z", "-i", "-F", "-f-", stdin=patterns)
     copy = location.local("adopted-feed.jsonl")
-    return paths + ([copy] if _file_quotes_any(copy, [*map(comparable, texts)]) else [])
+    return sorted(paths) + ([copy] if _file_quotes_any(copy, [*map(comparable, texts)]) else [])
 
 
 class Retraction(NamedTuple):

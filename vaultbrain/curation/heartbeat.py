@@ -179,7 +179,7 @@ def _review(run: Run) -> None:
 
 
 def _commit_each(run: Run, stage: str, steps: Iterable[lifecycle.Step]) -> bool:
-    """Return whether there was no warning among the steps."""
+    """Commit the steps, a project's together. Return whether none of them was a warning."""
     before, planned = len(run.warnings), run.draft.planned
     shared: dict[str, tuple[int, list[lifecycle.Step]]] = {}
     for step in steps:
@@ -191,10 +191,9 @@ def _commit_each(run: Run, stage: str, steps: Iterable[lifecycle.Step]) -> bool:
         if not (step.project and planned[at:]):
             continue
         first, earlier = shared.get(step.project, (at, []))
+        changed_between = {path for commit in planned[first + 1 : at] for path in commit.changes}
         # A change cannot move ahead of another to the same file.
-        if earlier and not any(
-            c.changes.keys() & planned[at].changes for c in planned[first + 1 : at]
-        ):
+        if earlier and changed_between.isdisjoint(planned[at].changes):
             earlier.append(step)
             planned[first].changes |= planned.pop().changes
             planned[first].subject, planned[first].body = lifecycle.together(earlier)

@@ -139,13 +139,11 @@ def _counted_once(run: Run, batch: list[Event]) -> list[Event]:
             continue
         handle, settles = events.handle_key(event["dispatch_id"]), event.get("outcome") in _DECIDED
         key = handle, event["god"], event.get("project", NO_PROJECT)
-        if handle in too_old or (key in decided and (decided[key] or not settles)):
+        if handle in too_old or decided.get(key) or (key in decided and not settles):
             taken.append(_as(actions.REPEAT, event, _COMMON))
-        else:
-            taken.append(
-                _as(actions.AMENDMENT, event, _COMMON + _OUTCOME) if key in decided else event
-            )
-            decided[key] = settles
+            continue
+        taken.append(_as(actions.AMENDMENT, event, _COMMON + _OUTCOME) if key in decided else event)
+        decided[key] = settles
     return taken
 
 
@@ -241,9 +239,8 @@ def _unlearn(run: Run, agent: str, task_words: frozenset[str]) -> Iterator[str]:
 
     run.relearn.add(agent)
     for instinct in run.instincts.empirical(agent):
-        yield from (
-            text for text, kind, *_ in instinct.phrases() if kind != WRITTEN and taught(text)
-        )
+        mined = (text for text, kind, *_ in instinct.phrases() if kind != WRITTEN)
+        yield from filter(taught, mined)
         if (approved := instinct.approved) and approved["by"] != ADOPTION:
             kept = {text: n for text, n in approved["phrases"].items() if not taught(text)}
             run.instincts.update(instinct, {"approved": approved | {"phrases": kept}})

@@ -189,8 +189,7 @@ def _starting_source(rule: Rule) -> dict[str, object]:
     if rule.get("stated") or rule.get("approved"):
         return {"source": CORRECTION}
     if fingerprint := rule.get("imported"):
-        confidence = rule["confidence"]
-        return {"source": IMPORT, "fingerprint": fingerprint, "confidence": confidence}
+        return {"source": IMPORT, "fingerprint": fingerprint, "confidence": rule["confidence"]}
     return {"source": INFERRED if rule.get("inferred") else APPROVAL}
 
 

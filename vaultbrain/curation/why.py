@@ -87,10 +87,8 @@ def _of_instinct(tree: Tree, instinct: Instinct, now: dict[str, Any]) -> dict[st
     advice = f"dispatch to {instinct.target}" if instinct.target else now.get("action")
     lines = [f'{instinct.id}: for "{now.get("trigger")}", {instinct.agent} should {advice}.']
     if instinct.is_seed:
-        lines.append(
-            f"A person wrote this seed, at confidence {now['confidence']}. It only advises."
-        )
-        return {"lines": lines, "events": [], "reviews": []}
+        origin = f"A person wrote this seed, at confidence {now['confidence']}. It only advises."
+        return {"lines": [*lines, origin], "events": [], "reviews": []}
     lines.append(
         f"{now['successes']} of {count(now['samples'], 'dispatch')} succeeded: confidence "
         f"{now['confidence']}, less a penalty of {now['penalty']}, is {now['effective']}."
@@ -113,9 +111,8 @@ def _of_instinct(tree: Tree, instinct: Instinct, now: dict[str, Any]) -> dict[st
 def _turning_points(run: int, entry: dict[str, Any]) -> list[str]:
     points = []
     if balance := entry.get("opening"):
-        points.append(
-            f"opened with {balance['successes']} successes and {balance['failures']} failures"
-        )
+        successes, failures = balance["successes"], balance["failures"]
+        points.append(f"opened with {successes} successes and {failures} failures")
     if entry.get("reset"):
         points.append("a person had changed its target, so its counts started again")
     if entry.get("merged"):
@@ -133,12 +130,11 @@ def _reach(instinct: Instinct) -> str:
 
 
 def _review_line(review: dict[str, Any]) -> str:
-    steps = [
-        outcome["result"]
-        + (f" by {outcome['by']}" if outcome.get("by") else "")
-        + (f" in {outcome['pull_request']['url']}" if outcome.get("pull_request") else "")
-        for outcome in review["outcomes"]
-    ]
+    steps = []
+    for outcome in review["outcomes"]:
+        by = f" by {outcome['by']}" if outcome.get("by") else ""
+        where = f" in {outcome['pull_request']['url']}" if outcome.get("pull_request") else ""
+        steps.append(f"{outcome['result']}{by}{where}")
     return f"Proposal {review['id']}: {', then '.join(steps) or 'open'}."
 
 
