@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vaultbrain.rules.matching import CONTRADICTS, REPEATS, Meaning, relation
+from vaultbrain.rules.matching import CONTRADICTS, REPEATS, Meaning, compare
 
 PAIRS = [
     *(
@@ -78,7 +78,7 @@ PAIRS = [
 
 @pytest.mark.parametrize(("old", "new", "expected"), PAIRS)
 def test_a_sentence_repeats_contradicts_or_is_unrelated(old, new, expected):
-    assert relation(Meaning(new), Meaning(old)) == expected
+    assert compare(new, old) == expected
 
 
 @pytest.mark.parametrize(
@@ -112,8 +112,8 @@ def test_a_sentence_repeats_contradicts_or_is_unrelated(old, new, expected):
     ],
 )
 def test_a_negation_or_a_swap_contradicts_in_any_language(one, other):
-    assert relation(Meaning(one), Meaning(other)) == CONTRADICTS
-    assert relation(Meaning(other), Meaning(one)) == CONTRADICTS
+    assert compare(one, other) == CONTRADICTS
+    assert compare(other, one) == CONTRADICTS
 
 
 @pytest.mark.parametrize(
@@ -139,8 +139,8 @@ def test_a_negation_or_a_swap_contradicts_in_any_language(one, other):
     ],
 )
 def test_what_is_only_near_is_a_rule_of_its_own(one, other):
-    assert relation(Meaning(one), Meaning(other)) is None
-    assert relation(Meaning(other), Meaning(one)) is None
+    assert compare(one, other) is None
+    assert compare(other, one) is None
     assert Meaning(one).key != Meaning(other).key
 
 
@@ -150,9 +150,9 @@ SENTENCES = st.lists(st.sampled_from(WORDS.split()), min_size=1, max_size=7)
 
 @given(SENTENCES, st.data())
 def test_another_order_or_an_added_negation_never_repeats(words, data):
-    said = Meaning(" ".join(words))
-    shuffled = Meaning(" ".join(data.draw(st.permutations(words))))
-    assert shuffled.words == said.words or relation(shuffled, said) != REPEATS
+    said = " ".join(words)
+    shuffled = " ".join(data.draw(st.permutations(words)))
+    assert Meaning(shuffled).words == Meaning(said).words or compare(shuffled, said) != REPEATS
     at = data.draw(st.integers(0, len(words)))
     if not {"not", "never", "no", "over"} & set(words):
-        assert relation(Meaning(" ".join([*words[:at], "not", *words[at:]])), said) != REPEATS
+        assert compare(" ".join([*words[:at], "not", *words[at:]]), said) != REPEATS

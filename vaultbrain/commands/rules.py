@@ -43,7 +43,7 @@ from vaultbrain.records.text import count, one_line
 from vaultbrain.rules import intake, reading, usage
 from vaultbrain.rules.fold import approves_itself
 from vaultbrain.rules.instructions import followed
-from vaultbrain.rules.writing import NamedRule
+from vaultbrain.rules.writing import NamedRule, remove_all
 from vaultbrain.store import projects
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
@@ -380,7 +380,7 @@ def _remove_file(reader: Reader, file: Path) -> list[Rule]:
             removed += [each.rule | {"archived": True} for each in passages]
     origin = origin_of(path)
     rules = [rule for rule in reading.all_rules(reader) if rule.get("origin") == origin]
-    removed += intake.remove_all(reader, rules)
+    removed += remove_all(reader, rules)
     if not removed:
         raise VaultError(f"no rule came from {one_line(file)}; see `vaultbrain rules list`")
     return removed

@@ -25,9 +25,8 @@ from vaultbrain.records.rule import Rule
 from vaultbrain.records.text import one_line
 from vaultbrain.review.proposals import open_cases
 from vaultbrain.rules import reading, rulebook, usage
-from vaultbrain.rules.intake import remove_all
 from vaultbrain.rules.visibility import is_screened
-from vaultbrain.rules.writing import NamedRule
+from vaultbrain.rules.writing import NamedRule, remove_all
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 

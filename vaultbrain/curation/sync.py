@@ -391,7 +391,7 @@ def given(location: Location) -> Given:
     with Reader(location) as reader:
         known = reading.all_rules(reader, archived=True)
         projects = sorted({*reader.policy.projects, *(rule["project"] for rule in known)})
-        found = Given(judged=rulebook.of_own_rules(reader, known))
+        found = Given(judged=rulebook.open_verdicts(reader, known))
         for project in projects:
             for rule in visibility.given_rules(reader, project, (), known):
                 # A rule's words at home may be newer than those that other projects are given.

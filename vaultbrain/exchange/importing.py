@@ -21,7 +21,6 @@ from vaultbrain.rules.fold import in_order
 from vaultbrain.rules.instructions import SOURCE, followed, places
 from vaultbrain.rules.instructions.followed import Checkout
 from vaultbrain.rules.instructions.overlap import FileText
-from vaultbrain.rules.intake import remove_all
 from vaultbrain.rules.matching import guess_category
 from vaultbrain.rules.project_rules import names_of
 from vaultbrain.store import feed, ledger
@@ -237,7 +236,7 @@ def _follow_instructions(reader: Reader, report: Report, project: str, dry_run: 
     for rule in replaced:
         report.taken += [Taken("rule", "removed", rule["id"], rule["rule"], Place(rule["origin"]))]
     if not dry_run:
-        remove_all(reader, replaced)
+        writing.remove_all(reader, replaced)
         checkout.save(reader)
 
 

@@ -268,18 +268,6 @@ def contradict(named: NamedRule, text: str, project: str | None, session: str | 
     return change
 
 
-def remove_all(reader: Reader, rules: list[Rule]) -> list[Rule]:
-    """Return them as they then stand."""
-    removed = []
-    for is_personal in {bool(rule.get("personal")) for rule in rules}:
-        book = reading.personal_book(reader) if is_personal else reading.shared_book(reader)
-        its = [book.rules[rule["id"]] for rule in rules if rule["id"] in book.rules]
-        batch = [writing.event("remove", rule["id"], rule["project"]) for rule in its]
-        writing.submit(reader, book, batch, is_personal)
-        removed += its
-    return removed
-
-
 class NoCheckToGuard(InvalidInput):
     """A guard was asked for on a rule that has no check."""
 

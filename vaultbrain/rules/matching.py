@@ -133,13 +133,9 @@ class Meaning:
 meaning_of = lru_cache(maxsize=32768)(Meaning)
 
 
-def compare(new: str, old: str) -> str | None:
-    """The `relation` of two sentences."""
-    return relation(meaning_of(new), meaning_of(old))
-
-
-def relation(new: Meaning, old: Meaning) -> str | None:
-    """REPEATS, CONTRADICTS or None. Half of `old` can repeat it, but not the other way round."""
+def compare(sentence: str, earlier: str) -> str | None:
+    """REPEATS, CONTRADICTS or None. Half of `earlier` can repeat it, but not the other way."""
+    new, old = meaning_of(sentence), meaning_of(earlier)
     if new.words == old.words:
         return REPEATS
     if new.stems.isdisjoint(old.stems):
@@ -305,10 +301,9 @@ def match(
 
 def outranked(book: RuleBook, source: str, against: list[str]) -> bool:
     """What was only observed or suggested does not speak against what a person said."""
-    said = any(
-        book.rules[name].get("stated") or book.rules[name].get("approved") for name in against
-    )
-    return said and source not in FROM_A_PERSON
+    opposed = (book.rules[name] for name in against)
+    is_said = any(rule.get("stated") or rule.get("approved") for rule in opposed)
+    return is_said and source not in FROM_A_PERSON
 
 
 def personal_first(rules: list[Rule], project: str) -> list[Rule]:

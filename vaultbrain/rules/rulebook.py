@@ -122,7 +122,7 @@ def concerns(
     reader: Reader, rules: list[Rule], usage: Usage, here: Project | None
 ) -> list[Concern]:
     """Each rule once, under its most pressing reason. Paths are looked for only in `here`."""
-    verdicts, own = of_own_rules(reader, rules), visibility.own_words(reader)
+    verdicts, own = open_verdicts(reader, rules), visibility.own_words(reader)
     files = {reader.policy.project(here.name): ProjectFiles(here.root)} if here else {}
 
     def reasons(rule: Rule) -> Iterator[tuple[str, str]]:
@@ -171,7 +171,7 @@ class Verdict(NamedTuple):
         return f'review {self.kind} your "{self.words["rule"]}"'
 
 
-def of_own_rules(reader: Reader, rules: list[Rule]) -> dict[str, Verdict]:
+def open_verdicts(reader: Reader, rules: list[Rule]) -> dict[str, Verdict]:
     """By rule, the verdicts on which this person has made no choice yet."""
     own = visibility.own_words(reader)
     if not (mine := {r["id"]: r for r in rules if own.has(r) and not r["archived"]}):
@@ -201,7 +201,7 @@ def of_own_rules(reader: Reader, rules: list[Rule]) -> dict[str, Verdict]:
 def give_up_words(named: NamedRule, *, as_personal: bool) -> Rule:
     """Give up one's own words as a shared rule. Whoever else holds them chooses for themselves."""
     reader, rule = named.reader, named.rule
-    if not (verdict := of_own_rules(reader, [rule]).get(named.id)):
+    if not (verdict := open_verdicts(reader, [rule]).get(named.id)):
         raise VaultError(f"review has not declined or reworded your words in {named.id}")
     if as_personal:
         words = {**verdict.words, "stacks": rule.get("stacks", [])}

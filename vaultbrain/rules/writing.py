@@ -124,6 +124,18 @@ class NamedRule:
         return self.rule
 
 
+def remove_all(reader: Reader, rules: list[Rule]) -> list[Rule]:
+    """Remove many rules at once, and return them as they then stand."""
+    removed = []
+    for is_personal in {bool(rule.get("personal")) for rule in rules}:
+        book = reading.personal_book(reader) if is_personal else reading.shared_book(reader)
+        its = [book.rules[rule["id"]] for rule in rules if rule["id"] in book.rules]
+        batch = [event("remove", rule["id"], rule["project"]) for rule in its]
+        submit(reader, book, batch, is_personal)
+        removed += its
+    return removed
+
+
 def event(
     op: str, rule_id: str, project: str, words: Mapping[str, Any] | None = None, /, **data: Any
 ) -> Event:
@@ -173,7 +185,9 @@ def edit(rule: Rule, words: Mapping[str, Any], changed: Iterable[str], **data: A
 def submit(reader: Reader, book: RuleBook, batch: list[Event], is_personal: bool = False) -> None:
     """Record the events, and bring the book up to date with them."""
     first = 1 + max((rule.get("revision", 0) for rule in book.rules.values()), default=0)
-    clone = _clone_mark(reader)
+    # One person's two clones may do the same thing at the same instant, and both count.
+    root, common_dir = reader.location.root, reader.location.common_dir
+    clone = {"clone": digest(root)[:8]} if GitConfig(root, common_dir).remotes() else {}
     for number, each in enumerate(batch, first):
         each["data"] |= {"sequence": number} | clone
     if is_personal:
@@ -258,13 +272,6 @@ def check_not_forgotten(withdrawals: Withdrawals, made: Event, stamp: str) -> No
 def check_project(reader: Reader, project: str) -> None:
     if refusal := reader.policy.refusal(actions.RULE, project):
         raise VaultError(f"{refusal}; change that file, or keep the rule with --personal")
-
-
-def _clone_mark(reader: Reader) -> dict[str, str]:
-    """One person's two clones may do the same thing at the same instant, and both count."""
-    if GitConfig(reader.location.root, reader.location.common_dir).remotes():
-        return {"clone": digest(reader.location.root)[:8]}
-    return {}
 
 
 def _is_set(value: object) -> bool:

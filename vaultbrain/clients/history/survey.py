@@ -33,7 +33,7 @@ from vaultbrain.review.forges import ReviewComment, split_remote
 from vaultbrain.review.hosting import checkout_url
 from vaultbrain.rules.explicit import rule_in_prompt, rules_in_note
 from vaultbrain.rules.intake import likeness
-from vaultbrain.rules.matching import REPEATS, meaning_of, relation
+from vaultbrain.rules.matching import REPEATS, compare
 from vaultbrain.store.location import find_repository
 from vaultbrain.store.projects import Project
 
@@ -128,7 +128,7 @@ def _are_one(one: Offer, other: Offer) -> bool:
     if of_one_prompt and likeness(ours, theirs) >= _SAME_STATEMENT:
         return True
     is_copy = one.rule.casefold() == other.rule.casefold()
-    return is_copy or relation(meaning_of(one.rule), meaning_of(other.rule)) == REPEATS
+    return is_copy or compare(one.rule, other.rule) == REPEATS
 
 
 def of_sessions(history: History) -> Source:

@@ -144,10 +144,9 @@ def heads_bans(lead: str) -> bool:
 
 def relation_to(sentence: str, text: str) -> str | None:
     """Whether a sentence repeats or contradicts a file's text, or any one sentence of it."""
-    from vaultbrain.rules.matching import meaning_of, relation
+    from vaultbrain.rules.matching import compare
 
-    meaning = meaning_of(sentence)
-    return next(filter(None, (relation(meaning, meaning_of(p)) for p in _parts(text))), None)
+    return next(filter(None, (compare(sentence, part) for part in _parts(text))), None)
 
 
 def _common_folder(paths: Sequence[str]) -> str:
