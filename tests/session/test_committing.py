@@ -251,3 +251,11 @@ def test_the_user_hears_once_a_turn_of_what_was_not_checked(agent):
     assert ".agents/instincts.yaml:2" in notice()
     agent.prompt("Go on")
     assert "not every rule" in notice()
+
+
+@pytest.mark.parametrize("guard", ["true", "false"])
+@pytest.mark.parametrize("deed", ["git commit -am wider", "echo debugger > lib/a.js"])
+def test_the_user_hears_of_a_line_that_cannot_be_read(desk, guard, deed):
+    agent, line = begin(desk, guard), f"{deed}\necho 'done"  # A shell runs the first line.
+    answers = [agent.before("Bash", command=line), agent.shell(line, 0)]
+    assert str(answers).count("not checked: its command line could not be read") == 1

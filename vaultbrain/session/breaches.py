@@ -1,4 +1,8 @@
-"""Find what one call breaks: by its commands and edits, by what it commits, or by a debt."""
+"""Find what one call breaks: by its commands and edits, by what it commits, or by a debt.
+
+A *debt* is a `must_run` command that an edit has called for, and that has not run since. A rule is
+*cued* if the call holds one of its cues: see `kinds.cues`.
+"""
 
 from __future__ import annotations
 
@@ -56,13 +60,10 @@ class Inspection:
         return self._index.checked()
 
     def own_hits(self, cued: list[Rule]) -> list[Hit]:
-        """What the call's commands and edits break. Before it has run, only guards count."""
-        effects, rules = self._effects, [rule for rule in cued if self._has_run or rule["guard"]]
+        """What the call's commands and edits break."""
         if cued:
-            effects.changes = list(map(self._with_old_text, effects.changes))
-        if effects.unparsed_line and any("never_run" in rule["check"] for rule in rules):
-            self.unchecked.append("its command line could not be read")
-        (breaches,), unchecked = kinds.judge(rules, [effects], _SECONDS_FOR_AN_EDIT)
+            self._effects.changes = list(map(self._with_old_text, self._effects.changes))
+        (breaches,), unchecked = kinds.judge(cued, [self._effects], _SECONDS_FOR_AN_EDIT)
         self.unchecked += map(str, unchecked.values())
         return [self._hit(breach) for breach in breaches if not breach.waived]
 
@@ -111,7 +112,7 @@ class Inspection:
             diff = _planned(repository, root, runs)
         if not (diff and diff.files):
             return []
-        for file in () if diff.others else diff.files:
+        for file in () if diff.others else diff.files:  # A merge writes others' work.
             if os.path.isfile(path := os.path.join(root, file.path)):
                 self._written_at[file.path] = os.path.getmtime(path)
         report = check(rules, repository, [diff], seconds=_SECONDS)
@@ -133,8 +134,6 @@ class Inspection:
 
     def debt_hits(self, cued: list[Rule]) -> list[Hit]:
         """The commands that the call commits or pushes without. Once run, it moves the debts."""
-        if not (self._has_run or self._moments):
-            return []
         touched = {rule["id"] for rule in cued if rule["check"].get("must_run")}
         rules = self._every_rule if self._moments else cued
         owing = (rule for rule in rules if rule["id"] in touched or MUST_RUN.moments(rule))
@@ -158,8 +157,9 @@ class Inspection:
 
     def _owed_for_unseen_edits(self, rule: Rule, ran: dict[str, float]) -> Iterator[str]:
         """A file in the commit may have been written by a script, since the command last ran."""
-        root, is_due = self._root, self._written_at and MUST_RUN.moments(rule)
-        began = self._session.notes("began").last(0) if is_due else 0
+        if not (self._written_at and MUST_RUN.moments(rule)):
+            return
+        root, began = self._root, self._session.notes("began").last(0)
         for text in rule["check"]["must_run"] if began else ():
             newer = (path for path, at in self._written_at.items() if at > ran.get(text, began))
             edits = Effects(root, root, None, [Change(f"{root}/{path}") for path in newer])

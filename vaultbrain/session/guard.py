@@ -110,24 +110,28 @@ def trouble_told(session: Session) -> Iterator[None]:
 def _hits(session: Session, call: ToolCall, index: Index) -> list[Hit]:
     root, changes = session.project.root, call.whole_changes()
     effects = Effects(root, call.directory, call.command, changes, session.in_this_checkout)
-    cued = index.cued_by(effects.cue_places())
+    if effects.unparsed_line:
+        _tell_unchecked(session, "a call was not checked", "its command line could not be read")
+        return []
+    # A rule that only warns is judged once the call has run, or at a commit.
+    cued = [rule for rule in index.cued_by(effects.cue_places()) if call.has_run or rule["guard"]]
     if not (cued or any(moment_of(run.command) for run in effects.runs)):
-        return []  # Most calls touch no rule, and neither commit nor push.
+        return []  # Most calls touch no rule, and neither commit nor push: they load no check.
     from vaultbrain.session.breaches import Inspection
 
-    seen = Inspection(session, call, index, effects)
-    hits = seen.own_hits(cued)
+    inspection = Inspection(session, call, index, effects)
+    hits = inspection.own_hits(cued)
     with trouble_told(session):  # If Git cannot say what is committed, the other checks hold.
-        hits += seen.committed_hits()
-    hits += seen.debt_hits(cued)
-    for reason in seen.unchecked[:1]:
+        hits += inspection.committed_hits()
+    hits += inspection.debt_hits(cued)
+    for reason in inspection.unchecked[:1]:
         _tell_unchecked(session, "a call was not fully checked", reason)
     return list({(hit.key, hit.place): hit for hit in hits}.values())
 
 
 def _stop(session: Session, call: ToolCall, identity: int, hits: list[Hit]) -> None:
     note = {"call": identity, "told": call.checksum(), "rules": list(_sentences(hits))}
-    # First, or the stop could never be overridden.
+    # Noted first: if this fails, the call must run, or its repeat would be stopped for ever.
     session.turn.add(note | {"hits": [hit.key for hit in hits]})
     session.count(actions.STOPPED, _sentences(hits))
     session.denial = (
@@ -145,7 +149,7 @@ def _warn(session: Session, opening: str, hits: list[Hit]) -> None:
 
 
 def _tell_unchecked(session: Session, what: str, reason: str) -> None:
-    """Once a turn for each reason."""
+    """Tell the user, once a turn for each reason."""
     note = {"trouble": crc32(ascii(reason).encode())}
     if note not in session.turn.read():
         session.for_user.append(f"vaultbrain: {what}: {for_agents(reason)}")
@@ -154,7 +158,7 @@ def _tell_unchecked(session: Session, what: str, reason: str) -> None:
 
 
 def _sentences(hits: list[Hit]) -> dict[str, str]:
-    """The rules that are hit, by id."""
+    """The sentence of each rule that is hit, by id."""
     return {hit.rule["id"]: hit.rule["rule"] for hit in hits}
 
 
