@@ -19,6 +19,7 @@ from tests.support.sheets import (
     without,
 )
 from tests.support.vaults import START, cli, cli_json, git
+from vaultbrain.records.clock import parse
 
 DATES, MIGRATIONS, MONEY, TESTS = RULES[1:5]
 UTC = "Write dates in UTC, as ISO 8601"
@@ -205,6 +206,40 @@ def test_a_merge_that_the_api_reports_late_loses_no_edit(crew):
     assert "2 lines approved" in crew.forge.comments(1)[0]
     assert git(crew.forge.bare, "branch", "--list", "vaultbrain/*") == ""
     crew.assert_at_rest()
+
+
+@pytest.mark.parametrize("listed", [slice(1, None), slice(0)], ids=["all but the last", "none"])
+def test_a_rebase_of_unlisted_commits_waits_for_the_list(crew, listed):
+    crew.state(PNPM, DATES, MONEY)
+    review(crew.forge, reworded(DATES, UTC), without(MONEY), method="rebase")
+    every = crew.forge.commits[1]
+    crew.forge.commits[1] = every[listed]
+    assert "does not list" in crew.curate(fails=True).stderr
+    assert {case["state"] for case in proposals(crew.vault)} == {"open"}
+    crew.forge.commits[1] = every
+    crew.curate()
+    assert crew.given() == [PNPM, UTC]
+    crew.assert_at_rest()
+
+
+def test_a_commit_that_is_never_listed_approves_and_declines_nothing(crew, set_clock):
+    crew.state(PNPM)
+    review(crew.forge, lambda text: f"{text}- {MONEY}\n", method="rebase")
+    del crew.forge.commits[1][0]
+    set_clock(parse(crew.forge.pulls()[0]["merged_at"]) + timedelta(hours=1))
+    assert "approves nothing: the merge brought a commit" in crew.curate().stderr
+    assert (crew.given(), crew.endings("declined")) == ([], [])
+    assert "does not list" in crew.forge.comments(1)[0]
+
+
+def test_a_pushed_commit_that_looks_like_a_listed_one_is_no_part_of_the_merge(crew, monkeypatch):
+    crew.approve(PNPM)
+    monkeypatch.setenv("GIT_AUTHOR_DATE", "2026-07-02T09:00:00Z")
+    edit_on(crew.forge, "main", SHEET, lambda text: f"{text}- {DATES}\n", new_branch="a")
+    edit_on(crew.forge, "main", SHEET, lambda text: f"- {MONEY}\n\n{text}", "outsider")
+    crew.forge.merge(crew.forge.open("a", "One more"), method="rebase")
+    crew.curate()
+    assert crew.given() == [PNPM, DATES]
 
 
 def push_the_branch(crew):

@@ -172,3 +172,9 @@ def test_a_solo_vault_with_no_token_is_only_warned(vault, github, monkeypatch, s
     set_clock(START + timedelta(days=15))
     team.curate()
     assert team.case()["state"] == "expired"
+
+
+def test_a_commit_with_no_author_holds_up_only_its_review(github_team):
+    github_team.forge.merge(1, method="rebase")
+    github_team.forge.commits[1][0]["commit"]["author"] = None
+    assert "stays pending" in github_team.curate(fails=True).stderr

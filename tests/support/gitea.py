@@ -151,6 +151,13 @@ class Repository:
             assert response.status_code in (200, 201, 405, 409), response.text
             return response.is_success
 
+        def shows_its_last_push():
+            """Gitea updates a pull request in the background, and people merge what they see."""
+            path = f"{self.root}/pulls/{number}"
+            listed = self.gitea.api("GET", f"{path}/commits?files=false&verification=false")
+            return self.gitea.api("GET", path)["head"]["sha"] in [each["sha"] for each in listed]
+
+        until(shows_its_last_push, "the pull request's commits")
         until(attempt, "the merge")
 
     def open(self, branch, title):

@@ -71,10 +71,14 @@ class GitHubServer(HTTPServer):
         with tempfile.TemporaryDirectory() as clone:
             _git(clone, "clone", "--branch", base, str(self.bare), ".")
             self.files[number] = _git(clone, "diff", "--name-only", f"HEAD...{head}").splitlines()
-            log = _git(clone, "log", "--format=%H %aI %s", f"HEAD..{head}").splitlines()
+            log = _git(clone, "log", "--format=%H,%P,%aI,%s", f"HEAD..{head}").splitlines()
             self.commits[number] = [
-                {"sha": sha, "commit": {"author": {"date": date}, "message": message}}
-                for sha, date, message in (line.split(" ", 2) for line in log)
+                {
+                    "sha": sha,
+                    "parents": [{"sha": parent} for parent in parents.split()],
+                    "commit": {"author": {"date": date}, "message": message},
+                }
+                for sha, parents, date, message in (line.split(",", 3) for line in log)
             ]
             pull["commits"] = len(log)
             pull["head"]["sha"] = _git(clone, "rev-parse", head)

@@ -6,15 +6,17 @@ import copy
 import os
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
+from datetime import timedelta
 from functools import cached_property
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 from urllib.parse import urlsplit
 
 from vaultbrain.errors import InvalidInput, VaultError
-from vaultbrain.records import layout, policy_file
+from vaultbrain.records import clock, layout, policy_file
 from vaultbrain.records.digest import slug
 from vaultbrain.records.policy import Policy
 from vaultbrain.records.spelling import normalise_project
@@ -39,6 +41,8 @@ OUR_COMMIT = "Proposal "  # In a commit's message, before the id of each proposa
 # Reads the token from the environment, so that it is in no file.
 _CREDENTIAL_HELPER = '!f() { echo username=x-access-token; echo "password=$VAULTBRAIN_TOKEN"; }; f'
 _HOST_OWNER_NAME = re.compile(r"[\w.-]+(/\w[\w.-]*){2,}")
+_UNLISTED = "the merge brought a commit that the forge does not list in the pull request"
+_FORGE_MAY_LAG = timedelta(hours=1)
 _Found = TypeVar("_Found")
 
 
@@ -184,14 +188,27 @@ class Site:
         return merge if merge and self.contains(merge.commit) else None
 
     def before(self, merge: Merge) -> str:
-        """The branch's last commit before the merge. A rebase may have put several after that."""
-        if self.repo.resolve(f"{merge.commit}^2"):
-            return f"{merge.commit}^"
-        carried = [f"{c.authored} {c.subject}" for c in self.forge.commits(merge.pull.number)]
-        latest = ("--first-parent", f"-{len(carried)}", "--format=%at %s", merge.commit)
-        log = self.repo.text("log", *latest).split("\n")
-        landed = list(takewhile(lambda line: line.startswith(tuple(carried)), log))
-        return f"{merge.commit}~{max(1, len(landed))}"
+        """The branch's last commit before the merge. If that is in doubt, `check_merge` raises."""
+        return f"{merge.commit}~{self._commits_added(merge) or 1}"
+
+    def _commits_added(self, merge: Merge) -> int | None:
+        """A rebase adds several, which are known by the date and subject that the forge lists.
+
+        None if its list does not account for them. Gitea updates the list in the background, and
+        never after the merge, so a commit that was pushed just before may be missing for good.
+        """
+        if merge.was_pushed or self.repo.resolve(f"{merge.commit}^2"):
+            return 1
+        listed = self._once(merge.pull, lambda: list(self.forge.commits(merge.pull.number)))
+        marks = Counter(f"{each.authored} {each.subject}" for each in listed)
+        forks = {parent for each in listed for parent in each.parents} - {c.id for c in listed}
+        since_fork = ("--ignore-missing", merge.commit, *(f"^{fork}" for fork in forks))
+        log = self.repo.text("log", "--first-parent", "--format=%at %s", *since_fork).split("\n")
+        found = [max(filter(line.startswith, marks), default="") for line in log]
+        if listed and not any(found):
+            return 1  # A squash.
+        rebased = Counter(takewhile(bool, found[: len(listed)]))
+        return rebased.total() if rebased and rebased <= marks else None
 
     def brought_by(self, merge: Merge) -> list[str]:
         return self.repo.text("rev-list", f"{self.before(merge)}..{merge.commit}").split()
@@ -212,6 +229,10 @@ class Site:
         """Raise unless a merge at `host` is an approval. Return the policy that says who signs."""
         if merge.was_pushed or merge.base != host.branch:
             raise InvalidInput(approval.PUSHED)
+        if not host._commits_added(merge):
+            if clock.current() < clock.parse(merge.at) + _FORGE_MAY_LAG:
+                raise ForgeError(f"{merge.pull.url}: {_UNLISTED}. The next run looks again")
+            raise InvalidInput(_UNLISTED)
         changed = {*merge.files, *(each.path for each in host.repo.changes(start, merge.commit))}
         if extra := sorted(path for path in changed if not may_change(path)):
             raise InvalidInput(f"the pull request also changed {', '.join(extra[:5])}")

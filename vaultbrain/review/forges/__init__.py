@@ -56,6 +56,7 @@ class Commit(NamedTuple):
     id: str
     authored: int
     subject: str
+    parents: list[str]
 
 
 class Merge(NamedTuple):

@@ -171,8 +171,10 @@ class Forge(ABC):
 
     def commits(self, number: int) -> Iterator[Commit]:
         for data in self._pages(f"pulls/{number}/commits"):
-            authored = int(clock.parse(data["commit"]["author"]["date"]).timestamp())
-            yield Commit(data["sha"], authored, data["commit"]["message"].split("\n")[0].strip())
+            author, message = data["commit"]["author"] or Fields(), data["commit"]["message"]
+            authored = int(clock.parse(author["date"]).timestamp())
+            parents = [parent["sha"] for parent in data["parents"]]
+            yield Commit(data["sha"], authored, message.split("\n")[0].strip(), parents)
 
     def merge(self, number: int) -> Merge | None:
         found = [] if number in self._merges else self._one_or_none(f"pulls/{number}")
