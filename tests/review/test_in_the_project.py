@@ -151,3 +151,16 @@ def test_a_new_address_is_printed_once_and_a_checkout_noted_in_a_file_is_kept(
         for _ in range(2):
             said = succeed_in(tmp_path, vault, "review", "open").stdout
             assert said.count(open_pull(project)["html_url"]) == 1
+
+
+def test_a_checkout_with_no_rules_does_not_become_an_address(vault, monkeypatch, tmp_path):
+    """Else a rule that merely names the project would have the token sent to its host."""
+    with GitHubServer(tmp_path) as project:
+        checkout = start(project, tmp_path)
+        git(checkout, "config", "vaultbrain.project", "shop")
+        monkeypatch.setenv("VAULTBRAIN_TOKEN", project.token)
+        set_policy(vault, review_in="project", forge_api_url=project.api_url)
+        succeed_in(checkout, vault, "review", "open")
+        add(vault, PNPM)
+        assert "in the checkout" in cli("review", "open", vault=vault, cwd=tmp_path).stderr
+        assert project.requests == []

@@ -194,10 +194,12 @@ class ReviewRequests:
             if policy.review_in == "vault" and not is_implied:
                 return
             here = identify(os.getcwd())
-            site.note_checkout(project := policy.project(here.name), here.root)
+            project = policy.project(here.name)
+            names = {rule["project"] for rule in reading.all_rules(reader, archived=True)}
+            if project in names or policy.review_in == "vault":  # Its host will get the token.
+                site.note_checkout(project, here.root)
             if policy.review_in == "vault" and not site.address(project):
                 return
-            names = {rule["project"] for rule in reading.all_rules(reader, archived=True)}
             located = list(filter(site.address, [project] if project in names else names))
         if policy.review_in == "vault":
             with landing.editing(self.location, self.now) as draft:
