@@ -1,13 +1,14 @@
 """Every request and reply here is checked against GitHub's OpenAPI description."""
 
 import time
+from types import SimpleNamespace
 
 import pytest
 from jsonschema import ValidationError
 
 from tests.support.github import LOST_REPLY, GitHubServer
 from tests.support.openapi import description
-from vaultbrain.review.forges import ForgeError
+from vaultbrain.review.forges import ForgeError, base
 from vaultbrain.review.forges.known import GitHub
 
 pytestmark = pytest.mark.forge
@@ -25,9 +26,9 @@ def waits():
 
 
 @pytest.fixture
-def github(server, waits):
+def github(server, waits, monkeypatch):
     github = GitHub(server.api_url, server.token, "owner/vault")
-    github.transport.sleep = waits.append
+    monkeypatch.setattr(base, "time", SimpleNamespace(sleep=waits.append, time=time.time))
     yield github
     github.transport.close()
 

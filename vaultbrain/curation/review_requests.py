@@ -53,10 +53,11 @@ class ReviewRequests:
         return [line for report in self.reports for line in report.published]
 
     @contextmanager
-    def context(self) -> Iterator[Context]:
-        """The committed state, on a draft that is thrown away."""
+    def context(self, draft: Draft | None = None) -> Iterator[Context]:
+        """By default the committed state, on a draft that is thrown away."""
         with Repo(self.location) as repo:
-            context = self._context_at(Draft(Tree(repo, self.location.head())))
+            draft = draft or Draft(Tree(repo, self.location.head()))
+            context = Context(draft, vetting.load_policy(draft), self.now, SUBJECTS)
             with closing(context.site):
                 yield context
 
@@ -77,7 +78,7 @@ class ReviewRequests:
         return report is not None
 
     def propose(self, name: str, reach: str | None, *, checked: bool = False) -> Proposal | None:
-        """Return None if the team's curator must make it. A `checked` name is sent unexamined."""
+        """Return None if the team's curator must make it. It alone examines a `checked` name."""
         with Reader(self.location, self.now) as reader:
             found = reading.find(reader, name)
         reach = reach.strip().lower() if reach else None
@@ -133,14 +134,11 @@ class ReviewRequests:
     def approve(self, name: str, key: Path | None) -> list[Case]:
         """Approve one proposal, with the removal of what it replaces; or a whole batch."""
         self.curate()
-        with landing.editing(self.location, self.now) as draft:
-            context = self._context_at(draft)
+        with landing.editing(self.location, self.now) as draft, self.context(draft) as context:
             if not (chosen := [p for batch in _batches(context, name) for p in batch.waiting]):
                 one = proposals.find_case(draft, name).proposal
-                replaced = (
-                    p for p in proposals.waiting(draft) if p.claim.rival == one.claim.subject
-                )
-                chosen = [one, *replaced]
+                others = proposals.waiting(draft)
+                chosen = [one, *(each for each in others if each.claim.rival == one.claim.subject)]
             _require_local_approval(context, signed=bool(key))
             for proposal in chosen:
                 signature = approval.sign(proposal.id, key) if key else None
@@ -203,19 +201,14 @@ class ReviewRequests:
             located = list(filter(site.address, [project] if project in names else names))
         if policy.review_in == "vault":
             with landing.editing(self.location, self.now) as draft:
-                changed = policy_file.with_setting(
-                    draft.read(layout.POLICY), "review_in", "project"
-                )
-                draft.write(layout.POLICY, changed)
+                old = draft.read(layout.POLICY)
+                draft.write(layout.POLICY, policy_file.with_setting(old, "review_in", "project"))
                 draft.checkpoint("Review each project's rules in its own repository")
             self.reports.append(Report(published=[f"Set `review_in: project` in {layout.POLICY}"]))
         if is_solo and names:
             if len(located) != 1:
                 raise VaultError("run this in the checkout of the project whose rules you offer")
             self._request("open", located[0])
-
-    def _context_at(self, draft: Draft) -> Context:
-        return Context(draft, vetting.load_policy(draft), self.now, SUBJECTS)
 
     def _request(self, verb: str, name: str, reason: str = "", **details: str | None) -> None:
         # `after` tells a request from the same one made earlier by a clock that stands still.
@@ -236,7 +229,7 @@ def _batches(context: Context, name: str) -> list[Batch]:
 
 def _require_local_approval(context: Context, *, signed: bool) -> None:
     if not context.policy.local_approval:
-        with closing(context.site), suppress(ForgeError):
+        with suppress(ForgeError):
             if not context.site.has_forge:
                 raise VaultError(f"`local_approval` is off, and {NO_FORGE}")
         raise VaultError(f"{approval.NOT_LOCAL}; `vaultbrain review open` prints their addresses")

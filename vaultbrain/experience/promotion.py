@@ -64,16 +64,16 @@ class Experience(Subject):
         frozen = claim.evidence
         receipts, replaced = frozen["receipts"], claim.samples["supersedes"]
         superseding = f"Supersedes {', '.join(replaced)}." if replaced else "Supersedes nothing."
-        unasked = (
-            ", and when a plan or an edit names a subject file" if claim.samples["files"] else ""
-        )
+        when = "on request"
+        if claim.samples["files"]:
+            when += ", and when a plan or an edit names a subject file"
         return Brief(
             title=f"Certify a {frozen['outcome']} for {claim.scope['situation_class']}",
             told=[
                 f"Problem: {problem_of(claim.scope, claim.text)}",
                 f"{VERBS[frozen['outcome']]}: {shown(claim.text['strategy'])}",
             ],
-            where=f"As advice, for exactly {describe_scope(claim.scope)}: on request{unasked}. "
+            where=f"As advice, for exactly {describe_scope(claim.scope)}: {when}. "
             f"Valid until {frozen['valid_until'][:10]}. {superseding}",
             why=f"The outcome is {frozen['outcome']} on {count(len(receipts), 'receipt')}. "
             "A receipt proves what ran and how it ended; whether the strategy was the cause is "

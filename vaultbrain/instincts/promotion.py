@@ -60,8 +60,7 @@ def phrases_of(instinct: Instinct) -> dict[str, int]:
 
 
 def advice_of(instinct: Instinct) -> dict[str, Any]:
-    words = {name: instinct.fields.get(name) for name in ADVICE}
-    return {"target": instinct.target} | words
+    return {"target": instinct.target} | {name: instinct.fields.get(name) for name in ADVICE}
 
 
 def granted(proposal: Proposal) -> dict[str, Any]:
@@ -223,9 +222,8 @@ class InstinctSubject(Subject):
             f"{count(len(evidence['projects']), 'project')}; effective confidence "
             f"{evidence['effective']:.2f}"
         )
-        return Brief(
-            f"Let {agent} dispatch to {target} in {where}", told, where, why, _tables(claim)
-        )
+        title = f"Let {agent} dispatch to {target} in {where}"
+        return Brief(title, told, where, why, _tables(claim))
 
     def objection(self, context: Context, claim: Claim) -> str | None:
         if not (instinct := files.find_in_tree(context.draft, claim.subject)):

@@ -39,13 +39,13 @@ def settlement_problems(tree: Tree, paths: list[str], subjects: Subjects) -> lis
     """Judge again, by history and policy, the promotions that this commit records."""
     revoked = (path for path in paths if path.endswith(REVOKED) and _is_record(path))
     unreviewed = faults(revoked, partial(_check_revocation, tree))
-    return _judged(tree, paths, partial(_check_settlement, subjects.listing)) + unreviewed
+    return _promotion_faults(tree, paths, partial(_check_settlement, subjects.listing)) + unreviewed
 
 
 def online_problems(tree: Tree, subjects: Subjects, unchecked: list[str]) -> list[Problem]:
     """Ask the forge about each promotion's merge. What it no longer knows goes in `unchecked`."""
     check = partial(_check_online, subjects.listing, unchecked)
-    return _judged(tree, tree.paths(proposals.OUTCOMES), check)
+    return _promotion_faults(tree, tree.paths(proposals.OUTCOMES), check)
 
 
 def faults(paths: Iterable[str], check: Callable[[str], None]) -> list[Problem]:
@@ -75,7 +75,7 @@ def _check_file(tree: Files, path: str) -> None:
         whole_promotion(tree, proposals.id_in(path), even_revoked=True)
 
 
-def _judged(
+def _promotion_faults(
     tree: Tree, paths: list[str], check: Callable[[Site, Promotion], None]
 ) -> list[Problem]:
     if not (promoted := [p for p in paths if p.endswith(PROMOTED) and _is_record(p)]):
@@ -109,13 +109,9 @@ def _check_settlement(listing: Listing, site: Site, promotion: Promotion) -> Non
             raise InvalidInput("a project's file approves rules for that project alone")
         if pull := outcome.pull_request:
             return _check_approver(site.policies_since(pull.get("merged_at", "")), promotion)
-        if (
-            site.policy.review_in == "project"
-            and claim.changes
-            and not site.policy.approval_signers
-        ):
-            return None
-        raise InvalidInput("the policy does not let an edit in the project stand for this")
+        if site.policy.review_in != "project" or site.policy.approval_signers or not claim.changes:
+            raise InvalidInput("the policy does not let an edit in the project stand for this")
+        return None
     if source:
         path, commit = source["file"], source["commit"]
         fault = InvalidInput(f"no commit put these words in {path}")

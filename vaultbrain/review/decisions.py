@@ -3,11 +3,13 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 from vaultbrain.errors import InvalidInput, Problem
 from vaultbrain.records import clock, marked_block
 from vaultbrain.records.redaction import redact
+from vaultbrain.review import proposals
 from vaultbrain.review.proposals import Claim, Proposal
 from vaultbrain.review.sheet import (
     CONFLICT_MARKER,
@@ -44,7 +46,10 @@ class Approved(NamedTuple):
 
 
 class Decisions:
-    """Each `read_` method adds to the four lists. Whether the person may decide is not asked."""
+    """What a change to a sheet approves, declines or leaves open, and its lines with no effect.
+
+    Whether its author may decide is for the caller to check. Lines are keyed by their record's id.
+    """
 
     def __init__(self, context: Context, sheet: Sheet) -> None:
         self.context, self.sheet, self.listing = context, sheet, context.listing
@@ -57,38 +62,35 @@ class Decisions:
 
     def read_batch(self, batch: Batch, body: str, before: list[str], after: list[str]) -> None:
         """Read a batch's pull request. `body` is its description, which says what it showed."""
-        context, asked = self.context, batch.shown(body)
-        shown = [case for case in batch.latest if case.proposal.id in asked]
+        context, shown_ids = self.context, batch.shown(body)
+        shown = [case for case in batch.latest if case.proposal.id in shown_ids]
         offered = {case.claim.subject: line for case in shown if (line := context.line(case.claim))}
-        # By record: its line before, as the pull request wrote it, and as the reviewer left it.
+        # Each record's line as it `was`, as the pull request wrote it, and as it is `now`.
         was = texts(identify(before, self.known))
         written = proposed(context, before, self.known, [case.claim for case in shown])
         expected = texts(identify(written, self.known | offered))
         expected |= {key: line for key, line in was.items() if key not in expected}
         found = identify(after, expected, {item.text for item in items(before)}, by_place=True)
         now, decided = texts(found), set()
+        # In the vault, deleting a changed line declines the change, and the old line comes back.
+        # A project's file is what agents read, so there the line is gone for good.
+        undone = set() if self.sheet.file else offered.keys() - now.keys()
         for proposal in batch.waiting:
             claim, key = proposal.claim, proposal.claim.subject
-            line, is_shown = now.get(key), proposal.id in asked
-            # In the vault, deleting a changed line declines the change, and the old line comes
-            # back. A project's file is what agents read, so there the line is gone for good.
-            comes_back = not self.sheet.file and (claim.rival or key) in offered.keys() - now.keys()
-            if (
-                line == context.line(claim)
-                and not comes_back
-                and (is_shown or line != was.get(key))
-            ):
+            line, is_shown = now.get(key), proposal.id in shown_ids
+            comes_back, is_unchanged = (claim.rival or key) in undone, line == was.get(key)
+            if line == context.line(claim) and not comes_back and (is_shown or not is_unchanged):
                 self.approved.append(Approved(claim, found.get(key), proposal))
+                decided.add(key)
             elif not is_shown:
                 self.undecided.append((proposal, NEVER_SHOWN))
-                continue
-            elif line is None or line == was.get(key) or claim.is_revocation:
+            elif line is None or is_unchanged or claim.is_revocation:
                 self._decline(proposal, is_deleted=line is None)
-                if not comes_back:
-                    continue
+                if comes_back:  # Otherwise, what became of its approved line is read as an edit.
+                    decided.add(key)
             else:
                 self._read_rewording(proposal, found[key])
-            decided.add(key)
+                decided.add(key)
         for case in (case for case in shown if case.outcomes):  # These ended while on show.
             key, line = case.claim.subject, now.get(case.claim.subject)
             # The record may have an approved line, which the reviewer is free to edit.
@@ -98,7 +100,7 @@ class Decisions:
                 if line and line != self.known.get(key):
                     reason = f"its proposal was {case.state}: {case.outcomes[-1].reason}"
                     self.answers.append(Answer(line=found[key].start + 1, reason=reason))
-        self.read_edits({key: line for key, line in was.items() if key not in decided}, found)
+        self._read_edits({key: line for key, line in was.items() if key not in decided}, found)
         day = clock.stamp(batch.cases[0].proposal.created if batch.cases else context.now)
         taken = [item for key, item in found.items() if key in decided or key in was]
         self._read_additions(before, after, taken, day)
@@ -108,12 +110,47 @@ class Decisions:
         was = texts(identify(before, self.known))
         found = identify(after, was, {item.text for item in items(before)}, by_place=True)
         current = {key: line for key, line in was.items() if self.known.get(key, line) == line}
-        self.read_edits(current, found)
+        self._read_edits(current, found)
         taken = [item for key, item in found.items() if key in was]
         taken += [item for item in items(after) if item.text in self.known.values()]
         self._read_additions(before, after, taken, day)
 
-    def read_edits(self, was: Mapping[str, str], found: Mapping[str, Item]) -> None:
+    def read_later_edits(self) -> None:
+        """Read how a project's lines have changed since each was approved there."""
+        waiting, refused_merges, merged_in = set(), set(), {}
+        for case in proposals.all_cases(self.context.draft):
+            if case.claim.sheet != self.sheet.fields():
+                continue
+            if case.state == "open":
+                waiting.add(case.claim.subject)
+            elif (source := case.outcomes[0].read_from) and case.outcomes[0].result == "refused":
+                refused_merges.add(source["commit"])
+            elif source:
+                merged_in[case.proposal.id] = source["commit"]
+        host = self.context.site.of(self.sheet)
+        file_at = cache(partial(host.lines_at, path=host.path_of(self.sheet)))
+
+        @cache
+        def items_at(commit: str, approved_at: str) -> dict[str, Item]:
+            """A line that stood beside a record's own is no rewording of it, however alike."""
+            beside = [] if commit == approved_at else items(file_at(approved_at))
+            return identify(file_at(commit), self.known, {item.text for item in beside})
+
+        was, now = {}, {}
+        for key, claim in self.in_force.items():
+            if key in waiting or not (commit := merged_in.get(claim.evidence["changes"][-1])):
+                continue
+            if item := items_at(host.tree.commit, commit).get(key):
+                now[key] = item
+            line = item.text if item else None
+            merged = texts(items_at(commit, commit)).get(key, self.known[key])
+            later = (each for each in refused_merges if host.repo.is_ancestor(commit, each))
+            left_by_refused_merges = (texts(items_at(each, commit)).get(key) for each in later)
+            if line != merged and line not in left_by_refused_merges:
+                was[key] = merged
+        self._read_edits(was, now)
+
+    def _read_edits(self, was: Mapping[str, str], found: Mapping[str, Item]) -> None:
         """Read the changes to the lines that `was` has, and their deletions."""
         outdated = self.listing.outdated(self.context, self.sheet, was)
         for key, line in was.items():
@@ -154,10 +191,11 @@ class Decisions:
     def _read_additions(
         self, before: list[str], after: list[str], taken: Collection[Item], day: str
     ) -> None:
-        """Read the lines that a person wrote. Those `taken` are some record's."""
+        """Read the new lines, other than those already `taken` for some record's line."""
         said = {item.text for item in (*items(before), *stray_lines(before), *taken)}
-        block = range(0 if self.sheet.file else len(after))
+        block = range(len(after))
         if self.sheet.file:  # A project's file has lists of its own, outside the block.
+            block = range(0)
             with suppress(InvalidInput):
                 block = range(*marked_block.span(after) or (0, 0))
         for item in (item for item in items(after) if item.text not in said):
@@ -202,9 +240,8 @@ def misreadings(context: Context, path: str, before: bytes, after: bytes) -> lis
     """The lines of one of the vault's sheets that settle would not understand."""
     if not (sheet := vault_sheet(context, path)):
         return [Problem(path, 1, "no project has this list, so its lines would approve nothing")]
-    cases = [
-        c for batch in open_batches(context.draft) if batch.sheet == sheet for c in batch.cases
-    ]
+    batches = (batch for batch in open_batches(context.draft) if batch.sheet == sheet)
+    cases = [case for batch in batches for case in batch.cases]
     made = Decisions(context, sheet)
     made.read_batch(Batch("", sheet, cases), "", lines_of(before), lines_of(after))
     misread = (each for each in made.answers if each["reason"].startswith(_NOT_UNDERSTOOD))

@@ -11,17 +11,7 @@ from vaultbrain.review.decisions import Approved, Decisions, vault_sheet
 from vaultbrain.review.forges import Merge, PullRequest
 from vaultbrain.review.hosting import Site
 from vaultbrain.review.lifecycle import Step, grant
-from vaultbrain.review.sheet import (
-    SHEETS,
-    Batch,
-    Item,
-    Sheet,
-    batches_of,
-    identify,
-    items,
-    noted_in,
-    texts,
-)
+from vaultbrain.review.sheet import SHEETS, Batch, Sheet, batches_of, noted_in
 from vaultbrain.review.subjects import Context
 from vaultbrain.review.wording import Answer
 from vaultbrain.store.commits import STAGE_TRAILER
@@ -44,14 +34,15 @@ def in_the_vault(context: Context) -> Iterator[Step]:
     batches = [batch for batch in batches_of(cases) if not batch.sheet.file]
     settled = {batch.read_from["commit"] for batch in batches if batch.read_from}
     merge_of = cache(partial(_merge_of, site))
+    # If the forge fails, these stay unsettled, so that no unread line is written over.
     held = {path for _, path in edits} - context.unsettled
-    context.unsettled |= held  # In case the forge fails.
+    context.unsettled |= held
     for commit, path in (edit for edit in edits if edit[0] not in settled):
         asked, answers = _read_edit(context, commit, path)
         asked = [line for line in asked if (line.claim.subject, commit) not in granted]
         # An edit of a record's own file gets no answer: it is proposed instead.
-        is_news = layout.within(path, SHEETS) and not _was_rewritten(site, commit, path)
-        if not (asked or (is_news and answers)):
+        may_answer = layout.within(path, SHEETS) and not _was_rewritten(site, commit, path)
+        if not (asked or (may_answer and answers)):
             continue
         if (merge := merge_of(commit)) and _is_ours(site, batches, merge.pull):
             continue
@@ -63,7 +54,7 @@ def in_the_vault(context: Context) -> Iterator[Step]:
             for claim, _, _ in asked:
                 marked = replace(claim, evidence={**claim.evidence, "commit": commit})
                 yield grant(context, marked, **facts)
-        if is_news:
+        if may_answer:
             yield from _answer(site, merge, commit, path, answers)
     context.unsettled -= held
 
@@ -71,7 +62,7 @@ def in_the_vault(context: Context) -> Iterator[Step]:
 def _answer(
     site: Site, merge: Merge | None, commit: str, path: str, found: list[Answer]
 ) -> Iterator[Step]:
-    """Leave out a line that a later commit has mended."""
+    """Warn of the lines with no effect, and comment on them, unless they were mended since."""
     lines, now = site.lines_at(commit, path), site.lines_at(site.tree.commit, path)
     found = [each for each in found if "line" not in each or lines[each["line"] - 1] in now]
     for answer in found:
@@ -81,6 +72,7 @@ def _answer(
 
 
 def _was_rewritten(site: Site, commit: str, path: str) -> bool:
+    """Whether the curator has written the file since, and so has answered this commit."""
     since = f"{commit}..{site.tree.commit}"
     return bool(site.repo.text("rev-list", "-1", *_BY_THE_CURATOR, since, "--", path))
 
@@ -120,7 +112,7 @@ def _merge_of(site: Site, commit: str) -> Merge | None:
 
 
 def _is_ours(site: Site, batches: list[Batch], pull: PullRequest) -> bool:
-    """Its description may not say so, if a person has replaced that."""
+    """Whether it is a batch's. A person may have replaced the description that says so."""
     if noted_in(pull.body) or pull.number in (batch.pull_number for batch in batches):
         return True
     waiting = (site.find(batch.branch) for batch in batches if batch.waiting)
@@ -138,6 +130,7 @@ def _approving(site: Site, merge: Merge | None) -> Merge:
 
 
 def project_sheets(context: Context) -> list[Sheet]:
+    """Those in which the vault follows hand edits."""
     if context.policy.review_in != "project" or context.policy.approval_signers:
         return []
     asked = (case.claim.sheet for case in proposals.ended_cases(context.draft, "promoted"))
@@ -156,7 +149,7 @@ def in_a_project(context: Context, sheet: Sheet) -> Iterator[Step]:
             warning=True,
         )
     made = Decisions(context, sheet)
-    made.read_edits(*_edited_since_approval(host, made))
+    made.read_later_edits()
     source = {"file": host.path_of(sheet), "commit": host.tree.commit, "project": sheet.project}
     reason = f"it was edited by hand in {sheet.file}"
     for line in made.approved:
@@ -167,40 +160,3 @@ def in_a_project(context: Context, sheet: Sheet) -> Iterator[Step]:
             made.answers.append(line.answer("only a reviewed change may alter a guard"))
     for answer in made.answers:
         yield Step(f"{sheet.file} in {sheet.project}: {wording.told(answer)}", warning=True)
-
-
-def _edited_since_approval(host: Site, made: Decisions) -> tuple[dict[str, str], dict[str, Item]]:
-    """By record: the edited lines as they were approved, and the lines as they are now.
-
-    A line is not counted as edited if a merge that was refused left it so.
-    """
-    waiting, refused_merges, approved_in = set(), set(), {}
-    for case in proposals.all_cases(made.context.draft):
-        if case.claim.sheet != made.sheet.fields():
-            continue
-        if case.state == "open":
-            waiting.add(case.claim.subject)
-        elif (source := case.outcomes[0].read_from) and case.outcomes[0].result == "refused":
-            refused_merges.add(source["commit"])
-        elif source:
-            approved_in[case.proposal.id] = source["commit"]
-    file_at = cache(partial(host.lines_at, path=host.path_of(made.sheet)))
-
-    @cache
-    def items_at(commit: str, approved_at: str) -> dict[str, Item]:
-        """A line that stood beside a record's own is no rewording of it, however alike they are."""
-        beside = [] if commit == approved_at else items(file_at(approved_at))
-        return identify(file_at(commit), made.known, {item.text for item in beside})
-
-    was, now = {}, {}
-    for key, claim in made.in_force.items():
-        if key in waiting or not (commit := approved_in.get(claim.evidence["changes"][-1])):
-            continue
-        if item := items_at(host.tree.commit, commit).get(key):
-            now[key] = item
-        line = item.text if item else None
-        merged = texts(items_at(commit, commit)).get(key, made.known[key])
-        later = (each for each in refused_merges if host.repo.is_ancestor(commit, each))
-        if line != merged and line not in (texts(items_at(c, commit)).get(key) for c in later):
-            was[key] = merged
-    return was, now

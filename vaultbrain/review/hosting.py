@@ -118,7 +118,7 @@ class Site:
             return self.opts_out(error)
 
     def opts_out(self, error: VaultError) -> bool:
-        """A person who only keeps a copy of their vault on a forge has given it no token."""
+        """Whether it is just that a solo user, who only keeps a copy on a forge, has no token."""
         is_solo = self.policy.mode == "solo" and self.policy.local_approval
         return is_solo and isinstance(error, NoToken) and error is self._reached.get(Site)
 
@@ -156,7 +156,7 @@ class Site:
             ) from None
 
     def has_persons_commits(self, head: str) -> bool:
-        """Ours name their proposals. One that a person amended has a later date of commit."""
+        """Our commits name their proposals, and have two equal dates until someone amends them."""
         log = self.repo.text("log", "--format=%x00%at %ct %B", f"{self.tree.commit}..{head}")
         found = (entry.split(" ", 2) for entry in log.split("\0")[1:])
         return any(made != done or f"{OUR_COMMIT}p-" not in text for made, done, text in found)
@@ -283,9 +283,8 @@ class Site:
 
     def _addresses(self, project: str) -> Iterator[str]:
         policy = self.policy
-        yield from (
-            u for name, u in policy.project_remotes.items() if policy.project(name) == project
-        )
+        given = policy.project_remotes.items()
+        yield from (url for name, url in given if policy.project(name) == project)
         yield from filter(None, map(checkout_url, self._checkout_of(project).read()))
         aliases = [name for name, target in policy.project_aliases.items() if target == project]
         for name in filter(_HOST_OWNER_NAME.fullmatch, [project, *aliases]):

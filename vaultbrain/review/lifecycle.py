@@ -21,7 +21,7 @@ _TURNED_DOWN = ("declined", "expired", "revoked")
 
 
 class Step(NamedTuple):
-    """A commit's subject and body; or, as a warning, something that changed nothing."""
+    """A commit's subject and body, or a warning."""
 
     subject: str
     body: str = ""
@@ -38,7 +38,7 @@ def together(steps: Sequence[Step]) -> tuple[str, str]:
 
 
 def propose(context: Context, claim: Claim, batch: str | None = None) -> Step:
-    """A line joins its sheet's batch that has no pull request yet, or else starts one."""
+    """With no `batch` given, a line joins one that has no pull request yet, or starts one."""
     if batch is None and claim.sheet:
         beside = _gathering(context, proposals.waiting(context.draft), claim)
         new = "b-" + digest([claim.sheet, context.draft.paths(proposals.PROPOSALS)])[:8]
@@ -120,7 +120,7 @@ def grant(
     """
     is_as_asked = asked and asked.claim == claim and context.now <= asked.expires
     proposal = asked if asked and is_as_asked else _freeze(context, claim, batch)
-    if asked and not is_as_asked:
+    if asked and proposal is not asked:
         narrowed = (claim.reach, claim.scope) != (asked.claim.reach, asked.claim.scope)
         reason = f"it was approved, as the reviewer left it, as {proposal.id}"
         unsigned = facts | {"signature": None}

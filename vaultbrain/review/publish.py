@@ -44,8 +44,10 @@ def _may_need_work(context: Context, batch: Batch) -> bool:
     recent = [o for o in endings if context.now - o.at < _EXPLAIN_FOR and o.result != "revoked"]
     if batch.sheet.file:
         return bool(batch.waiting or recent)
-    site, is_news = context.site, any(o.pull_request or o.result == "refused" for o in recent)
-    return bool(site.remote and (batch.waiting or is_news or batch.branch in site.review_branches))
+    if not context.site.remote:
+        return False
+    needs_comment = any(each.pull_request or each.result == "refused" for each in recent)
+    return bool(batch.waiting) or needs_comment or batch.branch in context.site.review_branches
 
 
 def _open(context: Context, host: Site, batch: Batch) -> str | None:
@@ -91,9 +93,8 @@ def _write_single(context: Context, host: Site, batch: Batch) -> tuple[str, str]
 def _write_batch(context: Context, host: Site, batch: Batch) -> tuple[str, str] | None:
     """As `_write_single`. A run that failed may have left the branch, and a person added to it."""
     sheet, path, new = batch.sheet, host.path_of(batch.sheet), batch.waiting
-    if any(
-        host.find(other.branch) for other in open_batches(context.draft) if other.sheet == sheet
-    ):
+    same_sheet = (other for other in open_batches(context.draft) if other.sheet == sheet)
+    if any(host.find(other.branch) for other in same_sheet):
         return None
     base = start = host.tree if sheet.file else _pushed(host, batch)
     if (head := host.fetch(batch.branch)) and host.has_persons_commits(head):
@@ -101,9 +102,8 @@ def _write_batch(context: Context, host: Site, batch: Batch) -> tuple[str, str] 
         start, new = Tree(host.repo, head), [each for each in new if each.id not in log]
 
     def edit(lines: list[str]) -> list[str]:
-        for key, line in context.listing.outdated(
-            context, sheet, texts(identify(lines, {}))
-        ).items():
+        there = texts(identify(lines, {}))
+        for key, line in context.listing.outdated(context, sheet, there).items():
             lines = put(lines, key, line, identify(lines, {})[key])
         return proposed(context, lines, context.lines(sheet), [each.claim for each in new])
 
@@ -177,12 +177,10 @@ def _last_comment(
         lines = host.lines_at(source["commit"], source["file"]) if may_quote else []
         parts.append(wording.on_lines(batch.sheet, source["answers"], lines))
     if has_work:
-        fate = (
-            "It goes with the forgotten text" if is_forgotten else "It is kept until you delete it"
-        )
+        fate = "goes with the forgotten text" if is_forgotten else "is kept until you delete it"
         parts.append(
             f"The branch {inert(batch.branch)} holds a person's changes that were not merged, and "
-            f"are not in force. {fate}: make them again in the next pull request."
+            f"are not in force. It {fate}: make them again in the next pull request."
         )
     return "\n\n".join(parts)
 

@@ -56,7 +56,8 @@ def settle_approval(context: Context, name: str, path: str) -> Iterator[Step]:
 
 
 def _judge_approval(context: Context, proposal: Proposal, content: bytes) -> Step:
-    site, path, facts = context.site, proposal.approval_path, dict[str, Any]()
+    site, name, path = context.site, proposal.id, proposal.approval_path
+    facts: dict[str, Any] = {}
     try:
         if local := approval.check(proposal, content):
             facts = local._asdict()
@@ -69,12 +70,10 @@ def _judge_approval(context: Context, proposal: Proposal, content: bytes) -> Ste
             policy = site.check_merge(site, merge, f"{merge.commit}^", lambda each: each == path)
             approval.check(proposal, site.file_at(merge.commit, path))
             if policy.approval_signers:
-                comments = site.forge.comments(merge.pull.number)
-                if not (
-                    signed := approval.signatures(comments, policy, proposal.id).get(proposal.id)
-                ):
+                signed = approval.signatures(site.forge.comments(merge.pull.number), policy, name)
+                if name not in signed:
                     raise InvalidInput(approval.UNSIGNED)
-                facts["signature"] = signed.signature
+                facts["signature"] = signed[name].signature
         lifecycle.check_still_holds(context, proposal)
     except InvalidInput as refusal:
         return end(context, proposal, "refused", str(refusal), **facts)
@@ -116,10 +115,11 @@ def take_up_again(context: Context) -> Iterator[Step]:
         if any(context.now - case.outcomes[0].at < _WATCHED_FOR for case in cases):
             with suppress(VaultError):  # Nothing waits on it, and the next run asks again.
                 pull = context.site.of(batch.sheet).find(batch.branch)
+        if not pull:
+            continue
         for case in cases:
-            was_closed = case.outcomes[0].reason.startswith(_CLOSED)
-            is_back = pull and (pull.is_merged or (pull.is_open and was_closed))
-            if pull and is_back and case.proposal.id in batch.shown(pull.body):
+            is_reopened = pull.is_open and case.outcomes[0].reason.startswith(_CLOSED)
+            if (pull.is_merged or is_reopened) and case.proposal.id in batch.shown(pull.body):
                 yield lifecycle.propose(context, case.claim, batch.id)
 
 

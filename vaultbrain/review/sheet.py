@@ -72,6 +72,7 @@ class Sheet(NamedTuple):
         return encoded("\n".join([*every[:start], *written, *every[end:]]), content)
 
     def _span(self, text: str) -> tuple[list[str], int, int]:
+        """All the file's lines, and where the sheet starts and ends among them."""
         if not self.file:
             text = text or f"# Rules of {inert(self.project)}\n\n"
             every = (text.removesuffix("\n") + "\n").split("\n")
@@ -160,6 +161,7 @@ def open_batches(tree: Files) -> list[Batch]:
 
 
 def _as_they_ended(case: Case) -> tuple[object, ...]:
+    """A sort key. Open cases come last, and before them those that a merge ended."""
     if not case.outcomes:
         return (True,)
     first = case.outcomes[0]
@@ -208,8 +210,8 @@ def identify(
 ) -> dict[str, Item]:
     """Each record's item. One that lost its id is known by its likeness to what was `expected`.
 
-    `old` holds the texts that were there already, and so reword nothing. If they are all known,
-    `by_place` lets a new item be known by standing in another's place too.
+    An item whose text is in `old` was there before, so it is no rewording. With `by_place`, an item
+    that is like none is taken for the record whose place it has.
     """
     every, found = items(lines), dict[str, Item]()
     # A line that was split or copied repeats an id. The one with the expected text has it.
@@ -217,7 +219,7 @@ def identify(
         if item.key:
             found.setdefault(item.key, item)
     missing = {key: text for key, text in expected.items() if key not in found}
-    for name in found.keys() - expected.keys():
+    for name in found.keys() - expected.keys():  # An unknown id may be a mistyped one.
         for key, text in missing.items():
             is_same = found[name].text == text or _likeness(name, key) >= _ONE_SLIP
             if is_same and key not in found:
@@ -251,7 +253,7 @@ def put(lines: Sequence[str], key: str, text: str | None, place: Item | None = N
     return [*lines[:end], *written, *lines[end:]]
 
 
-def listing_just(approved: Mapping[str, str], lines: list[str]) -> list[str]:
+def with_only(approved: Mapping[str, str], lines: list[str]) -> list[str]:
     """Make the items say what is approved, in the order and under the headings that they have."""
     lines = [line for line in lines if not CONFLICT_MARKER.match(line)]
     found = identify(lines, approved)

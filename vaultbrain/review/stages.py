@@ -18,7 +18,7 @@ from vaultbrain.records.policy import Policy
 from vaultbrain.review import HELD_UP, approval, hand_edits, lifecycle, proposals, publish, settle
 from vaultbrain.review.forges import ForgeError
 from vaultbrain.review.lifecycle import Step
-from vaultbrain.review.sheet import SHEETS, batches_of, listing_just, open_batches, singles_of
+from vaultbrain.review.sheet import SHEETS, batches_of, open_batches, singles_of, with_only
 from vaultbrain.review.subjects import Context, Subjects, claim_to_revoke
 from vaultbrain.review.wording import defused
 from vaultbrain.store.repo import GitFailure
@@ -47,7 +47,7 @@ def settle_all(context: Context, events: Sequence[Event]) -> Iterator[Step]:
             try:
                 yield from steps
             except VaultError as error:
-                yield _trouble(context, error, f"{name} stays pending")
+                yield _warning(context, error, f"{name} stays pending")
     # After the merges, so that a member's request cannot get in ahead of an approver's decision.
     is_team = context.policy.mode == "team"
     yield from _requested(context, events, ["decline"] if is_team else ["decline", "revoke"])
@@ -72,7 +72,7 @@ def publish_all(tree: Tree, policy: Policy, now: datetime, subjects: Subjects) -
                 if done := publish.publish(context, batch):
                     steps.append(Step(done))
             except VaultError as error:
-                steps.append(_trouble(context, error))
+                steps.append(_warning(context, error))
     return list(dict.fromkeys(steps))
 
 
@@ -117,13 +117,11 @@ def _pending(context: Context) -> Iterator[tuple[str, Iterator[Step]]]:
     for batch in open_batches(context.draft):
         yield f"The review of {batch.sheet.project}", settle.settle_batch(context, batch)
     for sheet in hand_edits.project_sheets(context):
-        yield (
-            f"Any edit of {sheet.file} in {sheet.project}",
-            hand_edits.in_a_project(context, sheet),
-        )
+        name = f"Any edit of {sheet.file} in {sheet.project}"
+        yield name, hand_edits.in_a_project(context, sheet)
 
 
-def _trouble(context: Context, error: VaultError, what: str = "") -> Step:
+def _warning(context: Context, error: VaultError, what: str = "") -> Step:
     fails = isinstance(error, ForgeError | GitFailure) and not context.site.opts_out(error)
     return Step(": ".join(filter(None, (HELD_UP if fails else "", what, str(error)))), warning=True)
 
@@ -157,7 +155,7 @@ def _rewrite_sheets(context: Context) -> Iterator[Step]:
         content = context.draft.read(sheet.path)
         if sheet.path in context.unsettled or not (content or sheet in asked):
             continue
-        edit = partial(listing_just, context.lines(sheet))
+        edit = partial(with_only, context.lines(sheet))
         try:
             rewritten = sheet.edited(content, edit)
         except VaultError:  # It is not UTF-8. All that it should hold is known.

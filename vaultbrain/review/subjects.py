@@ -42,7 +42,7 @@ class Context:
 
     @cached_property
     def site(self) -> Site:
-        """Whoever asks its forge, or opens a project through it, closes it."""
+        """A caller that reaches the forge or a project through it must close it."""
         return Site(self.draft.base, self.policy)
 
     @property
@@ -134,7 +134,7 @@ class Listing(Protocol):
         """By record, a claim for what is approved now, to be changed by `read`."""
 
     def outdated(self, context: Context, sheet: Sheet, there: Mapping[str, str]) -> dict[str, str]:
-        """What a project's lines should say, if anything, now that they are reviewed elsewhere."""
+        """New text for a project's lines that were since changed in the vault; "" to delete one."""
 
     def removal(self, context: Context, subject: str, promotion: Proposal | None = None) -> Claim:
         """The claim to take back a record's approval, or just as far as this promotion's."""
@@ -207,12 +207,10 @@ class Revocations(Subject):
 
     def apply(self, context: Context, proposal: Proposal, outcome: Outcome) -> None:
         promoted, reason = _still_promoted(context, proposal.claim), f"{proposal.id} took it back"
-        by, pull = outcome.by, outcome.pull_request
+        ending = Outcome("", "revoked", context.now, reason, outcome.by, outcome.pull_request)
         for each in promoted:
-            proposals.write(
-                context.draft, Outcome(each.id, "revoked", context.now, reason, by, pull)
-            )
-        for each in promoted:
+            proposals.write(context.draft, replace(ending, proposal=each.id))
+        for each in promoted:  # Only now, or one of them would take the place of another.
             self._subjects[each.claim.kind].revoke(context, each)
 
 

@@ -164,9 +164,8 @@ class RuleListing:
         words = record.told({**base, **{name: new.get(name) for name in names}})
         if words == approved.get("words"):
             return None
-        claim = (
-            claims.standing(rule) if approved else claims.claim(Candidate(rule, "project", [rule]))
-        )
+        first = Candidate(rule, "project", [rule])
+        claim = claims.standing(rule) if approved else claims.claim(first)
         evidence = {**claim.evidence, "edited": names}
         return replace(claim, text=words, evidence=evidence, sheet=Sheet(rule["project"]).fields())
 
@@ -204,9 +203,7 @@ class RuleSubject(Subject):
             raise VaultError(f"{name} is approved for the scope {reach} already")
         candidate = Candidate(rule, reach, twins if reach != "project" else [rule])
         if reach == "domain" and not candidate.stacks:
-            raise VaultError(
-                f"{name} has no stacks; set them with `rules edit {name} --stack NAME`"
-            )
+            raise VaultError(f"{name} has no stacks; set one: `rules edit {name} --stack NAME`")
         return claims.claim(candidate)
 
     def brief(self, claim: Claim) -> Brief:
@@ -248,33 +245,8 @@ class RuleSubject(Subject):
                 return "the rule that it would change has been taken out of force"
         elif approved["words"] != claim.text and [approved["by"]] != claim.evidence.get("changes"):
             return "the rule was approved in other words after it was proposed"
-        fault = self._lapse(claims, claim, rule)
+        fault = _lapse(claims, claim, rule)
         return fault or (EDITED if record.told(rule) != claim.text else None)
-
-    def _lapse(self, claims: RuleClaims, claim: Claim, rule: Rule) -> str | None:
-        book, policy = claims.book, claims.policy
-        if claim.sheet and claims.is_settled(rule, claim.reach):
-            return "the rule has been approved in another way"
-        if claim.sheet.get("file", "") not in ("", claims.sheet_for(rule, claim.reach).file):
-            return "the policy no longer has rules reviewed in that file"
-        is_shelved = rule["archived"] or rule.get("held") or rule.get("removal_asked")
-        if claim.requested and not is_shelved:
-            return None  # A conflict that was there when a person asked is no news.
-        if fault := _unfit(claims, rule):
-            return fault
-        approved = rule.get("approved") or {}
-        if approved.get("reach") == claim.reach or "opposes" in claim.samples:
-            return None  # A change to what is approved needs no evidence.
-        has, needed = rule["confidence"], policy.rule_propose_wider
-        if claim.reach == "project":
-            has, needed = strength(rule), earning.needed_for_project(rule, policy)
-        if has < needed:
-            return f"the rule's confidence has fallen to {rule['confidence']:g}, under {needed:g}"
-        others = (book.find(row["rule"]) for row in claim.evidence["held_in"][1:])
-        twins = [rule, *(twin for twin in others if twin and not _unfit(claims, twin))]
-        if claim.reach != "project" and earning.wider_reach(rule, twins) is None:
-            return "the rule no longer claims a wider scope, and no second project holds it"
-        return None
 
     def apply(self, context: Context, proposal: Proposal, outcome: Outcome) -> None:
         claim = proposal.claim
@@ -285,7 +257,7 @@ class RuleSubject(Subject):
         if asked and "rewords" in claim.evidence:
             words = _after_rewording(context, record.told(asked), claim)
             files.write(context.draft, worded(asked, words), asked)
-        rule = _approve(context, claim.subject, approval(proposal, outcome))
+        rule = _set_approval(context, claim.subject, approval(proposal, outcome))
         if rule and rule["promoted"]:
             texts = files.learning_note(rule), files.entity_sidecar(rule)
             for path, text in zip(files.paths(rule["id"]), texts, strict=True):
@@ -295,7 +267,7 @@ class RuleSubject(Subject):
         name = proposal.claim.subject
         every = promotions_in_force(context.draft, self.kind)
         left = [approval(*each) for each in every if each.proposal.claim.subject == name]
-        rule = _approve(context, name, left[-1] if left else {})
+        rule = _set_approval(context, name, left[-1] if left else {})
         path = files.paths(name)[0]
         if rule and not rule["promoted"] and (note := context.draft.read(path)):
             with suppress(InvalidInput):  # A note that cannot be read is left alone.
@@ -339,6 +311,33 @@ def _after_rewording(context: Context, now: dict[str, Any], merged: Claim) -> Ma
     return words if words.get("check") else words | {"guard": False}
 
 
+def _lapse(claims: RuleClaims, claim: Claim, rule: Rule) -> str | None:
+    """Why the rule no longer needs or earns what the claim asks for, if so."""
+    book, policy = claims.book, claims.policy
+    if claim.sheet and claims.is_settled(rule, claim.reach):
+        return "the rule has been approved in another way"
+    if claim.sheet.get("file", "") not in ("", claims.sheet_for(rule, claim.reach).file):
+        return "the policy no longer has rules reviewed in that file"
+    is_shelved = rule["archived"] or rule.get("held") or rule.get("removal_asked")
+    if claim.requested and not is_shelved:
+        return None  # A conflict that was there when a person asked is no news.
+    if fault := _unfit(claims, rule):
+        return fault
+    approved = rule.get("approved") or {}
+    if approved.get("reach") == claim.reach or "opposes" in claim.samples:
+        return None  # A change to what is approved needs no evidence.
+    has, needed = rule["confidence"], policy.rule_propose_wider
+    if claim.reach == "project":
+        has, needed = strength(rule), earning.needed_for_project(rule, policy)
+    if has < needed:
+        return f"the rule's confidence has fallen to {rule['confidence']:g}, under {needed:g}"
+    others = (book.find(row["rule"]) for row in claim.evidence["held_in"][1:])
+    twins = [rule, *(twin for twin in others if twin and not _unfit(claims, twin))]
+    if claim.reach != "project" and earning.wider_reach(rule, twins) is None:
+        return "the rule no longer claims a wider scope, and no second project holds it"
+    return None
+
+
 def _unfit(claims: RuleClaims, rule: Rule) -> str | None:
     if rule["archived"]:
         return "the rule is archived"
@@ -361,7 +360,7 @@ def _next_reach(claims: RuleClaims, rule: Rule, twins: list[Rule]) -> str:
     return "project" if shares and not covers(rule, "project") else "universal"
 
 
-def _approve(context: Context, name: str, approved: Approval) -> Rule | None:
+def _set_approval(context: Context, name: str, approved: Approval) -> Rule | None:
     if (before := files.named(context.draft, name)) is None:
         return None
     if approved and before["rule"] == record.FORGOTTEN:

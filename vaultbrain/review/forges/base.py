@@ -5,7 +5,7 @@ import re
 import ssl
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import count
 from typing import Any, ClassVar, NoReturn
 from urllib.parse import quote, urlsplit
@@ -17,8 +17,8 @@ import truststore
 from vaultbrain.records import clock
 from vaultbrain.review.forges import Account, Commit, ForgeError, Merge, PullRequest, ReviewComment
 
-TIMEOUT_SECONDS = 20.0
 WRITERS = ("write", "admin", "owner")
+_TIMEOUT_SECONDS = 20.0
 _ATTEMPTS = 3
 _LONGEST_WAIT_SECONDS = 60.0
 _PULL_ADDRESS = re.compile(r"/pulls?/(\d+)(?:/files)?(?:#[\w-]+)?$")
@@ -61,7 +61,6 @@ class Transport:
         ours = {"Authorization": f"Bearer {token}", "User-Agent": "vaultbrain"}
         self.client = client_for(api_url, {**ours, **headers})
         self.repository = repository
-        self.sleep: Callable[[float], None] = time.sleep
         self._token = token
 
     def close(self) -> None:
@@ -92,7 +91,7 @@ class Transport:
                     wait = _rate_limit_wait(response)
             if wait is None or wait > _LONGEST_WAIT_SECONDS or attempt == _ATTEMPTS:
                 break
-            self.sleep(wait)
+            time.sleep(wait)
         raise ForgeError(fault.replace(self._token, "[token]"), status)
 
     def _request(self, method: str, path: str, body: object, params: Any) -> httpx.Response:
@@ -268,7 +267,7 @@ def client_for(url: str, headers: Mapping[str, str] | None = None) -> httpx.Clie
         return httpx.Client(
             base_url=url,
             headers=headers,
-            timeout=TIMEOUT_SECONDS,
+            timeout=_TIMEOUT_SECONDS,
             verify=trust,
             proxy=f"http://{proxy}" if proxy and "://" not in proxy else proxy,
             trust_env=False,

@@ -14,15 +14,9 @@ import httpx
 
 from vaultbrain.errors import VaultError
 from vaultbrain.review.forges import Account, ForgeError, NoToken, split_remote
-from vaultbrain.review.forges.base import (
-    TIMEOUT_SECONDS,
-    WRITERS,
-    Fields,
-    Forge,
-    client_for,
-    unreachable,
-)
+from vaultbrain.review.forges.base import WRITERS, Fields, Forge, client_for, unreachable
 
+_GH_SECONDS = 20
 _MOST_COMMENTS = 5000
 _MOST_GITHUB_PULLS = 100  # The summaries of reviews cost a request for each.
 _MOST_GITEA_PULLS = 500
@@ -66,7 +60,7 @@ class GitHub(Forge):
         command = [gh, "auth", "token", "--hostname", host]
         try:
             return subprocess.run(
-                command, capture_output=True, text=True, timeout=TIMEOUT_SECONDS, check=True
+                command, capture_output=True, text=True, timeout=_GH_SECONDS, check=True
             ).stdout.strip()
         except (OSError, subprocess.SubprocessError):
             return ""
