@@ -126,10 +126,9 @@ def revoke(name: Name, reason: Reason = "") -> None:
     """Take a promotion back. In a team this is proposed, and needs approval too."""
     requests = ReviewRequests(located())
     case = requests.end("revoke", name, reason)
-    step = (
-        "See `vaultbrain review list`" if requests.reports else "Run `vaultbrain sync` to ask them"
-    )
-    waiting = f"It stands until an approver agrees. {step}."
+    waiting = "It stands until an approver agrees. Run `vaultbrain sync` to ask them."
+    if requests.reports:  # This clone is the curator, and has asked them.
+        waiting = "It stands until an approver agrees. See `vaultbrain review list`."
     _report(requests, case.summary(), waiting if case.state == "promoted" else _endings(case)[-1])
 
 

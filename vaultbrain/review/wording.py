@@ -59,9 +59,8 @@ def body(paragraphs: Iterable[str]) -> str:
     text = ""
     for part in map(_without_closing_keywords, filter(None, paragraphs)):
         fits = len(text) + len(part) < _LONGEST_BODY
-        text += (
-            f"{part}\n\n" if fits else "*Too long to show here: read the file under review.*\n\n"
-        )
+        text += part if fits else "*Too long to show here: read the file under review.*"
+        text += "\n\n"
     return text
 
 
@@ -138,10 +137,8 @@ def _endings(cases: Iterable[Case]) -> list[str]:
 
 
 def _table(table: Table) -> str:
-    rows = [
-        [f"{table.title}: {table.columns[0]}", *table.columns[1:]],
-        ["---"] * len(table.columns),
-    ]
+    headings = [f"{table.title}: {table.columns[0]}", *table.columns[1:]]
+    rows = [headings, ["---"] * len(headings)]
     rows += [list(map(_cell, row)) for row in table.rows[:_MOST_ROWS]]
     text = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     left_out = len(table.rows) - _MOST_ROWS

@@ -74,9 +74,8 @@ class Description:
         if not self.only_adds:
             opening += " To keep a rule as it was, put its old line back."
         if context.policy.approval_signers:
-            opening += (
-                f" After editing, sign: `vaultbrain review approve {self.batch.id} --key KEY`."
-            )
+            command = f"vaultbrain review approve {self.batch.id} --key KEY"
+            opening += f" After editing, sign: `{command}`."
         yield opening
         for claim in filter(invisible, self.rows):
             codes = ", ".join(invisible(claim))
@@ -137,8 +136,9 @@ def _notes(context: Context, claim: Claim) -> Iterator[str]:
         yield _note("by", *dict.fromkeys(people))
     number = max(row["contributors"] for row in held)
     times = sum(1 + row["reinforcements"] for row in held)
-    said = f"{number} people, " if number > 1 else "" if people else "1 person, "
-    said += "once" if times == 1 else f"{times} times"
+    said = "once" if times == 1 else f"{times} times"
+    if number > 1 or not people:
+        said = f"{number} people, {said}" if number > 1 else f"1 person, {said}"
     if len(held) > 1:
         said += f", in {len(held)} projects"
     if held[0]["witness"] != "a person stated it":
@@ -274,9 +274,8 @@ def note_names(run: Run) -> list[str | None]:
     listed = repo.text("for-each-ref", fields, "refs/remotes/*/feed/*").split("\n")
     branches = (line.partition(" ") for line in listed)
     seen = {branch.rpartition("-")[0]: name for branch, _, name in branches}
-    seen.setdefault(
-        slug(feed.contributor(repo.location)), repo.attempt("config", "user.name") or ""
-    )
+    own_name = repo.attempt("config", "user.name") or ""
+    seen.setdefault(slug(feed.contributor(repo.location)), own_name)
     found = {author: one_line(seen.get(slug(author), ""))[:_LONGEST_NAME] for author in authors}
     new = {author: name for author, name in found.items() if name not in ("", commits.NAME)}
     if known | new != known:
