@@ -80,9 +80,8 @@ def _changes_told(location: Location, decision: str | None) -> Iterator[None]:
         raise
     finally:
         after = given(location).rules
-        changes = [
-            line for name in before | after if (line := _what_became_of(name, before, after))
-        ]
+        lines = (_what_became_of(name, before, after) for name in before | after)
+        changes = [line for line in lines if line]
         if decision and not changes:
             changes = [f"ran `{redact(decision)}`"]
         if more := len(changes[_MOST_LINES:]):

@@ -141,9 +141,8 @@ def _dispatches(vault: Vault, today: datetime) -> None:
             event = _dispatch(vault, task, target, worked=chance.random() < 0.985)
             skipped += event["short_circuited"]
         vault.heartbeat()
-        print(
-            f"  day {day + 1:2}: {skipped:2} of {_DISPATCHES_A_DAY} short-circuited {'#' * skipped}"
-        )
+        bar = "#" * skipped
+        print(f"  day {day + 1:2}: {skipped:2} of {_DISPATCHES_A_DAY} short-circuited {bar}")
     _say("Each night's heartbeat made a commit per stage.")
     print("$ git log --oneline -5")
     print(run_git(str(vault.path), "log", "--oneline", "--no-show-signature", "-5"), end="")

@@ -20,7 +20,7 @@ from vaultbrain.commands.common import (
     say,
     warn,
 )
-from vaultbrain.curation.context import checkout_of, waiting_notice
+from vaultbrain.curation.context import waiting_notice
 from vaultbrain.exchange.exporting import Export, Output, add_to_reflect
 from vaultbrain.exchange.importing import import_path
 from vaultbrain.exchange.sources import Report
@@ -48,8 +48,7 @@ def import_files(
         report = import_path(reader, path, project, stacks, dry_run=dry_run, personal=personal)
     # Read afresh, as a hook would, so that the hooks find their caches made.
     with open_vault() as reader:
-        root = checkout_of(reader, project)
-        waiting = "" if dry_run else waiting_notice(reader, project, stacks, root)
+        waiting = "" if dry_run else waiting_notice(reader, project, stacks)
     if flags.as_json:
         report.warnings += [waiting] if waiting else []
         emit({"project": project, "dry_run": dry_run} | _import_json(report))

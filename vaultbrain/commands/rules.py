@@ -97,7 +97,7 @@ def list_rules(
     name, known_stacks = project_here(project, stacks)
     with open_vault() as reader:
         root = context.checkout_of(reader, name)
-        waiting = context.waiting_notice(reader, name, known_stacks, root)
+        waiting = context.waiting_notice(reader, name, known_stacks)
         rules = rules_in(reader, project, stacks, archived)
         counts = usage.current(reader)
         in_project = (

@@ -11,8 +11,8 @@ from vaultbrain.clients.connection import client_checks
 from vaultbrain.clients.history.reading import has_history
 from vaultbrain.commands import flags
 from vaultbrain.commands.common import emit, open_vault, print_table, say
-from vaultbrain.curation import context, init
-from vaultbrain.curation.context import imported_files
+from vaultbrain.curation import init
+from vaultbrain.curation.context import imported_files, waiting_notice
 from vaultbrain.curation.staleness import stale_notice
 from vaultbrain.dashboard import waiting
 from vaultbrain.dashboard.waiting import Action, Commands, Item, typed
@@ -276,10 +276,8 @@ def _input(reader: Reader, here: Project) -> Iterator[Check]:
     in_project = not os.path.samefile(here.root, location.root)
     if in_project and (reason := reader.policy.refusal(actions.RULE, here.name)):
         yield Check("project", WARN, f"nothing is captured here: {reason}")
-    elif in_project:
-        root = context.checkout_of(reader, here.name)
-        if waiting := context.waiting_notice(reader, here.name, here.stacks, root):
-            yield Check("rules", OK, waiting)
+    elif in_project and (notice := waiting_notice(reader, here.name, here.stacks)):
+        yield Check("rules", OK, notice)
     if refused := spool.set_aside_entries(location):
         cure = (
             f"in {spool.set_aside_folder(location)}, delete a file, or mend its `line` and the "

@@ -307,10 +307,8 @@ class Recount:
         }
         for agent in sorted(wrong):
             yield Problem(state.account_path(agent), 1, "the counts differ from the ledger's")
-        indexed = {
-            key for p in tree.paths(layout.INDEX) for key in (tree.read(p) or b"").decode().split()
-        }
-        if not self._keys <= indexed:
+        index = b"\n".join(tree.read(path) or b"" for path in tree.paths(layout.INDEX))
+        if self._keys.difference(index.decode().split()):
             yield Problem(layout.INDEX, 1, "the index lacks events that the ledger holds")
 
     def _post(self, run: PastRun) -> set[Key]:

@@ -63,15 +63,13 @@ def build_context(
     )
 
 
-def waiting_notice(reader: Reader, project: str, stacks: Collection[str], root: str | None) -> str:
+def waiting_notice(reader: Reader, project: str, stacks: Collection[str]) -> str:
     """One sentence on the rules that the start of a session has no room for, if there are any."""
-    with indexing.current(reader, project, stacks, root) as index:
-        page = StartPage(index.header.budget)
-        seeds = seeds_for(reader, index.subject)
-        waiting = page.fill(index.entries(), index.header.size, seeds).waiting
+    with indexing.current(reader, project, stacks, checkout_of(reader, project)) as index:
+        total, seeds = index.header.size, seeds_for(reader, index.subject)
+        waiting = StartPage(index.header.budget).fill(index.entries(), total, seeds).waiting
     if not waiting:
         return ""
-    total = index.header.size
     fitting = f"{total - waiting:,} of {total:,} rules are given at a session's start."
     return f"{fitting} {waiting_line(waiting)}"
 

@@ -156,12 +156,9 @@ def less_approved(reader: Reader, selected: list[Event]) -> tuple[list[Event], l
 
 def forget(reader: Reader, selected: list[Event], searched: str | None) -> None:
     """Record the tombstone, and blank what this clone alone holds."""
-    data = {
-        "texts": sorted(
-            {forgotten(text)["forgotten"] for e in selected for text in events.free_texts(e)}
-        ),
-        "rules": sorted({rule for event in selected if (rule := named_by(event))}),
-    }
+    digests = {forgotten(text)["forgotten"] for e in selected for text in events.free_texts(e)}
+    rule_ids = {rule for event in selected if (rule := named_by(event))}
+    data = {"texts": sorted(digests), "rules": sorted(rule_ids)}
     parts: list[dict[str, object]] = [
         {key: names[start : start + _NAMES_A_TOMBSTONE] for key, names in data.items()}
         for start in range(0, max(map(len, data.values())), _NAMES_A_TOMBSTONE)
@@ -251,10 +248,8 @@ def _records_after(
         step(run)
     found = {}
     for rule in rule_files.load(run.draft)[0]:
-        archived = bool(rule.get("archived"))
-        found["rule", rule["id"]] = _Record(
-            rule["rule"], rule["confidence"], archived, record.told(rule)
-        )
+        archived, told = bool(rule.get("archived")), record.told(rule)
+        found["rule", rule["id"]] = _Record(rule["rule"], rule["confidence"], archived, told)
     for each in run.instincts.empirical():
         words, confidence = each.fields.get("trigger") or "", each.fields["confidence"]
         found["instinct", f"{each.agent}/{each.id}"] = _Record(words, confidence, each.archived)

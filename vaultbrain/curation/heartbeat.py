@@ -16,6 +16,7 @@ from vaultbrain.instincts import figures, learning, mining, stages
 from vaultbrain.records import clock, formats, layout, policy_file
 from vaultbrain.records.events import Event
 from vaultbrain.records.policy import FORMAT
+from vaultbrain.records.rule import Rule
 from vaultbrain.records.text import cell, did, dump_json, sentence
 from vaultbrain.review import HELD_UP, lifecycle
 from vaultbrain.review import stages as reviews
@@ -38,6 +39,8 @@ from vaultbrain.store.tree import Draft, Tree
 OVERVIEW = f"{layout.LEARNING}/Overview.md"
 _MOST_ROWS = 10
 _MOST_RULES = 50
+_RULE_COLUMNS = ("Rule", "Project", "Confidence", "Usage", "File")
+_PROPOSAL_COLUMNS = ("Proposal", "About", "Scope", "Expires")
 
 # A step changes the run's draft, and says what it did.
 Step = Callable[[Run], list[str | None]]
@@ -248,8 +251,10 @@ def _overview(run: Run) -> Iterator[str]:
     counts = usage.committed(run.draft)
     proposals = [case.proposal for case in open_cases(run.draft)]
     yield _bullets(summary_lines(rulebook.counts(), counts.total(), len(proposals)))
-    yield from _section(_rules(rulebook, counts), _MOST_RULES)
-    yield from _section(_proposals(proposals))
+    rows = [_rule_row(rule, counts) for rule in rulebook.in_force()]
+    yield from _section(Table("Rules in force", _RULE_COLUMNS, rows), _MOST_RULES)
+    rows = [_proposal_row(proposal) for proposal in proposals]
+    yield from _section(Table("Waiting for review", _PROPOSAL_COLUMNS, rows))
 
     metrics, today = run.scores.metrics, run.now.date()
     instincts = [each.fields | {"archived": each.archived} for each in run.instincts]
@@ -267,31 +272,16 @@ def _bullets(lines: Sequence[tuple[str, str]]) -> str:
     return "\n".join(f"- **{label}:** {text}" for label, text in lines)
 
 
-def _proposals(proposals: Sequence[Proposal]) -> Table:
-    rows = [
-        (
-            _link(each.id, each.path),
-            f"{each.claim.kind} {cell(each.claim.subject)}",
-            cell(each.claim.reach),
-            each.expires.date(),
-        )
-        for each in proposals
-    ]
-    return Table("Waiting for review", ("Proposal", "About", "Scope", "Expires"), rows)
+def _proposal_row(proposal: Proposal) -> tuple[object, ...]:
+    about = f"{proposal.claim.kind} {cell(proposal.claim.subject)}"
+    link = _link(proposal.id, proposal.path)
+    return link, about, cell(proposal.claim.reach), proposal.expires.date()
 
 
-def _rules(rulebook: Rulebook, counts: Usage) -> Table:
-    rows = [
-        (
-            cell(rule["rule"]),
-            cell(rule["project"]) + (", promoted" if rule.get("promoted") else ""),
-            formats.confidence(rule["confidence"]),
-            in_words(counts.of(rule)),
-            _link("open", rule["path"]),
-        )
-        for rule in rulebook.in_force()
-    ]
-    return Table("Rules in force", ("Rule", "Project", "Confidence", "Usage", "File"), rows)
+def _rule_row(rule: Rule, counts: Usage) -> tuple[object, ...]:
+    project = cell(rule["project"]) + (", promoted" if rule.get("promoted") else "")
+    confidence, used = formats.confidence(rule["confidence"]), in_words(counts.of(rule))
+    return cell(rule["rule"]), project, confidence, used, _link("open", rule["path"])
 
 
 def _section(table: Table, most: int = _MOST_ROWS) -> Iterator[str]:

@@ -130,10 +130,9 @@ def left_behind(reader: Reader) -> list[SoloRule]:
     for name in listed(reader.policy) if reader.policy.mode == "team" else ():
         project = reader.policy.project(name)
         # A checkout may have gathered its rules under a name from before it had a remote.
-        names = [name, *(n for c in checkouts.remembered() if name in c.names for n in c.names)]
-        solo = [
-            rule for each in dict.fromkeys(names) for rule in _given_before(each, reader, project)
-        ]
+        former = (n for each in checkouts.remembered() if name in each.names for n in each.names)
+        names = dict.fromkeys([name, *former])
+        solo = [rule for each in names for rule in _given_before(each, reader, project)]
         if not solo:
             continue
         known = reading.all_rules(reader, True, project)

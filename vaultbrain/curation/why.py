@@ -93,10 +93,8 @@ def _of_instinct(tree: Tree, instinct: Instinct, now: dict[str, Any]) -> dict[st
         f"{now['successes']} of {count(now['samples'], 'dispatch')} succeeded: confidence "
         f"{now['confidence']}, less a penalty of {now['penalty']}, is {now['effective']}."
     )
-    lines += [
-        f"In {p}: {c['successes']} succeeded, {c['failures']} failed."
-        for p, c in now["evidence"].items()
-    ]
+    for project, tally in now["evidence"].items():
+        lines.append(f"In {project}: {tally['successes']} succeeded, {tally['failures']} failed.")
     lines += [f"Learned in {p}: {'; '.join(phrases)}." for p, phrases in instinct.learned.items()]
     for manifest in ledger.manifests(tree):
         decided = manifest["decisions"].get("instincts", {}).get(instinct.agent, {})
