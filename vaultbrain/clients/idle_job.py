@@ -6,7 +6,9 @@ import time
 import filelock
 
 from vaultbrain.clients.history.learner import run_daily
-from vaultbrain.curation.sync import NOT_PUSHED, News, curate_here, rule_news, sync
+from vaultbrain.curation.curator import NOT_PUSHED, curate_here
+from vaultbrain.curation.news import News, rule_news
+from vaultbrain.curation.sync import sync
 from vaultbrain.dashboard.stats import stats
 from vaultbrain.errors import VaultError
 from vaultbrain.records import clock

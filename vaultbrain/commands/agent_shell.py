@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import pairwise
 
-from vaultbrain.curation.sync import given
+from vaultbrain.curation.news import given
 from vaultbrain.errors import VaultError
 from vaultbrain.records.redaction import redact
 from vaultbrain.records.rule import Rule, told

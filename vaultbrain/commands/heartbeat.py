@@ -10,7 +10,8 @@ from vaultbrain.commands import flags
 from vaultbrain.commands.common import DryRunOption, emit, located, print_table, progress, say, warn
 from vaultbrain.curation import heartbeat as runner
 from vaultbrain.curation import sync as syncing
-from vaultbrain.curation.sync import curate_and_push
+from vaultbrain.curation.curator import curate_and_push
+from vaultbrain.curation.news import News, rule_news
 from vaultbrain.errors import VaultError
 from vaultbrain.records import clock
 from vaultbrain.records.digest import canonical
@@ -92,7 +93,7 @@ def sync(
 ) -> None:
     """Push this clone's events to a feed branch of its own, and catch up with the team."""
     location = located()
-    with progress("syncing"), syncing.rule_news(location) as news:
+    with progress("syncing"), rule_news(location) as news:
         synced = syncing.sync(location, clock.current(), dry_run=dry_run, replay=replay, keep=keep)
     emit(asdict(synced) | {"rules": asdict(news)})
     warn(*(f"set aside {line}" for line in synced.set_aside), *synced.warnings)
@@ -126,7 +127,7 @@ def _tell_catching_up(synced: syncing.Synced) -> None:
         say(f"{ahead} here and not on the remote: `git push`, or open a pull request.")
 
 
-def _tell_news(news: syncing.News) -> None:
+def _tell_news(news: News) -> None:
     rows = []
     for what, entries in (("came", news.came), ("changed", news.changed), ("went", news.went)):
         for entry in entries:

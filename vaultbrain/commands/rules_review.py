@@ -18,8 +18,8 @@ from vaultbrain.commands.common import (
     warn,
 )
 from vaultbrain.commands.rules_output import described, in_lines, listed, report_list
+from vaultbrain.curation.curator import curate_here
 from vaultbrain.curation.review_requests import ReviewRequests
-from vaultbrain.curation.sync import curate_here
 from vaultbrain.records import rule as record
 from vaultbrain.records.rule import Rule
 from vaultbrain.records.text import one_line

@@ -15,8 +15,8 @@ from vaultbrain.commands.common import (
     warn,
 )
 from vaultbrain.curation import forget as withdraw
+from vaultbrain.curation.curator import curate_here
 from vaultbrain.curation.intake import forgettable_sentences, keeps_its_words
-from vaultbrain.curation.sync import curate_here
 from vaultbrain.errors import VaultError
 from vaultbrain.experience.recording import beyond_reach
 from vaultbrain.instincts import files

@@ -10,9 +10,10 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from vaultbrain.curation import heartbeat
+from vaultbrain.curation.curator import curate_and_push, curate_here
 from vaultbrain.curation.heartbeat import Report
 from vaultbrain.curation.kinds import SUBJECTS
-from vaultbrain.curation.sync import curate_and_push, curate_here, sync
+from vaultbrain.curation.sync import sync
 from vaultbrain.errors import VaultError
 from vaultbrain.experience.archive import ASSERTION, Archive, kind_of_id
 from vaultbrain.records import actions, clock, layout, policy_file
