@@ -19,7 +19,7 @@ from vaultbrain.store import commits, landing
 from vaultbrain.store.location import Location
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.run import Run
+from vaultbrain.store.state import Run
 from vaultbrain.store.tree import Draft
 from vaultbrain.store.vetting import adopted_reach
 

@@ -32,8 +32,8 @@ from vaultbrain.rules.usage import Usage, in_words
 from vaultbrain.store import commits, landing, ledger, state, vetting
 from vaultbrain.store.location import Ahead, Location
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.run import InstinctFiles, Run
 from vaultbrain.store.spool import Sealer, rewrite_outbox
+from vaultbrain.store.state import InstinctFiles, Run
 from vaultbrain.store.tree import Draft, Tree
 
 OVERVIEW = f"{layout.LEARNING}/Overview.md"

@@ -21,7 +21,7 @@ from vaultbrain.rules import files as rule_files
 from vaultbrain.rules.book import is_protected
 from vaultbrain.rules.stages import note_events
 from vaultbrain.store import feed, ledger
-from vaultbrain.store.run import Run
+from vaultbrain.store.state import Run
 
 _COMMON = ("id", "ts", "contributor", "session", "project", "dispatch_id")
 _OUTCOME = ("outcome", "witness", "duration_ms", "tokens_used")

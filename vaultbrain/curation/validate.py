@@ -31,7 +31,7 @@ from vaultbrain.store import ledger, state, vetting, work_tree
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Change, Repo, parse_changes
-from vaultbrain.store.run import InstinctFiles
+from vaultbrain.store.state import InstinctFiles
 from vaultbrain.store.tree import Draft, Tree
 from vaultbrain.store.vetting import was_adopted
 

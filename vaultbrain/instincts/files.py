@@ -10,8 +10,8 @@ from vaultbrain.records import clock, instinct_file, layout
 from vaultbrain.records.instinct import ADVICE, Instinct
 from vaultbrain.store import commits, landing
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.run import InstinctFiles
 from vaultbrain.store.scores import rounded
+from vaultbrain.store.state import InstinctFiles
 from vaultbrain.store.tree import Files
 
 

@@ -20,8 +20,8 @@ from vaultbrain.records.instinct import NO_PROJECT, NUMBERS, WORDS, Instinct, pa
 from vaultbrain.records.text import did, inert
 from vaultbrain.records.words import words
 from vaultbrain.store import feed
-from vaultbrain.store.run import Run
 from vaultbrain.store.scores import SPENT, Dispatch
+from vaultbrain.store.state import Run
 
 _NEVER_IMPORTED = ("approved", "learned", "evidence", "counted_for", "merged_into", "supersedes")
 

@@ -21,8 +21,8 @@ from vaultbrain.records.policy import Policy
 from vaultbrain.records.text import did, dump_json, inert
 from vaultbrain.records.words import words
 from vaultbrain.store import ledger, state
-from vaultbrain.store.run import Run
 from vaultbrain.store.scores import Dispatch
+from vaultbrain.store.state import Run
 
 _MOST_LINKS = 5
 _LINK_SYNTAX = set("[]|#^")

@@ -31,7 +31,7 @@ from vaultbrain.rules.matching import REPEATS
 from vaultbrain.rules.usage import in_words
 from vaultbrain.store import commits, feed
 from vaultbrain.store.repo import Repo
-from vaultbrain.store.run import Run
+from vaultbrain.store.state import Run
 from vaultbrain.store.tree import Files, Tree
 
 _LONGEST_TITLE = 70

@@ -30,7 +30,7 @@ from vaultbrain.rules.fold import fold
 from vaultbrain.rules.intake import worded
 from vaultbrain.rules.usage import in_words
 from vaultbrain.store import feed, ledger
-from vaultbrain.store.run import Run
+from vaultbrain.store.state import Run
 
 _OTHER_NAMES = {"stack": "domain", "global": "universal"}
 

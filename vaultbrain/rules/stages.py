@@ -22,7 +22,7 @@ from vaultbrain.rules.explicit import rules_in_note
 from vaultbrain.rules.fold import RuleEvent, in_order
 from vaultbrain.store import feed, ledger
 from vaultbrain.store.commits import STAGE_TRAILER
-from vaultbrain.store.run import Run
+from vaultbrain.store.state import Run
 
 # Present while a rule's file cannot be read, and so may be missing events.
 _BEHIND = f"{layout.STATE}/rules-behind.txt"

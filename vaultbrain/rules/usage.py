@@ -18,7 +18,7 @@ from vaultbrain.store import ledger, spool, state
 from vaultbrain.store.ledger import PastRun
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.run import Run
+from vaultbrain.store.state import Run
 from vaultbrain.store.tree import Files
 
 Counts = dict[str, int]
