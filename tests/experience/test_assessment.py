@@ -17,7 +17,7 @@ from vaultbrain.experience.nodes import Node
 from vaultbrain.experience.runners import run_test
 from vaultbrain.records import clock
 from vaultbrain.records.text import dump_json
-from vaultbrain.store.tree import Draft, Tree
+from vaultbrain.store.commits import Draft, Tree
 
 SCOPE = exact_scope("shop", "rounding")
 

@@ -14,8 +14,8 @@ from vaultbrain.experience.archive import (
     path_of,
 )
 from vaultbrain.records.text import dump_json
+from vaultbrain.store.commits import Draft
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.tree import Draft
 
 
 def rewritten(user, record_id, **changes):

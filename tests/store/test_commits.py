@@ -4,9 +4,9 @@ import pytest
 
 from tests.support.vaults import START, git
 from vaultbrain.store import commits, landing
+from vaultbrain.store.commits import Draft, PlannedCommit, Tree
 from vaultbrain.store.location import Location
 from vaultbrain.store.repo import Change, Repo
-from vaultbrain.store.tree import Draft, PlannedCommit, Tree
 
 ODD = 'notes/a "b" \\ é\n.md'
 

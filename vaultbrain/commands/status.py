@@ -25,10 +25,10 @@ from vaultbrain.rules.instructions import places
 from vaultbrain.rules.usage import Counts, in_words
 from vaultbrain.store import files, landing, ledger, projects, spool, state, vetting, work_tree
 from vaultbrain.store.checkouts import FOLDER
+from vaultbrain.store.commits import Tree
 from vaultbrain.store.location import CONFLICT, open_location, vault_of
 from vaultbrain.store.projects import Project, identify
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.tree import Tree
 
 _MOST_ITEMS = 3
 _MOST_LINES = 6

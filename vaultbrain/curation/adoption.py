@@ -16,11 +16,11 @@ from vaultbrain.records.redaction import find_secrets
 from vaultbrain.records.spelling import normalise_project
 from vaultbrain.records.text import count
 from vaultbrain.store import commits, landing
+from vaultbrain.store.commits import Draft
 from vaultbrain.store.location import Location
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.state import Run
-from vaultbrain.store.tree import Draft
 from vaultbrain.store.vetting import adopted_reach
 
 

@@ -22,11 +22,11 @@ from vaultbrain.rules import audit as rules
 from vaultbrain.rules import usage
 from vaultbrain.store import commits as log
 from vaultbrain.store import ledger, state
+from vaultbrain.store.commits import Draft, Tree
 from vaultbrain.store.ledger import PastRun
 from vaultbrain.store.location import Location
 from vaultbrain.store.repo import Repo
 from vaultbrain.store.scores import Key, Scores
-from vaultbrain.store.tree import Draft, Tree
 
 # What a forged or damaged file can raise when it is read as one that a run wrote.
 _DAMAGE = (VaultError, ValueError, KeyError, TypeError, AttributeError)

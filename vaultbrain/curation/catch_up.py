@@ -23,11 +23,10 @@ from vaultbrain.review.proposals import PROPOSALS
 from vaultbrain.rules import files as rule_files
 from vaultbrain.rules.fold import in_order
 from vaultbrain.store import commits, files, ledger, merging, spool, work_tree
-from vaultbrain.store.commits import LogEntry
+from vaultbrain.store.commits import Draft, LogEntry, PlannedCommit, Tree
 from vaultbrain.store.location import CONFLICT, Location
 from vaultbrain.store.merging import Clash, Side, aligned, same, unarchived_path
 from vaultbrain.store.repo import Change, Repo
-from vaultbrain.store.tree import Draft, PlannedCommit, Tree
 
 _RUNS_WRITE_IN = (layout.LEARNING, layout.FEED, layout.REVIEWS, f"{layout.KNOWLEDGE}/learnings")
 

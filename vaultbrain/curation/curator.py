@@ -18,11 +18,11 @@ from vaultbrain.records.policy import Policy
 from vaultbrain.review import stages as reviews
 from vaultbrain.rules.outgoing import shareable
 from vaultbrain.store import commits, feed, landing, ledger, vetting
+from vaultbrain.store.commits import Tree
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import GitFailure, GitStalled, Repo
 from vaultbrain.store.spool import Sealer, write_parcel
-from vaultbrain.store.tree import Tree
 
 NOT_PUSHED = "not pushed"
 _ATTEMPTS = 8

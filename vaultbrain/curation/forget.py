@@ -28,11 +28,11 @@ from vaultbrain.rules import files as rule_files
 from vaultbrain.rules import reading as rules
 from vaultbrain.rules import visibility
 from vaultbrain.store import files, landing, ledger, local_state, spool, state
+from vaultbrain.store.commits import Draft, Tree
 from vaultbrain.store.local_state import Row
 from vaultbrain.store.location import Location, state_dir
 from vaultbrain.store.reader import Reader, capture_events
 from vaultbrain.store.repo import GitFailure, Repo
-from vaultbrain.store.tree import Draft, Tree
 
 ARCHIVED, STAYS = "archived", "stays approved"
 _NEVER_MADE = "dropped"  # The team has not taken its events in, so there is no file to archive.

@@ -30,11 +30,11 @@ from vaultbrain.rules.promotion import move_to_sheets
 from vaultbrain.rules.rulebook import Rulebook, summary_lines
 from vaultbrain.rules.usage import Usage, in_words
 from vaultbrain.store import commits, landing, ledger, state, vetting
+from vaultbrain.store.commits import Draft, Tree
 from vaultbrain.store.location import Ahead, Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.spool import Sealer, rewrite_outbox
 from vaultbrain.store.state import InstinctFiles, Run
-from vaultbrain.store.tree import Draft, Tree
 
 OVERVIEW = f"{layout.LEARNING}/Overview.md"
 _MOST_ROWS = 10

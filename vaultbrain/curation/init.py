@@ -24,11 +24,11 @@ from vaultbrain.records import layout, policy_file
 from vaultbrain.records.layout import resource_dir
 from vaultbrain.records.spelling import normalise_project
 from vaultbrain.store import commits, files, landing
+from vaultbrain.store.commits import Draft, Tree
 from vaultbrain.store.feed import contributor
 from vaultbrain.store.location import Location, run_git
 from vaultbrain.store.projects import identify
 from vaultbrain.store.repo import Repo, init_repository
-from vaultbrain.store.tree import Draft, Tree
 
 _HOOK_MARK = b"# Installed by vaultbrain."
 WORKFLOWS = ".github/workflows"

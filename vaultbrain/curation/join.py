@@ -23,6 +23,7 @@ from vaultbrain.records.withdrawals import comparable
 from vaultbrain.rules import reading, visibility, writing
 from vaultbrain.store import checkouts, files, landing
 from vaultbrain.store.checkouts import FOLDER, GitConfig
+from vaultbrain.store.commits import Tree
 from vaultbrain.store.location import (
     DEFAULT_ROUTE,
     Location,
@@ -34,7 +35,6 @@ from vaultbrain.store.location import (
 from vaultbrain.store.projects import KnownProjects, Project, connected_vault
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo
-from vaultbrain.store.tree import Tree
 
 
 def default_path(url: str) -> str:

@@ -25,11 +25,11 @@ from vaultbrain.review.sheet import Batch, open_batches, singles_of
 from vaultbrain.review.subjects import Context
 from vaultbrain.rules import reading
 from vaultbrain.store import commits, landing, vetting
+from vaultbrain.store.commits import Draft, Tree
 from vaultbrain.store.location import Location
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader, capture_events
 from vaultbrain.store.repo import Repo
-from vaultbrain.store.tree import Draft, Tree
 
 NEXT = "The next pull request"
 _APPROVE_HERE = (

@@ -16,11 +16,11 @@ from vaultbrain.records.policy import Policy
 from vaultbrain.records.text import count
 from vaultbrain.rules.outgoing import shareable
 from vaultbrain.store import commits, feed, files, landing, ledger, state, vetting, work_tree
+from vaultbrain.store.commits import Draft, Tree
 from vaultbrain.store.location import Location
 from vaultbrain.store.merging import Side
 from vaultbrain.store.repo import Repo
 from vaultbrain.store.spool import Sealer, rewrite_outbox
-from vaultbrain.store.tree import Draft, Tree
 
 FEEDS = "feed/"
 

@@ -28,11 +28,11 @@ from vaultbrain.rules import audit as rules
 from vaultbrain.rules import files as rule_files
 from vaultbrain.rules import visibility
 from vaultbrain.store import ledger, state, vetting, work_tree
+from vaultbrain.store.commits import Draft, Tree
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Change, Repo, parse_changes
 from vaultbrain.store.state import InstinctFiles
-from vaultbrain.store.tree import Draft, Tree
 from vaultbrain.store.vetting import was_adopted
 
 _MACHINE_WRITTEN = (layout.RUNS, layout.INDEX, layout.STATE)

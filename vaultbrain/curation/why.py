@@ -19,8 +19,8 @@ from vaultbrain.rules.instructions import SOURCE, followed
 from vaultbrain.rules.visibility import is_screened
 from vaultbrain.store import commits as log
 from vaultbrain.store import ledger, state
+from vaultbrain.store.commits import Tree
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.tree import Tree
 
 _LATEST = 50
 

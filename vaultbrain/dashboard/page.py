@@ -30,9 +30,9 @@ from vaultbrain.rules import usage
 from vaultbrain.rules.reading import personal_book
 from vaultbrain.rules.rulebook import STANDINGS
 from vaultbrain.store import state
+from vaultbrain.store.commits import Tree
 from vaultbrain.store.projects import Project, identify
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.tree import Tree
 
 # Gives the JSON of `check --history`. It comes from the caller: only `clients` can read sessions.
 Source = Callable[[Project], dict[str, Any]]

@@ -26,9 +26,9 @@ from vaultbrain.review.proposals import Case
 from vaultbrain.rules import rulebook
 from vaultbrain.rules.rulebook import histories, in_approved_words
 from vaultbrain.store import ledger
+from vaultbrain.store.commits import Files, Tree
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.scores import Tally, base_confidence
-from vaultbrain.store.tree import Files, Tree
 
 GOOD, WARNING, PLAIN, RETIRED = "good", "warning", "plain", "retired"
 _NOT_IN_FORCE = {

@@ -15,8 +15,8 @@ from vaultbrain.rules.rulebook import Rulebook, in_approved_words
 from vaultbrain.rules.usage import Counts
 from vaultbrain.rules.visibility import is_screened
 from vaultbrain.store import feed
+from vaultbrain.store.commits import Files
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.tree import Files
 from vaultbrain.version import __version__
 
 LAPSES = {"broken": "broken", "unchecked": "with no check", "neverGiven": "never given"}

@@ -25,10 +25,10 @@ from vaultbrain.rules.fold import approves_itself
 from vaultbrain.rules.rulebook import Concern, concerns
 from vaultbrain.rules.usage import Usage
 from vaultbrain.store import ledger, spool
+from vaultbrain.store.commits import Tree
 from vaultbrain.store.location import DEFAULT_ROUTE, read_routes
 from vaultbrain.store.projects import Project
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.tree import Tree
 
 FAULTS = "The vault is stuck"
 APPROVAL = "Waiting for approval"

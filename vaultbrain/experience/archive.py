@@ -19,8 +19,8 @@ from vaultbrain.records.redaction import redact
 from vaultbrain.records.text import load_json, one_line
 from vaultbrain.records.withdrawals import Withdrawals
 from vaultbrain.store import state
+from vaultbrain.store.commits import Files, Tree
 from vaultbrain.store.reader import Reader, capture_events
-from vaultbrain.store.tree import Files, Tree
 
 Record = dict[str, Any]
 Scope = Mapping[str, str | None]

@@ -28,8 +28,8 @@ from vaultbrain.records import actions, layout
 from vaultbrain.records.digest import blanked, leaves
 from vaultbrain.records.text import count, dump_json
 from vaultbrain.review import proposals
+from vaultbrain.store.commits import Draft, Files
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.tree import Draft, Files
 
 
 def file_events(draft: Draft, events: Iterable[Mapping[str, Any]]) -> list[str]:

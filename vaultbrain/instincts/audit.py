@@ -17,7 +17,7 @@ from vaultbrain.records.document import Document
 from vaultbrain.records.instinct import ADOPTION, DERIVED, NUMBERS, SCOPES, Instinct
 from vaultbrain.review import approval, audit, proposals
 from vaultbrain.review.proposals import Proposal
-from vaultbrain.store.tree import Files, Tree
+from vaultbrain.store.commits import Files, Tree
 
 _PROPOSE = (
     "only an approved proposal widens reach: undo this and run `vaultbrain review propose {}`"

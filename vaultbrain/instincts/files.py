@@ -9,10 +9,10 @@ from vaultbrain.instincts.counts import Live
 from vaultbrain.records import clock, instinct_file, layout
 from vaultbrain.records.instinct import ADVICE, Instinct
 from vaultbrain.store import commits, landing
+from vaultbrain.store.commits import Files
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.scores import rounded
 from vaultbrain.store.state import InstinctFiles
-from vaultbrain.store.tree import Files
 
 
 def name_of(instinct: Instinct) -> str:

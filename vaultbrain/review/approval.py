@@ -20,7 +20,7 @@ from vaultbrain.records.policy import Policy
 from vaultbrain.review import proposals
 from vaultbrain.review.forges import Account
 from vaultbrain.review.proposals import Claim, Outcome, Proposal
-from vaultbrain.store.tree import Files
+from vaultbrain.store.commits import Files
 
 PUSHED = "the approval was pushed straight to the branch, not merged from a pull request"
 NOT_LOCAL = "this vault takes approvals only as merged pull requests (`local_approval` is off)"

@@ -14,7 +14,7 @@ from vaultbrain.review.forges import Account
 from vaultbrain.review.hosting import Site
 from vaultbrain.review.sheet import SHEETS, Sheet, items, lines_of
 from vaultbrain.review.subjects import Listing, Subjects
-from vaultbrain.store.tree import Files, Tree
+from vaultbrain.store.commits import Files, Tree
 
 PROMOTED, REVOKED = ".promoted.json", ".revoked.json"
 

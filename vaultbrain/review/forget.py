@@ -15,7 +15,7 @@ from vaultbrain.records.digest import blanked
 from vaultbrain.review import approval, proposals
 from vaultbrain.review.proposals import Outcome, Proposal, parse_outcome, parse_proposal
 from vaultbrain.review.sheet import SHEETS
-from vaultbrain.store.tree import Draft, Files
+from vaultbrain.store.commits import Draft, Files
 
 _BLANK_APPROVAL = b"# This approval was not valid, and held text that has been forgotten.\n"
 _BLANK_REASON = "[forgotten]"

@@ -24,10 +24,10 @@ from vaultbrain.review import approval
 from vaultbrain.review.forges import SCP_LIKE, ForgeError, Merge, NoToken, PullRequest, split_remote
 from vaultbrain.review.proposals import BRANCHES
 from vaultbrain.review.sheet import Sheet, identify, lines_of, texts
+from vaultbrain.store.commits import Tree
 from vaultbrain.store.local_state import Notes, clone_key
 from vaultbrain.store.location import Location
 from vaultbrain.store.repo import GitFailure, Repo, init_repository
-from vaultbrain.store.tree import Tree
 
 if TYPE_CHECKING:
     from vaultbrain.review.forges.base import Forge

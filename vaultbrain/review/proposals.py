@@ -19,7 +19,7 @@ from vaultbrain.records import clock, layout, schema
 from vaultbrain.records.digest import as_digests, digest, has_forgotten
 from vaultbrain.records.instinct import SCOPES
 from vaultbrain.records.text import load_json
-from vaultbrain.store.tree import Draft, Files
+from vaultbrain.store.commits import Draft, Files
 
 PROPOSALS = f"{layout.REVIEWS}/proposals"
 APPROVALS = f"{layout.REVIEWS}/approvals"

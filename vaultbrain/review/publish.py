@@ -16,7 +16,7 @@ from vaultbrain.review.hosting import NO_FORGE, OUR_COMMIT, Site
 from vaultbrain.review.sheet import SHOWN_NOTE, Batch, identify, noted_in, open_batches, put, texts
 from vaultbrain.review.subjects import Context
 from vaultbrain.store import commits
-from vaultbrain.store.tree import Draft, Tree
+from vaultbrain.store.commits import Draft, Tree
 
 # A forge may delete the branch on merging, so an ending is explained for this long regardless.
 _EXPLAIN_FOR = timedelta(days=3)

@@ -21,7 +21,7 @@ from vaultbrain.review.proposals import Outcome, Proposal
 from vaultbrain.review.sheet import Batch, Sheet, batches_of
 from vaultbrain.review.subjects import EDITED, Context
 from vaultbrain.store import merging
-from vaultbrain.store.tree import Draft
+from vaultbrain.store.commits import Draft
 
 _CLOSED = "its pull request was closed"
 _WATCHED_FOR = timedelta(days=90)

@@ -25,7 +25,7 @@ from vaultbrain.records.digest import slug
 from vaultbrain.records.text import decode, encoded, inert, newline_of
 from vaultbrain.review import approval, proposals
 from vaultbrain.review.proposals import Case, Proposal
-from vaultbrain.store.tree import Files
+from vaultbrain.store.commits import Files
 
 SHEETS = f"{layout.REVIEWS}/rules"
 CONFLICT_MARKER = re.compile(r"(?:^| )(?:<{7}|={7}|>{7}|\|{7})(?: |$)")

@@ -21,8 +21,8 @@ from vaultbrain.review.lifecycle import Step
 from vaultbrain.review.sheet import SHEETS, batches_of, open_batches, singles_of, with_only
 from vaultbrain.review.subjects import Context, Subjects, claim_to_revoke
 from vaultbrain.review.wording import defused
+from vaultbrain.store.commits import Draft, Tree
 from vaultbrain.store.repo import GitFailure
-from vaultbrain.store.tree import Draft, Tree
 
 
 class Request(NamedTuple):

@@ -16,8 +16,8 @@ from vaultbrain.review import proposals
 from vaultbrain.review.hosting import Site
 from vaultbrain.review.proposals import REVOCATION, Claim, Outcome, Proposal
 from vaultbrain.review.sheet import Batch, Sheet
+from vaultbrain.store.commits import Draft
 from vaultbrain.store.state import Run
-from vaultbrain.store.tree import Draft
 
 # The one objection that yields to a reviewer: the line that they merge stands.
 EDITED = "the rule was edited after it was proposed"

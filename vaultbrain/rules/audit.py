@@ -15,8 +15,8 @@ from vaultbrain.rules import files as rule_files
 from vaultbrain.rules.book import RuleBook, differs
 from vaultbrain.rules.fold import replay
 from vaultbrain.rules.promotion import approval
+from vaultbrain.store.commits import Tree
 from vaultbrain.store.ledger import PastRun
-from vaultbrain.store.tree import Tree
 
 _LEDGERS = "comes from the ledger; undo the edit, and use the `vaultbrain rules` commands"
 _REVIEWS = "changes only by review; undo the edit, and use `rules promote` or `review revoke`"

@@ -30,9 +30,9 @@ from vaultbrain.rules.intake import likeness
 from vaultbrain.rules.matching import REPEATS
 from vaultbrain.rules.usage import in_words
 from vaultbrain.store import commits, feed
+from vaultbrain.store.commits import Files, Tree
 from vaultbrain.store.repo import Repo
 from vaultbrain.store.state import Run
-from vaultbrain.store.tree import Files, Tree
 
 _LONGEST_TITLE = 70
 _LONGEST_WORDS = 1100  # Room for a whole rule, 25 times over.

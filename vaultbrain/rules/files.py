@@ -13,8 +13,8 @@ from vaultbrain.records.words import as_typed, stem
 from vaultbrain.records.yaml_text import dump_yaml
 from vaultbrain.rules.book import differs
 from vaultbrain.rules.matching import RIVALS, TOOLS, meaning_of
+from vaultbrain.store.commits import Draft, Files
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.tree import Draft, Files
 
 _FIRST = (*record.PUBLIC_FIELDS, "project", *record.WORDS, *record.PROVENANCE, "approved")
 IN_ORDER = tuple(dict.fromkeys((*_FIRST, *record.DERIVED)))

@@ -17,8 +17,8 @@ from vaultbrain.rules import files
 from vaultbrain.rules.book import RuleBook
 from vaultbrain.rules.fold import RuleEvent, fold, in_order
 from vaultbrain.store import feed
+from vaultbrain.store.commits import Tree
 from vaultbrain.store.spool import Sealer, write_parcel
-from vaultbrain.store.tree import Tree
 
 _EDITS = ("edit", "extend")
 

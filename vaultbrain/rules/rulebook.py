@@ -22,10 +22,10 @@ from vaultbrain.rules.project_rules import ProjectFiles
 from vaultbrain.rules.usage import Counts, Usage, in_words
 from vaultbrain.rules.writing import NamedRule
 from vaultbrain.store import ledger
+from vaultbrain.store.commits import Files
 from vaultbrain.store.local_state import Notes
 from vaultbrain.store.projects import Project
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.tree import Files
 
 IN_FORCE = "inForce"
 UNAPPROVED = "unapproved"

@@ -15,11 +15,11 @@ from vaultbrain.records.rule import Rule, is_rule_id
 from vaultbrain.records.text import did, dump_json
 from vaultbrain.rules.project_rules import in_checkout
 from vaultbrain.store import ledger, spool, state
+from vaultbrain.store.commits import Files
 from vaultbrain.store.ledger import PastRun
 from vaultbrain.store.projects import identify
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.state import Run
-from vaultbrain.store.tree import Files
 
 Counts = dict[str, int]
 Days = dict[str, dict[str, Counts]]  # By day, then by rule. A count of 0 is left out.

@@ -10,9 +10,9 @@ from vaultbrain.records.document import Document, Note
 from vaultbrain.records.instinct import Instinct, parse_phrase
 from vaultbrain.records.text import load_json
 from vaultbrain.store import vetting
+from vaultbrain.store.commits import Tree
 from vaultbrain.store.location import Location
 from vaultbrain.store.repo import Change, Repo
-from vaultbrain.store.tree import Tree
 
 # Readers guard against recent events being captured again; the heartbeat, against any.
 _RECENT_INDEX_FILES = 4

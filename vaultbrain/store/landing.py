@@ -13,9 +13,9 @@ import filelock
 from vaultbrain.errors import VaultBusy, VaultError
 from vaultbrain.store import commits, files, work_tree
 from vaultbrain.store.cache import Cache
+from vaultbrain.store.commits import Draft, Tree
 from vaultbrain.store.location import JOURNAL, Location
 from vaultbrain.store.repo import GitFailure, Repo
-from vaultbrain.store.tree import Draft, Tree
 
 _AT_WORK = "at-work"  # Outlives only a command that was killed.
 _OURS = b"held by vaultbrain; any vaultbrain command clears this\n"

@@ -18,9 +18,9 @@ from vaultbrain.records.policy import Policy
 from vaultbrain.records.rule import FOLD_VERSION
 from vaultbrain.records.withdrawals import Withdrawals
 from vaultbrain.store import feed
+from vaultbrain.store.commits import Draft, Files
 from vaultbrain.store.repo import Repo
 from vaultbrain.store.scores import VERSION, Key, Scores
-from vaultbrain.store.tree import Draft, Files
 
 _SEGMENT_BYTES = 900_000  # Forges advise files under a megabyte.
 _CURE = "`vaultbrain audit` names the commit to revert"

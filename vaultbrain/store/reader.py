@@ -21,8 +21,8 @@ from vaultbrain.store.location import JOURNAL, Location, open_location
 
 if TYPE_CHECKING:
     from vaultbrain.records.events import Event
+    from vaultbrain.store.commits import Tree
     from vaultbrain.store.feed import Uncurated
-    from vaultbrain.store.tree import Tree
 
 
 class Reader:
@@ -107,8 +107,8 @@ class Reader:
     @contextmanager
     def tree(self) -> Iterator[Tree]:
         """Open the commit's files. This starts Git, so it is not for hooks."""
+        from vaultbrain.store.commits import Tree
         from vaultbrain.store.repo import Repo
-        from vaultbrain.store.tree import Tree
 
         with Repo(self.location) as repo:
             yield Tree(repo, self.commit or "")

@@ -22,10 +22,10 @@ from vaultbrain.records.policy import Policy
 from vaultbrain.records.text import dump_json
 from vaultbrain.records.withdrawals import Withdrawals
 from vaultbrain.store import commits, feed, ledger, work_tree
+from vaultbrain.store.commits import Draft, Files, Tree
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo
 from vaultbrain.store.scores import Dispatch, Key, Metrics, Scores, Tally
-from vaultbrain.store.tree import Draft, Files, Tree
 
 
 @dataclass

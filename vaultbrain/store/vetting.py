@@ -15,7 +15,7 @@ from vaultbrain.records.digest import as_digests, digest, has_forgotten
 from vaultbrain.records.instinct import ADOPTION, SCOPES, Instinct
 from vaultbrain.records.policy import Policy
 from vaultbrain.records.rule import FORGOTTEN
-from vaultbrain.store.tree import Draft, Files, Tree
+from vaultbrain.store.commits import Draft, Files, Tree
 
 _BEYOND_A_PROJECT = SCOPES[1:]
 _MODE_LOST = "this team's vault has lost its `mode`; put the file back, or write `mode: solo`"

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 
 from vaultbrain.records import layout
 from vaultbrain.store import commits, files, merging
+from vaultbrain.store.commits import blob_id
 from vaultbrain.store.merging import Clash, Side, unarchived_path
 from vaultbrain.store.repo import Change, Repo, quoted
-from vaultbrain.store.tree import blob_id
 
 
 def update(repo: Repo, changes: list[Change]) -> list[str]:
