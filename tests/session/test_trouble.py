@@ -36,7 +36,7 @@ def test_doctor_shows_when_a_client_last_captured_and_injected(desk, claude):
     claude.prompt("No, use pnpm, not npm.")
     work(claude)
     found = check(desk)
-    assert found.ok
+    assert not found.problems
     assert f"last captured {found.last_captured}" in " ".join(desk.run("doctor", code=None).split())
     assert found.last_injected
     assert "not connected" in check(desk, "codex").summary
@@ -65,7 +65,7 @@ def test_a_missing_vault_is_not_made_again_and_gets_the_dispatch_once_it_is_back
     claude.prompt("Go on")
     claude.hook("Stop")
     assert desk.verdicts() == [("work", "success", "check")]
-    assert check(desk).ok
+    assert not check(desk).problems
 
 
 def test_a_locked_vault_still_captures_and_injects(desk, claude):
@@ -117,4 +117,4 @@ def test_codex_hooks_that_have_never_run_may_be_untrusted(desk):
     desk.run("connect", "codex")
     assert "/hooks" in problems(desk, "codex")
     desk.send("codex", {"hook_event_name": "SessionStart", "session_id": "s"})
-    assert check(desk, "codex").ok
+    assert not check(desk, "codex").problems

@@ -91,11 +91,8 @@ class Connection:
             if not edit.path.is_relative_to(old)
         ]
         known = next(filter(None, [own, *self.sharers.values()]), {})
-        self.footprint: Footprint = {
-            "project": name,
-            "root": root,
-            "former": former,
-        } | self._own_part(known)
+        self.footprint: Footprint = {"project": name, "root": root, "former": former}
+        self.footprint |= self._own_part(known)
 
     @property
     def exists(self) -> bool:
@@ -261,10 +258,6 @@ class ClientCheck:
     problems: list[str] = field(default_factory=list)
     is_shared: bool = False  # Served by the project's shared hooks alone.
     warnings: list[str] = field(default_factory=list)
-
-    @property
-    def ok(self) -> bool:
-        return not self.problems
 
 
 def client_checks(directory: str | os.PathLike[str]) -> list[ClientCheck]:

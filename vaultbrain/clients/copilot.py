@@ -33,7 +33,7 @@ _LAST_LINE = r"\n?<[^<>\n]*with exit code (-?\d{1,10})>\s*\Z"
 
 
 def accepts(payload: Payload) -> bool:
-    """It also gives the payload the names that Claude Code's have, and the main agent's session."""
+    """Also rewrites the payload: in Claude Code's names, and with the main agent's session."""
     if "hookEventName" in payload or "tool_use_id" in payload:
         return False  # VS Code reads these hooks too, and wants other answers.
     if "agentName" in payload:  # The one event that comes in another spelling.

@@ -27,7 +27,7 @@ Payload = dict[str, Any]
 
 _ENDS = ("SubagentStop", "Stop", "SessionEnd")
 USUAL_EVENTS = ("SessionStart", "UserPromptSubmit", "SubagentStart", *_ENDS)
-FIRST = "first"  # In an answer, the key of lines that are to be printed before it.
+FIRST = "first"  # In an answer, the key of JSON lines to print before it, as Copilot takes.
 # Claude Code and Codex reject the whole answer to these if it holds context.
 _TAKE_NO_CONTEXT = (*_ENDS, "StopFailure")
 _WORDS_OF_A_TASK = 10
@@ -82,8 +82,8 @@ def respond(client: str, received: bytes, *, is_shared: bool = False) -> Payload
 def _is_connected(session: Session, *, by_name: bool) -> bool:
     """A connection is kept under the project's name, or else under the checkout's folder."""
     if not by_name:  # The hooks are those of the folder that the session began in.
-        first = session.visited.read()[:1] or [[session.project.root]]
-        return is_connected(session.client, first[0][0])
+        roots = (root for root, _ in session.visited.read())
+        return is_connected(session.client, next(roots, session.project.root))
     if is_connected(session.client, session.project.name):
         return True
     state.follow_project(session)  # It may have stepped into a submodule.

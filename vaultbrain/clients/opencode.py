@@ -101,6 +101,7 @@ def _is_expanded(text: str, templates: list[list[str]]) -> bool:
     """Whether the text is some template, with anything in its blanks and after its end."""
     text = " ".join(text.split())
     likely = (parts for parts in templates if text.startswith(parts[0]))
+    # An atomic group takes each part at its first place, so a long prompt costs no backtracking.
     return any(re.match("".join(f"(?>.*?{re.escape(p)})" for p in parts), text) for parts in likely)
 
 

@@ -39,7 +39,7 @@ MISSING = (
     "vaultbrain is not on the PATH, or is too old, so the shared hooks of this project neither give"
     " nor check its rules. Install it, or upgrade it."
 )
-LEAVE = f"leave to call {NOTE_TOOL}"
+LEAVE = f"leave to call {NOTE_TOOL}"  # Permission, as `connect` lists it.
 
 _OUR_COMMAND = re.compile(r'-I -S .*/client_hook\.py|"-m", "vaultbrain", "mcp"|"vaultbrain hook ')
 _OUR_FILE = re.compile(r"<vaultbrain-context>|Written by `vaultbrain connect")

@@ -99,9 +99,9 @@ def _project(user: bool, shared: bool) -> Project | None:
 def _connect(connections: list[Connection], project: Project | None, dry_run: bool) -> None:
     route, vault, is_new = _route(project)
     planned = {connection: connection.to_connect() for connection in connections}
-    if is_new and not dry_run:
-        Vault.init(vault).close()
     if is_new:
+        if not dry_run:
+            Vault.init(vault).close()
         say(f"{'Would make' if dry_run else 'Made'} a solo vault at {vault}.")
         say("To use a team's vault instead, run `vaultbrain join URL`.")
     if not dry_run and location.vault_of(route) != vault:

@@ -1,4 +1,4 @@
-"""Which lines of a prompt a person typed, and which they pasted or a program added."""
+"""Which lines of a prompt a person typed and which they pasted, and a fingerprint of both."""
 
 import re
 from collections.abc import Iterable
@@ -36,7 +36,7 @@ _LONGEST_MENTION = 60
 _OWN_LIST = ("rule", "remember", "convention", "from now on", "i said", "preference", "from me")
 _WIDTH = 7  # Of a word's hash: six hex digits and a space.
 _NEXT_SENTENCE = r"[.!?] +[A-Z]"
-COMMA, FULL_STOP = ",", "."
+COMMA, FULL_STOP = _MARKS = ",", "."
 _PAUSE = r"([.!?;:](?=[\s\"'”’)*]|$)|\n(?![a-z])|[。！？；：])|,\s|[，、—–]|\s-+\s|\s\("
 _MOST_CHARACTERS = 20_000
 
@@ -160,11 +160,12 @@ class Fingerprint:
     def of(cls, prompt: str) -> Self:
         typed, pasted = map(_ends, parts(prompt))
         # A word that nobody can type stands for each paste, so that no quote reaches across one.
-        stretches = (("…", FULL_STOP, *punctuated(each)) for each in typed.split("\n…\n"))
-        said = [word for stretch in stretches for word in stretch][2:]
-        words = [pair for pair in pairwise(said) if pair[0] not in (COMMA, FULL_STOP)]
+        said, *after_pastes = map(punctuated, typed.split("\n…\n"))
+        for stretch in after_pastes:
+            said += ["…", FULL_STOP, *stretch]
+        words = [(word, after) for word, after in pairwise(said) if word not in _MARKS]
         kept = {"typed": "".join(_hash(word) for word, _ in words), "pasted": _hashed(pasted)}
-        kept["marks"] = "".join(after if after in (COMMA, FULL_STOP) else " " for _, after in words)
+        kept["marks"] = "".join(after if after in _MARKS else " " for _, after in words)
         return cls(kept | {"places": "".join(map(_hash, _places(f"{typed} {pasted}")))})
 
     def span(self, quote: str) -> tuple[int, int] | None:

@@ -68,6 +68,11 @@ class Change:
         news = "; ".join([news, *self.remarks])
         return f"vaultbrain: {news}. Undo: vaultbrain rules undo {rule['id']}"
 
+    def announced(self, reader: Reader, root: str) -> str:
+        """The `line`, which now also says where an instruction file repeats or opposes the rule."""
+        self.remarks = notices(reader, root, self.rule["rule"], self.rule.get("paths"))
+        return for_agents(self.line)  # Some clients show the model what they show the user.
+
     @property
     def reference(self) -> dict[str, str | None]:
         """Enough to find the change again, with none of its words."""

@@ -24,7 +24,7 @@ _START_SECONDS, _LATER_SECONDS = 1.3, 6
 # How many rules and bytes one occasion may bring. The rest come with the next such occasion.
 AT_A_PROMPT, AT_A_COMMAND, AT_A_PATH = (8, 3000), (8, 3000), (100, 6000)
 _AHEAD = 8  # How many rules come ahead of the first commit, and of the first push.
-_KEEP_THE_START = (CODEX, GEMINI)  # A resumed session still holds what its first start was told.
+_KEEP_START = (CODEX, GEMINI)  # A resumed session still holds what its first start was told.
 _LARGEST_ANSWER = 9400  # Of all that one hook adds, with room for a note after it.
 _LOAD_NO_FILES = ("Explore", "Plan")  # Claude Code's sub-agents that get no CLAUDE.md.
 _HINT = (
@@ -41,7 +41,7 @@ class _Given:
         self.notes = session.notes("given", child or "")
         told = self.notes.read()
         self.keys = {key for note in told for key in note["keys"]}  # Digests, never a rule's words.
-        # The agent's name, if its start ran out of time and has to be made good.
+        # The agent's name, if its start ran out of time and has to be given again.
         self.owed: str = next((note["owed"] for note in reversed(told) if note["at_start"]), "")
 
     def claim(self, keys: list[str]) -> set[str]:
@@ -53,13 +53,13 @@ class _Given:
 def at_start(
     session: Session, agent: str, cause: str = "startup", child: str | None = None
 ) -> bool:
-    """Return whether the vault could be read in time. If not, the next hook makes it good."""
+    """Return whether the vault could be read in time. If not, a later hook gives the start."""
     notes, is_current = session.notes("given", child or ""), False
-    lost_start = cause == "resume" and session.client not in _KEEP_THE_START
+    lacks_start = cause == "startup" or (cause == "resume" and session.client not in _KEEP_START)
     with session.attempt(READ):
         if cause in ("compact", "clear"):
             notes.take()
-        elif (cause == "startup" or lost_start) and notes.read():
+        elif lacks_start and notes.read():
             notes.update(lambda told: [note for note in told if not note["at_start"]])
         with session.index(_START_SECONDS) as index:
             _give_start(session, _Given(session, child), index, agent)
@@ -120,11 +120,10 @@ def _hint_at_checks(session: Session, call: ToolCall) -> None:
             continue
         from vaultbrain.rules.instructions import places
 
-        instructs = places.is_instruction_file(path) and places.is_shared(
-            path, session.project.root
-        )
-        if instructs and not session.notes("hint").update(lambda _: [True]):
-            session.tell_model(_HINT)
+        if places.is_instruction_file(path) and places.is_shared(path, session.project.root):
+            was_told = session.notes("hint").update(lambda _: [True])
+            if not was_told:
+                session.tell_model(_HINT)
 
 
 def _give_start(session: Session, given: _Given, index: Index, agent: str) -> None:

@@ -152,7 +152,7 @@ def _is_said(prompt: Fingerprint, word: str) -> bool:
     return any(prompt.holds(form) for form in forms if form)
 
 
-# Faithfulness.
+# Faithfulness. A *ban* is the stems that one negation forbids: "push main" in "never push to main".
 
 # These undo a ban that they follow: "don't skip the tests", "never push without asking".
 _OMITS = word_set("skip forget omit stop")

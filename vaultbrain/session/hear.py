@@ -2,9 +2,6 @@
 
 The hook itself learns only the explicit forms, such as "From now on…". For the rest it asks the
 agent to call `note_rule`, and keeps each prompt's fingerprint for a day to check the agent's quote.
-
-It also carries out `/instincts add` and the like. A hook runs outside the client's sandbox, from
-which a shell command could not write to the vault.
 """
 
 from __future__ import annotations
@@ -13,9 +10,7 @@ import os
 import time
 from typing import TYPE_CHECKING
 
-from vaultbrain.errors import InvalidInput, VaultError
-from vaultbrain.records import actions, clock, layout
-from vaultbrain.records.text import for_agents
+from vaultbrain.records import actions, clock
 from vaultbrain.session import CODEX, dispatches, transcripts
 from vaultbrain.session.state import CAPTURE, READ, RUN, Note, Session
 from vaultbrain.store.local_state import DAY, Notes
@@ -23,7 +18,6 @@ from vaultbrain.store.location import OFF
 from vaultbrain.store.projects import Project
 
 if TYPE_CHECKING:
-    from vaultbrain.rules.intake import Change
     from vaultbrain.store.reader import Reader
 
 # With the marker around them, these stay within 400 and 200 characters.
@@ -37,9 +31,6 @@ REMINDER = (
     "If any part of this message says how to work here from now on, not what to build now, call"
     " note_rule with the user's exact words. Most messages do not."
 )
-_DEALT_WITH = "A hook has dealt with this request, so run nothing. Tell the user its result:"
-_QUOTE_MARKS = ('""', "''", "“”", "‘’", "„“", "«»")
-_TERMINAL_ONLY = ("--path", "--guard", "--everywhere", "--never-", "--must-run", "--distinct")
 
 
 def recent_prompts(project: str) -> list[Note]:
@@ -48,7 +39,7 @@ def recent_prompts(project: str) -> list[Note]:
 
 
 def uses_of(prompt: Note) -> Notes:
-    """Which rules it has grounded."""
+    """A note for each rule that was made of this prompt, with the span of words that it quotes."""
     return Notes("prompt use", prompt["id"])
 
 
@@ -60,8 +51,8 @@ def asks_agent(project: Project) -> bool:
 
 def started(session: Session, reader: Reader | None, cause: str) -> None:
     """There is no reader while the vault's cache is still being built."""
-    has_it = (session.client, cause) == (CODEX, "resume")  # Codex keeps the earlier copy.
-    if asks_agent(session.project) and not has_it and (not reader or _learns(session, reader)):
+    was_told = (session.client, cause) == (CODEX, "resume")  # Codex keeps the earlier copy.
+    if asks_agent(session.project) and not was_told and (not reader or _learns(session, reader)):
         session.tell_model(START_NOTE)
     if reader:
         refusals(session, reader, transcripts.new_refusals(session))
@@ -78,7 +69,9 @@ def prompted(session: Session, prompt: str, agent: str) -> None:
             if request is None:
                 typed(session, reader, prompt)
             elif _is_typed(session, prompt):
-                _carry_out(session, reader, request)
+                from vaultbrain.session.slash_command import carry_out
+
+                carry_out(session, reader, request)
         if request is None and reader.has("instinct"):
             from vaultbrain.session import advice
 
@@ -119,29 +112,21 @@ def typed(session: Session, reader: Reader, text: str, line: str | None = None) 
         session.tell_model(REMINDER)
 
 
-def announced(change: Change, reader: Reader, root: str) -> str:
-    """The user's line, which also says where an instruction file repeats or opposes the rule."""
-    from vaultbrain.rules.intake import notices
-
-    change.remarks = notices(reader, root, change.rule["rule"], change.rule.get("paths"))
-    return for_agents(change.line)  # Some clients show the model what they show the user.
-
-
 def _learn(session: Session, reader: Reader, sentence: str) -> Note:
     """Return a reference to the change, if there was one."""
     from vaultbrain.records.rule import CORRECTION
     from vaultbrain.rules.explicit import is_personal
     from vaultbrain.rules.intake import record
 
-    project, change = session.project, None
+    project, personal = session.project, is_personal(sentence)
     with session.attempt(CAPTURE):
-        personal = is_personal(sentence)
         change = record(
             reader, sentence, CORRECTION, project.name, project.stacks, session.name, personal
         )
         if change:
-            session.for_user.append(announced(change, reader, project.root))
-    return change.reference if change else {}
+            session.for_user.append(change.announced(reader, project.root))
+            return change.reference
+    return {}
 
 
 def _judge_last_result(session: Session, prompt: str, *, by_command: bool) -> None:
@@ -166,51 +151,3 @@ def _is_typed(session: Session, text: str) -> bool:
 def _learns(session: Session, reader: Reader) -> bool:
     project = session.project
     return project.captures and not reader.policy.refusal(actions.RULE, project.name)
-
-
-def _carry_out(session: Session, reader: Reader, request: str) -> None:
-    """`request` is what follows `/instincts`. The agent deals with those that change nothing."""
-    verb, *rest = request.split(maxsplit=1) or ["list"]
-    verb, text = verb.lower().removesuffix(":"), "".join(rest)
-    if verb == "checks":
-        session.tell_model(f"Follow this guide.\n\n{layout.hook_text('check-guide.md')}")
-    elif verb in ("add", "undo", "remove"):
-        try:
-            line = _add(session, reader, text) if verb == "add" else _take_back(reader, verb, text)
-        except VaultError as error:
-            line = f"vaultbrain: {error}"
-        session.for_user.append(for_agents(line))
-        session.tell_model(f"{_DEALT_WITH}\n{for_agents(line)}")
-
-
-def _add(session: Session, reader: Reader, text: str) -> str:
-    from vaultbrain.rules.intake import Intake, words_of
-
-    project, said = session.project, text.split()
-    sentence = " ".join(word for word in said if word != "--personal")
-    marks, inside = sentence[:1] + sentence[-1:], sentence[1:-1]
-    if marks in _QUOTE_MARKS and marks[0] not in inside:
-        sentence = inside
-    elif option := next((word for word in said if word.startswith(_TERMINAL_ONLY)), None):
-        raise InvalidInput(
-            f"nothing was added: for {option}, run `vaultbrain rules add` at a terminal."
-            " If it is a word of the rule, put the whole rule in quotes"
-        )
-    intake = Intake(reader, project.name, "--personal" in said, session.name)
-    if change := intake.take(words_of(sentence, project.stacks)):
-        return announced(change, reader, project.root)
-    return "vaultbrain: nothing changed, since this session has stated that rule already."
-
-
-def _take_back(reader: Reader, verb: str, name: str) -> str:
-    from vaultbrain.rules.writing import NamedRule
-
-    if not name:
-        raise InvalidInput(f"{verb} needs the rule's id, which its notice and /instincts list show")
-    named = NamedRule(reader, name)
-    if verb == "undo":
-        named.undo()
-        return f"vaultbrain: undid the last change to {named.id}."
-    if named.remove().get("removal_asked"):
-        return f"vaultbrain: your agents no longer get {named.id}, and the team will be asked."
-    return f"vaultbrain: removed {named.id}. Undo: vaultbrain rules restore {named.id}"

@@ -23,7 +23,7 @@ from vaultbrain.store.local_state import Notes
 from vaultbrain.store.projects import Project
 from vaultbrain.store.reader import Reader
 
-Use = dict[str, Any]
+Use = dict[str, Any]  # One rule that was made of a prompt: see `hear.uses_of`.
 
 _RULES_A_QUOTE = 3
 # Claude Code writes a refusal to its transcript a moment after it has told the model.
@@ -76,13 +76,13 @@ class Evidence:
     def is_spent(self) -> bool:
         """Whether the prompt, or this part of it, has grounded as many rules as it may."""
         live = {use.get("rule"): use for use in self.uses if use.get("kind") != "held"}
-        here = sum(map(bool, map(self._overlap, live.values())))
+        here = sum(1 for use in live.values() if self._overlap(use))
         return len(live) >= grounding.RULES_A_PROMPT or here >= _RULES_A_QUOTE
 
     def same_statement(self) -> tuple[Use, Rule] | None:
         """What an explicit form, or an earlier call, made of these words."""
         uses = (use for use in reversed(self.uses) if self._overlap(use) and "rule" in use)
-        for use in sorted(uses, key=lambda use: use["kind"] == "held"):
+        for use in sorted(uses, key=lambda use: use["kind"] == "held"):  # Live ones first.
             if found := reading.find(self.reader, use["rule"]):
                 is_reworded = likeness(self.sentence, found[1]["rule"]) > 0.5
                 is_within = 2 * self._overlap(use) > self.span[1] - self.span[0]
@@ -99,6 +99,7 @@ class Evidence:
             writing.keep_quote(change.rule["id"], self.quote, self.reader.now)
 
     def _overlap(self, use: Use) -> int:
+        """How many words the two quotes share."""
         start, end = map(int, use["span"])
         return max(0, min(end, self.span[1]) - max(start, self.span[0]))
 
@@ -120,7 +121,7 @@ class Noting:
 
     def reply(self) -> dict[str, Any]:
         earlier = self.evidence.same_statement()
-        is_live = bool(earlier and earlier[0]["kind"] != "held")
+        is_live = bool(earlier and earlier[0]["kind"] != "held")  # The quote has made its rule.
         objection = self._objection(is_live) or self._guard_at_stake()
         if not objection and (doubt := self._doubt()):
             if earlier and is_live:
@@ -143,7 +144,7 @@ class Noting:
         reply: dict[str, Any] = {"status": status, "message": message, "id": name}
         if change:
             self.evidence.used_for(change, in_doubt)
-            line = hear.announced(change, self.reader, self.project.root)
+            line = change.announced(self.reader, self.project.root)
             if origin := self.evidence.origin:  # That session's next hook shows the line.
                 Notes("notice", origin["client"], origin["session"]).add(line)
         if change and not objection:
@@ -167,7 +168,7 @@ class Noting:
         return grounding.doubt(self.evidence.said, self.note.quote, self.words["rule"])
 
     def _keep_words_of(self, rule: Rule) -> None:
-        """The quote has made this rule, which a doubtful note can only make personal."""
+        """A doubtful note cannot reword the rule that its quote has made, only make it personal."""
         if given := self._named(rule["id"]):
             self.words = words_of(given["rule"], self.project.stacks)
         self.paths, self.check, self.repeats, self.replaces = [], {}, None, None

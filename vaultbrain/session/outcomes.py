@@ -122,12 +122,12 @@ def _went_green(session: Session, checks: list[Check], directory: str, output: s
     from vaultbrain.experience import leads
 
     red, beneath = _red_tests(session), os.path.join(directory, "")
-    green = [
-        test
-        for test in red
-        if (test[1] in output if test[0] == GO else f"{test[3]}{os.sep}".startswith(beneath))
-        if any(takes_in(check, list(test[:3])) for check in checks)
-    ]
+    green = []
+    for test in red:
+        family, place, name, ran_in = test
+        is_here = place in output if family == GO else f"{ran_in}{os.sep}".startswith(beneath)
+        if is_here and any(takes_in(check, [family, place, name]) for check in checks):
+            green.append(test)
     if len(green) == len(red):
         session.notes(_WATCHED).take()
     elif green:

@@ -1,6 +1,7 @@
-"""One agent session, in terms that are the same for every client, and which project it is in.
+"""One agent session, in terms that are the same for every client.
 
-The project can change as the agent's shell moves and its calls reach into other folders.
+It holds the answer that a hook builds up, notes how each step went, and follows the project, which
+can change as the agent's shell moves and its calls reach into other folders.
 """
 
 from __future__ import annotations
@@ -74,7 +75,7 @@ class Session:
 
     @property
     def learns(self) -> bool:
-        """If not, rules are only given and checked. Nobody is listened to for having a clone."""
+        """True with a vault and the person's own hooks. Else rules are only given and checked."""
         try:
             return not self.is_shared and bool(self._vault_if_any())
         except VaultError:  # The routes cannot be read. Each step that needs them says so.
