@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.real_clients import write
 from vaultbrain.clients import CLIENTS, hook, module_of
-from vaultbrain.clients.connection import client_checks
+from vaultbrain.clients.health import client_checks
 from vaultbrain.clients.settings import hook_command
 from vaultbrain.errors import InvalidInput
 from vaultbrain.session import steps

@@ -14,7 +14,7 @@ from tests.support.real_clients import (
     OpenCode2,
 )
 from tests.support.scripted_model import INPUT_TOKENS, OUTPUT_TOKENS
-from vaultbrain.clients.connection import client_checks
+from vaultbrain.clients.health import client_checks
 
 pytestmark = pytest.mark.clients
 KINDS = [ClaudeCode, OpenCode1, OpenCode2, Codex]  # test_real_mixed_team.py has the other two.

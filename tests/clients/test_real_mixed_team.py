@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.support.real_clients import KINDS, Copilot, Gemini, step, write
-from vaultbrain.clients.connection import client_checks
+from vaultbrain.clients.health import client_checks
 
 pytestmark = pytest.mark.clients
 NAGGING_HOOK = """import json, sys

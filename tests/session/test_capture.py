@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.desk import PROJECT, ClaudeSession
-from vaultbrain.clients.connection import client_checks
+from vaultbrain.clients.health import client_checks
 
 
 def test_a_dispatch_is_recorded_without_its_prompt(desk, claude):

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.support.desk import told_model
-from vaultbrain.clients.connection import client_checks
+from vaultbrain.clients.health import client_checks
 from vaultbrain.store.landing import exclusive
 from vaultbrain.store.location import open_location
 

@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from vaultbrain.clients import CLIENTS, hook, module_of
-from vaultbrain.clients.connection import Change, Connection, SharedHooks, switched_off
+from vaultbrain.clients.connection import Change, Connection, SharedHooks
+from vaultbrain.clients.health import switched_off
 from vaultbrain.clients.history.reading import has_history
 from vaultbrain.commands import flags
 from vaultbrain.commands.common import DryRunOption, emit, say, warn

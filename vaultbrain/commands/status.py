@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import typer
 
-from vaultbrain.clients.connection import client_checks
+from vaultbrain.clients.health import client_checks
 from vaultbrain.clients.history.reading import has_history
 from vaultbrain.commands import flags
 from vaultbrain.commands.common import emit, open_vault, print_table, say

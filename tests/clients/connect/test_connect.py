@@ -16,7 +16,7 @@ from tests.support.stored_sessions import claude_session
 from vaultbrain import Vault
 from vaultbrain.clients import CLIENTS
 from vaultbrain.clients import settings as plans
-from vaultbrain.clients.connection import client_checks
+from vaultbrain.clients.health import client_checks
 from vaultbrain.clients.settings import JsonEntries
 from vaultbrain.commands.main import app
 

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.desk import denial, told_model
 from vaultbrain.clients import CLIENTS, module_of
-from vaultbrain.clients.connection import client_checks
+from vaultbrain.clients.health import client_checks
 from vaultbrain.store.location import config_dir, default_vault_path
 
 THEIRS = '{\r\n\t"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "mine"}]}]}\r\n}'
