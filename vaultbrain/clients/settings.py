@@ -19,6 +19,7 @@ import tomlkit
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import json_text
 from vaultbrain.records.layout import hook_text, resource_dir
+from vaultbrain.records.text import MARKER
 from vaultbrain.session import GEMINI, NOTE_TOOL
 from vaultbrain.session.transcripts import COMMAND
 from vaultbrain.store.location import find_repository
@@ -42,7 +43,7 @@ MISSING = (
 LEAVE = f"leave to call {NOTE_TOOL}"  # Permission, as `connect` lists it.
 
 _OUR_COMMAND = re.compile(r'-I -S .*/client_hook\.py|"-m", "vaultbrain", "mcp"|"vaultbrain hook ')
-_OUR_FILE = re.compile(r"<vaultbrain-context>|Written by `vaultbrain connect")
+_OUR_FILE = re.compile(f"{MARKER}|Written by `vaultbrain connect|{_OUR_COMMAND.pattern}")
 _SINGLE_QUOTES = re.compile("(['\u2018-\u201b]+)")  # PowerShell reads curly ones as straight.
 
 
@@ -128,14 +129,10 @@ class WholeFile(Edit):
     content: str
 
     def apply(self, text: str, memo: Memo) -> str:
-        return text if text and not _is_our_file(text) else self.content
+        return text if text and not _OUR_FILE.search(text) else self.content
 
     def undo(self, text: str, memo: Memo) -> str:
-        return "" if _is_our_file(text) else text
-
-
-def _is_our_file(text: str) -> bool:
-    return bool(_OUR_FILE.search(text) or _OUR_COMMAND.search(text))
+        return "" if _OUR_FILE.search(text) else text
 
 
 def command_file(folder: Path, *header: str) -> Edit:

@@ -125,6 +125,7 @@ def turn_ends(session: Session, *, may_continue: bool) -> None:
 
 
 def paused(session: Session, *, for_good: bool) -> None:
+    """A turn is over, or `for_good` the whole session."""
     from vaultbrain.session import idle, transcripts
 
     state.follow_project(session)
