@@ -32,7 +32,7 @@ def test_a_claim_reaches_no_other_project_until_it_is_approved(vault, set_clock)
     curate(vault)
     assert told(vault, "blog") == [PNPM]
     assert (listed(vault)[PNPM]["promoted"], confidences(vault)[PNPM]) == (True, 0.8)
-    note, sidecar = ((vault.path / path).read_bytes() for path in files.paths(name))
+    note, sidecar = ((vault.path / path).read_bytes() for path in files.note_paths(name))
     assert schema.problems("learning-note", Document.parse(note).fields) == []
     assert all(f"## {part}".encode() in note for part in ("Problem", "Solution", "Context"))
     links = yaml.safe_load(sidecar)["relationships"]

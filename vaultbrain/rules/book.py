@@ -195,6 +195,12 @@ def approved_words(rule: Rule) -> dict[str, Any]:
     return (rule.get("approved") or {}).get("words", {})
 
 
+def with_words(rule: Rule, words: Mapping[str, Any]) -> Rule:
+    """The rule with these words, as an agent is told them, in place of its own."""
+    rest = {name: value for name, value in rule.items() if name not in record.TOLD}
+    return record.as_rule(rest | record.told(words))
+
+
 def blanked(rule: Rule) -> Rule:
     kept = (*record.DERIVED, *_WITHOUT_WORDS)
     blank = record.as_rule({k: v if k in kept else type(v)() for k, v in rule.items()})

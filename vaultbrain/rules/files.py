@@ -96,7 +96,7 @@ def _body(rule: Rule) -> tuple[dict[str, str], str]:
     return {}, f"\n{body}\n" if body else ""
 
 
-def paths(rule_id: str) -> tuple[str, str]:
+def note_paths(rule_id: str) -> tuple[str, str]:
     """Where a promoted rule's learning note and its sidecar are."""
     start = f"{layout.KNOWLEDGE}/learnings/{rule_id[-6:-4]}/{rule_id}"
     return f"{start}.md", f"{start}.entities.yaml"

@@ -19,7 +19,7 @@ from vaultbrain.records.rule import CORRECTION, HABIT, INFERRED, SUGGESTION, Rul
 from vaultbrain.records.text import cut, for_agents, one_line
 from vaultbrain.records.words import as_typed
 from vaultbrain.rules import matching, reading, visibility, writing
-from vaultbrain.rules.book import RuleBook
+from vaultbrain.rules.book import RuleBook, with_words
 from vaultbrain.rules.fold import session_mark
 from vaultbrain.rules.instructions import places
 from vaultbrain.rules.instructions.overlap import heads_bans, relation_to
@@ -169,8 +169,8 @@ class Intake:
         kind = "held" if rule.get("held") else "contradicted" if weakened else "added"
         change = Change("reinforced" if repeated else kind, rule.copy(), weakened)
         if self.in_team:  # An agent reads this, so it holds no teammate's words.
-            change.rule = worded(rule, given.get(rule["id"], words))
-            change.against = [worded(older, given.get(older["id"], older)) for older in weakened]
+            change.rule = with_words(rule, given.get(rule["id"], words))
+            change.against = [with_words(old, given.get(old["id"], old)) for old in weakened]
             change.unseen = {r["id"] for r in weakened if not r.get("personal")} - given.keys()
         change.rule["personal"] = self.is_personal
         return change
@@ -249,12 +249,6 @@ class Intake:
             if name not in self.book and not self.reader.records("rule", name=name):
                 return name
             taken.add(name)
-
-
-def worded(rule: Rule, words: Words) -> Rule:
-    """The rule with these words in place of its own."""
-    rest = {name: value for name, value in rule.items() if name not in rule_record.TOLD}
-    return rule_record.as_rule(rest | rule_record.told(words))
 
 
 def contradict(named: NamedRule, text: str, project: str | None, session: str | None) -> Change:

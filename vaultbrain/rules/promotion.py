@@ -23,11 +23,10 @@ from vaultbrain.review.sheet import Batch, Sheet
 from vaultbrain.review.subjects import EDITED, Brief, Context, Subject, Subjects, Table
 from vaultbrain.rules import claims as earning
 from vaultbrain.rules import files, writing
-from vaultbrain.rules.book import RuleBook, approved_words, differs, strength
+from vaultbrain.rules.book import RuleBook, approved_words, differs, strength, with_words
 from vaultbrain.rules.claims import KIND, REMOVED, Candidate, RuleClaims, fingerprint, plain_claim
 from vaultbrain.rules.description import Description, sentence_of
 from vaultbrain.rules.fold import fold
-from vaultbrain.rules.intake import worded
 from vaultbrain.rules.usage import in_words
 from vaultbrain.store import feed, ledger
 from vaultbrain.store.state import Run
@@ -146,7 +145,7 @@ class RuleListing:
         is_change = claim.changes and context.policy.mode == "team"
         words = approved_words(rule or {})
         if rule and words and is_change and record.told(rule) == claim.text:
-            files.write(context.draft, worded(rule, words), rule)
+            files.write(context.draft, with_words(rule, words), rule)
 
     def edited(self, context: Context, path: str, before: bytes, after: bytes) -> Claim | None:
         old, new = files.parse(path, before), files.parse(path, after)
@@ -256,11 +255,11 @@ class RuleSubject(Subject):
         asked = files.named(context.draft, claim.subject)
         if asked and "rewords" in claim.evidence:
             words = _after_rewording(context, record.told(asked), claim)
-            files.write(context.draft, worded(asked, words), asked)
+            files.write(context.draft, with_words(asked, words), asked)
         rule = _set_approval(context, claim.subject, approval(proposal, outcome))
         if rule and rule["promoted"]:
             texts = files.learning_note(rule), files.entity_sidecar(rule)
-            for path, text in zip(files.paths(rule["id"]), texts, strict=True):
+            for path, text in zip(files.note_paths(rule["id"]), texts, strict=True):
                 context.draft.write(path, text.encode())
 
     def revoke(self, context: Context, proposal: Proposal) -> None:
@@ -268,7 +267,7 @@ class RuleSubject(Subject):
         every = promotions_in_force(context.draft, self.kind)
         left = [approval(*each) for each in every if each.proposal.claim.subject == name]
         rule = _set_approval(context, name, left[-1] if left else {})
-        path = files.paths(name)[0]
+        path = files.note_paths(name)[0]
         if rule and not rule["promoted"] and (note := context.draft.read(path)):
             with suppress(InvalidInput):  # A note that cannot be read is left alone.
                 marked = Document.parse(note).with_fields({"revoked": True})

@@ -124,7 +124,7 @@ def forget(run: Run) -> list[str | None]:
         spared = is_protected(rule, run.policy)
         if rule["id"] in names and rule["rule"] != record.FORGOTTEN and not spared:
             run.draft.write(rule["path"], files.new_file(blanked(rule)))
-            for path in files.paths(rule["id"]):
+            for path in files.note_paths(rule["id"]):
                 run.draft.delete(path)
             reviews.blank_about(run.draft, {rule["id"]})
             count += 1

@@ -13,7 +13,8 @@ from vaultbrain.records.redaction import redact
 from vaultbrain.records.rule import CORRECTION, INFERRED, SUGGESTION, Rule
 from vaultbrain.records.text import for_agents, one_line
 from vaultbrain.rules import reading, visibility, writing
-from vaultbrain.rules.intake import Change, Intake, likeness, nearest_rules, worded, words_of
+from vaultbrain.rules.book import with_words
+from vaultbrain.rules.intake import Change, Intake, likeness, nearest_rules, words_of
 from vaultbrain.rules.matching import CONTRADICTS, REPEATS, compare
 from vaultbrain.rules.writing import NamedRule
 from vaultbrain.session import CLAUDE_CODE, grounding, hear, transcripts
@@ -218,7 +219,7 @@ class Noting:
         if rule.get("guard") or not (news and self._named(rule["id"])):
             return None
         edited = NamedRule(self.reader, rule["id"]).edit(news)
-        return Change(kind, worded(edited, self._named(rule["id"]) or self.words), [])
+        return Change(kind, with_words(edited, self._named(rule["id"]) or self.words), [])
 
     def _take_grounded(self) -> Change | None:
         if self.check:
