@@ -194,25 +194,19 @@ def strategy_advice(overall: Fields, policy: Policy) -> Advice:
 
 
 def headlines(figures: Fields) -> list[tuple[str, str]]:
-    held, success = figures["instinctCounts"], figures["successRate"]
-    instincts = (
-        "Instincts",
-        f"{held['empirical']:,} empirical, {held['seed']:,} seed, {held['archived']:,} "
-        f"archived; {figures['learningVelocity']:,} new in 7 days",
-    )
+    held = figures["instinctCounts"]
+    shelves = "{empirical:,} empirical, {seed:,} seed, {archived:,} archived".format_map(held)
+    instincts = ("Instincts", f"{shelves}; {figures['learningVelocity']:,} new in 7 days")
     if not figures["dispatchCount"]:
         return [instincts] if any(held.values()) else []
     skipped = f"{figures['shortCircuitCount']:,} of {count(figures['dispatchCount'], 'dispatch')}"
+    success = {period: percent(rate) for period, rate in figures["successRate"].items()}
     checks = figures["verifications"]
     verified = "{total:,}: {agreed:,} agreed, {overturned:,} overturned".format_map(checks)
     return [
         ("Hit rate", f"{percent(figures['shortCircuitHitRate'])}: {skipped} skipped deliberation"),
         (f"Last {SPARKLINE_DAYS} days", _trend_line(figures["sparkline"])),
-        (
-            "Success rate",
-            f"{percent(success['7d'])} over 7 days, {percent(success['30d'])} over 30, "
-            f"{percent(success['allTime'])} all time",
-        ),
+        ("Success rate", "{7d} over 7 days, {30d} over 30, {allTime} all time".format_map(success)),
         instincts,
         ("Confidence", f"{mean_confidence(figures)} on average, over empirical instincts"),
         ("Verifications", verified if checks["total"] else "none yet"),
@@ -239,15 +233,10 @@ def agents_table(per_agent: Mapping[str, Fields], quote: Quote = str) -> Table:
 
 
 def top_table(title: str, instincts: list[Fields], quote: Quote = str) -> Table:
-    rows = [
-        (
-            quote(each["id"]),
-            number(each["samples"]),
-            confidence(each["confidence"]),
-            quote(each["trigger"] or NOTHING),
-        )
-        for each in instincts
-    ]
+    rows = []
+    for each in instincts:
+        numbers = number(each["samples"]), confidence(each["confidence"])
+        rows.append((quote(each["id"]), *numbers, quote(each["trigger"] or NOTHING)))
     return Table(title, ("Instinct", "Samples", "Confidence", "Trigger"), rows)
 
 
@@ -276,9 +265,7 @@ def _costs(figures: Fields) -> list[tuple[str, str]]:
         if figures[mean] is not None:
             text = f"{shown(figures[mean])} a dispatch, {shown(figures[total])} in all"
             if saving := figures["savings"][key]:
-                text += (
-                    f"; {shown(saving['shortCircuited']['mean'])} when short-circuited, "
-                    f"{shown(saving['deliberated']['mean'])} when deliberated"
-                )
+                quick, slow = saving["shortCircuited"]["mean"], saving["deliberated"]["mean"]
+                text += f"; {shown(quick)} when short-circuited, {shown(slow)} when deliberated"
             lines.append((label, text))
     return lines

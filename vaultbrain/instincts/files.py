@@ -101,7 +101,6 @@ def restore(reader: Reader, archived: Instinct) -> str:
         stored.update(instinct, {"restored": clock.stamp(reader.now)} | unmerged)
         if not stored.move(instinct, layout.EMPIRICAL):
             raise VaultError(f"another instinct has the file name of {instinct.path}; rename one")
-        draft.checkpoint(
-            f"Restore {layout.stem(instinct.path)}", trailers={commits.STAGE_TRAILER: "restore"}
-        )
+        trailers = {commits.STAGE_TRAILER: "restore"}
+        draft.checkpoint(f"Restore {layout.stem(instinct.path)}", trailers=trailers)
     return instinct.path

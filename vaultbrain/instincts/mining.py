@@ -17,6 +17,9 @@ from typing import NamedTuple
 from vaultbrain.records.instinct import DECISIVE, UNKNOWN_ODDS, Phrase, format_phrase, parse_phrase
 from vaultbrain.records.words import spellings, whole_words
 
+Phrases = Mapping[str, Iterable[str]]  # By target.
+Strengths = dict[str, dict[str, int]]  # By target and phrase.
+
 VERSION = 1
 LEAST_WINS = 3
 # A word that mostly belongs to other targets would puzzle a reader, whatever it adds.
@@ -282,11 +285,7 @@ def _gain_of_step(phrase: Candidate, won: list[float], odds: _Odds) -> Callable[
     return gain
 
 
-def mine(
-    examples: Sequence[Example],
-    previous: Mapping[str, Mapping[str, int]],
-    written: Mapping[str, Iterable[str]],
-) -> dict[str, dict[str, int]]:
+def mine(examples: Sequence[Example], previous: Strengths, written: Phrases) -> Strengths:
     """Each target's phrases with their strengths, strongest first.
 
     `examples` run oldest first. Strengths start from `previous`, the last result, and move only
@@ -297,7 +296,7 @@ def mine(
         window = Window([example for task, example in enumerate(examples) if task not in stale])
     entries = _entries(window, previous, written)
     fit(entries, len(window.examples))
-    learned: dict[str, dict[str, int]] = {}
+    learned: Strengths = {}
     for entry in sorted(entries, key=lambda e: (e.phrase.target, -e.strength, e.phrase.text)):
         if entry.strength:
             learned.setdefault(entry.phrase.target, {})[entry.phrase.text] = entry.strength
@@ -310,11 +309,7 @@ def headline(examples: Sequence[Example], target: str) -> str | None:
     return min(found, key=lambda each: each.rank).text if found else None
 
 
-def _entries(
-    window: Window,
-    previous: Mapping[str, Mapping[str, int]],
-    written: Mapping[str, Iterable[str]],
-) -> list[Entry]:
+def _entries(window: Window, previous: Strengths, written: Phrases) -> list[Entry]:
     """One entry for each meaning. A person's wording comes first, then the wording in use."""
     entries: dict[tuple[str, frozenset[str], frozenset[str]], Entry] = {}
 
@@ -341,7 +336,7 @@ def _entries(
     return sorted(entries.values(), key=lambda entry: entry.phrase.rank)
 
 
-def _with_wins(window: Window, phrases: Mapping[str, Iterable[str]]) -> list[Candidate]:
+def _with_wins(window: Window, phrases: Phrases) -> list[Candidate]:
     found = (
         candidate(window, target, text) for target in phrases for text in sorted(phrases[target])
     )

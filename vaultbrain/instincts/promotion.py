@@ -126,9 +126,8 @@ class TrackRecord:
         }
         text = advice_of(instinct) | {"phrases": list(phrases)}
         samples = {outcome: self._tasks(outcome) for outcome in (events.SUCCESS, events.FAILURE)}
-        return Claim(
-            KIND, name_of(instinct), reach, scope, EFFECT, text, evidence, tally.successes, samples
-        )
+        subject, weight = name_of(instinct), tally.successes
+        return Claim(KIND, subject, reach, scope, EFFECT, text, evidence, weight, samples)
 
     def _witnesses(self, project: str) -> dict[str, int]:
         seen = (each.witness or NO_WITNESS for each in self._recent if each.project == project)

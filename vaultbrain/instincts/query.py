@@ -12,17 +12,9 @@ from typing import Any
 from vaultbrain.instincts.counts import Live, window_lines
 from vaultbrain.instincts.visibility import Visibility
 from vaultbrain.records import actions, clock, spelling
+from vaultbrain.records import instinct as record
 from vaultbrain.records.digest import digest
-from vaultbrain.records.instinct import (
-    APPROVED,
-    LEARNED,
-    NO_PROJECT,
-    Hit,
-    Instinct,
-    parse_phrase,
-    task_kind,
-    winner,
-)
+from vaultbrain.records.instinct import APPROVED, LEARNED, NO_PROJECT, Hit, Instinct, parse_phrase
 from vaultbrain.records.limits import TASK_CHARACTERS
 from vaultbrain.records.words import words
 from vaultbrain.store.reader import Reader
@@ -164,7 +156,7 @@ def _favourite(candidates: list[Candidate]) -> str | None:
             if candidate.instinct.target and (found := candidate.strengths(kind)):
                 strengths.setdefault(candidate.instinct.target, []).extend(found)
         # A weak phrase with no rival settles nothing, and must not stand in an approval's way.
-        if (target := winner(strengths)) or len(strengths) > 1:
+        if (target := record.winner(strengths)) or len(strengths) > 1:
             return target
     return None
 
@@ -224,7 +216,8 @@ def query(
     # Drawn by hash. The count and the minute move on, so a repeated task is drawn afresh.
     ticket = digest([task, live.dispatches(agent), clock.stamp(reader.now)[:16]])
     answer = _decide(candidates, verify=int(ticket, 16) % reader.policy.verify_one_in == 0)
-    answer.patterns = [p for p in _patterns(here, agent) if p["kind"] == task_kind(task_words)]
+    kind = record.task_kind(task_words)
+    answer.patterns = [p for p in _patterns(here, agent) if p["kind"] == kind]
     return answer
 
 

@@ -69,10 +69,8 @@ def _entry(dispatch: Dispatch, event: events.Event) -> str:
     tags = [task_kind(words(task)), *map(inert, [dispatch.project, *events.stacks_of(event)])]
     if dispatch.short_circuited or dispatch.verification:
         tags.append("short-circuit" if dispatch.short_circuited else "verified")
-    return (
-        f"- {dispatch.ts[11:19]} {described} → {inert(dispatch.target)}"
-        f": {dispatch.outcome} ({', '.join(filter(None, tags))}) ^{dispatch.key}"
-    )
+    told = f"{described} → {inert(dispatch.target)}: {dispatch.outcome}"
+    return f"- {dispatch.ts[11:19]} {told} ({', '.join(filter(None, tags))}) ^{dispatch.key}"
 
 
 def _with_entries(before: bytes, entries: dict[str, str]) -> bytes:
@@ -115,9 +113,8 @@ def _warn_of_renamed_projects(run: Run) -> None:
     in_use = {project for instinct in run.instincts for project in instinct.projects}
     for name, other in run.policy.project_aliases.items():
         if name != other and (name in in_use or run.reader.records("rule", shelves=[name])):
-            run.warnings.append(
-                f"project_aliases hides what was learned in {name}; write `{other}: {name}` instead"
-            )
+            cure = f"write `{other}: {name}` instead"
+            run.warnings.append(f"project_aliases hides what was learned in {name}; {cure}")
 
 
 def link(run: Run) -> list[str | None]:
@@ -194,12 +191,8 @@ def pattern_numbers(counts: dict[str, int] | None, policy: Policy) -> dict[str, 
     samples, successes = (counts["samples"], counts["successes"]) if counts else (0, 0)
     rate = successes / samples if samples else 0
     holds = samples >= policy.pattern_samples and rate >= policy.pattern_success
-    return {
-        "samples": samples,
-        "successes": successes,
-        "success_rate": round(rate, 4),
-        "holds": holds,
-    }
+    rounded = round(rate, 4)
+    return {"samples": samples, "successes": successes, "success_rate": rounded, "holds": holds}
 
 
 def _chain(run: Run, leaf: Dispatch) -> list[Dispatch] | None:

@@ -10,20 +10,9 @@ from vaultbrain.errors import InvalidInput, Problem
 from vaultbrain.records import clock, marked_block
 from vaultbrain.records.redaction import redact
 from vaultbrain.review import proposals
+from vaultbrain.review import sheet as sheets
 from vaultbrain.review.proposals import Claim, Proposal
-from vaultbrain.review.sheet import (
-    CONFLICT_MARKER,
-    Batch,
-    Item,
-    Sheet,
-    identify,
-    items,
-    lines_of,
-    open_batches,
-    put,
-    stray_lines,
-    texts,
-)
+from vaultbrain.review.sheet import CONFLICT_MARKER, Batch, Item, Sheet, identify, items, texts
 from vaultbrain.review.subjects import Context
 from vaultbrain.review.wording import Answer
 
@@ -192,7 +181,7 @@ class Decisions:
         self, before: list[str], after: list[str], taken: Collection[Item], day: str
     ) -> None:
         """Read the new lines, other than those already `taken` for some record's line."""
-        said = {item.text for item in (*items(before), *stray_lines(before), *taken)}
+        said = {item.text for item in (*items(before), *sheets.stray_lines(before), *taken)}
         block = range(len(after))
         if self.sheet.file:  # A project's file has lists of its own, outside the block.
             block = range(0)
@@ -208,7 +197,7 @@ class Decisions:
                     self.approved.append(Approved(claim, item))
             except InvalidInput as error:
                 self._misread(item, error)
-        for item in stray_lines(after):
+        for item in sheets.stray_lines(after):
             if item.text not in said and item.start in block:
                 no_bullet = 'a rule is a list item, which starts with "- "'
                 self._misread(item, _CONFLICT if CONFLICT_MARKER.search(item.text) else no_bullet)
@@ -227,7 +216,8 @@ def proposed(
         key, text, found = claim.subject, context.line(claim), identify(lines, known)
         # `export` writes the same line with no id.
         twin = next((item for item in items(lines) if not item.key and item.text == text), None)
-        lines = put(lines, key, text, found.get(key) or twin or found.get(displaced.get(key, "")))
+        place = found.get(key) or twin or found.get(displaced.get(key, ""))
+        lines = sheets.put(lines, key, text, place)
     return lines
 
 
@@ -240,10 +230,10 @@ def misreadings(context: Context, path: str, before: bytes, after: bytes) -> lis
     """The lines of one of the vault's sheets that settle would not understand."""
     if not (sheet := vault_sheet(context, path)):
         return [Problem(path, 1, "no project has this list, so its lines would approve nothing")]
-    batches = (batch for batch in open_batches(context.draft) if batch.sheet == sheet)
+    batches = (batch for batch in sheets.open_batches(context.draft) if batch.sheet == sheet)
     cases = [case for batch in batches for case in batch.cases]
     made = Decisions(context, sheet)
-    made.read_batch(Batch("", sheet, cases), "", lines_of(before), lines_of(after))
+    made.read_batch(Batch("", sheet, cases), "", sheets.lines_of(before), sheets.lines_of(after))
     misread = (each for each in made.answers if each["reason"].startswith(_NOT_UNDERSTOOD))
     return [Problem(path, each["line"], each["reason"]) for each in misread]
 

@@ -23,7 +23,6 @@ _QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*"')
 
 
 def blank(draft: Draft, matches: Callable[[str], bool]) -> None:
-    """Blank each string that matches."""
     _blank_sheets(draft, matches)
     for path in draft.paths(proposals.OUTCOMES):
         with suppress(InvalidInput):

@@ -44,11 +44,9 @@ def propose(context: Context, claim: Claim, batch: str | None = None) -> Step:
         new = "b-" + digest([claim.sheet, context.draft.paths(proposals.PROPOSALS)])[:8]
         batch = beside[0].batch if beside else new
     proposal = _freeze(context, claim, batch or "")
-    return Step(
-        f"Propose {proposal.id}: {wording.title(context.subjects.brief(proposal))}",
-        f"It has no effect until it is approved, and expires on {proposal.expires:%Y-%m-%d}.",
-        project=claim.sheet.get("project", ""),
-    )
+    subject = f"Propose {proposal.id}: {wording.title(context.subjects.brief(proposal))}"
+    body = f"It has no effect until it is approved, and expires on {proposal.expires:%Y-%m-%d}."
+    return Step(subject, body, project=claim.sheet.get("project", ""))
 
 
 def propose_requested(context: Context, claim: Claim) -> Step | None:

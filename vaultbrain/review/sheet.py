@@ -10,8 +10,6 @@ lines, and merges. A proposal that is on no sheet is a *single*: a batch of one,
 adds its approval file.
 """
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence

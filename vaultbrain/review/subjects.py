@@ -169,10 +169,8 @@ class Subjects(dict[str, Subject]):
         for subject in self.values():
             if claim := subject.claim(context, name, reach):
                 return replace(claim, requested=True)
-        raise VaultError(
-            f"No instinct, rule or experience candidate is called {name!r}; "
-            "see `vaultbrain list` and `vaultbrain rules list`"
-        )
+        cure = "see `vaultbrain list` and `vaultbrain rules list`"
+        raise VaultError(f"No instinct, rule or experience candidate is called {name!r}; {cure}")
 
 
 def claim_to_revoke(promoted: Sequence[Proposal], why: str, **evidence: Any) -> Claim:

@@ -55,11 +55,9 @@ class Transport:
     A path is within the repository, as `pulls/1` is, unless it starts with a slash.
     """
 
-    def __init__(
-        self, api_url: str, token: str, repository: str, headers: Mapping[str, str]
-    ) -> None:
+    def __init__(self, url: str, token: str, repository: str, headers: Mapping[str, str]) -> None:
         ours = {"Authorization": f"Bearer {token}", "User-Agent": "vaultbrain"}
-        self.client = client_for(api_url, {**ours, **headers})
+        self.client = client_for(url, {**ours, **headers})
         self.repository = repository
         self._token = token
 

@@ -197,10 +197,8 @@ def connect(remote_url: str, kind: str = "auto", api_url: str | None = None) -> 
     if not api_url or kind == "none":
         return None
     if not _is_web_address(api_url := api_url.rstrip("/")):
-        raise ForgeError(
-            "The forge's API address is not a web address. Set `forge_api_url` in "
-            "vaultbrain.yaml to one such as https://HOST/api/v1."
-        )
+        cure = "Set `forge_api_url` in vaultbrain.yaml to one such as https://HOST/api/v1."
+        raise ForgeError(f"The forge's API address is not a web address. {cure}")
     kind = _kind_at(api_url) if kind == "auto" else kind
     return FORGES[kind](api_url, find_token(kind, api_url), repository)
 
@@ -245,10 +243,8 @@ def _kind_at(api_url: str) -> str:
             return kind
     if not re.search(r"/api/v\d+$", api_url):
         return "github"  # The only one whose API has no fixed path, as behind a proxy.
-    raise ForgeError(
-        f"Cannot tell which forge is at {urlsplit(api_url).hostname}. Beside `forge_api_url` in "
-        f"vaultbrain.yaml, set `forge` to {' or '.join(FORGES)}."
-    )
+    cure = f"Beside `forge_api_url` in vaultbrain.yaml, set `forge` to {' or '.join(FORGES)}."
+    raise ForgeError(f"Cannot tell which forge is at {urlsplit(api_url).hostname}. {cure}")
 
 
 def _probe(site: str) -> str | None:
