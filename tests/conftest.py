@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 import shutil
@@ -24,6 +25,10 @@ settings.load_profile("seeded")
 
 
 _NUMBERS = itertools.count(1)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would walk through every test and library again.
 
 
 @pytest.fixture

@@ -101,3 +101,8 @@ def test_list_and_stats_lead_with_rules(vault):
     assert re.search(f"{PNPM}.*rust-fixer", cli("list", vault=vault).stdout, re.DOTALL)
     assert PNPM not in cli("list", "--agent", "backend", vault=vault).stdout
     assert [each["god"] for each in cli_json("list", vault=vault)] == ["backend"]
+
+
+def test_a_printed_path_keeps_its_spaces(tmp_path):
+    path = tmp_path / "two  spaces"
+    assert f"Made a solo vault in {path}." in cli("init", path).stdout

@@ -5,14 +5,7 @@ import pytest
 from tests.support.certifying import NINE_LINKS
 from tests.support.vaults import commit, git
 from vaultbrain.experience import recording
-from vaultbrain.experience.archive import (
-    ACTION_RECEIPT,
-    OBSERVATION,
-    build,
-    event_for,
-    kind_of_id,
-    path_of,
-)
+from vaultbrain.experience.archive import Kind, event_for, path_of
 from vaultbrain.records.text import dump_json
 from vaultbrain.store.commits import Draft
 from vaultbrain.store.reader import Reader
@@ -21,7 +14,7 @@ from vaultbrain.store.reader import Reader
 def rewritten(user, record_id, **changes):
     """A record with other content, and the correct id for that content."""
     record = json.loads(user.file(record_id).read_bytes()) | changes
-    return build(kind_of_id(record.pop("id")), record)
+    return Kind.of_id(record.pop("id")).build(record)
 
 
 def test_a_hand_written_assertion_is_caught_and_never_advises(user):
@@ -50,7 +43,7 @@ def test_any_missing_or_altered_link_breaks_the_chain(user):
     links = user.links(user.certified(receipt))
     observation = user.json("experience", "show", receipt)["after_state"]
     paths = [links[name]["path"] for name in NINE_LINKS[:-1]]
-    paths += [ACTION_RECEIPT.path(receipt), OBSERVATION.path(observation)]
+    paths += [Kind.ACTION_RECEIPT.path(receipt), Kind.OBSERVATION.path(observation)]
     with Reader(user.vault.path) as reader, reader.tree() as tree:
         assert recording.chain_problems(tree, tree.paths()) == []
         for path in paths:

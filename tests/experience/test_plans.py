@@ -91,7 +91,9 @@ def attach_to_markdown(text):
     return file.holding(attached(file.plan, SNAPSHOT), ["- This worked: ``` # [ ] ```` x"])
 
 
-@pytest.mark.parametrize("text", ["# Plan\n\n- [ ] é\n", "\ufeff1. One\r\n2. Two", "```\nx\n```"])
+@pytest.mark.parametrize(
+    "text", ["# Plan\n\n- [ ] é\n", "\ufeff1. One\r\n2. Two", "```\nadvisory_experience:x\n```"]
+)
 def test_markdown_gains_a_last_section_that_holds_no_task(text):
     result = attach_to_markdown(text)
     assert result.startswith(text.lstrip("\ufeff"))

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from vaultbrain.commands.common import emit, located, progress, say, warn
+from vaultbrain.commands.options import located
+from vaultbrain.commands.output import emit, progress, say, warn
 from vaultbrain.records.text import count
 
 

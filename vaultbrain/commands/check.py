@@ -11,7 +11,7 @@ import typer
 from vaultbrain.checks import report as reports
 from vaultbrain.checks.diffs import Repository
 from vaultbrain.commands import check_workflow, flags
-from vaultbrain.commands.common import emit, say, warn
+from vaultbrain.commands.output import emit, say, warn
 from vaultbrain.errors import VaultError
 from vaultbrain.records.foreign import PROJECT_FILE
 from vaultbrain.records.layout import hook_text

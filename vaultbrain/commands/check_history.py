@@ -11,7 +11,7 @@ from rich.cells import cell_len, set_cell_size
 from vaultbrain.checks.diffs import Repository
 from vaultbrain.checks.report import MOST_SHOWN, check, sample
 from vaultbrain.clients.history.reading import History, Rehearsal
-from vaultbrain.commands.common import progress, warn
+from vaultbrain.commands.output import progress, warn
 from vaultbrain.errors import VaultError
 from vaultbrain.records.rule import Rule
 from vaultbrain.records.text import count, one_line

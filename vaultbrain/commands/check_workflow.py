@@ -13,7 +13,7 @@ from vaultbrain.checks.diffs import Repository
 from vaultbrain.checks.kinds import Breach
 from vaultbrain.checks.report import Report, as_data, check, sample
 from vaultbrain.commands import flags
-from vaultbrain.commands.common import warn
+from vaultbrain.commands.output import warn
 from vaultbrain.errors import VaultError
 from vaultbrain.records.rule import Rule
 from vaultbrain.records.text import cell, count, inert, one_line

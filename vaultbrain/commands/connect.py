@@ -13,7 +13,8 @@ from vaultbrain.clients.connection import Change, Connection, SharedHooks
 from vaultbrain.clients.health import switched_off
 from vaultbrain.clients.history.reading import has_history
 from vaultbrain.commands import flags
-from vaultbrain.commands.common import DryRunOption, emit, say, warn
+from vaultbrain.commands.options import DryRunOption
+from vaultbrain.commands.output import emit, say, warn
 from vaultbrain.curation.init import is_unmade
 from vaultbrain.curation.join import join_names, reminders, team_vault_for
 from vaultbrain.errors import VaultError

@@ -11,23 +11,13 @@ from typing import Annotated, Literal
 import typer
 
 from vaultbrain.commands import flags
-from vaultbrain.commands.common import (
-    ProjectOption,
-    ask,
-    emit,
-    open_vault,
-    print_table,
-    project_here,
-    say,
-    warn,
-)
+from vaultbrain.commands.options import ProjectOption, open_vault, project_here
+from vaultbrain.commands.output import ask, emit, print_table, say, warn
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.experience import certify, leads, plans, snapshots
 from vaultbrain.experience.archive import (
-    ACTION_RECEIPT,
-    CANDIDATE,
     GENERAL,
-    OBSERVATION,
+    Kind,
     LiveArchive,
     Record,
     describe_scope,
@@ -166,8 +156,8 @@ def roll_back(
 ) -> None:
     """Undo an earlier action, which contradicts what it certified."""
     with _archive() as archive:
-        done = archive.get(ACTION_RECEIPT, receipt)
-        observed = archive.get(OBSERVATION, done["after_state"])
+        done = archive.get(Kind.ACTION_RECEIPT, receipt)
+        observed = archive.get(Kind.OBSERVATION, done["after_state"])
     place = _workplace(done["project"], timeout)
     undo, observe = Command.given(place, "--run", run), Command.given(place, "--check", check)
     made, seen, output = reverse(done, observed, undo, observe, executor, observer)
@@ -402,7 +392,7 @@ def _keep_receipt(place: Workplace, output: str, *records: Record) -> View:
 
 
 def _assessed(archive: LiveArchive, candidate_id: str) -> View:
-    candidate = archive.get(CANDIDATE, candidate_id)
+    candidate = archive.get(Kind.CANDIDATE, candidate_id)
     assessment = certify.assess(archive, candidate, archive.reader.now, archive.days)
     archive.keep(candidate["project"], assessment)
     return record_view(archive, assessment)

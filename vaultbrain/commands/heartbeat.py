@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from vaultbrain.commands import flags
-from vaultbrain.commands.common import DryRunOption, emit, located, print_table, progress, say, warn
+from vaultbrain.commands.options import DryRunOption, located
+from vaultbrain.commands.output import emit, print_table, progress, say, warn
 from vaultbrain.curation import heartbeat as runner
 from vaultbrain.curation import sync as syncing
 from vaultbrain.curation.curator import curate_and_push

@@ -9,17 +9,14 @@ from typing import Annotated, Any, Literal
 import typer
 
 from vaultbrain.commands import flags
-from vaultbrain.commands.common import (
+from vaultbrain.commands.options import (
     DryRunOption,
     ProjectOption,
     StacksOption,
-    emit,
     open_vault,
-    print_table,
     project_here,
-    say,
-    warn,
 )
+from vaultbrain.commands.output import emit, print_table, say, warn
 from vaultbrain.curation.context import waiting_notice
 from vaultbrain.exchange.exporting import Export, Output, add_to_reflect
 from vaultbrain.exchange.importing import import_path

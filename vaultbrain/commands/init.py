@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from vaultbrain.commands import flags
-from vaultbrain.commands.common import can_ask, emit, print_table, progress, say, warn
+from vaultbrain.commands.output import can_ask, emit, print_table, progress, say, warn
 from vaultbrain.curation import join as joining
 from vaultbrain.curation.init import create
 from vaultbrain.records import clock

@@ -12,8 +12,9 @@ from vaultbrain.clients.history import headless, learner, survey
 from vaultbrain.clients.history.learner import Learner, Result
 from vaultbrain.clients.history.reading import History
 from vaultbrain.clients.history.survey import Offer, Source
-from vaultbrain.commands import common, flags
-from vaultbrain.commands.common import DryRunOption, ProjectOption, emit, located, say, warn
+from vaultbrain.commands import flags
+from vaultbrain.commands.options import DryRunOption, ProjectOption, located, project_here
+from vaultbrain.commands.output import ask, emit, print_table, progress, say, warn
 from vaultbrain.errors import VaultError
 from vaultbrain.records import actions, policy_file
 from vaultbrain.records.policy import Policy
@@ -87,7 +88,7 @@ def learn(
 
 def _subject(named: str | None) -> Project:
     """The project to learn about. One that is named, and not checked out here, has no folder."""
-    name, here = common.project_here(named)[0], identify(".")
+    name, here = project_here(named)[0], identify(".")
     if name == here.name:
         return here
     elsewhere = copy.copy(here)
@@ -113,10 +114,10 @@ def _vault_for(project: Project, dry_run: bool) -> tuple[Location | None, Policy
 
 
 def _read(project: Project, policy: Policy, paths: list[str], reviews: bool) -> Source:
-    with common.progress() as progress:
+    with progress() as doing:
         if reviews:
-            return survey.of_reviews(project, policy, progress)
-        source = survey.of_sessions(history := History(project, paths, progress))
+            return survey.of_reviews(project, policy, doing)
+        source = survey.of_sessions(history := History(project, paths, doing))
     warn(*history.warnings)
     # Whether a removed folder was this project's worktree, only the person knows.
     beside, name = os.path.split(project.root)
@@ -143,7 +144,7 @@ def _consult(
     )
     if dry_run:
         return
-    if asks and common.ask("Send them? [y/N]").lower() not in ("y", "yes"):
+    if asks and ask("Send them? [y/N]").lower() not in ("y", "yes"):
         raise VaultError("nothing was sent; pass --yes to send without being asked")
     run.consult(client, chosen, _aside)
     warn(*run.result.failures)
@@ -170,7 +171,7 @@ def _report(source: Source, result: Result, client: str | None, dry_run: bool) -
     emit(source.totals | facts)
     if held:
         say("")
-        common.print_table(["found", "rule"], [(offer.origin, offer.rule) for offer in held])
+        print_table(["found", "rule"], [(offer.origin, offer.rule) for offer in held])
         say("")
     for place, offer in result.written:
         say(f"Written down at {place}, and still {offer.origin}: {offer.rule}")

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from vaultbrain.commands import flags
-from vaultbrain.commands.common import emit, open_vault, print_table, say, warn
+from vaultbrain.commands.options import open_vault
+from vaultbrain.commands.output import emit, print_table, say, warn
 from vaultbrain.commands.rules_output import report_list, rules_in
 from vaultbrain.curation import why as story
 from vaultbrain.instincts import files

@@ -7,16 +7,8 @@ from typing import Annotated
 import typer
 
 from vaultbrain.commands import flags
-from vaultbrain.commands.common import (
-    ProjectOption,
-    StacksOption,
-    emit,
-    open_vault,
-    print_table,
-    project_here,
-    say,
-    warn,
-)
+from vaultbrain.commands.options import ProjectOption, StacksOption, open_vault, project_here
+from vaultbrain.commands.output import emit, print_table, say, warn
 from vaultbrain.curation.context import build_context, checkout_of
 from vaultbrain.errors import InvalidInput
 from vaultbrain.instincts import query as instincts

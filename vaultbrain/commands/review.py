@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from vaultbrain.commands.common import emit, located, print_table, say, warn
+from vaultbrain.commands.options import located
+from vaultbrain.commands.output import emit, print_table, say, warn
 from vaultbrain.curation.kinds import SUBJECTS
 from vaultbrain.curation.review_requests import NEXT, ReviewRequests
 from vaultbrain.records.text import count, cut, one_line

@@ -13,17 +13,8 @@ from vaultbrain.checks.guessing import after_rewording
 from vaultbrain.checks.kinds import Check, described, validated
 from vaultbrain.clients.history.reading import History, Rehearsal
 from vaultbrain.commands import flags, rules_review
-from vaultbrain.commands.common import (
-    ProjectOption,
-    StacksOption,
-    emit,
-    open_vault,
-    print_table,
-    progress,
-    project_here,
-    say,
-    warn,
-)
+from vaultbrain.commands.options import ProjectOption, StacksOption, open_vault, project_here
+from vaultbrain.commands.output import emit, print_table, progress, say, warn
 from vaultbrain.commands.rules_output import (
     in_lines,
     remark,

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from vaultbrain.checks import kinds
 from vaultbrain.commands import flags
-from vaultbrain.commands.common import emit, print_table, project_here, say, warn
+from vaultbrain.commands.options import project_here
+from vaultbrain.commands.output import emit, print_table, say, warn
 from vaultbrain.curation import context
 from vaultbrain.records import rule as record
 from vaultbrain.records.rule import Rule, as_approved

@@ -8,15 +8,8 @@ from typing import Annotated
 import typer
 
 from vaultbrain.commands import flags
-from vaultbrain.commands.common import (
-    DryRunOption,
-    emit,
-    located,
-    open_vault,
-    print_table,
-    say,
-    warn,
-)
+from vaultbrain.commands.options import DryRunOption, located, open_vault
+from vaultbrain.commands.output import emit, print_table, say, warn
 from vaultbrain.commands.rules_output import described, in_lines, listed, report_list
 from vaultbrain.curation.curator import curate_here
 from vaultbrain.curation.review_requests import ReviewRequests

@@ -10,7 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from vaultbrain.commands import flags
-from vaultbrain.commands.common import emit, located, open_vault, print_table, say
+from vaultbrain.commands.options import located, open_vault
+from vaultbrain.commands.output import emit, print_table, say
 from vaultbrain.dashboard import page
 from vaultbrain.dashboard import stats as vault_stats
 from vaultbrain.dashboard.server import Server

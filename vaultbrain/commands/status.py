@@ -10,7 +10,8 @@ import typer
 from vaultbrain.clients.health import client_checks
 from vaultbrain.clients.history.reading import has_history
 from vaultbrain.commands import flags
-from vaultbrain.commands.common import emit, open_vault, print_table, say
+from vaultbrain.commands.options import open_vault
+from vaultbrain.commands.output import emit, print_table, say
 from vaultbrain.curation import init
 from vaultbrain.curation.context import imported_files, waiting_notice
 from vaultbrain.curation.staleness import stale_notice
@@ -201,7 +202,7 @@ def _print(status: Status) -> None:
     if rest := " and ".join(f"{number:,} {where}" for where, number in unseen.items() if number):
         say("", f"Also waiting: {rest}, which the dashboard shows.")
     say("", f"Next: {status.next.label}:")
-    print(f"  {status.next.command}")  # Not through `say`, which would respace a path in it.
+    say(f"  {status.next.command}")
     say("", "`vaultbrain --help` lists the commands.")
 
 

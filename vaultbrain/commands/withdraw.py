@@ -5,15 +5,8 @@ from typing import Annotated
 
 import typer
 
-from vaultbrain.commands.common import (
-    DryRunOption,
-    can_ask,
-    emit,
-    open_vault,
-    print_table,
-    say,
-    warn,
-)
+from vaultbrain.commands.options import DryRunOption, open_vault
+from vaultbrain.commands.output import can_ask, emit, print_table, say, warn
 from vaultbrain.curation import forget as withdraw
 from vaultbrain.curation.curator import curate_here
 from vaultbrain.curation.intake import forgettable_sentences, keeps_its_words

@@ -15,7 +15,7 @@ from vaultbrain.curation.heartbeat import Report
 from vaultbrain.curation.kinds import SUBJECTS
 from vaultbrain.curation.sync import sync
 from vaultbrain.errors import VaultError
-from vaultbrain.experience.archive import ASSERTION, Archive, kind_of_id
+from vaultbrain.experience.archive import Archive, Kind
 from vaultbrain.records import actions, clock, layout, policy_file
 from vaultbrain.review import approval, lifecycle, proposals, publish, stages, wording
 from vaultbrain.review.forges import ForgeError
@@ -65,8 +65,8 @@ class ReviewRequests:
     def case(self, name: str, state: str = "open") -> Case:
         """People know certified experience by its assertion's id; review knows its proposal."""
         with self.context() as context:
-            if kind_of_id(name) == ASSERTION:
-                name = Archive(context.draft).get(ASSERTION, name)["provenance"]["proposal"]
+            if Kind.of_id(name) == Kind.ASSERTION:
+                name = Archive(context.draft).get(Kind.ASSERTION, name)["provenance"]["proposal"]
             return proposals.find_case(context.draft, name, state)
 
     def curate(self, *, even_in_a_team: bool = False) -> bool:

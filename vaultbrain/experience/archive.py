@@ -8,8 +8,9 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from enum import Enum
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records import actions, clock, layout, limits, schema
@@ -26,53 +27,47 @@ Record = dict[str, Any]
 Scope = Mapping[str, str | None]
 GENERAL = "general"
 SENTENCE_CHARACTERS = 2000
+_ID = re.compile(r"([a-z]{2})-[0-9a-f]{24}")
 
 
-class Kind(NamedTuple):
-    name: str
-    prefix: str
-    directory: str
+class Kind(Enum):
+    TEST_RECEIPT = "test_receipt", "tr", "test-receipts"
+    ACTION_RECEIPT = "action_receipt", "ar", "action-receipts"
+    OBSERVATION = "observation", "ob", "observations"
+    CANDIDATE = "working_memory_entry", "wm", "candidates"
+    ASSESSMENT = "assessment", "as", "assessments"
+    REVIEW = "memory_review", "mr", "reviews"
+    PROMOTION = "memory_promotion", "mp", "promotions"
+    ASSERTION = "assertion", "ea", "assertions"
+    CERTIFICATION = "certification_receipt", "cr", "certifications"
+    SNAPSHOT = "snapshot", "sn", "snapshots"
 
-    @property
-    def folder(self) -> str:
-        return f"{layout.EXPERIENCE}/{self.directory}"
+    def __init__(self, stored_name: str, prefix: str, directory: str) -> None:
+        self.stored_name, self.prefix = stored_name, prefix
+        self.label = stored_name.replace("_", " ")
+        self.folder = f"{layout.EXPERIENCE}/{directory}"
+        self.is_receipt = prefix in ("tr", "ar")
+        # Settle alone writes these. Anyone may send the others in an event.
+        self.is_settled = prefix in ("mr", "mp", "ea", "cr")
 
-    @property
-    def label(self) -> str:
-        return self.name.replace("_", " ")
+    @classmethod
+    def of_id(cls, record_id: object) -> "Kind | None":
+        match = _ID.fullmatch(str(record_id))
+        return next((kind for kind in cls if match and kind.prefix == match[1]), None)
+
+    @classmethod
+    def of(cls, record: object) -> "Kind":
+        kind = cls.of_id(record.get("id")) if isinstance(record, dict) else None
+        if kind is None:
+            raise InvalidInput("it is not an experience record")
+        return kind
 
     def path(self, record_id: str) -> str:
         return f"{self.folder}/{record_id[3:5]}/{record_id}.json"
 
-
-TEST_RECEIPT = Kind("test_receipt", "tr", "test-receipts")
-ACTION_RECEIPT = Kind("action_receipt", "ar", "action-receipts")
-OBSERVATION = Kind("observation", "ob", "observations")
-CANDIDATE = Kind("working_memory_entry", "wm", "candidates")
-ASSESSMENT = Kind("assessment", "as", "assessments")
-REVIEW = Kind("memory_review", "mr", "reviews")
-PROMOTION = Kind("memory_promotion", "mp", "promotions")
-ASSERTION = Kind("assertion", "ea", "assertions")
-CERTIFICATION = Kind("certification_receipt", "cr", "certifications")
-SNAPSHOT = Kind("snapshot", "sn", "snapshots")
-RECEIPTS = (TEST_RECEIPT, ACTION_RECEIPT)
-
-# Anyone may send these in an event. The others are written by settle alone.
-SUBMITTED = (*RECEIPTS, OBSERVATION, CANDIDATE, ASSESSMENT, SNAPSHOT)
-SETTLED = (REVIEW, PROMOTION, ASSERTION, CERTIFICATION)
-
-_BY_PREFIX = {kind.prefix: kind for kind in (*SUBMITTED, *SETTLED)}
-_ID = re.compile(r"([a-z]{2})-[0-9a-f]{24}")
-
-
-def kind_of_id(record_id: object) -> Kind | None:
-    match = _ID.fullmatch(str(record_id))
-    return _BY_PREFIX.get(match[1]) if match else None
-
-
-def build(kind: Kind, fields: Mapping[str, Any]) -> Record:
-    body = {"kind": kind.name, "schema_version": 1, **fields}
-    return checked({"id": f"{kind.prefix}-{content_hash(body)[:24]}", **body})
+    def build(self, fields: Mapping[str, Any]) -> Record:
+        body = {"kind": self.stored_name, "schema_version": 1, **fields}
+        return checked({"id": f"{self.prefix}-{content_hash(body)[:24]}", **body})
 
 
 def hashed_form(record: Record) -> Record:
@@ -85,22 +80,15 @@ def content_hash(record: Record) -> str:
 
 
 def path_of(record: Record) -> str:
-    return kind_of(record).path(record["id"])
-
-
-def kind_of(record: object) -> Kind:
-    kind = kind_of_id(record.get("id")) if isinstance(record, dict) else None
-    if kind is None:
-        raise InvalidInput("it is not an experience record")
-    return kind
+    return Kind.of(record).path(record["id"])
 
 
 def checked(record: Record) -> Record:
     """Return a record that fits its schema and its name, or say why it does not."""
-    kind = kind_of(record)
+    kind = Kind.of(record)
     if not content_hash(record).startswith(record["id"][3:]):
         raise InvalidInput("its content does not match its id, so it was altered")
-    if found := schema.problems(kind.name.replace("_", "-"), record):
+    if found := schema.problems(kind.stored_name.replace("_", "-"), record):
         raise InvalidInput(f"not a valid {kind.label}: {found[0].message}")
     return record
 
@@ -167,12 +155,12 @@ class Archive:
         return record_id in self.pending or self.is_filed(record_id)
 
     def is_filed(self, record_id: str) -> bool:
-        kind = kind_of_id(record_id)
+        kind = Kind.of_id(record_id)
         return kind is not None and self.tree.read(kind.path(record_id)) is not None
 
     def get(self, kind: Kind, record_id: str) -> Record:
         """Return a whole record, or raise InvalidInput that names it and its fault."""
-        if kind_of_id(record_id) != kind:
+        if Kind.of_id(record_id) != kind:
             form = f"those are {kind.prefix}- and 24 hex digits"
             raise InvalidInput(f"{one_line(record_id)[:40]!r} is no {kind.label} id: {form}")
         if (content := self.tree.read(kind.path(record_id))) is not None:
@@ -186,7 +174,7 @@ class Archive:
 
     def find(self, record_id: str) -> Record:
         """Like `get`, for an id of any kind."""
-        if (kind := kind_of_id(record_id)) is None:
+        if (kind := Kind.of_id(record_id)) is None:
             cure = "see `vaultbrain experience list`"
             raise InvalidInput(f"{one_line(record_id)[:40]!r} is no experience record; {cure}")
         return self.get(kind, record_id)
@@ -213,12 +201,12 @@ class Archive:
 
     @cached_property
     def _rollbacks(self) -> list[Record]:
-        undone = (each for each in self.every(ACTION_RECEIPT) if each["rollback"])
+        undone = (each for each in self.every(Kind.ACTION_RECEIPT) if each["rollback"])
         return [r for r in undone if r["rollback"]["exit_status"] == 0 and not self.is_retracted(r)]
 
     def contradiction(self, receipt: Record) -> str | None:
         """Say what undid a completed execution. Even an unconfirmed rollback counts."""
-        if kind_of(receipt) != ACTION_RECEIPT or receipt["rollback"]:
+        if Kind.of(receipt) != Kind.ACTION_RECEIPT or receipt["rollback"]:
             return None
         for other in self._rollbacks:
             is_same = all(other[key] == receipt[key] for key in ("project", "subject"))
@@ -269,6 +257,6 @@ def event_for(record: Record, project: str) -> dict[str, Any]:
 
 def record_in(event: Mapping[str, Any]) -> Record:
     record, text = event.get("data", {}), event.get("text")
-    if kind_of(record) not in SUBMITTED:
-        raise InvalidInput(f"only settle writes a record of the kind {kind_of(record).label}")
+    if Kind.of(record).is_settled:
+        raise InvalidInput(f"only settle writes a record of the kind {Kind.of(record).label}")
     return checked(record if text is None or is_forgotten(text) else record | {"text": text})

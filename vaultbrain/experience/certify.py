@@ -12,25 +12,14 @@ from typing import Any, NamedTuple
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience.archive import (
-    ACTION_RECEIPT,
-    ASSERTION,
-    ASSESSMENT,
-    CANDIDATE,
-    CERTIFICATION,
-    OBSERVATION,
-    PROMOTION,
-    REVIEW,
-    TEST_RECEIPT,
     Archive,
+    Kind,
     LiveArchive,
     Record,
     Scope,
-    build,
     checked_name,
     checked_sentence,
     content_hash,
-    kind_of,
-    kind_of_id,
 )
 from vaultbrain.records import clock
 from vaultbrain.records.digest import as_digests, canonical, digest, shown
@@ -80,12 +69,12 @@ class Evidence(NamedTuple):
 def resolve(archive: Archive, reference: Mapping[str, Any]) -> Evidence:
     """Read cited evidence, or raise InvalidInput that says why it is none."""
     kind, named = reference["kind"], reference["id"]
-    if kind == TEST_RECEIPT.name:
-        return read_test(archive.get(TEST_RECEIPT, named))
-    if kind == ACTION_RECEIPT.name:
-        receipt = archive.get(ACTION_RECEIPT, named)
-        return read_action(receipt, archive.get(OBSERVATION, receipt["after_state"]))
-    if (own := kind_of_id(named)) and own.name == kind:
+    if kind == Kind.TEST_RECEIPT.stored_name:
+        return read_test(archive.get(Kind.TEST_RECEIPT, named))
+    if kind == Kind.ACTION_RECEIPT.stored_name:
+        receipt = archive.get(Kind.ACTION_RECEIPT, named)
+        return read_action(receipt, archive.get(Kind.OBSERVATION, receipt["after_state"]))
+    if (own := Kind.of_id(named)) and own.stored_name == kind:
         cause = f"is cited as {kind}, and the vault's own output is not evidence"
     else:
         cause = f"is of an unknown evidence kind ({kind}), and a model's say-so is not evidence"
@@ -218,7 +207,7 @@ def draft_candidate(
         "supersedes": claim["supersedes"],
         "text": claim["text"],
     }
-    return build(CANDIDATE, fields)
+    return Kind.CANDIDATE.build(fields)
 
 
 def first_evidence(archive: Archive, cited: Iterable[str]) -> Evidence | None:
@@ -240,8 +229,8 @@ def _reference(cited: str) -> dict[str, str]:
     label, _, named = cited.partition(":")
     if label and named:
         return {"id": named, "kind": label}
-    kind = kind_of_id(cited)
-    return {"id": cited, "kind": kind.name if kind else "unknown"}
+    kind = Kind.of_id(cited)
+    return {"id": cited, "kind": kind.stored_name if kind else "unknown"}
 
 
 def assess(
@@ -275,7 +264,7 @@ def assess(
         # A reason may quote a damaged file or a label that the candidate's author chose.
         "text": {"reasons": [redact(reason) for _, reason in findings]},
     }
-    return build(ASSESSMENT, fields)
+    return Kind.ASSESSMENT.build(fields)
 
 
 def reasons(assessment: Record) -> str:
@@ -318,7 +307,7 @@ def _about_claim(
         yield REJECTED, f"the candidate claims {claimed}, but the evidence shows {found.pop()}"
     for target in candidate["supersedes"]:
         try:
-            if archive.get(ASSERTION, target)["scope"] != candidate["scope"]:
+            if archive.get(Kind.ASSERTION, target)["scope"] != candidate["scope"]:
                 yield REJECTED, f"it cannot supersede {target}, which is of another scope"
         except InvalidInput as error:
             yield REJECTED, f"it cannot supersede {target}: {error}"
@@ -335,7 +324,7 @@ def is_under_way(archive: LiveArchive, candidate: Record) -> bool:
 
 def twin_under_way(archive: LiveArchive, candidate: Record) -> Record | None:
     """Return an earlier candidate that claims the same, so that nothing is proposed twice."""
-    for other in archive.every(CANDIDATE):
+    for other in archive.every(Kind.CANDIDATE):
         is_same = all(other[key] == candidate[key] for key in ("project", *_CLAIM))
         if is_same and is_under_way(archive, other):
             return other
@@ -373,8 +362,8 @@ def origins(archive: Archive, claim: Claim) -> tuple[Record, Record]:
     """Return the candidate and assessment behind a claim, if it says just what they say."""
     if (claim.kind, claim.reach, claim.effect) != (KIND, REACH, EFFECT):
         raise InvalidInput(f"the proposal's effect is not {EFFECT}")
-    candidate = archive.get(CANDIDATE, claim.subject)
-    assessment = archive.get(ASSESSMENT, str(claim.evidence.get("assessment")))
+    candidate = archive.get(Kind.CANDIDATE, claim.subject)
+    assessment = archive.get(Kind.ASSESSMENT, str(claim.evidence.get("assessment")))
     if not (
         assessment["candidate"] == candidate["id"]
         and assessment["verdict"] == CERTIFIABLE
@@ -400,9 +389,9 @@ def derive(archive: Archive, proposal: Proposal, outcome: Outcome) -> Chain:
         "pull_request": outcome.pull_request and dict(outcome.pull_request),
         "reviewed_at": at,
     }
-    review = build(REVIEW, links | decision)
+    review = Kind.REVIEW.build(links | decision)
     links |= {"review": review["id"]}
-    promotion = build(PROMOTION, links | {"effect": EFFECT, "promoted_at": at})
+    promotion = Kind.PROMOTION.build(links | {"effect": EFFECT, "promoted_at": at})
     links |= {"promotion": promotion["id"]}
     frozen = proposal.claim.evidence
     fields = {
@@ -413,9 +402,9 @@ def derive(archive: Archive, proposal: Proposal, outcome: Outcome) -> Chain:
         "validity": {"from": at, "until": frozen["valid_until"]},
         "posture": "advisory_only",
     }
-    assertion = build(ASSERTION, fields)
+    assertion = Kind.ASSERTION.build(fields)
     certified = {"assertion": assertion["id"], "assertion_hash": content_hash(assertion)}
-    certification = build(CERTIFICATION, links | certified | {"certified_at": at})
+    certification = Kind.CERTIFICATION.build(links | certified | {"certified_at": at})
     return Chain(proposal, outcome, review, promotion, assertion, certification)
 
 
@@ -435,5 +424,5 @@ def chain_of(archive: Archive, proposal_id: str) -> Chain:
         raise InvalidInput(str(error)) from None
     found = derive(archive, promoted.proposal, promoted.outcome)
     for link in found.settled:
-        archive.get(kind_of(link), link["id"])
+        archive.get(Kind.of(link), link["id"])
     return found

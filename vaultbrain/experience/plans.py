@@ -49,7 +49,7 @@ class PlanFile:
         elif self._text.strip():
             self.plan = {"markdown": self._text}
             for block in _fenced(self._text):
-                if block.startswith(f"{KEY}:"):
+                if re.match(rf"{KEY}:\s", block):
                     self.plan[KEY] = load_yaml(block)[KEY]
         else:
             raise InvalidInput("the plan is empty")

@@ -22,7 +22,7 @@ from typing import NamedTuple
 import git
 
 from vaultbrain.errors import InvalidInput
-from vaultbrain.experience.archive import ACTION_RECEIPT, OBSERVATION, Record, build, checked_name
+from vaultbrain.experience.archive import Kind, Record, checked_name
 from vaultbrain.experience.certify import SELF_OBSERVED, observes_itself
 from vaultbrain.records import clock
 from vaultbrain.records.digest import as_digests, digest
@@ -247,9 +247,11 @@ def _finish(
 ) -> Performed:
     now = clock.stamp(clock.current())
     observed |= {key: done[key] for key in ("project", "contributor", "subject", "run_id")}
-    observation = build(OBSERVATION, observed | {"observed_at": now, "check": check.facts()})
+    observation = Kind.OBSERVATION.build(observed | {"observed_at": now, "check": check.facts()})
     done["execution"] = execution.facts() if execution else None
     done["rollback"] = rollback.facts() if rollback else None
-    receipt = build(ACTION_RECEIPT, done | {"finished_at": now, "after_state": observation["id"]})
+    receipt = Kind.ACTION_RECEIPT.build(
+        done | {"finished_at": now, "after_state": observation["id"]}
+    )
     output = "".join(step.tail for step in (execution, rollback, check) if step)
     return Performed(receipt, observation, output)

@@ -5,17 +5,7 @@ from typing import Any
 
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.experience import certify, snapshots
-from vaultbrain.experience.archive import (
-    ASSERTION,
-    CANDIDATE,
-    OBSERVATION,
-    TEST_RECEIPT,
-    Archive,
-    Record,
-    Scope,
-    describe_scope,
-    kind_of_id,
-)
+from vaultbrain.experience.archive import Archive, Kind, Record, Scope, describe_scope
 from vaultbrain.experience.certify import CERTIFIABLE, assess, reasons
 from vaultbrain.experience.recording import file_record
 from vaultbrain.experience.snapshots import VERBS, problem_of
@@ -32,7 +22,7 @@ class Experience(Subject):
     kind = certify.KIND
 
     def claim(self, context: Context, name: str, reach: str | None) -> Claim | None:
-        if kind_of_id(name) != CANDIDATE:
+        if Kind.of_id(name) != Kind.CANDIDATE:
             return None
         if reach not in (None, certify.REACH):
             raise VaultError("An assertion holds for its exact scope only; ask for no wider one")
@@ -42,7 +32,7 @@ class Experience(Subject):
                 f"{name} is not curated yet; run `vaultbrain experience propose {name}` "
                 "in the clone that made it"
             )
-        candidate = archive.get(CANDIDATE, name)
+        candidate = archive.get(Kind.CANDIDATE, name)
         # Whatever assessment the author sent along is not trusted.
         assessment = assess(archive, candidate, context.now, context.policy.evidence_days)
         if objection := _objection(context, candidate, assessment):
@@ -139,7 +129,7 @@ def _samples(archive: Archive, candidate: Record, assessment: Record) -> dict[st
         },
         "files": [[file["path"], file["sha256"][:16]] for file in files],
         "supersedes": {
-            target: shown(archive.get(ASSERTION, target)["text"]["strategy"])
+            target: shown(archive.get(Kind.ASSERTION, target)["text"]["strategy"])
             for target in candidate["supersedes"]
         },
     }
@@ -165,8 +155,8 @@ def _tables(frozen: Mapping[str, Any], samples: Mapping[str, Any]) -> list[Table
 
 
 def _commands(archive: Archive, receipt: Record) -> dict[str, str]:
-    if receipt["kind"] == TEST_RECEIPT.name:
+    if receipt["kind"] == Kind.TEST_RECEIPT.stored_name:
         return {part: shown(receipt["text"][part]) for part in ("node", "command")}
-    check = archive.get(OBSERVATION, receipt["after_state"])["text"]["command"]
+    check = archive.get(Kind.OBSERVATION, receipt["after_state"])["text"]["command"]
     parts = {"subject": receipt["subject"], **receipt["text"], "check": check}
     return {role: shown(text) for role, text in parts.items()}

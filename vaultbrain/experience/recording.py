@@ -9,19 +9,7 @@ from typing import Any
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience import certify
-from vaultbrain.experience.archive import (
-    ASSERTION,
-    SETTLED,
-    SNAPSHOT,
-    SUBMITTED,
-    Archive,
-    Record,
-    kind_of,
-    opened,
-    parse,
-    path_of,
-    record_in,
-)
+from vaultbrain.experience.archive import Archive, Kind, Record, opened, parse, path_of, record_in
 from vaultbrain.experience.certify import GOVERNED
 from vaultbrain.experience.snapshots import listed_assertions
 from vaultbrain.records import actions, layout
@@ -38,7 +26,7 @@ def file_events(draft: Draft, events: Iterable[Mapping[str, Any]]) -> list[str]:
     for event in (event for event in events if event["action"] == actions.EXPERIENCE):
         try:
             record = record_in(event)
-            if kind_of(record) == SNAPSHOT:
+            if Kind.of(record) == Kind.SNAPSHOT:
                 listed_assertions(Archive(draft), record)
             file_record(draft, record)
         except InvalidInput as error:
@@ -65,7 +53,7 @@ def beyond_reach(reader: Reader, name: str | None, text: str | None) -> str | No
     """Say so if what is to be forgotten has, or is in, names or paths, which cannot be blanked."""
     with opened(reader) as archive:
         if text:
-            every = (record for kind in (ASSERTION, *SUBMITTED) for record in archive.every(kind))
+            every = (record for kind in Kind for record in archive.every(kind))
             found = [r for r in every if text.casefold() in "\n".join(_names(r)).casefold()]
         else:
             found = [archive.find(name)] if name and archive.holds(name) else []
@@ -116,9 +104,9 @@ def chain_problems(tree: Files, paths: Iterable[str]) -> list[tuple[str, str]]:
         try:
             if _is_record(path) and (content := tree.read(path)) is not None:
                 record = parse(path, content)
-                if kind_of(record) in SETTLED:
+                if Kind.of(record).is_settled:
                     certify.whole_chain(archive, record)
-                elif kind_of(record) == SNAPSHOT:
+                elif Kind.of(record) == Kind.SNAPSHOT:
                     listed_assertions(archive, record)
             elif _promotes_experience(tree, path):
                 certify.chain_of(archive, proposals.id_in(path))

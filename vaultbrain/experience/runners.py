@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience import nodes
-from vaultbrain.experience.archive import TEST_RECEIPT, Record, build
+from vaultbrain.experience.archive import Kind, Record
 from vaultbrain.experience.nodes import Counts, Node
 from vaultbrain.experience.programs import Command, Workplace, run_program
 from vaultbrain.records import clock
@@ -98,7 +98,7 @@ def run_test(
         "files_after": node.hashes(),
         "text": {"node": redact(node.id), "command": redact(shown.replace(SCRATCH, "TMP"))},
     }
-    return build(TEST_RECEIPT, opening | fields), step.tail
+    return Kind.TEST_RECEIPT.build(opening | fields), step.tail
 
 
 def _launch_own(place: Workplace, node: Node, line: str | None, reports: Path | None) -> Launch:

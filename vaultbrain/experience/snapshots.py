@@ -11,19 +11,13 @@ from typing import Any, NamedTuple
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience import certify
 from vaultbrain.experience.archive import (
-    ASSERTION,
-    ASSESSMENT,
-    RECEIPTS,
-    SNAPSHOT,
     Archive,
+    Kind,
     LiveArchive,
     Record,
     Scope,
-    build,
     checked,
     describe_scope,
-    kind_of,
-    kind_of_id,
     opened,
     path_of,
 )
@@ -55,7 +49,7 @@ def assertion_states(
     archive: Archive, now: datetime, days: int, scope: Scope | None = None
 ) -> list[AssertionState]:
     """Newest first, so that a bound drops the oldest."""
-    assertions = [a for a in archive.every(ASSERTION) if scope in (None, a["scope"])]
+    assertions = [a for a in archive.every(Kind.ASSERTION) if scope in (None, a["scope"])]
     assertions.sort(key=lambda a: (clock.order(a["validity"]["from"]), a["id"]), reverse=True)
     found = [_own_state(archive, assertion, now, days) for assertion in assertions]
     # What a person replaced stays replaced when its successor ages; only revoking undoes that.
@@ -114,12 +108,12 @@ def take(
         "advisory_only": True,
         "assertions": [_entry(assertion) for assertion in certified[:limit]],
     }
-    return build(SNAPSHOT, fields)
+    return Kind.SNAPSHOT.build(fields)
 
 
 def listed_assertions(archive: Archive, snapshot: Record) -> list[Record]:
     """Return what a snapshot lists, or raise InvalidInput if any of it was never certified."""
-    assertions = [archive.get(ASSERTION, entry["id"]) for entry in snapshot["assertions"]]
+    assertions = [archive.get(Kind.ASSERTION, entry["id"]) for entry in snapshot["assertions"]]
     for entry, assertion in zip(snapshot["assertions"], assertions, strict=True):
         whole_chain(archive, assertion)
         if entry != _entry(assertion) or assertion["scope"] != snapshot["scope"]:
@@ -153,10 +147,12 @@ def as_recorded(reader: Reader, given: Mapping[str, Any] | str) -> View:
         raise InvalidInput("give a snapshot, or a snapshot's id")
     with opened(reader) as archive:
         if isinstance(given, str) or archive.holds(named):
-            return _snapshot_view(archive, archive.get(SNAPSHOT, named))
+            return _snapshot_view(archive, archive.get(Kind.SNAPSHOT, named))
         # The policy kept it from being recorded. Its id still vouches for its content.
         try:
-            entries = [_entry(archive.get(ASSERTION, each["id"])) for each in given["assertions"]]
+            entries = [
+                _entry(archive.get(Kind.ASSERTION, each["id"])) for each in given["assertions"]
+            ]
             return _snapshot_view(archive, checked({**given, "assertions": entries}))
         except (KeyError, TypeError, InvalidInput):
             raise InvalidInput("this is no snapshot as the vault gave it; take it again") from None
@@ -194,7 +190,7 @@ def current_advice(reader: Reader) -> tuple[list[dict[str, Any]], float]:
 
 def show(reader: Reader, record_id: str) -> View | None:
     """Return None if the id is not that of an experience record."""
-    if kind_of_id(record_id) is None:
+    if Kind.of_id(record_id) is None:
         return None
     with opened(reader) as archive:
         return record_view(archive, archive.find(record_id))
@@ -202,16 +198,16 @@ def show(reader: Reader, record_id: str) -> View | None:
 
 def record_view(archive: LiveArchive, record: Record) -> View:
     """`path` is None until the record is curated."""
-    view, kind = copy.deepcopy(record), kind_of(record)
+    view, kind = copy.deepcopy(record), Kind.of(record)
     view["path"] = path_of(record) if archive.is_filed(record["id"]) else None
-    if kind in RECEIPTS:
+    if kind.is_receipt:
         evidence = certify.resolve(archive, record)
         view.update(subject=evidence.subject, outcome=evidence.outcome, reason=evidence.reason)
-    elif kind == ASSESSMENT:
+    elif kind == Kind.ASSESSMENT:
         view["reasons"] = [shown(reason) for reason in view.pop("text")["reasons"]]
-    elif kind == SNAPSHOT:
+    elif kind == Kind.SNAPSHOT:
         view |= _snapshot_view(archive, record)
-    elif kind == ASSERTION:
+    elif kind == Kind.ASSERTION:
         found = assertion_states(archive, archive.reader.now, archive.days, record["scope"])
         view |= next(_assertion_view(each) for each in found if each.assertion == record)
     return view

@@ -7,18 +7,11 @@ from typing import Any
 from vaultbrain.errors import InvalidInput
 from vaultbrain.experience import certify
 from vaultbrain.experience.archive import (
-    ACTION_RECEIPT,
-    ASSERTION,
-    CANDIDATE,
-    OBSERVATION,
-    RECEIPTS,
-    SNAPSHOT,
     Archive,
+    Kind,
     LiveArchive,
     Record,
     describe_scope,
-    kind_of,
-    kind_of_id,
     opened,
     path_of,
 )
@@ -39,7 +32,7 @@ LINKS = (
 
 def story(reader: Reader, record_id: str) -> dict[str, Any] | None:
     """Return None if the id is not that of an experience record."""
-    if kind_of_id(record_id) is None:
+    if Kind.of_id(record_id) is None:
         return None
     with opened(reader) as archive:
         told = _Story(archive, archive.find(record_id))
@@ -60,10 +53,10 @@ class _Story:
         archive, record = self.archive, self.record
         if candidate := _candidate_behind(archive, record):
             return self._from_candidate(candidate)
-        if kind_of(record) == SNAPSHOT:
+        if Kind.of(record) == Kind.SNAPSHOT:
             self._snapshot(record)
             return "empty", "it lists no assertion"
-        if kind_of(record) in RECEIPTS:
+        if Kind.of(record).is_receipt:
             self.evidence = [_cited(archive, record)]
             return "uncited", "no candidate cites it"
         return "broken", "no whole candidate stands behind it"
@@ -94,7 +87,7 @@ class _Story:
     def _assertion(self, case: Case | None) -> AssertionState | None:
         """The assertion that was asked about, or else the proposal's: a whole one if any is."""
         found = assertion_states(self.archive, self.archive.reader.now, self.archive.days)
-        if kind_of(self.record) == ASSERTION:
+        if Kind.of(self.record) == Kind.ASSERTION:
             return next(each for each in found if each.assertion == self.record)
         ours = [
             s for s in found if case and s.assertion["provenance"]["proposal"] == case.proposal.id
@@ -118,7 +111,9 @@ class _Story:
         self._add(assertion, advice)
         self._add(whole.certification, f"valid until {assertion['validity']['until'][:10]}")
         # The snapshot that was asked about, or else the fullest that lists the assertion.
-        if holding := [s for s in self.archive.every(SNAPSHOT) if assertion["id"] in _listed(s)]:
+        if holding := [
+            s for s in self.archive.every(Kind.SNAPSHOT) if assertion["id"] in _listed(s)
+        ]:
             self._snapshot(max(holding, key=lambda s: (s == self.record, len(s["assertions"]))))
 
     def _snapshot(self, snapshot: Record) -> None:
@@ -139,21 +134,23 @@ def _listed(snapshot: Record) -> list[str]:
 
 def _candidate_behind(archive: Archive, record: Record) -> Record | None:
     """A snapshot is told through its first assertion, a receipt through a candidate citing it."""
-    kind = kind_of(record)
+    kind = Kind.of(record)
     with suppress(InvalidInput, StopIteration, IndexError):
-        if kind == CANDIDATE:
+        if kind == Kind.CANDIDATE:
             return record
-        if kind == SNAPSHOT:
+        if kind == Kind.SNAPSHOT:
             return _candidate_behind(archive, archive.find(record["assertions"][0]["id"]))
-        if kind == OBSERVATION:
-            acts = (r for r in archive.every(ACTION_RECEIPT) if r["after_state"] == record["id"])
+        if kind == Kind.OBSERVATION:
+            acts = (
+                r for r in archive.every(Kind.ACTION_RECEIPT) if r["after_state"] == record["id"]
+            )
             return _candidate_behind(archive, next(acts))
-        if kind in RECEIPTS:
+        if kind.is_receipt:
             # A certified use of it says more than an attempt that came to nothing.
-            citing = (*archive.every(ASSERTION), *archive.every(CANDIDATE))
+            citing = (*archive.every(Kind.ASSERTION), *archive.every(Kind.CANDIDATE))
             cites = (c for c in citing if any(e["id"] == record["id"] for e in c["evidence"]))
             return _candidate_behind(archive, next(cites))
-        return archive.get(CANDIDATE, record.get("provenance", record)["candidate"])
+        return archive.get(Kind.CANDIDATE, record.get("provenance", record)["candidate"])
     return None
 
 

@@ -1,36 +1,15 @@
-"""What commands share: options, finding the vault and the project, and printing.
-
-Commands take `--vault` and `--json` without declaring them: see `flags`. A command gives its result
-to `emit`, and its words to `say` and `print_table`; `--json` decides which of them is printed.
-"""
+"""Printing and asking. `--json` decides whether a command's result is printed, or its words."""
 
 import json
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Annotated
-
-import typer
 
 from vaultbrain.commands import flags
-from vaultbrain.errors import VaultError
-from vaultbrain.records.spelling import normalise_project
 from vaultbrain.records.text import cut, one_line
-from vaultbrain.store.location import Location, open_location
-from vaultbrain.store.projects import find_vault, identify
-from vaultbrain.store.reader import Reader
 
 _WIDEST_CELL = 60
-
-DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Show what would change.")]
-ProjectOption = Annotated[
-    str | None, typer.Option("--project", help="Default: the project of the current folder.")
-]
-StacksOption = Annotated[
-    list[str] | None,
-    typer.Option("--stack", "--stacks", help="A stack of the project; repeatable."),
-]
 
 
 @contextmanager
@@ -46,25 +25,6 @@ def progress(doing: str = "") -> Iterator[Callable[[str], None]]:
         yield lambda next_step: status.update(Text(next_step))
 
 
-def located() -> Location:
-    return open_location(find_vault(flags.vault))
-
-
-def open_vault() -> Reader:
-    return Reader(located())
-
-
-def project_here(project: str | None, stacks: list[str] | None = None) -> tuple[str, list[str]]:
-    """Return the project and stacks that were named, or else those of the current folder."""
-    if project is not None and not project.strip():
-        raise VaultError("--project is blank; name one, or leave it out for the current folder's")
-    named = [name.strip().lower() for given in stacks or () for name in given.split(",")]
-    here = identify(".", afresh=True)
-    if project is None or normalise_project(project) == here.name:
-        return here.name, named or list(here.stacks)
-    return project, named
-
-
 def emit(result: object) -> None:
     """Print a command's result, with `--json` only: indented for a person, or on one line."""
     if flags.as_json:
@@ -74,8 +34,8 @@ def emit(result: object) -> None:
 
 def say(*lines: object) -> None:
     """Print lines, unless `--json` was given. They may quote anybody, so each is made harmless."""
-    for line in () if flags.as_json else map(str, lines):
-        print(" " * (len(line) - len(line.lstrip(" "))) + one_line(line))
+    for line in () if flags.as_json else lines:
+        print(_harmless(line))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -101,7 +61,12 @@ def ask(question: str) -> str:
 
 def warn(*messages: object) -> None:
     for message in messages:
-        print(f"warning: {one_line(message)}", file=sys.stderr)
+        print(f"warning: {_harmless(message)}", file=sys.stderr)
+
+
+def _harmless(line: object) -> str:
+    """Runs of spaces stay, since they may be an indent or part of a path."""
+    return " ".join(map(one_line, str(line).split(" "))).rstrip()
 
 
 def _aligned(cells: Sequence[object], *, may_cut: bool) -> list[str]:
