@@ -279,6 +279,8 @@ def test_exceptions(shop, forbidden, excepted, breach, harmless):
         ({"must_run": "pytest"}, "coverage run -m pytest", "pytest --collect-only"),
         ({"must_run": "npm run lint"}, "turbo run test lint", "f() { npm run lint; }"),
         ({"must_run": "npm run lint"}, "concurrently npm:lint ls", "node --run test"),
+        ({"must_run": "node --run test"}, "npm test", "npm run lint"),
+        ({"must_run": "turbo run lint"}, "pnpm lint", "pnpm test"),
         ({"must_run": "ruff check", "or_run": "make lint"}, "make lint", "make test"),
     ],
 )

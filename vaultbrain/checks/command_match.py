@@ -132,8 +132,10 @@ def has_run(text: str, runs: list[Run], effects: Effects) -> bool:
 def cue_word(wanted: Command, is_required: bool = False) -> str:
     """A word that every spelling of the command has: the longest, where the others vary."""
     program, *rest = _launched(wanted.words) if is_required else wanted.words
+    if is_required and _as_a_script([program, *rest])[0] in PACKAGE_MANAGERS:
+        return ""  # Any package manager may start a script, and its own commands may be any.
     if program in PACKAGE_MANAGERS:
-        return "" if is_required else program  # A script's own commands may be any.
+        return program
     if program == "git":
         rest = git_words(wanted)[:1]
     plain = [word for word in rest if word[:1] != "-" and word.replace("-", "").isalnum()]
