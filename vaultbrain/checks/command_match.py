@@ -4,17 +4,9 @@ import re
 from collections.abc import Iterable
 from itertools import pairwise, takewhile
 
+from vaultbrain.checks import shell
 from vaultbrain.checks.effects import Effects, Run
-from vaultbrain.checks.shell import (
-    GIT_VALUES,
-    PACKAGE_MANAGERS,
-    PUSH_VALUES,
-    Command,
-    commands,
-    git_words,
-    name_set,
-    program_name,
-)
+from vaultbrain.checks.shell import PACKAGE_MANAGERS, Command, git_words, name_set
 from vaultbrain.checks.wrappers import Arguments, PowerShell
 
 _DOES_NOTHING = name_set("--help -help --version --dry-run --collect-only")
@@ -33,7 +25,7 @@ _TAKES_A_NAME = name_set(
 _MAY_TAKE_A_NAME = name_set("-f -p -w")
 # Options whose value is no operand: a message may say anything, and a folder be called `main`.
 _MESSAGES = "-m --message --grep"
-_OWN_VALUE = {"git": _MESSAGES, "git push": PUSH_VALUES, "make": "-C"}
+_OWN_VALUE = {"git": _MESSAGES, "git push": shell.PUSH_VALUES, "make": "-C"}
 _RUNNERS = name_set(
     """npx pnpx bunx uvx npm pnpm yarn bun uv poetry pipenv pdm hatch bundle python python3 py
     node docker podman docker-compose mise nix turbo nx bash sh pixi coverage"""
@@ -79,7 +71,7 @@ _CHANGES_ALL_THE_SAME = "-d -D -m -u -e --delete --unset --unset-all --edit --se
 def named(text: str) -> Command | None:
     """The one command that a check's text names, if it names just one."""
     is_powershell = re.match(r"[A-Z][a-z]+-[A-Z]|\.\\", text)  # `Remove-Item`, or `.\gradlew`.
-    found = commands(PowerShell(text) if is_powershell else text) or []
+    found = shell.commands(PowerShell(text) if is_powershell else text) or []
     if len(found) != 1 or not found[0].words or found[0].outputs:
         return None
     (command,) = found
@@ -203,7 +195,7 @@ def _launched(words: list[str]) -> list[str]:
 
 
 def _package(word: str) -> str:
-    return program_name(word).partition("@")[0]
+    return shell.program_name(word).partition("@")[0]
 
 
 def _as_a_script(words: list[str]) -> list[str]:
@@ -244,7 +236,7 @@ class _Parsed:
         valued = _OWN_VALUE.get(self.step) or _OWN_VALUE.get(self.program, "")
         leading = []
         if self.program == "git":
-            before_the_verb = Arguments(rest, GIT_VALUES, in_order=True)
+            before_the_verb = Arguments(rest, shell.GIT_VALUES, in_order=True)
             leading, rest = before_the_verb.options, before_the_verb.operands
         given = Arguments(rest, valued, joined=self.program in _JOINS_FLAGS)
         self.flags = {same.get(name, name) for name, _ in (*leading, *given.options)}
@@ -273,9 +265,8 @@ def _has_words(check: list[str], words: list[str], *, anywhere: bool = False) ->
     if first[:1].isalpha() and not _is_value(first) and first not in given.subcommands:
         return False
     # Nor is `gh pr merge` in `gh pr list --search merge`.
-    if first in given.words and (
-        wanted.program == "gh" or f"{wanted.program} {first}" in _HAVE_STEPS
-    ):
+    has_steps = wanted.program == "gh" or f"{wanted.program} {first}" in _HAVE_STEPS
+    if first in given.words and has_steps:
         second, rest = "".join(wanted.words[2:3]), given.words[given.words.index(first) :]
         return not second[:1].isalpha() or second in _subcommands(rest)
     return True

@@ -140,7 +140,7 @@ class Effects(Work):
         found = (run.command for run in self.runs)
         layers = (words for each in found for words in (each.typed, each.words, *each.wrappers))
         places = {
-            COMMAND: self.unparsed_line or " ".join(map(" ".join, layers)).lower(),
+            COMMAND: " ".join(map(" ".join, layers)).lower(),
             PATH: "\n".join(path for change in self.changes for path in change.paths),
             TEXT: "\n".join(change.added for change in self.changes),
         }

@@ -9,6 +9,7 @@ and globs that only exclude mean everything else.
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import takewhile
 
 _MOST_ALTERNATIVES = 1024
 
@@ -59,9 +60,7 @@ def expanded(pattern: str) -> list[str]:
 
 def fixed_folder(glob: str) -> str:
     """What a glob without braces starts with: `src/api` for `src/api/**/*.py`."""
-    names = _names(glob)
-    count = next((at for at, name in enumerate(names) if _is_wild(name)), len(names))
-    return "/".join(names[:count])
+    return "/".join(takewhile(lambda name: not _is_wild(name), _names(glob)))
 
 
 def spelled_out(glob: str) -> list[str]:

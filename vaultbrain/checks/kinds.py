@@ -91,15 +91,11 @@ class Kind:
 class _CommandKind(Kind):
     def validated(self, given: object) -> str:
         if not (command := named(text := _one_line(self.key, given))):
-            raise InvalidInput(
-                f"{self.key} takes one command with closed quotes, and no |, &&, ; or >: "
-                f"not {text!r}"
-            )
+            wanted = "one command with closed quotes, and no |, &&, ; or >"
+            raise InvalidInput(f"{self.key} takes {wanted}: not {text!r}")
         if command.words[0].startswith("-"):
-            raise InvalidInput(
-                f"{text!r} names no program, so it would never fire; give {self.key} the whole "
-                "command, as in 'git commit --no-verify'"
-            )
+            cure = f"give {self.key} the whole command, as in 'git commit --no-verify'"
+            raise InvalidInput(f"{text!r} names no program, so it would never fire; {cure}")
         return text
 
 
@@ -364,10 +360,8 @@ def validated(value: object) -> Check:
         check[key] = [text for at, text in enumerate(stored) if text not in stored[:at]]
     for forbidden in _commands(check, "never_run"):
         if any(is_run(excepted, forbidden) for excepted in _commands(check, "except_run")):
-            raise InvalidInput(
-                f"except_run covers all of {' '.join(forbidden.typed)!r}, so it would never fire; "
-                "give the exception more words"
-            )
+            cause = f"except_run covers all of {' '.join(forbidden.typed)!r}"
+            raise InvalidInput(f"{cause}, so it would never fire; give the exception more words")
     return check
 
 

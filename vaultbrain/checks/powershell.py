@@ -141,11 +141,8 @@ class _Reader:
         if self._next() == "(" or self.text.startswith(("@(", "@{"), self.at):
             self.at += self._next() == "@"
             program, *given = self._value_of_group() or [""]
-            return (
-                "/".join(w for w in given if w[:1] != "-")
-                if program.lower() == "join-path"
-                else _UNKNOWN
-            )
+            names = (word for word in given if word[:1] != "-")
+            return "/".join(names) if program.lower() == "join-path" else _UNKNOWN
         parts, quoted = [], False
         while char := self._next():
             pair = self.text[self.at : self.at + 2]

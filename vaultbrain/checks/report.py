@@ -32,9 +32,8 @@ class Report:
     @property
     def fails(self) -> bool:
         """Whether a guarded rule is broken, or might be."""
-        may_be_broken = any(
-            rule.get("guard") for rule in self.rules if rule["id"] in self.unchecked
-        )
+        unchecked = (rule for rule in self.rules if rule["id"] in self.unchecked)
+        may_be_broken = any(rule.get("guard") for rule in unchecked)
         return may_be_broken or any(breach.is_guarded for breach in self.breaches)
 
     def of(self, rule: Rule) -> list[Breach]:
@@ -51,11 +50,10 @@ class Report:
         return [f"{name} was not checked: {why}" for name, why in self.unchecked.items()]
 
     def as_data(self, rules: Iterable[Rule]) -> dict[str, Any]:
+        totals = [{"id": r["id"], "rule": r["rule"], "breaches": len(self.of(r))} for r in rules]
         return {
             "breaches": list(map(as_data, self.breaches)),
-            "rules": [
-                {"id": r["id"], "rule": r["rule"], "breaches": len(self.of(r))} for r in rules
-            ],
+            "rules": totals,
             "waived": list(map(as_data, self.waived)),
             "passed_over": dict(self.passed_over),
             "unchecked": self.unchecked,

@@ -35,10 +35,8 @@ def _require_a_path(key: str, patterns: list[str]) -> None:
     if inside[0].startswith("^"):
         raise InvalidInput(f"{key}: the check can never fire; write a glob, not a regex")
     if excluded and all(_is_within(glob, excluded) for glob in inside):
-        raise InvalidInput(
-            f"{key}: the check can never fire, since all that is named is also excluded; "
-            "narrow what follows the `!`"
-        )
+        why = "all that is named is also excluded; narrow what follows the `!`"
+        raise InvalidInput(f"{key}: the check can never fire, since {why}")
 
 
 def _is_within(glob: str, others: list[str]) -> bool:
@@ -77,16 +75,14 @@ def require_able_to_fire(rule: Rule) -> None:
         syntax.compiled(pattern)
         language, code = pattern["language"], pattern["rule"].get("pattern")
         if named and set(named).isdisjoint(LANGUAGES[language].suffixes):
-            raise InvalidInput(
-                f"the check can never fire, since `paths` names no {language} file; change one"
-            )
+            cause = f"`paths` names no {language} file"
+            raise InvalidInput(f"the check can never fire, since {cause}; change one")
         is_go_call = language == "go" and re.fullmatch(r"\w+\.\w+\(.*\)", str(code))
         alone = {"language": language, "rule": {"pattern": code}}
         if is_go_call and not _matches(alone, re.sub(r"\$+[A-Z_0-9]*", "x", code), named):
-            raise InvalidInput(
-                "the check can never fire, since Go reads this pattern as a type's conversion; use "
-                "`kind: call_expression` with `has: {field: function, regex: ...}`"
-            )
+            cause = "Go reads this pattern as a type's conversion"
+            cure = "use `kind: call_expression` with `has: {field: function, regex: ...}`"
+            raise InvalidInput(f"the check can never fire, since {cause}; {cure}")
 
 
 def _matches(pattern: dict[str, Any], code: str, named: list[str]) -> bool:

@@ -132,10 +132,8 @@ def _run(folder: str, seconds: float) -> str:
             timeout=seconds,
         )
     except subprocess.TimeoutExpired:
-        raise VaultError(
-            f"never_match was given up after {seconds:.0f} seconds; simplify the pattern, or "
-            "leave generated files out of the rule's paths"
-        ) from None
+        cure = "simplify the pattern, or leave generated files out of the rule's paths"
+        raise VaultError(f"never_match was given up after {seconds:.0f} seconds; {cure}") from None
     if done.returncode:
         causes = _CAUSE.findall(done.stderr)
         said = causes[-1] if causes else f"exit code {done.returncode} {done.stderr}"

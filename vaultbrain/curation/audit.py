@@ -8,11 +8,9 @@ from dataclasses import dataclass, field
 
 from vaultbrain.curation import validate
 from vaultbrain.curation.kinds import SUBJECTS
-from vaultbrain.curation.validate import is_in
 from vaultbrain.errors import InvalidInput, Problem, VaultError
 from vaultbrain.instincts import audit as instincts
-from vaultbrain.instincts import files, stages
-from vaultbrain.instincts.learning import phrase_digest
+from vaultbrain.instincts import files, learning, stages
 from vaultbrain.records import actions, events, layout, policy_file, schema
 from vaultbrain.records.document import Document
 from vaultbrain.records.instinct import NUMBERS, Instinct
@@ -133,7 +131,7 @@ class _Auditor:
                 return []
             before = Tree(after.repo, "")
         changes = after.repo.changes(before.commit, after.commit)
-        edits = validate.as_edits(before, (c for c in changes if is_in(c.path, *_JUDGED)))
+        edits = validate.as_edits(before, (c for c in changes if validate.is_in(c.path, *_JUDGED)))
         added = [change.path for change in changes if not change.old]
         manifests = [path for path in added if layout.within(path, layout.RUNS)]
         if manifests and not merge:
@@ -216,10 +214,8 @@ def _kept_policy(run: PastRun, previous: PastRun | None, before: Tree, after: Tr
     for commit in [*repo.text(*asked, span, "--", layout.POLICY).split(), *last_run.split()]:
         policy, problems = policy_file.examine(Tree(repo, commit).read(layout.POLICY))
         stood += [] if problems else [policy]
-    used = vars(run.policy)
-    return all(
-        any(vars(each).get(name) == used.get(name) for each in stood) for name in vars(stated)
-    )
+    used, names = vars(run.policy), vars(stated)
+    return all(any(vars(each).get(name) == used.get(name) for each in stood) for name in names)
 
 
 def _forbidden_to_runs(edits: Draft, path: str, forgotten: Withdrawals) -> list[Problem]:
@@ -329,7 +325,7 @@ class Recount:
             if instinct.fields[name] != value
         }
         learned = {
-            (project, phrase_digest(text)): weight
+            (project, learning.phrase_digest(text)): weight
             for project, phrases in instinct.learned.items()
             for text, weight in phrases.items()
         }

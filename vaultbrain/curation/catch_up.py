@@ -69,9 +69,8 @@ class CatchUp:
         is_level = upstream == self.head
         base = upstream if is_level else repo.attempt("merge-base", self.head, upstream)
         if base is None:
-            raise VaultError(
-                "the remote holds another vault; use `vaultbrain join URL` for that one"
-            )
+            cure = "use `vaultbrain join URL` for that one"
+            raise VaultError(f"the remote holds another vault; {cure}")
         if is_level:  # The remote has every run.
             commits.unpin(repo)
         self.base = base

@@ -57,10 +57,8 @@ def build_context(
         rules = [record.shown(entry.rule) for entry in page.entries]
     if not task:
         rules.sort(key=lambda rule: -rule["confidence"])
-    omitted = page.waiting + page.seeds_left
-    return Context(
-        header.project, page.text, rules, page.seeds, page.waiting, omitted, header.warnings
-    )
+    waiting, omitted = page.waiting, page.waiting + page.seeds_left
+    return Context(header.project, page.text, rules, page.seeds, waiting, omitted, header.warnings)
 
 
 def waiting_notice(reader: Reader, project: str, stacks: Collection[str]) -> str:

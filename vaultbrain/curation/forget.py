@@ -21,7 +21,6 @@ from vaultbrain.records import rule as record
 from vaultbrain.records.digest import forgotten
 from vaultbrain.records.events import Event, strings_in
 from vaultbrain.records.prompts import Fingerprint
-from vaultbrain.records.rule import named_by
 from vaultbrain.records.withdrawals import Withdrawals, comparable, fragment, holds
 from vaultbrain.records.words import plain_words
 from vaultbrain.rules import files as rule_files
@@ -136,7 +135,7 @@ def select(reader: Reader, name: str | None, text: str | None) -> list[Event]:
     def named(event: Event) -> bool:
         if text:
             return holds(event, text)
-        names = (event["id"], event.get("dispatch_id"), named_by(event), events.key_of(event))
+        names = event["id"], event.get("dispatch_id"), record.named_by(event), events.key_of(event)
         return not wanted_names.isdisjoint(filter(None, names)) or (
             certified is not None and certified.get("text") in events.free_texts(event)
         )
@@ -149,7 +148,7 @@ def select(reader: Reader, name: str | None, text: str | None) -> list[Event]:
 def less_approved(reader: Reader, selected: list[Event]) -> tuple[list[Event], list[str]]:
     """Take out the events of a team's approved rules, and return those rules' ids as well."""
     book = rules.shared_book(reader)
-    about = [(event, book.find(named_by(event) or "")) for event in selected]
+    about = [(event, book.find(record.named_by(event) or "")) for event in selected]
     spared = {rule["id"] for _, rule in about if rule and book.protects(rule)}
     return [e for e, rule in about if not (rule and rule["id"] in spared)], sorted(spared)
 
@@ -157,7 +156,7 @@ def less_approved(reader: Reader, selected: list[Event]) -> tuple[list[Event], l
 def forget(reader: Reader, selected: list[Event], searched: str | None) -> None:
     """Record the tombstone, and blank what this clone alone holds."""
     digests = {forgotten(text)["forgotten"] for e in selected for text in events.free_texts(e)}
-    rule_ids = {rule for event in selected if (rule := named_by(event))}
+    rule_ids = {rule for event in selected if (rule := record.named_by(event))}
     data = {"texts": sorted(digests), "rules": sorted(rule_ids)}
     parts: list[dict[str, object]] = [
         {key: names[start : start + _NAMES_A_TOMBSTONE] for key, names in data.items()}

@@ -28,7 +28,6 @@ from vaultbrain.rules import stages as rules
 from vaultbrain.rules.outgoing import shareable
 from vaultbrain.rules.promotion import move_to_sheets
 from vaultbrain.rules.rulebook import Rulebook, summary_lines
-from vaultbrain.rules.usage import Usage, in_words
 from vaultbrain.store import commits, landing, ledger, state, vetting
 from vaultbrain.store.commits import Draft, Tree
 from vaultbrain.store.location import Ahead, Location
@@ -278,9 +277,9 @@ def _proposal_row(proposal: Proposal) -> tuple[object, ...]:
     return link, about, cell(proposal.claim.reach), proposal.expires.date()
 
 
-def _rule_row(rule: Rule, counts: Usage) -> tuple[object, ...]:
+def _rule_row(rule: Rule, counts: usage.Usage) -> tuple[object, ...]:
     project = cell(rule["project"]) + (", promoted" if rule.get("promoted") else "")
-    confidence, used = formats.confidence(rule["confidence"]), in_words(counts.of(rule))
+    confidence, used = formats.confidence(rule["confidence"]), usage.in_words(counts.of(rule))
     return cell(rule["rule"]), project, confidence, used, _link("open", rule["path"])
 
 

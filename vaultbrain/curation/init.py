@@ -21,7 +21,6 @@ from vaultbrain.curation.staleness import note_upkeep
 from vaultbrain.curation.sync import Remote
 from vaultbrain.errors import VaultError
 from vaultbrain.records import layout, policy_file
-from vaultbrain.records.layout import resource_dir
 from vaultbrain.records.spelling import normalise_project
 from vaultbrain.store import commits, files, landing
 from vaultbrain.store.commits import Draft, Tree
@@ -54,10 +53,8 @@ def create(
     if os.path.isfile(path):
         raise VaultError(f"{path} is a file; name a folder for the vault")
     if _is_a_project(path):
-        raise VaultError(
-            f"{os.path.abspath(path)} is a project, and a vault is a repository of its own; "
-            "name another folder, or run `vaultbrain connect CLIENT` here"
-        )
+        cause = f"{os.path.abspath(path)} is a project, and a vault is a repository of its own"
+        raise VaultError(f"{cause}; name another folder, or run `vaultbrain connect CLIENT` here")
     with repository_at(path) as repo:
         draft = Draft(Tree(repo, repo.location.head()))
         existing = draft.read(layout.POLICY)
@@ -146,7 +143,7 @@ def _start_vault(
     # A solo vault is curated by its clone, and a workflow would only fail on each push.
     if policy_file.load(draft.read(layout.POLICY)).mode == "team" or source:
         _add_workflows(draft, source, created)
-    template = Path(resource_dir("vault-template"))
+    template = Path(layout.resource_dir("vault-template"))
     for file in sorted(template.rglob("*")):
         path = file.relative_to(template).as_posix()
         if not file.is_file() or layout.within(path, WORKFLOWS):
@@ -198,7 +195,7 @@ def _install_hook(repo: Repo) -> list[str]:
             return [f"both {hook} and {kept} exist; delete one, and run `vaultbrain init` again"]
         kept.parent.mkdir(exist_ok=True)
         hook.rename(kept)
-    script = Path(resource_dir("hooks"), "pre-commit").read_text(encoding="utf-8")
+    script = Path(layout.resource_dir("hooks"), "pre-commit").read_text(encoding="utf-8")
     python = shlex.quote(Path(sys.executable).as_posix())
     hook.write_bytes(script.replace("{{python}}", python).encode())
     hook.chmod(0o755)
@@ -216,7 +213,7 @@ def has_hook(repo: Repo) -> bool:
 def _add_workflows(draft: Draft, given: str, created: Created) -> None:
     """Add those that are missing. With a `given` install source, point all of them at it."""
     wanted = {}
-    for template in sorted(Path(resource_dir("vault-template"), WORKFLOWS).iterdir()):
+    for template in sorted(Path(layout.resource_dir("vault-template"), WORKFLOWS).iterdir()):
         path = f"{WORKFLOWS}/{template.name}"
         if not (present := draft.read(path)):
             branch = draft.base.repo.branch().encode()
@@ -225,10 +222,8 @@ def _add_workflows(draft: Draft, given: str, created: Created) -> None:
             wanted[path] = present
     if not wanted:
         return
-    if given.endswith(".whl") and "://" not in given:
-        source = _keep_wheel(draft, given)
-    else:
-        source = given or install_source()
+    is_local_wheel = given.endswith(".whl") and "://" not in given
+    source = _keep_wheel(draft, given) if is_local_wheel else given or install_source()
     for path, text in wanted.items():
         draft.write(path, _SOURCE.sub(lambda line: line[1] + json.dumps(source).encode(), text))
     created.install_source = source

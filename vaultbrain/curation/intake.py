@@ -113,10 +113,8 @@ def _void(run: Run, event: Event, reason: str) -> Event:
 
 
 def keeps_its_words(rule_id: str) -> str:
-    return (
-        f"{rule_id} is approved, so it keeps its words: run `vaultbrain rules remove {rule_id}`, "
-        "have that merged, then forget it"
-    )
+    cure = f"run `vaultbrain rules remove {rule_id}`, have that merged, then forget it"
+    return f"{rule_id} is approved, so it keeps its words: {cure}"
 
 
 def _counted_once(run: Run, batch: list[Event]) -> list[Event]:
@@ -125,9 +123,8 @@ def _counted_once(run: Run, batch: list[Event]) -> list[Event]:
     It keeps its id, so whoever sent it sees that it was taken. Two agents or two projects may use
     one `dispatch_id` for different dispatches.
     """
-    names = {
-        e["dispatch_id"] for e in batch if e["action"] == actions.DISPATCH and "dispatch_id" in e
-    }
+    dispatches = (event for event in batch if event["action"] == actions.DISPATCH)
+    names = {event["dispatch_id"] for event in dispatches if "dispatch_id" in event}
     known = ledger.known(run.draft, map(events.handle_key, names))
     earlier = [each for each in run.scores.dispatches.values() if each.handle in known]
     decided = {(e.handle, e.agent, e.project): e.outcome in _DECIDED for e in earlier}

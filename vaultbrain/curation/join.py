@@ -12,33 +12,25 @@ from vaultbrain.curation.init import Created, is_unmade, repository_at, set_up_c
 from vaultbrain.curation.sync import Remote
 from vaultbrain.errors import VaultError
 from vaultbrain.records import layout, policy_file
-from vaultbrain.records import rule as record
 from vaultbrain.records.digest import slug
 from vaultbrain.records.policy import Policy
 from vaultbrain.records.redaction import redact
-from vaultbrain.records.rule import APPROVAL, CORRECTION, IMPORT, INFERRED, Rule
+from vaultbrain.records.rule import APPROVAL, CORRECTION, IMPORT, INFERRED, PROVENANCE, WORDS, Rule
 from vaultbrain.records.spelling import normalise_project
 from vaultbrain.records.text import count, one_line
 from vaultbrain.records.withdrawals import comparable
 from vaultbrain.rules import reading, visibility, writing
-from vaultbrain.store import checkouts, files, landing
+from vaultbrain.store import checkouts, files, landing, location
 from vaultbrain.store.checkouts import FOLDER, GitConfig
 from vaultbrain.store.commits import Tree
-from vaultbrain.store.location import (
-    DEFAULT_ROUTE,
-    Location,
-    config_dir,
-    default_vault_path,
-    read_routes,
-    set_project_vault,
-)
+from vaultbrain.store.location import DEFAULT_ROUTE, Location, read_routes, set_project_vault
 from vaultbrain.store.projects import KnownProjects, Project, connected_vault
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Repo
 
 
 def default_path(url: str) -> str:
-    beside = os.path.dirname(default_vault_path())
+    beside = os.path.dirname(location.default_vault_path())
     return os.path.join(beside, slug(normalise_project(url)))
 
 
@@ -113,7 +105,7 @@ def _teams() -> dict[str, dict[str, str]]:
 
 
 def _teams_file() -> str:
-    return os.path.join(config_dir(), "teams.json")
+    return os.path.join(location.config_dir(), "teams.json")
 
 
 class SoloRule(NamedTuple):
@@ -158,11 +150,10 @@ def carry(reader: Reader, solo: list[SoloRule]) -> list[str]:
     books = {False: reading.shared_book(reader), True: reading.personal_book(reader)}
     refused = []
     for project, rule, personal in reversed(solo):
-        words = {n: rule.get(n) for n in (*record.WORDS, *record.PROVENANCE) if rule.get(n)}
+        words = {n: rule.get(n) for n in (*WORDS, *PROVENANCE) if rule.get(n)}
         everywhere = personal and (rule.get("approved") or {}).get("reach", "project") != "project"
-        batch = writing.worded(
-            "add", rule["id"], project, words, everywhere=everywhere, **_starting_source(rule)
-        )
+        source = _starting_source(rule)
+        batch = writing.worded("add", rule["id"], project, words, everywhere=everywhere, **source)
         try:
             writing.submit(reader, books[personal], batch, personal)
         except VaultError as error:
@@ -228,16 +219,14 @@ def join_names(project: Project, given: str, vault: str | None = None) -> str:
         if not (reader := held.reader(other)):
             raise VaultError("no vault can be read for that project; name one with --vault")
         if not held.knows(other):
-            raise VaultError(
-                f"the vault knows no project {one_line(given)!r}; see `vaultbrain rules list`"
-            )
+            cure = "see `vaultbrain rules list`"
+            raise VaultError(f"the vault knows no project {one_line(given)!r}; {cure}")
         if held.are_joined(name, other):
             return f"{name} and {other} are one project already."
         if (own := held.reader(name)) and own is not reader and held.has_rules(name):
-            raise VaultError(
-                f"{name} has rules in {own.location.root}, and {other} in {reader.location.root}; "
-                "move them into one vault with `vaultbrain export` and `vaultbrain import`"
-            )
+            places = f"in {own.location.root}, and {other} in {reader.location.root}"
+            cure = "move them into one vault with `vaultbrain export` and `vaultbrain import`"
+            raise VaultError(f"{name} has rules {places}; {cure}")
         if reader.policy.mode == "team":
             return _pin_this_clone(project, name, other, held)
         _add_alias(reader, name, reader.policy.project(other))

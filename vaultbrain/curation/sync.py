@@ -119,10 +119,8 @@ def sync(
             if not catch_up.is_needed(keep_runs=policy.mode == "solo"):
                 catch_up = None
         elif not repo.resolve(f"refs/heads/{remote.branch}"):
-            synced.conflict = (
-                f"the remote's main branch is {remote.branch}, which this clone lacks; "
-                f"if it was renamed, run `git branch -m {remote.branch}`"
-            )
+            cause = f"the remote's main branch is {remote.branch}, which this clone lacks"
+            synced.conflict = f"{cause}; if it was renamed, run `git branch -m {remote.branch}`"
         synced.events, held = events_to_send(sealer, shared, catch_up.events() if catch_up else [])
         synced.set_aside = sealer.refused
         if not dry_run:
@@ -144,10 +142,8 @@ def sync(
 
 def _shared_policy(remote: Remote, shared: Tree) -> Policy:
     if shared.read(layout.POLICY) is None:
-        raise VaultError(
-            f"the remote's {remote.branch} has no {layout.POLICY} to say what may be shared; "
-            "push it there first"
-        )
+        cause = f"the remote's {remote.branch} has no {layout.POLICY} to say what may be shared"
+        raise VaultError(f"{cause}; push it there first")
     try:
         return vetting.load_policy(shared)
     except VaultError as error:  # It is broken, or of a later format.

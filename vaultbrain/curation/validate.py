@@ -33,7 +33,6 @@ from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 from vaultbrain.store.repo import Change, Repo, parse_changes
 from vaultbrain.store.state import InstinctFiles
-from vaultbrain.store.vetting import was_adopted
 
 _MACHINE_WRITTEN = (layout.RUNS, layout.INDEX, layout.STATE)
 _SUBMODULE = "160000"
@@ -292,6 +291,6 @@ def reach_problems(tree: Tree, paths: list[str]) -> list[Problem]:
         instinct = instinct_files.load(tree, path)
         if not instinct or instinct.is_seed or instinct.approved.get("by") != ADOPTION:
             continue
-        if not was_adopted(tree, instinct):
+        if not vetting.was_adopted(tree, instinct):
             found.append(Problem(path, 1, "it reaches further than the adoption record says"))
     return found

@@ -28,9 +28,8 @@ _LATEST = 50
 def record(reader: Reader, name: str) -> dict[str, Any]:
     if instinct := files.find(reader, name):
         if is_screened() and not instinct.is_seed:
-            raise VaultError(
-                f"{instinct.id} was learned from teammates' words; see it in your own terminal"
-            )
+            cure = "see it in your own terminal"
+            raise VaultError(f"{instinct.id} was learned from teammates' words; {cure}")
         with reader.tree() as tree:
             body = Document.parse(tree.read(instinct.path) or b"").body
         return files.described(Live(reader), instinct) | {"body": body}
@@ -45,9 +44,8 @@ def record(reader: Reader, name: str) -> dict[str, Any]:
     for problem in reader.unreadable():
         if layout.stem(problem.path) == name:
             raise VaultError(str(problem))
-    raise VaultError(
-        f"no record is called {name!r}; see `vaultbrain list` or `vaultbrain rules list`"
-    )
+    cure = "see `vaultbrain list` or `vaultbrain rules list`"
+    raise VaultError(f"no record is called {name!r}; {cure}")
 
 
 def tell(reader: Reader, name: str) -> dict[str, Any]:
@@ -71,15 +69,10 @@ def tell(reader: Reader, name: str) -> dict[str, Any]:
             record_so_far = f"{found['successes']} of {found['samples']} succeeded."
             told = {"lines": [f"{found['body'].strip()} {record_so_far}"]}
         entries = log.read_log(tree.repo, tree.commit, *paths)[-_LATEST:] if paths else []
-    commits = [
-        {
-            "commit": e.commit,
-            "date": e.author["GIT_AUTHOR_DATE"],
-            "author": e.author["GIT_AUTHOR_NAME"],
-            "subject": e.subject,
-        }
-        for e in entries
-    ]
+    commits = []
+    for e in entries:
+        date, author = e.author["GIT_AUTHOR_DATE"], e.author["GIT_AUTHOR_NAME"]
+        commits.append({"commit": e.commit, "date": date, "author": author, "subject": e.subject})
     return {"id": name, "record": found} | told | {"commits": commits}
 
 
