@@ -163,9 +163,8 @@ class Connection:
             after = rewrite(text, self.footprint["memos"].setdefault(edit.key, {}))
         except (InvalidInput, OSError) as error:
             line = f":{error.line}" if isinstance(error, InvalidInput) and error.line else ""
-            raise VaultError(
-                f"{edit.path}{line}: {error}. Nothing was changed; mend the file and try again"
-            ) from None
+            cure = "Nothing was changed; mend the file and try again"
+            raise VaultError(f"{edit.path}{line}: {error}. {cure}") from None
         if after == text:
             return earlier or Change(edit.path, edit.what, before, before)
         is_new = str(edit.path) in self.footprint["created"]

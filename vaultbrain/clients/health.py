@@ -6,14 +6,13 @@ import shutil
 import time
 import tomllib
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from vaultbrain.clients import CLIENTS, module_of
 from vaultbrain.clients.connection import Connection, SharedHooks
-from vaultbrain.clients.stored import MISSHAPEN
-from vaultbrain.records import clock, json_text
+from vaultbrain.clients.stored import MISSHAPEN, stamp_of
+from vaultbrain.records import json_text
 from vaultbrain.session import state
 from vaultbrain.store import local_state
 from vaultbrain.store.checkouts import holds_home
@@ -139,4 +138,4 @@ def _last(client: str, step: str, result: str, *projects: str) -> dict[str, Any]
 
 
 def _stamp(seconds: float) -> str | None:
-    return clock.stamp(datetime.fromtimestamp(int(seconds), UTC)) if seconds else None
+    return stamp_of(int(seconds) * 1000) if seconds else None

@@ -14,7 +14,6 @@ from vaultbrain.errors import VaultError
 from vaultbrain.records import clock
 from vaultbrain.records.text import for_agents
 from vaultbrain.session import advice, dispatches, hear, idle
-from vaultbrain.session.dispatches import Dispatches
 from vaultbrain.session.state import CURATE, attempt
 from vaultbrain.store import local_state
 from vaultbrain.store.local_state import Notes
@@ -110,7 +109,7 @@ def _close_silent_sessions() -> None:
     for key, heard_at in last_heard.items():
         log, is_over = Notes("session", *key), time.time() - heard_at > _SILENT_SECONDS
         dispatches.record_finished(log, dispatches.SESSION_OVER if is_over else dispatches.NOW)
-        if is_over and all(call.recorded for call in Dispatches(log).calls.values()):
+        if is_over and all(call.recorded for call in dispatches.Dispatches(log).calls.values()):
             log.take()
 
 

@@ -9,10 +9,11 @@ import os
 import re
 import sys
 import tomllib
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import tomlkit
 
@@ -104,7 +105,8 @@ def main_checkout(root: Path) -> Path:
     return common.parent if common.name == ".git" else root
 
 
-class Edit(Protocol):
+@dataclass
+class Edit(ABC):
     """A change to one file. An absent file is empty text."""
 
     path: Path
@@ -115,8 +117,10 @@ class Edit(Protocol):
         """Connections that have an edit with the same key share it."""
         return str(self.path)
 
+    @abstractmethod
     def apply(self, text: str, memo: Memo) -> str: ...
 
+    @abstractmethod
     def undo(self, text: str, memo: Memo) -> str: ...
 
 
@@ -124,8 +128,6 @@ class Edit(Protocol):
 class WholeFile(Edit):
     """A file of our own. One that the user wrote under the same name is left alone."""
 
-    path: Path
-    what: str
     content: str
 
     def apply(self, text: str, memo: Memo) -> str:
@@ -162,8 +164,6 @@ def _command_text(arguments: str = "$ARGUMENTS") -> str:
 class Lines(Edit):
     """Lines at the end of a file."""
 
-    path: Path
-    what: str
     lines: list[str]
 
     def apply(self, text: str, memo: Memo) -> str:
@@ -188,8 +188,6 @@ def _appended(text: str, lines: list[str], memo: Memo) -> str:
 class JsonEntries(Edit):
     """Our entries in a client's JSON settings."""
 
-    path: Path
-    what: str
     entries: list[Entry]
     owner: str = ""  # Set where projects that share the file each have entries of their own.
     takes_comments = False
@@ -301,12 +299,8 @@ _VARIABLES = [
 ]
 
 
-@dataclass
 class McpTable(Edit):
     """Our server's table in Codex's TOML settings."""
-
-    path: Path
-    what: str
 
     def apply(self, text: str, memo: Memo) -> str:
         held, _ = _split(text)

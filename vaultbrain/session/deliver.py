@@ -50,9 +50,7 @@ class _Given:
         return set(keys).difference(*(note["keys"] for note in before))
 
 
-def at_start(
-    session: Session, agent: str, cause: str = "startup", child: str | None = None
-) -> bool:
+def at_start(session: Session, agent: str, cause: str, child: str | None = None) -> bool:
     """Return whether the vault could be read in time. If not, a later hook gives the start."""
     notes, is_current = session.notes("given", child or ""), False
     lacks_start = cause == "startup" or (cause == "resume" and session.client not in _KEEP_START)

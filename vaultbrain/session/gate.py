@@ -104,7 +104,6 @@ _LOOK_ALIKES = """
     _dont_know_ _dont_think_ _dont_see_ _dont_understand_ _dont_worry_ _stop_the_ _do_we_use_
     _should_pass_ _after_you_log_ _immer_noch_ _toujours_pas_ 非常に 要不要
 """
-LOOK_ALIKES = _LOOK_ALIKES.split()
 
 # Alone, these say little. In a short clause with a word on how work is done, they may state a rule.
 _WEAK = """
@@ -136,7 +135,7 @@ _SHORT_CLAUSE = 10  # In a longer one, two words meet by chance.
 
 def may_state_rule(prompt: str) -> bool:
     said = _plain(typed(prompt)[:_LONGEST])
-    for phrase in LOOK_ALIKES:
+    for phrase in _LOOK_ALIKES.split():
         said = said.replace(phrase, "_…_").replace(f"|{phrase[1:]}", "|…_")
     if _holds(said, CUES):
         return True

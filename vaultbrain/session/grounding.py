@@ -13,15 +13,8 @@ from unicodedata import normalize
 
 from vaultbrain.records.prompts import COMMA, FULL_STOP, Fingerprint, punctuated
 from vaultbrain.records.words import STOP_WORDS, is_unspaced, plain_words, stem, word_set
-from vaultbrain.rules.matching import (
-    CONTRADICTS,
-    FILLERS,
-    NEGATIONS,
-    NEGATIVE_ENDINGS,
-    OPPOSITES,
-    TOOLS,
-    compare,
-)
+from vaultbrain.rules import matching
+from vaultbrain.rules.matching import CONTRADICTS, FILLERS, NEGATIONS, OPPOSITES, TOOLS, compare
 from vaultbrain.rules.relevance import terms
 from vaultbrain.rules.topic_weights import PLAIN
 
@@ -306,7 +299,7 @@ def _banned_subject(clause: list[str]) -> list[str]:
     at = next((at for at, word in enumerate(clause) if word in NEGATIONS), None)
     if at is None:
         ending = "".join(filter(is_unspaced, clause[-8:]))
-        return clause if any(mark in ending for mark in NEGATIVE_ENDINGS) else []
+        return clause if any(mark in ending for mark in matching.NEGATIVE_ENDINGS) else []
     is_passive = clause[at] in _CONTRACTED or clause[at - 1] in _AUXILIARIES
     is_last = at == len(clause) - 1
     return clause[:at] if is_last or (is_passive and "and" not in clause[:at]) else []

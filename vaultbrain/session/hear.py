@@ -120,10 +120,8 @@ def _learn(session: Session, reader: Reader, sentence: str) -> Note:
 
     project, personal = session.project, is_personal(sentence)
     with session.attempt(CAPTURE):
-        change = record(
-            reader, sentence, CORRECTION, project.name, project.stacks, session.name, personal
-        )
-        if change:
+        name, stacks = project.name, project.stacks
+        if change := record(reader, sentence, CORRECTION, name, stacks, session.name, personal):
             session.for_user.append(change.announced(reader, project.root))
             return change.reference
     return {}
@@ -144,8 +142,8 @@ def _judge_last_result(session: Session, prompt: str, *, by_command: bool) -> No
 def _is_typed(session: Session, text: str) -> bool:
     from vaultbrain.records.prompts import Fingerprint
 
-    root, said = session.project.root, Fingerprint.of(text)
-    return not transcripts.was_generated(session.client, session.transcript, root, said)
+    root, hashes = session.project.root, Fingerprint.of(text).typed
+    return not transcripts.was_generated(session.client, session.transcript, root, hashes)
 
 
 def _learns(session: Session, reader: Reader) -> bool:

@@ -46,10 +46,8 @@ def tell_news(session: Session, reader: Reader) -> None:
     state = read_state(reader.location)
     if learned := state.get("learned"):
         update_state(reader.location, learned=0)
-        session.for_user.append(
-            f"vaultbrain: rules found in past sessions: {learned}. "
-            "Go through them: vaultbrain rules review"
-        )
+        next_step = "Go through them: vaultbrain rules review"
+        session.for_user.append(f"vaultbrain: rules found in past sessions: {learned}. {next_step}")
     strategy, reason = state.get("strategy") or (None, None)
     if strategy and strategy != state.get("told"):
         update_state(reader.location, told=strategy)

@@ -19,7 +19,6 @@ from vaultbrain.curation.context import build_context
 from vaultbrain.errors import VaultError
 from vaultbrain.instincts import query as recall
 from vaultbrain.instincts.counts import Live
-from vaultbrain.instincts.query import Answer
 from vaultbrain.records import actions
 from vaultbrain.records.rule import SUGGESTION
 from vaultbrain.rules.intake import record
@@ -73,7 +72,7 @@ class Tools:
         self._vault = vault
         self._project = identify(directory)
         self._session = f"mcp-{uuid.uuid4().hex}"
-        self._answers: dict[tuple[str, str], Answer] = {}
+        self._answers: dict[tuple[str, str], recall.Answer] = {}
 
     def query(self, task: str, agent: str = MAIN_AGENT) -> Result:
         """Ask which sub-agent should do a task, given in a few words.
@@ -93,11 +92,9 @@ class Tools:
 
     def context(self, task: str | None = None, path: str | None = None) -> Result:
         """Get the rules of this project, ranked for a task or for a path from its root."""
-        project = self._project
         with self._reader() as reader:
-            found = build_context(
-                reader, project.name, project.stacks, task=task, root=project.root, path=path
-            )
+            name, stacks, root = self._project.name, self._project.stacks, self._project.root
+            found = build_context(reader, name, stacks, task=task, root=root, path=path)
         return found.as_json()
 
     def snapshot(

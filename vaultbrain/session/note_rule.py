@@ -16,11 +16,9 @@ from vaultbrain.rules import reading, visibility, writing
 from vaultbrain.rules.book import with_words
 from vaultbrain.rules.intake import Change, Intake, likeness, nearest_rules, words_of
 from vaultbrain.rules.matching import CONTRADICTS, REPEATS, compare
-from vaultbrain.rules.writing import NamedRule
 from vaultbrain.session import CLAUDE_CODE, grounding, hear, transcripts
 from vaultbrain.session.state import Session
 from vaultbrain.store import local_state
-from vaultbrain.store.local_state import Notes
 from vaultbrain.store.projects import Project
 from vaultbrain.store.reader import Reader
 
@@ -147,7 +145,7 @@ class Noting:
             self.evidence.used_for(change, in_doubt)
             line = change.announced(self.reader, self.project.root)
             if origin := self.evidence.origin:  # That session's next hook shows the line.
-                Notes("notice", origin["client"], origin["session"]).add(line)
+                local_state.Notes("notice", origin["client"], origin["session"]).add(line)
         if change and not objection:
             reply |= {"rule": for_agents(change.rule["rule"]), "remarks": change.remarks}
             reply["undo"] = f"vaultbrain rules undo {name}"
@@ -194,7 +192,7 @@ class Noting:
         is_new = use["kind"] != "reinforced"
         misplaced = self.note.personal and not is_personal
         if is_new and (misplaced or (self.repeats and self.repeats["id"] != name)):
-            NamedRule(self.reader, name).undo()
+            writing.NamedRule(self.reader, name).undo()
             return self._take_grounded()
         if self.replaces and self.replaces["id"] != name and not rule.get("overrides"):
             intake = self._intake(is_personal)
@@ -207,7 +205,7 @@ class Noting:
         """The agent has tried again, and this time the note is grounded."""
         change = self._take_grounded()
         if change is None or change.rule["id"] != name:
-            NamedRule(self.reader, name).undo()
+            writing.NamedRule(self.reader, name).undo()
             return change
         change.kind = "added"
         return self._with_details(change.rule, "added") or change
@@ -218,7 +216,7 @@ class Noting:
         # The stored words may be a teammate's by now, so only a rule that is given is amended.
         if rule.get("guard") or not (news and self._named(rule["id"])):
             return None
-        edited = NamedRule(self.reader, rule["id"]).edit(news)
+        edited = writing.NamedRule(self.reader, rule["id"]).edit(news)
         return Change(kind, with_words(edited, self._named(rule["id"]) or self.words), [])
 
     def _take_grounded(self) -> Change | None:
@@ -263,8 +261,8 @@ def _paths(given: list[str]) -> list[str]:
 
 
 def _is_typed(prompt: dict[str, Any], project: Project) -> bool:
-    said = Fingerprint(prompt)
-    return not transcripts.was_generated(prompt["client"], prompt["transcript"], project.root, said)
+    root, hashes = project.root, Fingerprint(prompt).typed
+    return not transcripts.was_generated(prompt["client"], prompt["transcript"], root, hashes)
 
 
 def _hear_refusals(reader: Reader, project: Project) -> bool:

@@ -241,11 +241,9 @@ def _tell_of_other_rules(session: Session) -> None:
         under_todays_name = project.name == checkout.names[0] and known.has_rules(project.name)
         waiting = [os.path.basename(r) for r in below if known.has_rules(identify(r).name)]
     session.for_user += [f"vaultbrain: {projects.doubt_line(project.name, name)}" for name in found]
-    if waiting:
-        session.for_user.append(
-            f"vaultbrain: this session starts above {', '.join(waiting)}. "
-            "A project's rules are given when the agent first works in it."
-        )
+    if names := ", ".join(waiting):
+        when = "A project's rules are given when the agent first works in it."
+        session.for_user.append(f"vaultbrain: this session starts above {names}. {when}")
     checkout.warnings += bool(found)
     checkout.settled = under_todays_name and not (found or below)
     if found or checkout.settled:

@@ -53,7 +53,7 @@ def child_started(session: Session, child: str, target: str) -> None:
 
     state.follow_project(session)
     session.note("started", child=child, target=target, transcript=session.transcript)
-    deliver.at_start(session, target, child=child)
+    deliver.at_start(session, target, "startup", child)
 
 
 def prompted(session: Session, prompt: str, agent: str | None) -> None:

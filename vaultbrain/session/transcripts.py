@@ -4,21 +4,16 @@ Claude Code's transcript also holds two things that it tells no hook: the words 
 permission prompt, and who wrote a prompt.
 """
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from vaultbrain.records.text import MARKER
 from vaultbrain.session import CLAUDE_CODE
 from vaultbrain.session.state import Session
 from vaultbrain.store import files
-
-if TYPE_CHECKING:
-    from vaultbrain.records.prompts import Fingerprint
 
 COMMAND = "instincts"
 # Some clients send our reason for going on through the prompt hook. It opens with this.
@@ -165,8 +160,8 @@ def new_refusals(session: Session) -> list[tuple[str, dict[str, Any]]]:
     return found
 
 
-def was_generated(client: str, transcript: str | None, root: str, prompt: Fingerprint) -> bool:
-    """Whether the model scheduled this prompt, or the client made it."""
+def was_generated(client: str, transcript: str | None, root: str, hashes: str) -> bool:
+    """Whether the model scheduled a prompt, or the client made it. See `Fingerprint.typed`."""
     if client != CLAUDE_CODE:
         return False
     from vaultbrain.records.prompts import Fingerprint
@@ -177,7 +172,7 @@ def was_generated(client: str, transcript: str | None, root: str, prompt: Finger
     lasting = files.read_if_present(os.path.join(root, ".claude", "scheduled_tasks.json")) or b""
     with suppress(*_MISSHAPEN):
         texts += [str(task["prompt"]) for task in json.loads(lasting.decode())["tasks"]]
-    return any(Fingerprint.of(text).typed == prompt.typed for text in texts)
+    return any(Fingerprint.of(text).typed == hashes for text in texts)
 
 
 def _generated(record: dict[str, Any]) -> Iterator[str]:

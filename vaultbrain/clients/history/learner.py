@@ -12,19 +12,9 @@ from typing import Any
 import filelock
 
 from vaultbrain.clients import CLIENTS
-from vaultbrain.clients.history import headless
+from vaultbrain.clients.history import headless, survey
 from vaultbrain.clients.history.reading import History
-from vaultbrain.clients.history.survey import (
-    COMMENTED,
-    LONGEST_RULE,
-    READ,
-    Candidate,
-    Offer,
-    Source,
-    mark_of,
-    merged,
-    of_sessions,
-)
+from vaultbrain.clients.history.survey import COMMENTED, READ, Candidate, Offer, Source
 from vaultbrain.errors import InvalidInput, VaultBusy, VaultError
 from vaultbrain.records import actions, clock
 from vaultbrain.records.digest import digest
@@ -36,7 +26,6 @@ from vaultbrain.rules import matching, visibility, writing
 from vaultbrain.rules.explicit import is_personal
 from vaultbrain.rules.instructions.overlap import relation_to
 from vaultbrain.rules.intake import Intake, likeness, lines_in, words_of
-from vaultbrain.rules.matching import REPEATS
 from vaultbrain.rules.relevance import terms
 from vaultbrain.session import idle, state
 from vaultbrain.session.grounding import RULES_A_PROMPT, is_grounded, lifts_a_ban
@@ -177,7 +166,7 @@ class Learner:
         waiting: list[Offer] = []
         with Reader(self.location) as reader:
             intake, written = Intake(reader, self.project.name), self._written(reader)
-            for offer in merged([*self._answered(), *self.source.offers]):
+            for offer in survey.merged([*self._answered(), *self.source.offers]):
                 place = _place_of(offer.rule, written)
                 if place and offer.links and not offer.held_as:
                     self.result.written.append((place, offer))
@@ -244,7 +233,7 @@ def _evidence(offer: Offer) -> dict[str, Any]:
 
 
 def _place_of(rule: str, written: dict[str, str]) -> str | None:
-    same = (text for text in written if text == rule or relation_to(rule, text) == REPEATS)
+    same = (text for text in written if text == rule or relation_to(rule, text) == matching.REPEATS)
     return written.get(next(same, ""))
 
 
@@ -273,7 +262,7 @@ def question(kind: str, batch: Sequence[Candidate], known: Sequence[str]) -> str
     """Of the known rules it shows those that have most words in common with the batch."""
     texts = [_excerpt(candidate.text) for candidate in batch]
     said = terms(" ".join(texts))
-    short = (rule for rule in known if len(rule) <= LONGEST_RULE)
+    short = (rule for rule in known if len(rule) <= survey.LONGEST_RULE)
     nearest = sorted(short, key=lambda rule: -len(terms(rule) & said) / (1 + len(terms(rule))))
     comments = [each.about | {"comment": text} for each, text in zip(batch, texts, strict=True)]
     heading, items = ("Comments", comments) if kind == COMMENTED else ("Messages", texts)
@@ -296,12 +285,12 @@ def offers_in(
         sources = [
             each
             for each in batch
-            if room[each.mark] and 0 < len(rule) <= LONGEST_RULE
+            if room[each.mark] and 0 < len(rule) <= survey.LONGEST_RULE
             if _bears_out(each, quote, rule, rule in known)
         ]
         for source in sources:
             room[source.mark] -= 1
-            marks, personal = {mark_of(READ, rule)}, answer.get("personal") is True
+            marks, personal = {survey.mark_of(READ, rule)}, answer.get("personal") is True
             sessions, links = set(source.sessions), dict(source.links)
             offers.append(Offer(kind, rule, marks, sessions, {source.mark}, quote, personal, links))
         dropped += not sources
@@ -374,7 +363,7 @@ def run_daily(location: Location, client: str) -> None:
 
 def _learn(location: Location, project: Project, client: str | None, limit: int) -> None:
     with alone_in(location):
-        learner = Learner(location, of_sessions(History(project)))
+        learner = Learner(location, survey.of_sessions(History(project)))
         if client:
             learner.consult(client, learner.next_batches(limit), lambda _: None)
         learner.hold()

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from vaultbrain.checks import shell
 from vaultbrain.checks.runs import plain
@@ -173,9 +173,7 @@ def _error_line(output: str) -> str:
     lines = [line.strip()[:300] for line in text.splitlines() if line]
     if "traceback (most recent call last)" in text:
         lines.reverse()
-    telling = (
-        line for sign in (_COULD_NOT_RUN, _WENT_WRONG) for line in filter(sign.search, lines)
-    )
+    telling = chain(filter(_COULD_NOT_RUN.search, lines), filter(_WENT_WRONG.search, lines))
     return next(telling, lines[0] if lines else "")
 
 
