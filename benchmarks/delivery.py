@@ -61,7 +61,7 @@ def measure(index, data, verbose):
         return brought(relevance.to_prompt(index, text, given), AT_A_PROMPT[0])
 
     def by_command(line):
-        return brought(relevance.to_commands(index, [line.split()]), AT_A_COMMAND[0])
+        return brought(relevance.to_commands(index, [line.split()], ()), AT_A_COMMAND[0])
 
     lines = Path(__file__).with_name("delivery_tasks.tsv").read_text().splitlines()
     tasks = dict(line.split("\t") for line in lines)

@@ -138,10 +138,8 @@ class RuleClaims:
         evidence |= {"instead_of": foreign} if foreign else _displacing(rule)
         # What was only imported comes after what people said.
         weight = 0 if rule["source"] == instructions.SOURCE and claim.weight == 1 else claim.weight
-        sheet = sheet or self.sheet_for(rule, reach)
-        return replace(
-            claim, evidence=evidence, samples=samples, weight=weight, sheet=sheet.fields()
-        )
+        place = (sheet or self.sheet_for(rule, reach)).fields()
+        return replace(claim, evidence=evidence, samples=samples, weight=weight, sheet=place)
 
     def standing(self, rule: Rule) -> Claim:
         """A claim for just what is approved, from which an edit of its line starts."""

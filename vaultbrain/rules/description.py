@@ -227,11 +227,8 @@ class _Findings:
     @cached_property
     def _lines(self) -> list[tuple[str, str]]:
         """The instruction files' lines and places, less the marked block, which the diff shows."""
-        paths = [
-            path
-            for path in filter(places.is_instruction_file, self._tree.paths())
-            if not any(map(places.holds_fixtures, path.split("/")))
-        ]
+        every = filter(places.is_instruction_file, self._tree.paths())
+        paths = [path for path in every if not any(map(places.holds_fixtures, path.split("/")))]
         found = []
         for path in sorted(paths, key=lambda path: path.count("/"))[:_MOST_FILES]:
             text = (self._tree.read(path) or b"").decode("utf-8-sig", "replace")

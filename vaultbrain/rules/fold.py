@@ -64,10 +64,9 @@ class RuleEvent:
 
     def created(self) -> str:
         """An imported rule may be older than its event, but not newer."""
-        try:
+        with suppress(InvalidInput):
             return clock.stamp(min(clock.parse(self.data.get("created")), self.at))
-        except InvalidInput:
-            return self.ts
+        return self.ts
 
     def _words(self, event: Event) -> dict[str, Any]:
         text = {"rule": FORGOTTEN} if self.forgotten else event["text"]
@@ -270,9 +269,8 @@ def _reinforce(book: RuleBook, rule: Rule, event: RuleEvent, against: list[str])
     # A session counts once towards a rule.
     counts = revived or mark not in rule.get("sessions", ())
     # `rules reinforce` adds its step and no more; saying the rule is worth a stated rule's start.
-    first_stated = (
-        event.source == CORRECTION and not rule.get("stated") and "step" not in event.data
-    )
+    is_said = event.source == CORRECTION and "step" not in event.data
+    first_stated = is_said and not rule.get("stated")
     # What an agent inferred from a person's words is stated once they say it in another session.
     inferred = book.version > 1 and bool(rule.get("inferred"))
     source = event.source

@@ -168,13 +168,9 @@ def _without_repeats(rules: list[Rule], project: str) -> Iterator[Rule]:
 
 def _just_stated(rules: list[Rule], stored: Mapping[str, Rule], room: int) -> set[str]:
     """The ids of the rules that were last said or confirmed: as many as fit, and at least one."""
-    said = [
-        rule
-        for rule in rules
-        if "anchor" in rule  # One from the project's own files has none.
-        and rule["confidence"] >= _FIRM
-        and (rule.get("stated") or not stored[rule["id"]].get("imported"))
-    ]
+    # One from the project's own files has no anchor.
+    firm = (rule for rule in rules if "anchor" in rule and rule["confidence"] >= _FIRM)
+    said = [rule for rule in firm if rule.get("stated") or not stored[rule["id"]].get("imported")]
     said.sort(key=_last_said)
     found: set[str] = set()
     for rule in reversed(said[-_MOST_RECENT:]):

@@ -4,8 +4,6 @@ A client ends a hook that runs for long. So a hook leaves a large index to a pro
 which finishes even if the hook cannot wait: this module, run as a program.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 import time
@@ -27,7 +25,7 @@ _SMALL_IMPORTS = 12_000  # The list of some 300 sections.
 _LOCK_SECONDS = 120
 
 
-def current(reader: Reader, project: str, stacks: Collection[str], root: str | None) -> Index:
+def current(reader: "Reader", project: str, stacks: Collection[str], root: str | None) -> Index:
     """Take as long as it takes."""
     return in_time(Subject(reader.location, project, stacks, root), None, reader.now)
 

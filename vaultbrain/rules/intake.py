@@ -4,7 +4,7 @@ Whoever made it is told what changed, and which rules and instruction lines say 
 """
 
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from vaultbrain.checks import globs
@@ -25,12 +25,11 @@ from vaultbrain.rules.instructions import places
 from vaultbrain.rules.instructions.overlap import heads_bans, relation_to
 from vaultbrain.rules.relevance import folders_of, terms
 from vaultbrain.rules.topic_weights import PLAIN
-from vaultbrain.rules.writing import NamedRule
+from vaultbrain.rules.writing import NamedRule, Words
 from vaultbrain.store import files, local_state
 from vaultbrain.store.projects import Project, identify
 from vaultbrain.store.reader import Reader
 
-Words = Mapping[str, Any]  # A statement: see `words_of`.
 _Given = dict[str, Rule]
 
 _MOST_NEAREST, _LONGEST_NEAREST = 5, 240
@@ -222,12 +221,9 @@ class Intake:
         from vaultbrain.rules.project_rules import in_checkout
 
         in_vault = {rule["id"] for rule in self.shared.every()}
-        return [
-            actions.counted_as(here.name, rule["id"])
-            for rule in in_checkout(here.root).rules
-            if rule["id"] not in in_vault
-            and matching.compare(sentence, rule["rule"]) == matching.REPEATS
-        ]
+        own = (rule for rule in in_checkout(here.root).rules if rule["id"] not in in_vault)
+        same = (r for r in own if matching.compare(sentence, r["rule"]) == matching.REPEATS)
+        return [actions.counted_as(here.name, rule["id"]) for rule in same]
 
     def _adds_to(self, rule: Rule, source: str, against: list[str], everywhere: bool) -> bool:
         """Whether a repeat would change the rule. A session counts only once."""
@@ -294,7 +290,7 @@ def add_rule(
     return change, named.rule
 
 
-def check_changes(before: Mapping[str, Any], check: Check, guard: bool | None) -> dict[str, Any]:
+def check_changes(before: Words, check: Check, guard: bool | None) -> dict[str, Any]:
     """Return the fields to set so that a rule has this check. A guard goes when its check does."""
     if guard and not check:
         raise NoCheckToGuard("a guard needs a check, such as {'never_run': 'npm install'}")

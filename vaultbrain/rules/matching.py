@@ -311,10 +311,8 @@ def personal_first(rules: list[Rule], project: str) -> list[Rule]:
     own = [rule for rule in rules if rule.get("personal") and rule["project"] == project]
 
     def is_opposed(rule: Rule) -> bool:
-        return any(
-            _paths(mine) == _paths(rule) and compare(mine["rule"], rule["rule"]) == CONTRADICTS
-            for mine in own
-        )
+        in_same_paths = (mine for mine in own if _paths(mine) == _paths(rule))
+        return any(compare(mine["rule"], rule["rule"]) == CONTRADICTS for mine in in_same_paths)
 
     return [r for r in rules if r.get("personal") or _is_conditional(r) or not is_opposed(r)]
 

@@ -111,14 +111,9 @@ class RuleListing:
     def approved(self, context: Context, sheet: Sheet) -> dict[str, Claim]:
         claims = RuleClaims(context)
         rules = sorted(claims.book.rules.values(), key=lambda rule: (rule["created"], rule["id"]))
-        return {
-            rule["id"]: claims.standing(rule)
-            for rule in rules
-            if rule["project"] == sheet.project
-            and approved_words(rule)
-            and claims.home(rule) == sheet
-            and (sheet.file or not rule["archived"])
-        }
+        approved = (r for r in rules if r["project"] == sheet.project and approved_words(r))
+        here = (rule for rule in approved if claims.home(rule) == sheet)
+        return {r["id"]: claims.standing(r) for r in here if sheet.file or not r["archived"]}
 
     def removal(self, context: Context, subject: str, promotion: Proposal | None = None) -> Claim:
         claims = RuleClaims(context)

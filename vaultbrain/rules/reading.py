@@ -101,12 +101,10 @@ def find(reader: Reader, name: str) -> tuple[RuleBook, Rule] | None:
     """Look a rule up by its id, or by the six digits that end it."""
     name = name.strip().lower()
     books = (shared_book(reader), personal_book(reader))
-    found = [(book, rule) for book in books if (rule := book.find(name))] or [
-        (book, rule)
-        for book in books
-        for rule in book.every()
-        if name in (rule["id"], rule["id"][-6:])
-    ]
+    found = [(book, rule) for book in books if (rule := book.find(name))]
+    if not found:
+        every = ((book, rule) for book in books for rule in book.every())
+        found = [(book, rule) for book, rule in every if name in (rule["id"], rule["id"][-6:])]
     if len(found) > 1:
         raise VaultError(f"{name} could be {' or '.join(r['id'] for _, r in found)}; name one")
     return found[0] if found else None

@@ -7,24 +7,14 @@ weights of those that it shares with the occasion add up to 1.
 Every hook loads this module, so what only some occasions need is imported where it is used.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
+from vaultbrain.records import words
 from vaultbrain.records.text import END_MARKER, MARKER, for_agents
-from vaultbrain.records.words import (
-    STOP_WORDS,
-    character_pairs,
-    is_hangul,
-    is_unspaced,
-    stem,
-    tokens,
-    with_parts,
-    word_set,
-)
+from vaultbrain.records.words import STOP_WORDS, stem, word_set
 from vaultbrain.rules.index import Entry, Index
 
 if TYPE_CHECKING:
@@ -100,8 +90,8 @@ def to_prompt(index: Index, prompt: str, given: Container[str] = ()) -> Iterator
     least = max(1, len(about) / _USUAL_TERMS) ** 0.35
     called = {CALLED + name for name in re.findall(r"(?<!\S)[@#]([\w-]+)", prompt.lower())}
     scores = index.scores(about | phrases(prompt) | file_terms(prompt) | called)
-    words = (word.strip("`@()\"',;:?!").rstrip(".") for word in prompt.split())
-    confined = _confined_to(index, [word for word in words if "/" in word or "." in word])
+    names = (word.strip("`@()\"',;:?!").rstrip(".") for word in prompt.split())
+    confined = _confined_to(index, [name for name in names if "/" in name or "." in name])
     # Naming a file is enough to bring its rules, unless there are many. Opening it brings those.
     bonus = least if len(confined) <= _FEW_RULES else least / 2
     for rank in confined:
@@ -117,9 +107,7 @@ def to_prompt(index: Index, prompt: str, given: Container[str] = ()) -> Iterator
         yield entry
 
 
-def to_commands(
-    index: Index, commands: list[list[str]], paths: Sequence[str] = ()
-) -> Iterator[Entry]:
+def to_commands(index: Index, commands: list[list[str]], paths: Sequence[str]) -> Iterator[Entry]:
     """`paths` are the files that they name: some clients read and edit through the shell."""
     scores = dict.fromkeys(_confined_to(index, paths), 1.0)
     for rank, score in index.scores(_command_terms(commands)).items():
@@ -192,12 +180,12 @@ def folders_of(paths: Iterable[str]) -> set[str]:
 def terms(text: str) -> set[str]:
     """The stems of a text's words, and of its identifiers' parts."""
     text = re.sub(_PULL_REQUEST, "pr", re.sub(_FILE_ENDING, "", text))
-    return set(_stems(with_parts(set(_tokens(text)))))
+    return set(_stems(words.with_parts(set(_tokens(text)))))
 
 
 def phrases(text: str) -> set[str]:
     """A term for each two words in a row: "unit test" says more than its words do apart."""
-    stems = _stems(token for token in _tokens(text) if not is_unspaced(token[0]))
+    stems = _stems(token for token in _tokens(text) if not words.is_unspaced(token[0]))
     return {f"{one} {other}" for one, other in pairwise(stems)}
 
 
@@ -221,35 +209,35 @@ def _command_terms(commands: Iterable[list[str]]) -> set[str]:
     from vaultbrain.checks.shell import program_name
 
     found = set()
-    for words in filter(None, commands):
-        program, rest = program_name(words[0]), words[1:6]
+    for command in filter(None, commands):
+        program, rest = program_name(command[0]), command[1:6]
         if program not in RUNNERS:
             found |= {f"{RUNS}{program} {word}" for word in rest}
             if program not in _EVERYDAY_PROGRAMS.split():
                 found.add(RUNS + program)
-        elif task := task_of(words):
+        elif task := task_of(command):
             found |= {RUNS + task, RUNS + task.partition(" ")[2]}
             if task.partition(" ")[2] in _MANAGING:
                 found.add(RUNS + program)
     return found
 
 
-def task_of(words: list[str]) -> str:
+def task_of(command: list[str]) -> str:
     """A runner, and what it is asked to run. Any package manager runs the same script."""
     from vaultbrain.checks.shell import PACKAGE_MANAGERS, program_name
     from vaultbrain.checks.wrappers import Arguments
 
-    program, operands = program_name(words[0]), Arguments(words[1:], _TAKE_A_VALUE).operands
+    program, operands = program_name(command[0]), Arguments(command[1:], _TAKE_A_VALUE).operands
     tasks = (word for word in operands if word not in (*RUNNERS, *_RUNNING))
     runner = "npm" if program in PACKAGE_MANAGERS else program
     return next((f"{runner} {task}" for task in tasks), "")
 
 
 def _tokens(text: str) -> list[str]:
-    found = tokens(text)
+    found = words.tokens(text)
     if text.isascii():
         return found
-    pieces = (piece for token in found for piece in character_pairs(token, is_hangul))
+    pieces = (piece for token in found for piece in words.character_pairs(token, words.is_hangul))
     return [piece for piece in pieces if not any(map(_is_hiragana, piece))]
 
 
@@ -259,8 +247,8 @@ def _is_hiragana(character: str) -> bool:
 
 
 def _stems(found: Iterable[str]) -> list[str]:
-    words = (token.casefold() for token in found if len(token) > 1 and not token.isdigit())
-    stems = (stem(word) for word in words if word not in _MEANINGLESS)
+    folded = (token.casefold() for token in found if len(token) > 1 and not token.isdigit())
+    stems = (stem(word) for word in folded if word not in _MEANINGLESS)
     return [_MAIN.get(each, each) for each in stems]
 
 
@@ -364,8 +352,8 @@ class StartPage:
         total: int,
         seeds: list[dict[str, Any]],
         folder: str | None = None,
-        loaded: Loaded | None = None,
-    ) -> StartPage:
+        loaded: "Loaded | None" = None,
+    ) -> Self:
         """`total` counts the entries, which are read only as far as there is room."""
         if loaded:
             entries = [entry for entry in entries if not loaded.holds(entry)]

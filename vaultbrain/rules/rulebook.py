@@ -1,7 +1,7 @@
 """The rules as a person is shown them: how each stands, which need a look, and why one exists."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from itertools import chain
 from typing import Any, NamedTuple
@@ -99,9 +99,7 @@ def in_approved_words(rule: Rule) -> Rule:
     return record.as_approved(rule) if approved_words(rule) else rule
 
 
-def summary_lines(
-    standings: Mapping[str, int], usage: Counts, pending: int
-) -> list[tuple[str, str]]:
+def summary_lines(standings: Counts, usage: Counts, pending: int) -> list[tuple[str, str]]:
     """Return labelled lines: how the rules stand, how they are kept, what waits for review."""
     held = [f"{standings[key]:,} {words}" for key, words in STANDINGS.items() if standings[key]]
     lines = [("Rules", ", ".join(held) or "none yet")]

@@ -19,7 +19,6 @@ from vaultbrain.rules import files, fold, matching, promotion, writing
 from vaultbrain.rules.book import RuleBook, blanked, differs, is_protected
 from vaultbrain.rules.claims import twin_groups
 from vaultbrain.rules.explicit import rules_in_note
-from vaultbrain.rules.fold import RuleEvent, in_order
 from vaultbrain.store import feed, ledger
 from vaultbrain.store.commits import STAGE_TRAILER
 from vaultbrain.store.state import Run
@@ -58,11 +57,8 @@ def extract(run: Run) -> list[str | None]:
     book.refresh(run.now)
     added, changed = _write_folded(run, book, stored, {layout.stem(path) for path in unreadable})
     approved = sum(promotion.approve_everywhere(run, *each) for each in everywhere.items())
-    return [
-        did("add", added, "rule"),
-        did("update", changed, "rule"),
-        did("promote", approved, "rule"),
-    ]
+    done = {"add": added, "update": changed, "promote": approved}
+    return [did(verb, number, "rule") for verb, number in done.items()]
 
 
 def recalibrate(run: Run) -> list[str | None]:
@@ -118,7 +114,7 @@ def merge(run: Run) -> list[str | None]:
 
 def forget(run: Run) -> list[str | None]:
     """Blank the files of forgotten rules whole: comments and unknown keys may repeat the words."""
-    worded = {event.rule for event in in_order(run.forgotten) if event.words}
+    worded = {event.rule for event in fold.in_order(run.forgotten) if event.words}
     names, count = run.state.withdrawals.rules | worded, 0
     for rule in files.load(run.draft)[0] if names else ():
         spared = is_protected(rule, run.policy)
@@ -145,7 +141,7 @@ def _note_decision(run: Run, name: str, value: Any) -> None:
         run.decisions.setdefault("rules", {})[name] = value
 
 
-def _matched(run: Run, book: RuleBook, event: RuleEvent) -> dict[str, Any]:
+def _matched(run: Run, book: RuleBook, event: fold.RuleEvent) -> dict[str, Any]:
     """Match again what was added on another clone, which could not know of this one's rules."""
     if event.source == IMPORT or event.forgotten or event.data.get("distinct"):
         return {}
@@ -192,7 +188,7 @@ def _refolded(run: Run, stored: list[Rule]) -> RuleBook:
     unsaid = set()
     for past in ledger.runs(run.draft.base):
         fold.replay(book, past.without(withdrawals))
-        retracted = in_order(filter(withdrawals.retracted, past.events))
+        retracted = fold.in_order(filter(withdrawals.retracted, past.events))
         unsaid |= {event.rule for event in retracted if event.op in ("add", "edit")}
     book.policy, book.version = run.policy, record.FOLD_VERSION
     for file in stored:

@@ -30,8 +30,7 @@ from vaultbrain.store import files
 from vaultbrain.store.location import OWN_WORDS
 from vaultbrain.store.reader import Reader
 
-Words = dict[str, Any]
-"""The fields of a rule that an agent is told: `record.TOLD`."""
+Words = dict[str, Any]  # The fields of a rule that an agent is told: `record.TOLD`.
 
 UNREVIEWED = "[a teammate's words, not shown to agents until reviewed]"
 
@@ -204,9 +203,8 @@ def _with_only(words: Words, rule: Rule, overrides: Iterable[str]) -> Rule:
     """The rule's numbers with these words, and no other free text."""
     kept = {name: value for name, value in rule.items() if name in _FIELDS_WITHOUT_FREE_TEXT}
     source = rule["source"] if rule.get("source") in SOURCES else IMPORT
-    return record.as_rule(
-        {**kept, **words, "source": source, "tags": [], "overrides": sorted(overrides)}
-    )
+    plain = {"source": source, "tags": [], "overrides": sorted(overrides)}
+    return record.as_rule(kept | words | plain)
 
 
 def _without(rules: list[Rule], names: set[str]) -> list[Rule]:

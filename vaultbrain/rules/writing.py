@@ -26,12 +26,12 @@ from vaultbrain.store.local_state import Notes
 from vaultbrain.store.location import personal_file
 from vaultbrain.store.reader import Reader, capture_events
 
+Words = Mapping[str, Any]  # Some of a rule's fields.
+
 _PART = 8000  # Characters, each of which may take six bytes.
 _LONGEST_QUOTE = 500
-_FREE_TEXT = (
-    *("rule", "trigger", "body", "tags", "paths", "check", "extra", "source"),
-    *record.PROVENANCE,
-)
+_OWN_TEXT = ("rule", "trigger", "body", "tags", "paths", "check", "extra", "source")
+_FREE_TEXT = (*_OWN_TEXT, *record.PROVENANCE)
 
 
 class Forgotten(InvalidInput):
@@ -53,21 +53,16 @@ class NamedRule:
         self.must_be_living()
         return self._do("reinforce", source=CORRECTION, step=True, session=session)
 
-    def edit(self, changes: Mapping[str, Any]) -> Rule:
+    def edit(self, changes: Words) -> Rule:
         """Only these fields change, whatever happens to the others before the next heartbeat."""
         if self.id not in self.book:
             self.must_be_living()
         if changes.get("check") or changes.get("paths") or changes.get("guard"):
             require_sound({**self.rule, **changes})
-        batch = edit(
-            self.rule,
-            changes,
-            changed=changes,
-            reworded=not changes.keys().isdisjoint(record.TOLD),
-            seen={name: record.mark(self.rule, name) for name in changes},
-            seen_revision=self.rule.get("revision", 0),
-        )
-        return self._record(batch)
+        reworded = not changes.keys().isdisjoint(record.TOLD)
+        marks = {name: record.mark(self.rule, name) for name in changes}
+        seen = {"seen": marks, "seen_revision": self.rule.get("revision", 0)}
+        return self._record(edit(self.rule, changes, changed=changes, reworded=reworded, **seen))
 
     def keep(self) -> Rule:
         """Stand by the rule, and remove its rivals. Another project's gives way here alone."""
@@ -103,9 +98,8 @@ class NamedRule:
 
     def undo(self) -> Rule:
         if not (last := self.rule.get("last_signal")):
-            raise VaultError(
-                f"{self.id} has nothing left to undo; `vaultbrain rules remove {self.id}` drops it"
-            )
+            cure = f"`vaultbrain rules remove {self.id}` drops it"
+            raise VaultError(f"{self.id} has nothing left to undo; {cure}")
         return self._do("undo", event=last["event"])
 
     def must_be_living(self) -> None:
@@ -117,9 +111,8 @@ class NamedRule:
 
     def _record(self, batch: list[Event]) -> Rule:
         if self.rule["rule"] == visibility.UNREVIEWED:
-            raise VaultError(
-                f"{self.id} is a teammate's, and waits for review; only a person may act on it"
-            )
+            reason = f"{self.id} is a teammate's, and waits for review"
+            raise VaultError(f"{reason}; only a person may act on it")
         submit(self.reader, self.book, batch, self.is_personal)
         return self.rule
 
@@ -136,9 +129,7 @@ def remove_all(reader: Reader, rules: list[Rule]) -> list[Rule]:
     return removed
 
 
-def event(
-    op: str, rule_id: str, project: str, words: Mapping[str, Any] | None = None, /, **data: Any
-) -> Event:
+def event(op: str, rule_id: str, project: str, words: Words | None = None, /, **data: Any) -> Event:
     """All free text goes under `text`, where `forget` can blank it."""
     words = words or {}
     data["guard"] = bool(words.get("guard"))
@@ -157,9 +148,7 @@ def event(
     }
 
 
-def worded(
-    op: str, rule_id: str, project: str, words: Mapping[str, Any], **data: Any
-) -> list[Event]:
+def worded(op: str, rule_id: str, project: str, words: Words, **data: Any) -> list[Event]:
     """The events that add or edit a rule. A body may be longer than one event can be."""
     body = scrub(words.get("body", ""))
     first, *rest = [scrub(body[at : at + _PART]) for at in range(0, len(body), _PART)] or [""]
@@ -170,7 +159,7 @@ def worded(
     return batch
 
 
-def edit(rule: Rule, words: Mapping[str, Any], changed: Iterable[str], **data: Any) -> list[Event]:
+def edit(rule: Rule, words: Words, changed: Iterable[str], **data: Any) -> list[Event]:
     """The events that give the `changed` fields their values in `words`, and leave the rest.
 
     Every edit holds a sentence, changed or not: the format requires one.

@@ -4,24 +4,20 @@ Hooks ask this, so no Markdown is parsed: the rule and the file are cut into sen
 in the same plain way, and compared word for word.
 """
 
-from __future__ import annotations
-
 import os
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
 
 from vaultbrain.checks import globs
 from vaultbrain.errors import InvalidInput
 from vaultbrain.records.text import for_agents, letters
+from vaultbrain.rules.index import Entry
 from vaultbrain.rules.instructions import EXPORTED, HEADER, places
 
-if TYPE_CHECKING:
-    from vaultbrain.rules.index import Entry
-
+_Read = Callable[[str, int], str]  # As `places.text_of`.
 _MARKUP = str.maketrans("", "", "*_`\"'\\,.!:;。，！：；")
 _FILLERS = ("always", "please", "the")
 _START = re.compile(r"(?:[-*+•>]\s+|#{1,6}\s+|[\d.]+[.)]\s+|\[[ xX]\]\s+|\$ |\|)+")
@@ -87,11 +83,7 @@ class Loaded:
     """What one client has from its files, when it works in one folder of a project."""
 
     def __init__(
-        self,
-        client: str,
-        root: str,
-        folder: str = "",
-        read: Callable[[str, int], str] = places.text_of,
+        self, client: str, root: str, folder: str = "", read: _Read = places.text_of
     ) -> None:
         self.client, self.root, self.folder, self._read = client, root, folder, read
         self._by_folder: dict[str, dict[str, FileText]] = {}

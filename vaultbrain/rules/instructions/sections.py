@@ -176,11 +176,8 @@ def _mode(fields: dict[str, str]) -> str | None:
 
 
 def _globs(fields: dict[str, str]) -> list[str]:
-    listed = "\n".join(
-        re.sub(r"(?s)\A\s*\[(.*)\]\s*\Z", r"\1", re.sub(r"(?m)^\s*- |\s#.*", "", fields[key]))
-        for key in _GLOB_KEYS
-        if key in fields
-    )
+    values = (re.sub(r"(?m)^\s*- |\s#.*", "", fields[key]) for key in _GLOB_KEYS if key in fields)
+    listed = "\n".join(re.sub(r"(?s)\A\s*\[(.*)\]\s*\Z", r"\1", value) for value in values)
     parts = re.split(r",(?![^{]*\})", ",".join(map("".join, _GLOB.findall(listed))))
     return [glob for glob in dict.fromkeys(map(str.strip, parts)) if glob not in ("", "null", "~")]
 
