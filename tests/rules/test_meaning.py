@@ -156,3 +156,9 @@ def test_another_order_or_an_added_negation_never_repeats(words, data):
     at = data.draw(st.integers(0, len(words)))
     if not {"not", "never", "no", "over"} & set(words):
         assert compare(" ".join([*words[:at], "not", *words[at:]]), said) != REPEATS
+
+
+@pytest.mark.parametrize("heading", ["Don't", "DO NOT", "Never"])
+def test_a_heading_that_forbids_governs_its_item(heading):
+    assert compare("Never use npm", f"{heading}: Use npm") == REPEATS
+    assert compare("Use npm", f"{heading}: Use npm") == CONTRADICTS

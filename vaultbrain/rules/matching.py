@@ -98,6 +98,7 @@ class Meaning:
 
     def __init__(self, sentence: str) -> None:
         sentence = re.sub(r"(?i)^no[,.!] ", "", sentence)
+        sentence = re.sub(r"(?i)^(do not|don['’]?t):", r"\1", sentence)  # A heading over its item.
         self.words = as_typed(sentence)
         rule, _, reason = sentence.replace("force-push", "force push").partition(" because ")
         self.reason = as_typed(reason)
