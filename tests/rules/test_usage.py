@@ -2,6 +2,9 @@
 
 import json
 import random
+from contextlib import suppress
+
+import pytest
 
 from tests.support import vaults
 from tests.support.release import released_json
@@ -11,7 +14,7 @@ from tests.support.vaults import cli, cli_json, git, ledger_events, set_policy
 from vaultbrain import Vault
 from vaultbrain.records import actions
 from vaultbrain.rules.usage import Usage
-from vaultbrain.store import local_state, spool
+from vaultbrain.store import files, local_state, spool
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
 
@@ -42,16 +45,27 @@ def test_a_session_is_one_event_and_moves_no_confidence(vault, set_clock):
     assert [each["broken"] for each in vault.stats()["ruleUsage"]["days"]] == [20, 0]
 
 
-def test_a_seal_that_is_killed_and_tried_again_counts_once(vault, monkeypatch):
-    name = add(vault)["id"]
-    note(vault, "broken", name, 2)
-    with Reader(vault.path) as reader, monkeypatch.context() as killed:
-        killed.setattr(local_state.Notes, "update", lambda *_: None)
-        spool.close_usage(reader.location, reader.policy)
-    curate(vault)
-    note(vault, "broken", name, 2)
-    curate(vault)
-    assert usage(vault) == {"broken": 4}
+@pytest.mark.parametrize("mishap", [KeyboardInterrupt, local_state.StateError])
+def test_a_seal_that_is_cut_short_and_tried_again_counts_each_use_once(vault, monkeypatch, mishap):
+    """After a `StateError` the heartbeat goes on, so the first try's events reach the ledger."""
+    name, own = add(vault)["id"], add(vault, "Keep answers short", "--personal")["id"]
+    append_line = files.append_line
+
+    def append_and_fail(path, line):
+        append_line(path, line)
+        if actions.USAGE.encode() in line:
+            raise mishap
+
+    for rule in (name, own):
+        note(vault, "broken", rule, 2)
+    with monkeypatch.context() as failing, suppress(KeyboardInterrupt):
+        failing.setattr(files, "append_line", append_and_fail)
+        vault.heartbeat()
+    for total in (3, 4):
+        for rule in (name, own):
+            note(vault, "broken", rule)
+        curate(vault)
+        assert usage(vault) == usage(vault, "Keep answers short") == {"broken": total}
 
 
 def test_audit_finds_a_run_that_miscounts(vault):

@@ -163,10 +163,10 @@ def note_usage(
 ) -> None:
     """Add one to a count of each of these rules, for `spool` to sum. It is never worth an error."""
     if names := list(rules):
-        now, name = clock.stamp(clock.current()), os.urandom(4).hex()
+        now = clock.stamp(clock.current())
         use = {"session": session, "ts": now, "project": project, "count": count, "rules": names}
         with suppress(OSError):
-            Notes("usage", clone_key(location)).add(use | {"id": name})
+            Notes("usage", clone_key(location)).add(use)
 
 
 def expire() -> None:

@@ -228,15 +228,25 @@ def _entry(path: str, data: bytes) -> dict[str, str]:
 
 
 def close_usage(location: Location, policy: Policy) -> None:
-    """Turn the notes of how rules were used into events. Those of personal rules stay here."""
+    """Turn the notes of how rules were used into events. Those of personal rules stay here.
+
+    The notes are first marked as a batch, whose name goes into the events' ids. So a second try
+    after a kill repeats those events exactly, and what was noted in between gets new ones.
+    """
+    clone, batch = clone_key(location), os.urandom(8).hex()
+    if not (notes := Notes("usage", clone)).read():
+        return
+
+    def marked(uses: list[Use]) -> list[Use]:
+        return [{"batch": batch} | use for use in uses]  # An earlier try's mark stays.
+
     with suppress(StateError):  # The notes then wait for the next seal.
-        clone = clone_key(location)
-        if uses := Notes("usage", clone).read():
-            personal, shared = _usage_events(location, uses)
-            Notes("personal usage", clone).add(*personal)
-            if taken := [e for e in shared if not policy.refusal(actions.USAGE, e["project"])]:
-                files.append_line(location.spool, feed.dump(taken))
-            Notes("usage", clone).update(lambda notes: notes[len(uses) :])
+        before = notes.update(marked)
+        personal, shared = _usage_events(location, marked(before))
+        Notes("personal usage", clone).add(*personal)
+        if taken := [e for e in shared if not policy.refusal(actions.USAGE, e["project"])]:
+            files.append_line(location.spool, feed.dump(taken))
+        notes.update(lambda uses: [use for use in uses if "batch" not in use])
 
 
 def unsent_usage(location: Location) -> list[Event]:
@@ -255,11 +265,11 @@ def _usage_events(location: Location, uses: list[Use]) -> tuple[list[Event], lis
 
 
 def _summed(uses: list[Use], rules: set[str]) -> Iterator[Event]:
-    """One event for each session, project and day, with the counts of these rules."""
+    """One event for each batch, session, project and day, with the counts of these rules."""
     groups = defaultdict(list)
     for use in uses:
-        groups[use["session"], use["project"], use["ts"][:10]].append(use)
-    for (session, project, _), group in groups.items():
+        groups[use.get("batch"), use["session"], use["project"], use["ts"][:10]].append(use)
+    for (batch, session, project, day), group in groups.items():
         counts: dict[str, Counter[str]] = defaultdict(Counter)
         for use in group:
             for name in rules.intersection(use["rules"]):
@@ -269,8 +279,7 @@ def _summed(uses: list[Use], rules: set[str]) -> Iterator[Event]:
             part = names[start : start + _RULES_PER_EVENT]
             yield {
                 "action": actions.USAGE,
-                # A second try after a kill gives the same id, and so adds nothing.
-                "id": digest([group[0], part[0]])[:24],
+                "id": digest([batch, session, project, day, part[0]])[:24],
                 "ts": group[-1]["ts"],
                 "project": project,
                 "session": digest(session or "none")[:8],
