@@ -155,6 +155,12 @@ def test_aliases_are_resolved_and_older_names_kept(desk, tmp_path, url, older_na
     assert follows_the_cure(folder)
 
 
+def test_a_clone_by_the_full_url_keeps_rules_stored_under_a_shorthand(desk, tmp_path):
+    git(tmp_path, "config", "--global", "url.git@github.com:.insteadOf", "gh:")
+    teach(tmp_path, "--project", "gh:acme/shop")
+    assert start(repository(tmp_path / "clone", "git@github.com:acme/shop")) == (True, "")
+
+
 def test_a_mirror_does_not_rename_a_project(desk):
     desk.git("config", "url.https://mirror.example.test/gh/.insteadOf", "git@github.com:")
     assert identify(desk.project).name == PROJECT

@@ -154,11 +154,13 @@ class GitConfig:
                 urls.setdefault(key, url)
         return [urls[key] for key in sorted(urls, key=lambda key: key != "remote.origin.url")]
 
-    def rewritten(self, url: str) -> str:
-        """The URL that Git would fetch from, by the longest `insteadOf` that fits."""
-        fitting = [p for p in self.pairs if p[0].endswith(".insteadof") and url.startswith(p[1])]
-        key, start = max(fitting, key=lambda pair: len(pair[1]), default=("", ""))
-        return key.removeprefix("url.").removesuffix(".insteadof") + url.removeprefix(start)
+    def rewrites(self) -> list[tuple[str, str]]:
+        """Each `insteadOf`: how a URL starts as written, and what Git puts there."""
+        return [
+            (start, key.removeprefix("url.").removesuffix(".insteadof"))
+            for key, start in self.pairs
+            if key.endswith(".insteadof")
+        ]
 
     def git(self, *arguments: str) -> str:
         """Return Git's output, or nothing if it fails."""
@@ -303,13 +305,20 @@ def _names_of(url: str, common_dir: str, config: GitConfig) -> list[str]:
 
 def _spellings(url: str, config: GitConfig) -> list[str]:
     """The URL as other clones would know it, and then its other spellings on this machine."""
-    fetched = config.rewritten(url)
+    rewrites = config.rewrites()
+    fitting = (pair for pair in rewrites if url.startswith(pair[0]))
+    start, base = max(fitting, key=lambda pair: len(pair[0]), default=("", ""))
+    fetched = base + url.removeprefix(start)
     steps = [url, fetched, _without_ssh_alias(fetched, config.files)]
     # A mirror or a jump host is this machine's own affair, so a real host as written stands.
     on_a_forge = [step for step in steps if _host(step) in _FORGES]
     on_a_host = [step for step in steps if _is_real(_host(step))]
     best = (on_a_forge or on_a_host or steps[-1:])[0]
-    return [best, *steps]
+    # Another checkout may have been cloned as `gh:acme/shop`, and left rules under that name.
+    shorthands = [
+        short + url.removeprefix(full) for short, full in rewrites if url.startswith(full)
+    ]
+    return [best, *steps, *shorthands]
 
 
 def _host(url: str) -> str:
