@@ -22,6 +22,7 @@ class Obligations:
         self.events = set()
         self.clashes = set()  # The files in which someone was told of a clash.
         self.set_aside = set()  # The marks in files that someone was told were set aside.
+        self.never_sent = set()  # The files of rules that were undone before a sync.
         self._edits = {}  # For each mark, its slot and the marks that its writer saw there.
         self._by_event = set()
         self._next = 20000
@@ -60,7 +61,7 @@ class Obligations:
         for slot, marks in standing.items():
             found = marks & set(MARK.findall(texts[slot.file]))
             excused = found and (slot in self._by_event or slot.file in self.clashes)
-            # A rule that was undone before it left its clone never comes, and nor can its edits.
-            excused = excused or (not texts[slot.file] and marks <= self.set_aside)
+            if slot.file in self.never_sent and not texts[slot.file]:
+                excused = marks <= self.set_aside  # Its editor was told where the words are.
             assert found == marks or excused, f"edits lost from {slot}: {marks - found}"
         return len(self.events), len(self._edits)

@@ -63,7 +63,9 @@ class World:
             assert clone.run("sync")["events"] == []
             assert clone.git("status", "--porcelain") == ""
             assert clone.git("rev-parse", "HEAD") == self.curator.git("rev-parse", "HEAD")
-            self.owed.events -= _undone_before_a_sync(clone)
+            for event in _undone_before_a_sync(clone):
+                self.owed.events.discard(event["id"])
+                self.owed.never_sent.add(f"{event['data']['rule']}.md")
         events, edits = self.owed.check(self.curator.path, ledger_events(self.curator))
         self.counts.update({"events checked": events, "edits checked": edits, "audits": 1})
         assert_audit_passes(self.curator)
@@ -75,11 +77,11 @@ class World:
 
 
 def _undone_before_a_sync(clone):
-    """The ids of the events of such rules, which stay on their machine."""
+    """The events of such rules, which stay on their machine."""
     files = clone.path.glob(".git/vaultbrain/withheld/*.jsonl")
     events = [json.loads(line) for file in files for line in file.read_text().splitlines()]
     undone = {event["data"]["rule"] for event in events if event["data"]["op"] == "undo"}
-    return {event["id"] for event in events if event["data"]["rule"] in undone}
+    return [event for event in events if event["data"]["rule"] in undone]
 
 
 def simulate(folder, seed, length):
