@@ -61,3 +61,55 @@ def test_an_uncommitted_edit_is_kept_and_a_clash_is_named(vault, edit, warning, 
         warnings = landing.advance(repo, draft.base.commit, *commits.build(draft, START))
     assert [warning in each for each in warnings] == ([True] if warning else [])
     assert (vault.path / "a.txt").read_text() == left
+
+
+def test_a_nul_in_a_message_hides_no_trailer(vault):
+    with landing.editing(Location(vault.path), START) as draft:
+        draft.write("a", b"")
+        draft.checkpoint("Change", "one\0two", {commits.RUN_TRAILER: "7"})
+    with Repo(Location(vault.path)) as repo:
+        assert commits.read_log(repo, "HEAD")[-1].run == "7"
+    git(vault.path, "fsck", "--strict")
+
+
+def test_a_file_and_a_folder_take_each_others_place_in_the_checkout(vault):
+    land(vault, {"a": b"file"})
+    land(vault, {"a": None, "a/b/c": b"inside"})
+    assert (vault.path / "a/b/c").read_text() == "inside"
+    land(vault, {"a/b/c": None, "a": b"again"})
+    assert (vault.path / "a").read_text() == "again"
+    assert not git(vault.path, "status", "--porcelain")
+
+
+@pytest.mark.parametrize("before", [None, b"old"])
+def test_a_users_folder_where_a_file_comes_is_left_alone(vault, before):
+    land(vault, {"a": before, "b": b""})
+    (vault.path / "a").unlink(missing_ok=True)
+    (vault.path / "a").mkdir()
+    (vault.path / "a/mine").write_text("mine")
+    land(vault, {"a": b"new", "b": b"new"})
+    assert [(vault.path / name).read_text() for name in ("a/mine", "b")] == ["mine", "new"]
+
+
+def test_a_users_file_where_a_folder_comes_is_left_alone(vault):
+    (vault.path / "a").write_text("mine")
+    land(vault, {"a/b": b"new", "a/c/d": b"new", "b": b"new"})
+    assert [(vault.path / name).read_text() for name in "ab"] == ["mine", "new"]
+
+
+def test_a_submodule_may_come_move_on_and_go(vault):
+    for commit in ("1" * 40, "2" * 40, None):
+        with landing.editing(Location(vault.path), START) as draft:
+            link = Change("theme", None, commit, "160000")
+            draft.planned.append(PlannedCommit("Change", "", {}, {}, stored=[link]))
+        assert not git(vault.path, "status", "--porcelain")
+
+
+def test_a_lower_limit_for_packing_is_heeded(vault):
+    git(vault.path, "config", "gc.autoPackLimit", "1")
+    for name in "ab":
+        land(vault, {name: name.encode()})
+        git(vault.path, "repack", "-q")
+    with landing.exclusive(Location(vault.path)) as repo:
+        landing.tidy(repo)
+    assert len(list(vault.path.glob(".git/objects/pack/*.pack"))) == 1

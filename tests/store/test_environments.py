@@ -75,10 +75,13 @@ def test_commits_are_signed_when_git_is_set_to(tmp_path, home):
         "gpg.format": "ssh",
         "user.signingkey": home / "key",
         "commit.gpgsign": "true",
+        "i18n.commitEncoding": "ISO-8859-1",
     }.items():
         git(home, "config", "--global", key, str(value))
     learn_and_edit(tmp_path)
     assert "SSH SIGNATURE" in git(tmp_path, "cat-file", "commit", "HEAD")
+    # Our messages are UTF-8, and must not be labelled as anything else.
+    assert set(git(tmp_path, "log", "--author=^vaultbrain ", "--format=[%e]").split()) == {"[]"}
 
 
 def test_inside_another_repositorys_hook(tmp_path, monkeypatch):

@@ -173,7 +173,8 @@ def _data(data: bytes) -> bytes:
 
 def _signed(repo: Repo, commit: str, parent: str, plan: PlannedCommit, who: dict[str, str]) -> str:
     """Make a commit again with a signature, which fast-import cannot give it."""
-    command = ["commit-tree", commit + "^{tree}", "-S", *(["-p", parent] if parent else [])]
+    command = ["-c", "i18n.commitEncoding=UTF-8", "commit-tree", commit + "^{tree}", "-S"]
+    command += ["-p", parent] if parent else []
     try:
         return repo.text(*command, stdin=_message(plan), env=who | {**plan.author})
     except GitFailure as failure:
@@ -208,7 +209,8 @@ def _committer(repo: Repo, part: str) -> str:
 def _message(plan: PlannedCommit) -> bytes:
     trailers = "\n".join(f"{key}: {one_line(value)}" for key, value in plan.trailers.items())
     paragraphs = [one_line(plan.subject), plan.body.strip(), trailers]
-    return ("\n\n".join(filter(None, paragraphs)) + "\n").encode()
+    # fast-import takes a NUL, but the rest of Git would read no further, and so miss the trailers.
+    return ("\n\n".join(filter(None, paragraphs)) + "\n").replace("\0", "").encode()
 
 
 @dataclass(frozen=True)

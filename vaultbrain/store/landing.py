@@ -153,8 +153,9 @@ def _goes_away(path: str) -> bool:
 
 def tidy(repo: Repo) -> None:
     """Pack loose objects when Git thinks it is time, and leave the cache ready for hooks."""
-    # Git judges by this one folder of 256, and by default waits until it has 27 objects.
-    if len(files.listing(os.path.join(repo.location.common_dir, "objects", "17"), "")) > 10:
+    # Asking Git costs a process. By default it waits until this one folder of 256 has 27 objects.
+    sample = files.listing(os.path.join(repo.location.common_dir, "objects", "17"), "")
+    if len(sample) > 10 or any(key.startswith("gc.auto") for key in repo.config):
         repo.attempt("-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
     with Cache(repo.location) as cache:
         cache.follow(repo.location.head())

@@ -6,12 +6,15 @@ Each step compares before it writes, so a run that was killed halfway can simply
 import os
 import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from vaultbrain.records import layout
 from vaultbrain.store import commits, files, merging
 from vaultbrain.store.commits import blob_id
 from vaultbrain.store.merging import Clash, Side, unarchived_path
 from vaultbrain.store.repo import Change, Repo, quoted
+
+_SUBMODULE_MODE = "160000"
 
 
 def update(repo: Repo, changes: list[Change]) -> list[str]:
@@ -44,8 +47,8 @@ def _update_files(repo: Repo, changes: list[Change], scratch: str) -> list[str]:
         # An edited record that moves to or from the archive takes its edit with it.
         target = change if change.new else added.get(unarchived_path(change.path))
         found = on_disk.get(change.path)
-        is_done = found and found == change.new
-        if target and found != change.old and not is_done:
+        is_edited = found != change.old and not (found and found == change.new)
+        if target and is_edited and target.mode != _SUBMODULE_MODE:
             warnings += _keep_edit(repo, change.path, target._replace(old=change.old), scratch)
     return warnings
 
@@ -69,18 +72,32 @@ def _check_out(repo: Repo, changes: list[Change], scratch: str) -> None:
     env = {"GIT_INDEX_FILE": os.path.join(scratch, "incoming")}
     _stage(repo, (change for change in changes if change.new), env)
     repo.run("checkout-index", "-a", f"--prefix={scratch}/files/", env=env)
-    for change in changes:
+    # Deletions come first, since a file may take a deleted folder's name.
+    for change in sorted(changes, key=lambda change: bool(change.new)):
         file = repo.location.file(change.path)
-        if change.new:
-            os.makedirs(os.path.dirname(file), exist_ok=True)
-            files.replace(os.path.join(scratch, "files", change.path), file)
-        else:
+        if not change.new:
             files.remove(file)
+        elif _make_room(file):
+            files.replace(os.path.join(scratch, "files", change.path), file)
+
+
+def _make_room(file: str) -> bool:
+    """Return False if something of the user's is in the way. It stays, and `git status` tells."""
+    if not os.path.islink(file):
+        for folder, _, _ in os.walk(file, topdown=False):
+            with suppress(OSError):  # It is not empty.
+                os.rmdir(folder)
+    try:
+        os.makedirs(os.path.dirname(file), exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        return False
+    return not os.path.isdir(file)
 
 
 def _keep_edit(repo: Repo, path: str, change: Change, scratch: str) -> Iterator[str]:
     """Merge a change into the user's file at `path`, and yield a warning if the two clash."""
-    edited = files.read_if_present(repo.location.file(path))
+    file = repo.location.file(path)
+    edited = files.read_if_present(file) if os.path.isfile(file) else None
     if change.old and not edited:
         yield (
             f"you have moved, deleted or emptied {path} and not committed that, "
@@ -98,7 +115,7 @@ def _keep_edit(repo: Repo, path: str, change: Change, scratch: str) -> Iterator[
         files.write_atomically(os.path.join(scratch, "merged"), merged)
         files.replace(os.path.join(scratch, "merged"), repo.location.file(change.path))
         if path != change.path:
-            files.remove(repo.location.file(path))
+            files.remove(file)
 
 
 def _update_index(repo: Repo, changes: list[Change], scratch: str) -> None:
