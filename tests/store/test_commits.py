@@ -113,3 +113,13 @@ def test_a_lower_limit_for_packing_is_heeded(vault):
     with landing.exclusive(Location(vault.path)) as repo:
         landing.tidy(repo)
     assert len(list(vault.path.glob(".git/objects/pack/*.pack"))) == 1
+
+
+@pytest.mark.parametrize(("name", "email"), [("", "a@x.test"), ("Ana", ""), ("O'Neil, Jr.", "a")])
+def test_a_replayed_commit_may_lack_a_message_or_a_part_of_its_author(vault, name, email):
+    date = "2026-06-01T09:00:00+05:45"
+    author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": date}
+    with landing.editing(Location(vault.path), START) as draft:
+        draft.planned.append(PlannedCommit("", "", {}, {}, author))
+    with Repo(Location(vault.path)) as repo:
+        assert commits.read_log(repo, "HEAD")[-1].author == author

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 
 import typer
 
-from vaultbrain.commands import flags
 from vaultbrain.commands.options import located, open_vault
 from vaultbrain.commands.output import emit, print_table, say
 from vaultbrain.dashboard import page
@@ -79,8 +78,7 @@ def _print_dispatches(
 
 
 def _print(lines: Iterable[tuple[str, str]], *tables: Table) -> None:
-    for label, text in () if flags.as_json else lines:
-        print(f"{label:<15}{text}")
+    say(*(f"{label:<15}{text}" for label, text in lines))
     for table in tables:
         if table.rows:
             say("", table.title)

@@ -49,7 +49,7 @@ class Point(NamedTuple):
     name: str
     caption: str
     height: int
-    rate: float = 0
+    rate: float = 0  # The hit rate, where `height` counts dispatches.
 
 
 class Hit(NamedTuple):
@@ -96,11 +96,7 @@ def _environment() -> Environment:
     environment.filters |= {each.__name__: each for each in shown}
     environment.filters |= {"counted": count, "mean_confidence": figures.mean_confidence}
     environment.globals |= {"plot": _plot, "least_measured": figures.LEAST_MEASURED}
-    environment.globals |= {
-        "standings": STANDINGS,
-        "lapses": stats.LAPSES,
-        "most_shown": MOST_SHOWN,
-    }
+    environment.globals.update(standings=STANDINGS, lapses=stats.LAPSES, most_shown=MOST_SHOWN)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": vars}
     return environment
 
@@ -114,7 +110,8 @@ def _hash(text: str) -> str:
 
 
 def _contents(reader: Reader, past: Source | None, run: Commands) -> dict[str, Any]:
-    days = [(reader.now.date() - timedelta(ago)).isoformat() for ago in range(_USAGE_DAYS)][::-1]
+    today = reader.now.date()
+    days = [(today - timedelta(ago)).isoformat() for ago in reversed(range(_USAGE_DAYS))]
     here = identify(".", afresh=True)
     in_project = here.checkout.common_dir and not os.path.samefile(here.root, reader.location.root)
     with reader.tree() as tree:
@@ -132,7 +129,7 @@ def _contents(reader: Reader, past: Source | None, run: Commands) -> dict[str, A
             "heartbeat": state.summary(tree),
             "uncurated": len(reader.pending()),
             "waiting": _waiting(reader, tree, facts, run, here),
-            "past": _history(past, here, reader.now.date()) if past and in_project else None,
+            "past": _history(past, here, today) if past and in_project else None,
             "given": _usage(facts, days, actions.GIVEN),
             "against": _usage(facts, days, actions.BROKEN, actions.STOPPED),
             "short_names": facts.rulebook.short_names,

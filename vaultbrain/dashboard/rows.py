@@ -223,7 +223,7 @@ class Catalogue:
         )
 
     def _of_project_rule(self, rule: Rule) -> Row:
-        """All that such a rule has. One of the vault's has more."""
+        """The row of a rule from the project's own files, and the base of a vault rule's row."""
         counts = self._usage.of(rule)
         given = counts[actions.GIVEN]
         return Row(

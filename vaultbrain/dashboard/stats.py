@@ -33,7 +33,7 @@ class Facts:
         self.instincts = files.instincts(reader, archived=True)
         self.proposals = [c.proposal for c in open_cases(tree) if self.now <= c.proposal.expires]
         self.usage = usage.current(reader)
-        # What was taken back before it left this clone may have become personal.
+        # A rule that was removed before it left this clone may be personal now, so it is left out.
         withheld = set(map(named_by, feed.withheld(reader.location)))
         self.rules = [
             rule

@@ -65,7 +65,7 @@ class Draft:
     base: Tree
     planned: list[PlannedCommit] = field(default_factory=list)
     changed: dict[str, bytes | None] = field(default_factory=dict)
-    _open: dict[str, bytes | None] = field(default_factory=dict)
+    _open: dict[str, bytes | None] = field(default_factory=dict)  # Since the last checkpoint.
 
     def read(self, path: str) -> bytes | None:
         return self.changed[path] if path in self.changed else self.base.read(path)
@@ -135,6 +135,7 @@ def build(draft: Draft, now: datetime, *, sign: bool = True) -> list[str]:
         script += _import_commands(plan, mark, identity | {**plan.author})
     script.append(b"reset %s\n" % _BRANCH)
     # Loose objects get good deltas when Git packs them; a pack from fast-import keeps poor ones.
+    # And on macOS or Windows it would take `Notes/` and `notes/` for one folder.
     settings = ("-c", "fastimport.unpackLimit=2000", "-c", "core.ignoreCase=false")
     made = repo.text(*settings, "fast-import", "--quiet", stdin=b"".join(script)).split()
     if sign and repo.config.get("commit.gpgsign", "").lower() not in ("", *OFF):
@@ -190,17 +191,15 @@ def _identity(repo: Repo, now: datetime) -> dict[str, str]:
     name, email = _committer(repo, "name"), _committer(repo, "email")
     if not (name and email):
         name, email = NAME, EMAIL
-    return {
-        "GIT_AUTHOR_NAME": NAME,
-        "GIT_AUTHOR_EMAIL": EMAIL,
-        "GIT_AUTHOR_DATE": date,
-        "GIT_COMMITTER_NAME": name,
-        "GIT_COMMITTER_EMAIL": email,
-        "GIT_COMMITTER_DATE": date,
-    }
+    return _variables("AUTHOR", NAME, EMAIL, date) | _variables("COMMITTER", name, email, date)
+
+
+def _variables(role: str, name: str, email: str, date: str) -> dict[str, str]:
+    return {f"GIT_{role}_NAME": name, f"GIT_{role}_EMAIL": email, f"GIT_{role}_DATE": date}
 
 
 def _committer(repo: Repo, part: str) -> str:
+    """The `name` or `email` that Git would use, less what a commit's header cannot hold."""
     configured = repo.config.get(f"committer.{part}") or repo.config.get(f"user.{part}", "")
     given = os.environ.get(f"GIT_COMMITTER_{part.upper()}") or configured
     return re.sub("[<>\n]", "", given).strip()
@@ -301,6 +300,6 @@ def _log(repo: Repo, *revisions: str, stdin: bytes = b"") -> list[LogEntry]:
     entries = []
     for start in range(0, len(fields), len(_FORMAT)):
         commit, parents, name, email, date, run, stage, text = fields[start : start + len(_FORMAT)]
-        author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": date}
+        author = _variables("AUTHOR", name, email, date)
         entries.append(LogEntry(commit, parents.split(), author, run.strip(), stage.strip(), text))
     return entries

@@ -120,14 +120,16 @@ class Uncurated:
         location, sealing = self._location, self._location.local(SEALING)
         inode = files.stamp(location.spool)[:1]
         version = (commit, inode, files.listing(sealing, ".jsonl"), parcels(location))
-        if is_void := version != self._version:
+        if starts_over := version != self._version:
             self._version, self._events, self._keys, self._offset = version, [], set(), 0
         # Read in the direction that events travel, so that a seal under way hides none.
         found, self._offset = self._lines(location.spool, self._offset, now)
-        if not is_void:
+        if not starts_over:
             return found
-        moving = [e for p in files.listing(sealing, ".jsonl") for e in self._lines(p, 0, now)[0]]
-        return in_parcels(location) + moving + found
+        being_sealed = []
+        for path in files.listing(sealing, ".jsonl"):
+            being_sealed += self._lines(path, 0, now)[0]
+        return in_parcels(location) + being_sealed + found
 
     def _lines(self, path: str, offset: int, now: str) -> tuple[list[Event], int]:
         """Return the sound events from `offset` on, and where the next one will start."""

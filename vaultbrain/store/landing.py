@@ -57,11 +57,9 @@ def editing(location: Location, now: datetime) -> Iterator[Draft]:
         land(draft, now)
 
 
-def land(draft: Draft, now: datetime) -> list[str]:
-    made = commits.build(draft, now) if draft.planned else []
-    if made:
-        advance(draft.base.repo, draft.base.commit, made[-1])
-    return made
+def land(draft: Draft, now: datetime) -> None:
+    if draft.planned:
+        advance(draft.base.repo, draft.base.commit, commits.build(draft, now)[-1])
 
 
 def advance(repo: Repo, old: str, new: str) -> list[str]:

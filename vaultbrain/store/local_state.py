@@ -58,7 +58,7 @@ _WAIT_SECONDS = 5
 Result = TypeVar("Result")
 # The connections that are free, while `kept_open` holds. A thread takes one out to use it.
 _kept: list[sqlite3.Connection] | None = None
-is_untouched = False
+is_untouched = False  # True during a dry run: see `untouched`.
 
 
 class StateError(OSError):
@@ -253,7 +253,7 @@ def _attempt(work: Callable[[sqlite3.Connection], Result]) -> Result:
     """After an error the connection is always closed, since the file may have been replaced."""
     try:
         db = (_kept or []).pop()
-    except IndexError:
+    except IndexError:  # Asking first would race with another thread.
         db = _connect(path())
     try:
         if not _version(db):

@@ -200,7 +200,6 @@ def doubts(project: Project, vaults: KnownProjects) -> list[str]:
 
 def advice(project: Project, vault: str | None = None) -> list[str]:
     """One line for each doubt, with the command that settles it."""
-
     with KnownProjects(vault) as vaults:
         return [doubt_line(project.name, other) for other in doubts(project, vaults)]
 
@@ -215,7 +214,8 @@ def doubt_line(name: str, other: str) -> str:
 def join_command(other: str) -> str:
     import shlex
 
-    return f"vaultbrain project join {'-- ' * other.startswith('-')}{shlex.quote(other)}"
+    end_of_options = "-- " if other.startswith("-") else ""
+    return f"vaultbrain project join {end_of_options}{shlex.quote(other)}"
 
 
 def _choose(checkout: Checkout, vaults: KnownProjects) -> None:
@@ -356,6 +356,7 @@ def _is_slow(location: Location) -> bool:
 
 
 def _unfiled(reader: Reader) -> set[str]:
+    """The projects of the rules that have no file: uncurated ones, and personal ones."""
     personal = files.json_lines(personal_file(reader.location))
     events = (e for e in (*reader.pending(actions.RULE), *personal) if isinstance(e, dict))
     return {event["project"] for event in events if "project" in event}

@@ -99,7 +99,7 @@ class Reader:
     def pending(self, action: str | None = None) -> list[Event]:
         """Return the uncurated events, each once, as they arrived.
 
-        With no `action` this is one list that grows, and another once a seal or commit voids it.
+        With no `action`, each call returns the same list, grown, until a seal or a commit.
         """
         found = self._uncurated.read(self.commit, self.policy, clock.stamp(self.now))
         return found if action is None else [e for e in found if e["action"] == action]

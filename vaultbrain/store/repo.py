@@ -77,6 +77,7 @@ class Repo:
         self._git.clear_cache()
 
     def __eq__(self, other: object) -> bool:
+        """So that a commit's listing, cached by repository, outlives the `Repo` that read it."""
         return isinstance(other, Repo) and other.location.git_dir == self.location.git_dir
 
     def __hash__(self) -> int:
@@ -89,7 +90,7 @@ class Repo:
         if command in ("config", "remote"):
             vars(self).pop("config", None)  # It may be about to change.
         if command in _TRANSFERS:
-            line.insert(line.index(command) + 1, "--progress")  # That is a sign of life.
+            line.insert(line.index(command) + 1, "--progress")  # `_run_watched` waits on it.
         with tempfile.TemporaryFile() as source:
             source.write(stdin)
             source.seek(0)
@@ -167,7 +168,7 @@ class Repo:
 
     @cached_property
     def config(self) -> dict[str, str]:
-        """Git's settings, by key in lower case."""
+        """Git's settings, read once. A key's first and last parts are in lower case."""
         return dict(map(config_pair, self.fields("config", "--list", "-z")))
 
     def remote(self) -> str | None:

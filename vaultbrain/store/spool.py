@@ -66,7 +66,7 @@ class Sealer:
 
     def set_aside(self, line: bytes, reason: str, where: str) -> None:
         """Keep refused input on this machine, and report it once."""
-        text = _kept(line)
+        text = _redacted(line)
         if not os.path.exists(path := _set_aside_path(self.location, text)):
             self.refused.append(f"{where}: {reason}")
             entry = {"ts": clock.stamp(self.now), "where": where, "reason": reason, "line": text}
@@ -87,7 +87,7 @@ class Sealer:
                 found.append(event)
                 if not self.dry_run:
                     write_parcel(self.location, [event])
-            still_there = entry["file"] == _set_aside_path(self.location, _kept(line))
+            still_there = entry["file"] == _set_aside_path(self.location, _redacted(line))
             if not (self.dry_run or still_there):
                 files.remove(entry["file"])
         return found
@@ -154,11 +154,12 @@ def write_parcel(location: Location, batch: list[Event]) -> str:
     return path
 
 
-def _kept(line: bytes) -> str:
+def _redacted(line: bytes) -> str:
     return redact(line.decode("utf-8", "replace").strip())
 
 
 def _position(path: str) -> tuple[str, int]:
+    """A renamed spool is called `NAME.OFFSET.jsonl`, and has been read up to that offset."""
     name, offset, _ = os.path.basename(path).split(".")
     return name, int(offset)
 
