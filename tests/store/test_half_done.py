@@ -197,3 +197,9 @@ def test_hard_links_are_not_needed_and_an_unmarked_lock_is_cleared(vault, monkey
     write(vault, ".git/index.lock", "")
     vault.capture(dispatch())
     assert vault.heartbeat().events == 1
+
+
+def test_each_edit_that_is_set_aside_is_kept(vault):
+    edits = [b"first", b"second"]
+    kept = [spool.set_aside_file(Location(vault.path), "rules/a.md", edit) for edit in edits]
+    assert [Path(file).read_bytes() for file in kept] == edits

@@ -188,7 +188,8 @@ def _set_aside_path(location: Location, line: str) -> str:
 
 def set_aside_file(location: Location, path: str, data: bytes) -> str:
     """Keep a person's version of a file that has no place in the vault, and say where."""
-    place = os.path.join(set_aside_folder(location), os.path.basename(path))
+    version = digest(data.hex())[:8]  # An earlier edit of the same file may be there already.
+    place = os.path.join(set_aside_folder(location), f"{version}-{os.path.basename(path)}")
     files.write_atomically(place, data)
     return place
 
