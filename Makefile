@@ -10,7 +10,7 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	@$(BIN)/python -m compileall -q vaultbrain
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 # Needs the tools that the scripts in .ci/ install.
 test-all: test test-newest

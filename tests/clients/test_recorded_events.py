@@ -34,6 +34,7 @@ def replay(desk, name):
         ("codex-realmodel", CODEX),
     ],
 )
+@pytest.mark.slow
 def test_each_dispatch_is_recorded_once(desk, name, expected):
     events = replay(desk, name)
     assert [(e["ecc_agent"], e["outcome"], e.get("witness")) for e in events] == expected

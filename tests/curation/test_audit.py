@@ -132,6 +132,7 @@ def test_a_shallow_clone_is_refused(learned, tmp_path):
 
 
 @pytest.mark.parametrize("name", TAMPERING)
+@pytest.mark.slow
 def test_undoing_a_bad_commit_passes_the_hook_and_is_no_new_fault(learned, name):
     TAMPERING[name](learned)
     culprit = commit(learned)

@@ -70,6 +70,7 @@ def merge_taking_theirs(vault):
 @pytest.mark.parametrize(
     "shape", [commit, amend, amend_long_ago, squash, merge_taking_theirs, lambda _: None]
 )
+@pytest.mark.slow
 def test_an_edit_on_top_of_an_unpushed_run(vault, desk, shape):
     name, path = curated_rule(vault)
     cli_json("rules", "edit", name, "Use pnpm 8", vault=vault)

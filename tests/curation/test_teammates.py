@@ -28,6 +28,7 @@ def test_nothing_that_a_member_tidies_takes_a_teammates_waiting_rule(team, set_c
     assert_audit_passes(author)
 
 
+@pytest.mark.slow
 def test_a_rule_that_two_said_goes_when_both_have_removed_it(team, set_clock):
     one, two = team.member("one"), team.member("two")
     name = add(one)["id"]
@@ -48,6 +49,7 @@ def test_a_rule_that_two_said_goes_when_both_have_removed_it(team, set_clock):
 
 
 @pytest.mark.parametrize("left", ["", "# mode: team\n", "format: 2\nprojects: [shop]\n"])
+@pytest.mark.slow
 def test_a_policy_that_loses_its_mode_leaves_a_team_a_team(team, left):
     one = team.member("one")
     add(one)

@@ -45,6 +45,7 @@ def test_an_export_keeps_an_approved_rule_that_a_member_contradicts(team, shop):
     assert PNPM in (shop / "AGENTS.md").read_text()
 
 
+@pytest.mark.slow
 def test_a_sentence_is_compared_with_the_words_that_its_speaker_is_given(team):
     run(team.rogue, "edit", team.ids[0], "Write tests first")
     run(team.rogue, "edit", team.ids[1], "Use jest, not vitest")

@@ -64,6 +64,7 @@ def test_a_clone_that_was_offline_does_not_bring_it_back(team):
     assert_audit_passes(offline)
 
 
+@pytest.mark.slow
 def test_numbers_follow_a_retraction_even_for_events_that_come_late(team):
     one, two = team.member("one"), team.member("two")
     teach(one, 40)

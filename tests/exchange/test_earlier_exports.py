@@ -1,11 +1,13 @@
 """A project file that the earlier release wrote still shows which side changed an entry."""
 
+import pytest
 import yaml
 
 from tests.support.release import released_json
 from tests.support.vaults import cli, cli_json
 
 
+@pytest.mark.slow
 def test_its_checksums_hold(tmp_path, checkout):
     vault, file = tmp_path / "vault", checkout / ".agents/instincts.yaml"
     shop, out = ("--project", "shop"), ("--format", "instincts", "--out", file)

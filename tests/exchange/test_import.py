@@ -130,6 +130,7 @@ def test_a_project_that_the_policy_leaves_out_is_refused(vault, source):
     assert (done.returncode, "ignored_projects" in done.stderr) == (1, True)
 
 
+@pytest.mark.slow
 def test_a_body_over_the_limit_for_an_event_is_kept_whole(vault, source):
     body = "## Action\nUse pnpm\n\n## Evidence\n" + "- Seen in one more commit\n" * 20_000 + "End"
     source.write_text(f"---\nid: long\ntrigger: always\n---\n{body}\n")
@@ -180,6 +181,7 @@ class TestPublicFiles:
             ("vibe-pipe.json", 9),
         ],
     )
+    @pytest.mark.slow
     def test_every_instinct_arrives_whole(self, vault, tmp_path, name, count):
         assert run_import(vault, SHARED / name)["added"] == count
         vault.heartbeat()

@@ -12,6 +12,7 @@ from vaultbrain.review import approval, proposals
 from vaultbrain.store.reader import Reader
 
 
+@pytest.mark.slow
 def test_a_pass_and_a_failure_are_certified_each_by_one_command(user):
     passed, failed = user.certify(PASSING), user.certify(FAILING, "Leave the tax out")
     assert user.listed() == []
@@ -84,6 +85,7 @@ def test_a_candidate_is_certified_once(user):
     assert "certified already" in user.refused("review", "propose", candidate)
 
 
+@pytest.mark.slow
 def test_what_is_approved_while_the_test_runs_is_not_proposed_again(user):
     first = user.certify()
     approve = ["review", "approve", first["candidate"], "--vault", str(user.vault.path)]

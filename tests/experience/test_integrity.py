@@ -17,6 +17,7 @@ def rewritten(user, record_id, **changes):
     return Kind.of_id(record.pop("id")).build(record)
 
 
+@pytest.mark.slow
 def test_a_hand_written_assertion_is_caught_and_never_advises(user):
     real = user.certified(user.act())
     before = user.snapshot()

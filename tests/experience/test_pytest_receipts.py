@@ -99,6 +99,7 @@ def test_options_in_the_environment_do_not_steer_the_run(place, monkeypatch):
     assert evidence(place, FAILING).outcome == "failure"
 
 
+@pytest.mark.slow
 def test_parameters_select_one_case_and_secrets_in_them_are_not_kept(place):
     odd, one, other = (
         evidence(place, f"tests/test_cart.py::TestCoupons::test_code[{code}]")

@@ -35,6 +35,7 @@ def test_scope_matches_exactly(user):
 
 
 @pytest.mark.parametrize("state", ["superseded", "contradicted", "stale", "revoked", "retracted"])
+@pytest.mark.slow
 def test_a_change_gives_a_new_snapshot_and_leaves_the_old_one(user, set_clock, state):
     receipt = user.act()
     assertion = user.certified(receipt)

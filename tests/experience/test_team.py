@@ -13,6 +13,7 @@ def joined(user, url, folder):
     return User(Vault.open(folder))
 
 
+@pytest.mark.slow
 def test_a_member_proposes_without_writing_to_main(user, tmp_path):
     set_policy(user.vault, mode="team", projects=["shop"], local_approval=True)
     git(tmp_path, "clone", "--bare", user.vault.path, "shared.git")

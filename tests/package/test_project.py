@@ -19,6 +19,7 @@ from vaultbrain.records.policy import Policy
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 def test_the_demo_tells_its_story(tmp_path, monkeypatch, home):
     git(tmp_path, "init", "shop")  # The user's own project has the name of the demo's.
     monkeypatch.chdir(tmp_path / "shop")

@@ -116,6 +116,7 @@ def test_a_members_own_words_and_personal_rules_open_whole(tmp_path, set_clock, 
         assert_audit_passes(vault)
 
 
+@pytest.mark.slow
 def test_a_clone_with_no_record_of_its_words_takes_none_of_a_teammates(tmp_path, set_clock):
     set_clock(START)
     team = Team(tmp_path)

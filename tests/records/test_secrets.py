@@ -3,6 +3,8 @@
 import json
 import random
 
+import pytest
+
 from tests.support import vaults
 from tests.support.made_up_secrets import made_up
 from tests.support.release import released
@@ -40,6 +42,7 @@ def test_a_reader_keeps_no_copy_of_the_spool(vault):
     assert holders() == []
 
 
+@pytest.mark.slow
 def test_an_earlier_vault_audits_with_what_its_release_missed_and_keeps_its_ids(tmp_path):
     path = tmp_path / "earlier"
     event = json.dumps(vaults.dispatch(id=GENERATED, task_signature=f"try {GENERATED}"))

@@ -60,6 +60,7 @@ def test_validate_refuses_what_would_have_no_effect(crew):
     assert (done.returncode, f"{SHEET}:4" in done.stdout + done.stderr) == (1, True)
 
 
+@pytest.mark.slow
 def test_lines_of_an_ordinary_pull_request_are_answered_once(crew):
     [name] = crew.approve(PNPM)
     edit_on(crew.forge, "main", SHEET, lambda t: f"{t}- {DATES} (gaurded)\n", new_branch="a")
@@ -76,6 +77,7 @@ def test_lines_of_an_ordinary_pull_request_are_answered_once(crew):
     assert crew.given() == [PNPM]
 
 
+@pytest.mark.slow
 def test_a_reopened_pull_request_counts_and_a_persons_branch_is_kept(crew):
     crew.state(DATES, MONEY)
     pull = open_pull(crew.forge)
@@ -166,6 +168,7 @@ def test_auto_merge_approves_only_what_was_there_when_it_was_set(vault, gitea, m
     assert open_pull(forge)["title"] == f"shop: add 1 rule: {MONEY}"
 
 
+@pytest.mark.slow
 def test_an_author_is_told_once_and_chooses(crew):
     author = crew.member("author")
     dates, migrations, money = (add(author, text)["id"] for text in (DATES, MIGRATIONS, MONEY))

@@ -65,6 +65,7 @@ def test_a_signed_merge_approves_the_lines_as_they_were_left(
     assert len(forge.pulls()) == 1
 
 
+@pytest.mark.slow
 def test_an_open_pull_request_is_never_rewritten(crew, set_clock):
     _, dates, migrations, money = crew.state(PNPM, DATES, MIGRATIONS, MONEY)
     pull = open_pull(crew.forge)
@@ -100,6 +101,7 @@ def test_an_open_pull_request_is_never_rewritten(crew, set_clock):
     crew.assert_at_rest()
 
 
+@pytest.mark.slow
 def test_changes_to_approved_rules_are_changed_and_removed_lines(crew):
     pnpm, dates, migrations, money, tests = crew.approve(PNPM, DATES, MIGRATIONS, MONEY, TESTS)
     before = crew.given()
@@ -125,6 +127,7 @@ def test_changes_to_approved_rules_are_changed_and_removed_lines(crew):
     assert len(crew.forge.pulls()) == 2
 
 
+@pytest.mark.slow
 def test_deleting_a_rival_keeps_the_rule_and_odd_lines_hold_up_no_other(crew):
     pnpm, tests = crew.approve(PNPM, TESTS)
     run(crew.vault, "contradict", pnpm, NPM)
@@ -147,6 +150,7 @@ def test_deleting_a_rival_keeps_the_rule_and_odd_lines_hold_up_no_other(crew):
 @pytest.mark.parametrize(
     "forge", ["github", pytest.param("gitea", marks=pytest.mark.forge)], indirect=True
 )
+@pytest.mark.slow
 def test_an_ordinary_pull_request_by_an_approver_needs_no_second(vault, forge, monkeypatch):
     crew = Crew(vault, forge, monkeypatch)
     dates, _, _ = crew.approve(DATES, MIGRATIONS, MONEY)
@@ -276,6 +280,7 @@ def remove_the_rule(crew):
         (remove_the_rule, "the rule is archived"),
     ],
 )
+@pytest.mark.slow
 def test_a_batch_is_refused_as_a_single_approval_is(crew, act, reason):
     crew.state(PNPM)
     act(crew)

@@ -10,6 +10,7 @@ from vaultbrain.curation.kinds import SUBJECTS
 from vaultbrain.review.proposals import Claim
 
 
+@pytest.mark.slow
 def test_a_reviewer_is_told_who_what_it_meets_and_what_waits(vault, github, monkeypatch, tmp_path):
     remotes = {"shop": str(project_with_a_past(tmp_path))}
     crew = Crew(vault, github, monkeypatch, project_remotes=remotes)

@@ -109,6 +109,7 @@ def test_a_closed_one_is_declined_and_stays_away(team, set_clock):
     assert len(team.forge.pulls()) == 1
 
 
+@pytest.mark.slow
 def test_an_approval_cannot_be_used_twice_or_for_another_proposal(team):
     used = team.approval_text()
     team.forge.merge(1)

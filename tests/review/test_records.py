@@ -83,6 +83,7 @@ def assert_caught(vault, message):
         (lambda _: INSTINCT, "    action: Dispatch", "    action: Never dispatch", "approved"),
     ],
 )
+@pytest.mark.slow
 def test_audit_names_the_commit_of_an_edit(vault, promoted, where, old, new, message):
     edit(vault, where(promoted), old, new)
     assert_caught(vault, message)

@@ -23,6 +23,7 @@ from vaultbrain.records.marked_block import END
 DATES, MIGRATIONS, MONEY, TESTS, LOGGER = RULES[1:6]
 
 
+@pytest.mark.slow
 def test_a_line_that_an_approver_writes_is_a_rule(vault, github, monkeypatch):
     crew = Crew(vault, github, monkeypatch)
     both, _ = crew.state(f"{DATES}, and keep migrations reversible", PNPM)

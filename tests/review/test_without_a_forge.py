@@ -1,5 +1,7 @@
 """A team whose remote has no pull requests."""
 
+import pytest
+
 from tests.support.reviews import succeed
 from tests.support.rules import NPM, PNPM, add, day, refusal, run, told
 from tests.support.sheets import RULES
@@ -7,6 +9,7 @@ from tests.support.teams import Team, assert_audit_passes
 from tests.support.vaults import START, cli_json, git, set_policy
 
 
+@pytest.mark.slow
 def test_it_is_told_how_to_approve_and_that_works(tmp_path, set_clock):
     set_clock(START)
     team = Team(tmp_path)

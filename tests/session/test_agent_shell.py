@@ -77,6 +77,7 @@ def test_what_cannot_be_told_or_undone_is_left_to_the_user(vault, monkeypatch, v
     assert told(vault) == [PNPM]
 
 
+@pytest.mark.slow
 def test_it_is_shown_no_unreviewed_word_of_a_teammate(tmp_path, set_clock, monkeypatch):
     set_clock(START)
     team = Team(tmp_path)

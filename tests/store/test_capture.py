@@ -134,6 +134,7 @@ for n in range(300):
 """
 
 
+@pytest.mark.slow
 def test_eight_processes_capturing_during_heartbeats_lose_and_double_nothing(vault):
     writers = [
         subprocess.Popen([sys.executable, "-c", WRITER, vault.path, str(n)]) for n in range(8)

@@ -52,6 +52,7 @@ def overwrite(file, at, data):
 
 
 @pytest.mark.parametrize("filling", FILLINGS)
+@pytest.mark.slow
 def test_any_one_page_may_be_lost(desk, cache, filling):
     whole, expected = cache.read_bytes(), read(desk)
     assert all(expected) and len(json.dumps(expected[0])) > PAGE

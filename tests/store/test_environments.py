@@ -53,6 +53,7 @@ def test_a_path_with_spaces_quotes_and_other_letters(tmp_path):
         "log.showSignature true",
     ],
 )
+@pytest.mark.slow
 def test_git_settings(tmp_path, setting):
     git(tmp_path, "config", "--global", *setting.split())
     learn_and_edit(tmp_path / "vault")
