@@ -8,9 +8,10 @@ demo: .venv/installed
 	@rm -rf .demo
 	@$(BIN)/vaultbrain demo .demo
 
+# One worker more than there are cores, since tests often wait for Git and the disk.
 test: .venv/installed-dev
 	@$(BIN)/python -m compileall -q vaultbrain
-	$(BIN)/pytest -n auto --dist worksteal
+	$(BIN)/pytest --dist worksteal -n $$(($$(getconf _NPROCESSORS_ONLN) + 1))
 
 # Needs the tools that the scripts in .ci/ install.
 test-all: test test-newest
