@@ -205,7 +205,7 @@ class Site:
         since_fork = ("--ignore-missing", merge.commit, *(f"^{fork}" for fork in forks))
         log = self.repo.text("log", "--first-parent", "--format=%at %s", *since_fork).split("\n")
         found = [max(filter(line.startswith, marks), default="") for line in log]
-        if listed and not any(found):
+        if (listed or merge.has_one_commit) and not any(found):
             return 1  # A squash.
         rebased = Counter(takewhile(bool, found[: len(listed)]))
         return rebased.total() if rebased and rebased <= marks else None

@@ -69,6 +69,7 @@ class Merge(NamedTuple):
     base: str
     files: tuple[str, ...]
     was_pushed: bool  # It only shows as merged because its commit was pushed to the base.
+    has_one_commit: bool = False  # By the forge's own count, where it gives one.
 
     def facts(self, **more: object) -> dict[str, Any]:
         """The fields of an outcome that record it."""

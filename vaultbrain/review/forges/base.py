@@ -186,6 +186,7 @@ class Forge(ABC):
                 base=data["base"]["ref"],
                 files=tuple(file["filename"] for file in self._pages(f"pulls/{number}/files")),
                 was_pushed=self._was_pushed(data),
+                has_one_commit=data.get("commits") == 1,
             )
         return self._merges.get(number)
 
