@@ -65,14 +65,14 @@ class Transport:
         self.client.close()
 
     def call(self, method: str, path: str, body: object = None) -> Fields:
-        return Fields(_decoded(self._send(method, path, body, {}), Fields))
+        return Fields(_decoded(self.send(method, path, body, {}), Fields))
 
     def page(self, path: str, **params: str | int) -> tuple[list[Fields], bool]:
         """A list, and whether the forge says that it goes on."""
-        response = self._send("GET", path, None, params)
+        response = self.send("GET", path, None, params)
         return _decoded(response, list), "next" in response.links
 
-    def _send(self, method: str, path: str, body: object, params: Any) -> httpx.Response:
+    def send(self, method: str, path: str, body: object, params: Any) -> httpx.Response:
         # A POST that may have arrived is never repeated here: its caller looks before it retries.
         is_repeatable = method != "POST"
         for attempt in range(1, _ATTEMPTS + 1):
@@ -209,7 +209,7 @@ class Forge(ABC):
 
     def comment_once(self, number: int, body: str) -> None:
         if body.strip() not in map(str.strip, self.comments(number)):
-            self.transport.call("POST", f"issues/{number}/comments", {"body": body})
+            self.transport.send("POST", f"issues/{number}/comments", {"body": body}, {})
 
     def review_comments(self) -> Iterator[ReviewComment]:
         """The latest ones, from anybody. Comments on issues and unsent reviews are left out."""
