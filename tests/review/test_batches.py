@@ -226,6 +226,67 @@ def test_a_rebase_of_unlisted_commits_waits_for_the_list(crew, listed):
     crew.assert_at_rest()
 
 
+@pytest.mark.forge
+@pytest.mark.parametrize("method", ["merge", "rebase", "fast-forward-only"])
+def test_a_merge_counts_although_gitea_has_lost_its_lists(vault, gitea, monkeypatch, method):
+    forge = gitea.new_repository()
+    crew = Crew(vault, forge, monkeypatch)
+    crew.state(PNPM, DATES, MONEY)
+    forge.lose_lists(review(forge, reworded(DATES, UTC), without(MONEY), method=method))
+    crew.curate()
+    assert crew.given() == [PNPM, UTC]
+    assert git(vault.path, "ls-remote", "origin", "refs/heads/vaultbrain/*") == ""
+    crew.assert_at_rest()
+
+
+@pytest.mark.forge
+def test_a_rebase_by_someone_who_hides_their_activity(vault, gitea, monkeypatch):
+    crew = Crew(vault, gitea.new_repository(), monkeypatch, approvers=["shy"])
+    gitea.add_account("shy")
+    gitea.api("PUT", f"{crew.forge.root}/collaborators/shy", {"permission": "write"})
+    gitea.api("PATCH", "/user/settings", {"hide_activity": True}, "shy")
+    crew.state(PNPM, DATES)
+    # With main ahead, the rebase makes new commits, and Gitea cannot lose its lists.
+    crew.push("main", {"04_Knowledge/extra.md": "More.\n"})
+    review(crew.forge, reworded(DATES, UTC), method="rebase", who="shy")
+    feed = gitea.api("GET", f"{crew.forge.root}/activities/feeds", who="curator")
+    assert "shy" not in [entry["act_user"]["login"] for entry in feed]
+    crew.curate()
+    assert crew.given() == [PNPM, UTC]
+
+
+@pytest.mark.forge
+def test_lost_lists_hide_no_other_file(vault, gitea, monkeypatch):
+    crew = Crew(vault, gitea.new_repository(), monkeypatch)
+    crew.state(PNPM)
+    add_a_file(crew)
+    crew.forge.lose_lists(1)
+    assert "also changed 04_Knowledge/extra.md" in crew.curate().stderr
+    assert crew.given() == []
+
+
+@pytest.mark.forge
+def test_a_fast_forward_to_an_updated_branch_approves_only_its_own_lines(vault, gitea, monkeypatch):
+    forge = gitea.new_repository()
+    crew = Crew(vault, forge, monkeypatch)
+    crew.approve(PNPM, MIGRATIONS, TESTS)
+    crew.state(DATES)
+    edit_on(forge, "main", SHEET, lambda text: f"- {MONEY}\n\n{text}", "outsider")
+    gitea.api("POST", f"{forge.root}/pulls/2/update?style=merge", who="reviewer")
+    forge.merge(2, method="fast-forward-only")
+    crew.curate()
+    assert crew.given() == sorted([PNPM, MIGRATIONS, TESTS, DATES])
+    crew.assert_at_rest()
+
+
+def test_a_pull_request_of_one_commit_needs_no_list(crew):
+    crew.state(PNPM)
+    review(crew.forge, method="rebase")
+    crew.forge.commits[1] = []
+    crew.curate()
+    assert crew.given() == [PNPM]
+
+
 def test_a_commit_that_is_never_listed_approves_and_declines_nothing(crew, set_clock):
     crew.state(PNPM)
     review(crew.forge, lambda text: f"{text}- {MONEY}\n", method="rebase")

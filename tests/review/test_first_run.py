@@ -38,7 +38,7 @@ def test_gitea_with_a_real_job_token_names_the_missing_step(gitea, tmp_path, mon
     stopped = job(repository.job_token())
     assert stopped.returncode == 1
     assert "Secrets, add VAULTBRAIN_TOKEN" in " ".join(stopped.stderr.split())
-    token = gitea.new_token("curator", "write:repository", "write:issue")
+    token = gitea.workflow_token
     assert job(token).returncode == 0
     review(repository)
     assert job(token).returncode == 0

@@ -57,6 +57,19 @@ def test_a_proxy_that_answers_404_for_its_forge_refuses_nothing(vault, github, m
     assert is_promoted(vault)
 
 
+def test_replies_that_nothing_reads_may_have_any_shape(github_team, monkeypatch):
+    github, answer = github_team.forge, github_team.forge.answer
+
+    def with_bare_replies(method, *request):
+        status, reply = answer(method, *request)
+        return status, reply if method == "GET" else "done"
+
+    monkeypatch.setattr(github, "answer", with_bare_replies)
+    succeed("review", "decline", github_team.id, vault=github_team.vault)
+    github_team.curate()
+    assert (github.pulls()[0]["state"], len(github.comments(1))) == ("closed", 1)
+
+
 def test_a_branch_left_without_its_pull_request_gets_one(vault, github, monkeypatch):
     message = "GitHub Actions is not permitted to create or approve pull requests."
     github.faults.append(("POST", 403, {}, message))

@@ -3,10 +3,11 @@
 import os
 import shutil
 import socket
+import sqlite3
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -70,15 +71,15 @@ def running_gitea():
         with Path(work, "server.log").open("wb") as log:
             server = subprocess.Popen([*command, "web"], stdout=log, stderr=log, **options)
         try:
-            yield Gitea(f"http://127.0.0.1:{port}")
+            yield Gitea(f"http://127.0.0.1:{port}", Path(work, "gitea.db"))
         finally:
             server.kill()
             server.wait()
 
 
 class Gitea:
-    def __init__(self, url):
-        self.url = url
+    def __init__(self, url, database):
+        self.url, self.database = url, database
         self.tokens = {}
         self._repositories = 0
         until(self._answers, "Gitea to start")
@@ -87,6 +88,8 @@ class Gitea:
                 self.add_account(name)
             else:
                 self.tokens[name] = self.new_token(name, "all")
+        # With the scopes that the manual asks for, and no more.
+        self.workflow_token = self.new_token("curator", "write:repository", "write:issue")
 
     def add_account(self, name):
         account = {"username": name, "email": f"{name}@example.test", "password": PASSWORD}
@@ -125,7 +128,7 @@ class Repository:
         self.gitea, self.name = gitea, name
         self.root = f"/repos/{name}"
         self.api_url = f"{gitea.url}/api/v1"
-        self.token = gitea.tokens["curator"]
+        self.token = gitea.workflow_token
 
     def url(self, who="curator"):
         site = self.gitea.url.replace("://", f"://{who}:{self.gitea.tokens[who]}@")
@@ -157,8 +160,28 @@ class Repository:
             listed = self.gitea.api("GET", f"{path}/commits?files=false&verification=false")
             return self.gitea.api("GET", path)["head"]["sha"] in [each["sha"] for each in listed]
 
+        def is_in_the_feed():
+            """The task that writes it there is also the one that starts workflows."""
+            commit = self.gitea.api("GET", f"{self.root}/pulls/{number}")["merge_commit_sha"]
+            feed = self.gitea.api("GET", f"{self.root}/activities/feeds?limit=50")
+            return any(e["ref_name"] == "refs/heads/main" and commit in e["content"] for e in feed)
+
         until(shows_its_last_push, "the pull request's commits")
         until(attempt, "the merge")
+        until(is_in_the_feed, "Gitea to handle the merge's push")
+
+    def lose_lists(self, number):
+        """Leave a merged pull request as Gitea does when its background check meets the merge."""
+        path = f"{self.root}/pulls/{number}"
+        pull = self.gitea.api("GET", path)
+        with closing(sqlite3.connect(self.gitea.database, timeout=60)) as database, database:
+            database.execute(
+                "UPDATE pull_request SET merge_base = ? WHERE id = ?",
+                (pull["head"]["sha"], pull["id"]),
+            )
+        assert not (
+            self.gitea.api("GET", f"{path}/commits") or self.gitea.api("GET", f"{path}/files")
+        )
 
     def open(self, branch, title):
         """A person's own pull request. Returns its number."""

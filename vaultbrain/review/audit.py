@@ -155,7 +155,8 @@ def _check_online(listing: Listing, unchecked: list[str], site: Site, promotion:
             unchecked.append(gone)
         path = source.get("file", proposal.approval_path)
         is_ordinary = source and not proposal.batch  # A person's own may change other files too.
-        if path not in merge.files or (len(merge.files) > 1 and not is_ordinary):
+        files = merge.files or host.changed_by(merge)
+        if path not in files or (len(files) > 1 and not is_ordinary):
             raise InvalidInput(f"{pull} did not change just {path}")
         is_there = host.contains(merge.commit)
         if not source or (host is site and not is_there):

@@ -123,7 +123,7 @@ def _approving(site: Site, merge: Merge | None) -> Merge:
     """Raises InvalidInput, with the reason, unless an approver merged it."""
     if not merge:
         raise InvalidInput("it came by no merged pull request")
-    before = site.check_merge(site, merge, site.before(merge), lambda path: path != layout.POLICY)
+    before = site.check_merge(site, merge, lambda path: path != layout.POLICY)
     if before.approval_signers or site.policy.approval_signers:
         raise InvalidInput("approvals must be signed, and an ordinary pull request cannot be")
     return merge

@@ -189,17 +189,27 @@ class Site:
 
     def before(self, merge: Merge) -> str:
         """The branch's last commit before the merge. If that is in doubt, `check_merge` raises."""
-        return f"{merge.commit}~{self._commits_added(merge) or 1}"
+        return self._known_start(merge) or f"{merge.commit}^"
+
+    def _known_start(self, merge: Merge) -> str | None:
+        return self._once(merge, lambda: self._find_start(merge))
+
+    def _find_start(self, merge: Merge) -> str | None:
+        has_two_parents = self.repo.resolve(f"{merge.commit}^2")
+        if merge.was_pushed or (has_two_parents and not merge.is_fast_forward):
+            return f"{merge.commit}^"
+        if (recorded := self.forge.base_before(merge)) and self.contains(recorded):
+            return recorded
+        # After a fast-forward to a merge commit, the base may have stood at either parent.
+        added = None if has_two_parents else self._commits_added(merge)
+        return f"{merge.commit}~{added}" if added else None
 
     def _commits_added(self, merge: Merge) -> int | None:
         """A rebase adds several, which are known by the date and subject that the forge lists.
 
-        None if its list does not account for them. Gitea updates the list in the background, and
-        never after the merge, so a commit that was pushed just before may be missing for good.
+        None if its list does not account for them.
         """
-        if merge.was_pushed or self.repo.resolve(f"{merge.commit}^2"):
-            return 1
-        listed = self._once(merge.pull, lambda: list(self.forge.commits(merge.pull.number)))
+        listed = list(self.forge.commits(merge.pull.number))
         marks = Counter(f"{each.authored} {each.subject}" for each in listed)
         forks = {parent for each in listed for parent in each.parents} - {c.id for c in listed}
         since_fork = ("--ignore-missing", merge.commit, *(f"^{fork}" for fork in forks))
@@ -213,6 +223,12 @@ class Site:
     def brought_by(self, merge: Merge) -> list[str]:
         return self.repo.text("rev-list", f"{self.before(merge)}..{merge.commit}").split()
 
+    def changed_by(self, merge: Merge) -> set[str]:
+        """The files that a merge changed, by the forge's account or by Git's."""
+        is_here = self.contains(merge.commit)  # Not if the history was purged.
+        changes = self.repo.changes(self.before(merge), merge.commit) if is_here else []
+        return {*merge.files, *(each.path for each in changes)}
+
     def policy_at(self, commit: str) -> Policy:
         """Raises InvalidInput for a broken policy: its defaults would let anyone approve."""
         return policy_file.load(self.file_at(commit, layout.POLICY))
@@ -223,18 +239,15 @@ class Site:
         commit = self.repo.text(*then, self.tree.commit, "--", layout.POLICY)
         return [self.policy_at(commit), self.policy] if commit else [self.policy]
 
-    def check_merge(
-        self, host: Site, merge: Merge, start: str, may_change: Callable[[str], bool]
-    ) -> Policy:
+    def check_merge(self, host: Site, merge: Merge, may_change: Callable[[str], bool]) -> Policy:
         """Raise unless a merge at `host` is an approval. Return the policy that says who signs."""
         if merge.was_pushed or merge.base != host.branch:
             raise InvalidInput(approval.PUSHED)
-        if not host._commits_added(merge):
+        if not (start := host._known_start(merge)):
             if clock.current() < clock.parse(merge.at) + _FORGE_MAY_LAG:
                 raise ForgeError(f"{merge.pull.url}: {_UNLISTED}. The next run looks again")
             raise InvalidInput(_UNLISTED)
-        changed = {*merge.files, *(each.path for each in host.repo.changes(start, merge.commit))}
-        if extra := sorted(path for path in changed if not may_change(path)):
+        if extra := sorted(path for path in host.changed_by(merge) if not may_change(path)):
             raise InvalidInput(f"the pull request also changed {', '.join(extra[:5])}")
         policies = [self.policy_at(start)] if host is self else self.policies_since(merge.at)
         for policy in policies:

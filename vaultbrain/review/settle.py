@@ -67,7 +67,7 @@ def _judge_approval(context: Context, proposal: Proposal, content: bytes) -> Ste
             facts = merge.facts()
             if merge.commit not in site.landings(path):
                 raise InvalidInput("the merge of the pull request is not what added the approval")
-            policy = site.check_merge(site, merge, f"{merge.commit}^", lambda each: each == path)
+            policy = site.check_merge(site, merge, lambda each: each == path)
             approval.check(proposal, site.file_at(merge.commit, path))
             if policy.approval_signers:
                 signed = approval.signatures(site.forge.comments(merge.pull.number), policy, name)
@@ -220,7 +220,7 @@ def _settle_merged(context: Context, host: Site, batch: Batch, merge: Merge) -> 
     made.read_batch(batch, pull.body, host.lines_at(start, path), after)
     refusal, signed = None, None
     try:
-        policy = context.site.check_merge(host, merge, start, lambda each: each == path)
+        policy = context.site.check_merge(host, merge, lambda each: each == path)
         if policy.approval_signers:
             signed = approval.signatures(host.forge.comments(pull.number), policy, batch.id)
     except InvalidInput as error:

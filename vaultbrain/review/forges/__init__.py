@@ -67,9 +67,10 @@ class Merge(NamedTuple):
     at: str
     commit: str
     base: str
-    files: tuple[str, ...]
+    files: tuple[str, ...]  # Gitea may have lost them. `Site.changed_by` asks Git too.
+    is_fast_forward: bool  # The base was moved to the pull request's own last commit.
     was_pushed: bool  # It only shows as merged because its commit was pushed to the base.
-    has_one_commit: bool = False  # By the forge's own count, where it gives one.
+    has_one_commit: bool  # By the forge's own count, where it gives one.
 
     def facts(self, **more: object) -> dict[str, Any]:
         """The fields of an outcome that record it."""

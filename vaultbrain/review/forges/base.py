@@ -65,14 +65,14 @@ class Transport:
         self.client.close()
 
     def call(self, method: str, path: str, body: object = None) -> Fields:
-        return Fields(_decoded(self.send(method, path, body, {}), Fields))
+        return Fields(_decoded(self.send(method, path, body), Fields))
 
     def page(self, path: str, **params: str | int) -> tuple[list[Fields], bool]:
         """A list, and whether the forge says that it goes on."""
         response = self.send("GET", path, None, params)
         return _decoded(response, list), "next" in response.links
 
-    def send(self, method: str, path: str, body: object, params: Any) -> httpx.Response:
+    def send(self, method: str, path: str, body: object, params: Any = None) -> httpx.Response:
         # A POST that may have arrived is never repeated here: its caller looks before it retries.
         is_repeatable = method != "POST"
         for attempt in range(1, _ATTEMPTS + 1):
@@ -95,16 +95,16 @@ class Transport:
     def _request(self, method: str, path: str, body: object, params: Any) -> httpx.Response:
         """Ask a repository that has moved by its new name: a followed POST turns into a GET."""
 
-        def send() -> httpx.Response:
+        def ask() -> httpx.Response:
             whole = path if path.startswith("/") else f"/repos/{quote(self.repository)}/{path}"
             return self.client.request(method, whole, json=body, params=params)
 
-        if (response := send()).is_redirect:
+        if (response := ask()).is_redirect:
             # httpx drops the token if this leads to another host.
             moved = self.client.get(f"/repos/{quote(self.repository)}", follow_redirects=True)
             if moved.is_success:
                 self.repository = _decoded(moved, Fields)["full_name"]
-                return send()
+                return ask()
         return response
 
 
@@ -114,6 +114,7 @@ class Forge(ABC):
     api_path: ClassVar[str]  # Where the API is on a server of one's own.
     probe_path: ClassVar[str]  # Under the API, a page of JSON by which this forge is recognised.
     login_hint: ClassVar[str] = ""
+    merges_by_fast_forward: ClassVar[bool]
     headers: ClassVar[Mapping[str, str]]
     page_size: ClassVar[Mapping[str, int]]
 
@@ -148,8 +149,9 @@ class Forge(ABC):
     @abstractmethod
     def _is_bot(self, user: Fields) -> bool: ...
 
-    def _was_pushed(self, pull: Fields) -> bool:
-        return False
+    def base_before(self, merge: Merge) -> str | None:
+        """Where the base branch stood before a merge, if the forge has a record of that."""
+        return None
 
     def obstacles(self, base: str) -> list[str]:
         """The branch's rules that may keep a curator's commit from being merged."""
@@ -177,6 +179,7 @@ class Forge(ABC):
         found = [] if number in self._merges else self._one_or_none(f"pulls/{number}")
         if found and (data := found[0])["merged_at"]:
             merger = self._account(data["merged_by"])
+            is_fast_forward = data["merge_commit_sha"] == data["head"]["sha"]
             self._merges[number] = Merge(
                 pull=_pull(data),
                 # "Ghost" stands in for a deleted account.
@@ -185,7 +188,8 @@ class Forge(ABC):
                 commit=data["merge_commit_sha"] or "",
                 base=data["base"]["ref"],
                 files=tuple(file["filename"] for file in self._pages(f"pulls/{number}/files")),
-                was_pushed=self._was_pushed(data),
+                is_fast_forward=is_fast_forward,
+                was_pushed=is_fast_forward and not self.merges_by_fast_forward,
                 has_one_commit=data.get("commits") == 1,
             )
         return self._merges.get(number)
@@ -202,14 +206,14 @@ class Forge(ABC):
 
     def edit(self, number: int, **fields: str) -> None:
         """Change a pull request's `title`, `body` or `state`."""
-        self.transport.call("PATCH", f"pulls/{number}", fields)
+        self.transport.send("PATCH", f"pulls/{number}", fields)
 
     def comments(self, number: int) -> list[str]:
         return [each.get("body") or "" for each in self._pages(f"issues/{number}/comments")]
 
     def comment_once(self, number: int, body: str) -> None:
         if body.strip() not in map(str.strip, self.comments(number)):
-            self.transport.send("POST", f"issues/{number}/comments", {"body": body}, {})
+            self.transport.send("POST", f"issues/{number}/comments", {"body": body})
 
     def review_comments(self) -> Iterator[ReviewComment]:
         """The latest ones, from anybody. Comments on issues and unsent reviews are left out."""

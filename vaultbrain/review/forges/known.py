@@ -1,5 +1,6 @@
 """GitHub and Gitea, which of them a remote has, and the token that may be sent there."""
 
+import json
 import os
 import re
 import shutil
@@ -13,7 +14,7 @@ from urllib.parse import quote, urlsplit
 import httpx
 
 from vaultbrain.errors import VaultError
-from vaultbrain.review.forges import Account, ForgeError, NoToken, split_remote
+from vaultbrain.review.forges import Account, ForgeError, Merge, NoToken, split_remote
 from vaultbrain.review.forges.base import WRITERS, Fields, Forge, client_for, unreachable
 
 _GH_SECONDS = 20
@@ -33,6 +34,7 @@ class GitHub(Forge):
     api_path = "/api/v3"
     probe_path = "/meta"
     login_hint = ", or run `gh auth login`"
+    merges_by_fast_forward = False  # All three of its methods make a new commit.
     headers: ClassVar[Mapping[str, str]] = {
         "Accept": "application/vnd.github+json",
         # Later versions drop `merge_commit_sha`.
@@ -90,10 +92,6 @@ class GitHub(Forge):
     def _is_bot(self, user: Fields) -> bool:
         return bool(user["type"] != "User")
 
-    def _was_pushed(self, pull: Fields) -> bool:
-        # All three of GitHub's merge methods make a new commit.
-        return bool(pull["merge_commit_sha"] == pull["head"]["sha"])
-
     def obstacles(self, base: str) -> list[str]:
         try:
             kinds = {r.get("type") for r in self._pages(f"rules/branches/{quote(base, safe='')}")}
@@ -107,6 +105,7 @@ class Gitea(Forge):
 
     api_path = "/api/v1"
     probe_path = "/version"
+    merges_by_fast_forward = True
     headers: ClassVar[Mapping[str, str]] = {"Accept": "application/json"}
     page_size: ClassVar[Mapping[str, int]] = {"limit": 50}
 
@@ -135,6 +134,25 @@ class Gitea(Forge):
     def _is_bot(self, user: Fields) -> bool:
         # Gitea does not mark bots. Its built-in accounts have negative ids.
         return bool(user["id"] < 0 or _GITEA_BOT.search(user["login"]))
+
+    def base_before(self, merge: Merge) -> str | None:
+        """From the activity feed, which shows a merge as a push by the merger.
+
+        The pull request's own lists cannot be relied on. A background task keeps them, and if it
+        runs during the merge they stay empty, or lack the last push, for good.
+        """
+        wanted = ("commit_repo", f"refs/heads/{merge.base}", merge.merger and merge.merger.id)
+        day = merge.at[:10]  # In the server's time zone, as the feed takes it.
+        try:
+            for entry in self._pages("activities/feeds", until_empty=True, date=day):
+                if (entry["op_type"], entry["ref_name"], entry["act_user_id"]) == wanted:
+                    compared = json.loads(entry["content"] or "{}").get("CompareURL", "")
+                    if moved := re.search(rf"/([0-9a-f]+)\.\.\.{merge.commit}$", compared):
+                        return moved[1]
+        except ForgeError as error:
+            if error.status not in (403, 404):  # Not every server or token has the feed.
+                raise
+        return None
 
     def can_write(self, account: Account) -> bool:
         """Gitea names a permission only to an administrator, and leaves out what a team gives."""
