@@ -73,6 +73,17 @@ def test_writes_are_checked_by_path_and_by_added_text(desk, agent):
     assert "broke" not in told_model(agent.after("Edit", file_path="src/a.js", **kept))
 
 
+@pytest.mark.parametrize("new", ["console.log(1)\n", "/*\n*/\nconsole.log(1)\n"])
+def test_taking_text_out_of_a_comment_is_writing_it(desk, agent, new):
+    add(desk, "Log through the logger", "--never-write", "console.log(", "--guard")
+    file, old = desk.project / "a.js", "/*\nconsole.log(1)\n*/\n"
+    edit = {"file_path": str(file), "old_string": old, "new_string": new}
+    file.write_text(old)
+    assert "a.js:" in denial(agent.before("Edit", **edit))
+    file.write_text(new)
+    assert "a.js:" in told_model(QuickSession(desk.project, "two").after("Edit", **edit))
+
+
 def test_checks_hold_in_each_checkout_of_the_project_and_in_no_other(desk, agent):
     add(desk, PNPM)
     add(desk, "Leave generated code alone", "--never-edit", "gen/**")
@@ -95,6 +106,9 @@ def test_a_required_command_is_raised_once(desk, agent):
     assert agent.sent_back() == ""
     agent.wrote("db/schema.prisma")
     agent.told("npx prisma generate")
+    assert agent.sent_back() == ""
+    agent.wrote("db/schema.prisma")
+    agent.told("prisma generate\necho 'unclosed")  # A shell runs the first line.
     assert agent.sent_back() == ""
     agent.told("npx prisma generate")
     agent.wrote("db/schema.prisma")

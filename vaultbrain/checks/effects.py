@@ -140,9 +140,10 @@ class Effects(Work):
         found = (run.command for run in self.runs)
         layers = (words for each in found for words in (each.typed, each.words, *each.wrappers))
         places = {
-            COMMAND: " ".join(map(" ".join, layers)).lower(),
+            COMMAND: (self.unparsed_line or " ".join(map(" ".join, layers))).lower(),
             PATH: "\n".join(path for change in self.changes for path in change.paths),
-            TEXT: "\n".join(change.added for change in self.changes),
+            # Not only the new lines: taking out `/*` and `*/` turns old ones into code.
+            TEXT: "\n".join(change.after or "" for change in self.changes),
         }
         return {place: text for place, text in places.items() if text.strip()}
 

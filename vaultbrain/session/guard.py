@@ -112,7 +112,6 @@ def _hits(session: Session, call: ToolCall, index: Index) -> list[Hit]:
     effects = Effects(root, call.directory, call.command, changes, session.in_this_checkout)
     if effects.unparsed_line:
         _tell_unchecked(session, "a call was not checked", "its command line could not be read")
-        return []
     # A rule that only warns is judged once the call has run, or at a commit.
     cued = [rule for rule in index.cued_by(effects.cue_places()) if call.has_run or rule["guard"]]
     if not (cued or any(moment_of(run.command) for run in effects.runs)):
