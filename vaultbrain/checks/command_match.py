@@ -154,12 +154,12 @@ def is_started(wanted: Command, command: Command) -> bool:
     is_runner = "".join(words[:1]).rstrip("0123456789.") in _RUNNERS
     own = takewhile(lambda word: word not in _INSTALLS, words[1:_FURTHEST_START])
     starts = range(1 + len(list(own)) if is_runner else len(words[:1]))
-    spellings = ([_package(words[at]), *words[at + 1 :]] for at in starts)
+    tails = [[_package(words[at]), *words[at + 1 :]] for at in starts]
     core = _as_a_script(_launched(wanted.words))
-    return any(
-        _has_words(core, _as_a_script(each), anywhere=True) and not _is_another_script(core, each)
-        for each in spellings
-    )
+    for at, tail in enumerate(tails):
+        if _has_words(core, _as_a_script(tail), anywhere=True):
+            return not any(_starts_another_check(core, outer) for outer in tails[: at + 1])
+    return False
 
 
 def _only_looks(wanted: Command, command: Command) -> bool:
@@ -207,17 +207,18 @@ def _as_a_script(words: list[str]) -> list[str]:
     return ["npm" if is_script else program, *rest]
 
 
-def _is_another_script(wanted: list[str], words: list[str]) -> bool:
-    """To `npm test -- lint`, `lint` is only an argument.
+def _starts_another_check(wanted: list[str], words: list[str]) -> bool:
+    """In `npm test -- lint` and `uv run pytest -k mypy`, the last word is only an argument.
 
-    A word that names no check may well start the wanted one, as in `pnpm dotenv -- lint`.
+    What is no check itself may well start the wanted one, as in `pnpm dotenv -- lint`.
     """
-    if words[0] not in PACKAGE_MANAGERS:
-        return False
-    from vaultbrain.checks.runs import checking_task
+    from vaultbrain.checks.runs import CHECKERS, checking_task
 
-    task = checking_task(words[0], _Parsed(words).words[1:])
-    return bool(task) and task not in _Parsed(wanted).words
+    program, *rest = _Parsed(inner := _launched(words)).words
+    if program in PACKAGE_MANAGERS:
+        return checking_task(program, rest) not in ("", *_Parsed(wanted).words)
+    runs_others = program in ("tox", "nox")
+    return inner != words and program in CHECKERS and not runs_others and program not in wanted
 
 
 class _Parsed:

@@ -5,7 +5,7 @@ import re
 from vaultbrain.checks.shell import Command, name_set, program_name
 from vaultbrain.checks.wrappers import Arguments
 
-_CHECKERS = name_set(
+CHECKERS = name_set(
     """pytest py.test unittest tox nox mypy pyright flake8 pylint jest vitest mocha ava tsc eslint
     stylelint rspec rubocop phpunit pest phpstan ctest ninja msbuild xcodebuild shellcheck bats
     golangci-lint staticcheck swiftlint ktlint rustc javac hadolint actionlint vue-tsc gotestsum"""
@@ -93,7 +93,7 @@ def _check(words: list[str]) -> Check | None:
         if index and words[index - 1] in ("--with", "--extra", "--group"):  # Only installed.
             continue
         name, rest = program_name(word), words[index + 1 :]
-        if name in _CHECKERS:
+        if name in CHECKERS:
             is_aside = rest and (rest[0] in _OTHER_COMMANDS or rest[0] == _ASIDES.get(name))
             return None if is_aside else Check(name, rest)
         if name in _TASK_RUNNERS:
@@ -111,7 +111,7 @@ def _task_of(runner: str, arguments: list[str]) -> Check | None:
         return _check(tasks[min(map(tasks.index, verbs)) + 2 :])  # Past the container's name.
     if tasks[:1] == ["exec"]:
         return _check(arguments[arguments.index("exec") + 1 :])
-    if runner in ("pnpm", "yarn") and tasks and tasks[0] in _CHECKERS:
+    if runner in ("pnpm", "yarn") and tasks and tasks[0] in CHECKERS:
         return _check(arguments[arguments.index(tasks[0]) :])
     return Check(runner, arguments) if _names_a_check(runner, arguments, tasks) else None
 
@@ -143,7 +143,7 @@ def _names_a_check(runner: str, arguments: list[str], tasks: list[str]) -> bool:
 def checking_task(runner: str, arguments: list[str]) -> str:
     """`test` for `yarn workspace web test lint`. Empty for `pnpm add vitest`, which is no check."""
     task = next((word for word in _operands(runner, arguments) if word not in _LEAD_INS), "")
-    return task if _is_task(task) or task in _CHECKERS else ""
+    return task if _is_task(task) or task in CHECKERS else ""
 
 
 def _is_task(name: str) -> bool:
