@@ -178,8 +178,6 @@ def _planned(repository: Repository, root: str, runs: list[Run]) -> Diff:
 
     Nor is a file that the line itself rewrites or restores, which may be its very cure.
     """
-    from vaultbrain.checks.diffs import Diff
-
     added, unstaged, rewritten = set[str](), set[str](), set[str]()
     for run in runs:
         verb, *words = git_words(run.command) or [""]
@@ -208,7 +206,7 @@ def _planned(repository: Repository, root: str, runs: list[Run]) -> Diff:
         return [file for file in kept if file.path not in rewritten]
 
     others = list(map(together, staged.others, uncommitted.others))
-    return Diff(together(staged.files, uncommitted.files), others=others)
+    return staged._replace(files=together(staged.files, uncommitted.files), others=others)
 
 
 def _files(folder: str, named: list[str], *, only_tracked: bool = False) -> set[str]:

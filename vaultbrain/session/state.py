@@ -19,7 +19,7 @@ from vaultbrain.store import checkouts, files, local_state, projects
 from vaultbrain.store.checkouts import FOLDER, SUBMODULE, is_within
 from vaultbrain.store.local_state import Notes, StateError
 from vaultbrain.store.location import Location, find_repository, open_location
-from vaultbrain.store.projects import identify
+from vaultbrain.store.projects import identify, vault_if_any
 
 if TYPE_CHECKING:
     from vaultbrain.rules.index import Index
@@ -77,7 +77,7 @@ class Session:
     def learns(self) -> bool:
         """True with a vault and the person's own hooks. Else rules are only given and checked."""
         try:
-            return not self.is_shared and bool(self._vault_if_any())
+            return not self.is_shared and bool(vault_if_any(directory=self.project.directory))
         except VaultError:  # The routes cannot be read. Each step that needs them says so.
             return True
 
@@ -124,12 +124,9 @@ class Session:
             return os.path.normpath(os.path.join(root, os.path.relpath(path, other.root)))
         return path if is_within(path, root) else None
 
-    def _vault_if_any(self) -> str | None:
-        return projects.vault_if_any(directory=self.project.directory)
-
     def _location(self) -> Location | None:
         """None where no vault was ever set up. One that is set up and missing is an error."""
-        vault = self._vault_if_any()
+        vault = vault_if_any(directory=self.project.directory)
         return open_location(vault) if vault else None
 
 
