@@ -188,6 +188,22 @@ def test_joining_what_both_sides_did_to_a_protected_file_is_no_edit(shop, confli
         assert shop.breaches() == [("gen", "gen/a.ts", None)]
 
 
+@pytest.mark.parametrize("filler", ["x" * (2 << 20), "\0"], ids=["large", "binary"])
+def test_a_merge_may_join_a_protected_file_that_is_not_otherwise_read(shop, filler):
+    shop.commit({"gen/a.ts": "a\n"})
+    shop.git("switch", "-c", "theirs")
+    shop.commit({"gen/a.ts": f"a\n{filler}\n"})
+    shop.git("switch", "main")
+    shop.commit({"gen/a.ts": "ours\na\n"})
+    shop.git("merge", "--no-commit", "theirs", check=False)
+    shop.write({"gen/a.ts": f"ours\na\n{filler}\n"})
+    shop.git("add", "-A")
+    assert shop.breaches("--staged") == shop.breaches() == []
+    for by_hand in ("ours\n", f"ours\na\n{filler}!\n"):
+        shop.write({"gen/a.ts": by_hand})
+        assert shop.breaches() == [("gen", "gen/a.ts", None)]
+
+
 def test_a_branch_is_held_to_the_rules_of_its_base_since_it_left(shop):
     shop.git("switch", "-c", "work")
     shop.commit({".agents/instincts.yaml": "version: 1\ninstincts: []\n", "a.ts": LOG})

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from vaultbrain.checks.effects import Change, Work
 from vaultbrain.errors import VaultError
 from vaultbrain.records.text import one_line
+from vaultbrain.store.files import read_if_present
 
 LARGEST_FILE = 2 << 20
 BINARY, LARGE, LINK, SUBMODULE = "binary file", "large file", "link", "submodule"
@@ -71,10 +72,14 @@ class Repository:
     def since(self, ref: str) -> list[Diff]:
         return [Diff(self._files("diff-tree", self.merge_base(ref), "HEAD"))]
 
-    def before_the_merge(self, path: str) -> str:
-        """The file's text where the two sides of the merge under way parted."""
+    def in_the_merge(self, ours: File, theirs: File) -> list[bytes]:
+        """All of a file, however large: where the two sides parted, on each side, and as merged."""
         base = self._git("merge-base", "HEAD", "MERGE_HEAD", may_fail=True).decode().strip()
-        return _decoded((base and self.file_at(base, path)) or b"")
+        blobs = (ours.old, theirs.old, ours.new)
+        *sides, merged = (self._git("cat-file", "blob", blob) if blob else b"" for blob in blobs)
+        if ours.on_disk:
+            merged = read_if_present(os.path.join(self.root, ours.path)) or b""
+        return [(base and self.file_at(base, ours.path)) or b"", *sides, merged]
 
     def history(self, number: int, ref: str = "HEAD") -> list[Diff]:
         """The last commits that are not merges, newest first."""

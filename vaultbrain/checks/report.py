@@ -8,7 +8,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from vaultbrain.checks import kinds, syntax
-from vaultbrain.checks.diffs import Diff, Repository
+from vaultbrain.checks.diffs import Diff, File, Repository
 from vaultbrain.checks.effects import Work
 from vaultbrain.checks.kinds import Breach
 from vaultbrain.errors import InvalidInput, VaultError
@@ -90,13 +90,13 @@ def check(
         progress(f"Checking commit {number} of {len(diffs)}")
         work, breaches = next(results)
         report.passed_over.update(change.unread for change in work.changes if change.unread)
-        for _ in diff.others:  # A merge answers only for what breaks a rule against each parent.
-            theirs, against_theirs = next(results)
+        for theirs in diff.others:  # A merge answers only for what is new to each parent.
+            _, against_theirs = next(results)
             breaches = [
                 each
                 for each in breaches
                 if each in against_theirs
-                and (each.line or not _only_joins(repository, each.path, work, theirs))
+                and (each.line or not _only_joins(repository, each.path, diff.files, theirs))
             ]
         for breach in sorted(breaches, key=lambda each: (each.path, each.line or 0)):
             shown = breach._replace(text=breach.text.strip()[:_LONGEST_LINE], commit=diff.commit)
@@ -131,13 +131,12 @@ def _why_unchecked(rules: list[Rule], error: VaultError) -> str:
     raise error
 
 
-def _only_joins(repository: Repository, path: str, ours: Work, theirs: Work) -> bool:
+def _only_joins(repository: Repository, path: str, ours: list[File], theirs: list[File]) -> bool:
     """Whether a merged file gains and loses just the lines that one side or the other did."""
-    sides = [change for change in (*ours.changes, *theirs.changes) if change.path == path]
-    if len(sides) != 2 or not sides[0].after:
+    sides = [file for file in (*ours, *theirs) if file.path == path and not file.not_text]
+    if len(sides) != 2 or not (sides[0].new or sides[0].on_disk):
         return False
-    texts = (repository.before_the_merge(path), sides[0].before, sides[1].before, sides[0].after)
-    base, one, two, merged = (Counter(text.splitlines()) for text in texts)
+    base, one, two, merged = (Counter(v.splitlines()) for v in repository.in_the_merge(*sides))
     for line in base | one | two | merged:
         by_one, by_two, by_merge = (version[line] - base[line] for version in (one, two, merged))
         # What both sides did to a line may be one change, or two.
