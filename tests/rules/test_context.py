@@ -80,6 +80,17 @@ def test_relevant_seeds_are_given(vault):
     assert text(vault, "restyle the footer") == text(vault, "--agent", "frontend") == ""
 
 
+def test_a_seed_is_not_given_for_a_task_that_it_excludes(vault):
+    (folder := vault.path / "05_Auto_Learning/instincts/backend/seed").mkdir(parents=True)
+    (folder / "rust.md").write_text(
+        "---\ngod: backend\nsource: seed\ntrigger: cargo build (unless docker)\n"
+        "aliases: [the]\necc_agent: rust-fixer\nconfidence: 0.9\n---\n"
+    )
+    commit(vault)
+    assert "rust-fixer" in text(vault, "the build fails")
+    assert text(vault, "docker is slow") == text(vault, "cargo build in docker") == ""
+
+
 def test_the_project_file_is_read_and_the_vault_wins(vault, shop):
     name = add(vault)["id"]
     file = shop / ".agents/instincts.yaml"

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vaultbrain.instincts.visibility import Visibility
 from vaultbrain.records import rule as record
-from vaultbrain.records.instinct import Instinct
+from vaultbrain.records.instinct import Instinct, parse_phrase
 from vaultbrain.records.rule import Rule
-from vaultbrain.records.words import whole_words, words
+from vaultbrain.records.words import words
 from vaultbrain.rules import indexing
 from vaultbrain.rules.index import Subject
 from vaultbrain.rules.relevance import LARGEST, StartPage, file_terms, terms, waiting_line
@@ -95,23 +95,17 @@ def seeds_for(
 ) -> list[dict[str, Any]]:
     """The seeds that apply, best first. With a task, those whose trigger shares words with it."""
     visibility = Visibility(reader, reader.policy.project(subject.project), subject.stacks)
-    found = []
+    found, task_words = [], words(task or "")
     for path, stored in reader.records("instinct", shelves=["seed"]):
         seed = visibility.instinct(Instinct(path, stored))
         if not seed or agent not in (None, seed.agent):
             continue
         confidence = seed.fields["confidence"]
-        fit = _fit(seed.written, task) if task else 1
+        shares = (parse_phrase(text).share(task_words) for text in seed.written)
+        fit = max(shares, default=0) if task else 1
         if fit and visibility.shows(seed, confidence):
             names = ("id", "god", "trigger", "action", "ecc_agent", "confidence")
             fields = {name: seed.fields.get(name) for name in names} | {"path": path}
             fields["trigger"] = fields["trigger"] or next(iter(seed.written), None)
             found.append((-fit, -confidence, path, fields))
     return [fields for *_, fields in sorted(found)]
-
-
-def _fit(phrases: list[str], task: str) -> float:
-    """The largest share of a phrase's words that the task holds."""
-    in_task = words(task)
-    wanted = filter(None, map(whole_words, phrases))
-    return max((len(in_task & phrase) / len(phrase) for phrase in wanted), default=0)

@@ -80,8 +80,8 @@ class PhraseIndex:
             for term in _longest_first(words)[:_PARTIAL_WORDS]
             for row in self._reader.cache.rows(query, [agent, project, term])
         }
-        near = [row for row in rows if 0.5 <= _share(row[1], words) < 1]
-        near.sort(key=lambda row: (-_share(row[1], words), -row[3], row))
+        near = [row for row in rows if 0.5 <= parse_phrase(row[1]).share(words) < 1]
+        near.sort(key=lambda row: (-parse_phrase(row[1]).share(words), -row[3], row))
         return _by_instinct(near[:_MOST_PARTIAL], words)
 
 
@@ -89,15 +89,10 @@ def _longest_first(words: frozenset[str]) -> list[str]:
     return sorted(words, key=lambda word: (-len(word), word))
 
 
-def _share(text: str, words: frozenset[str]) -> float:
-    phrase = parse_phrase(text)
-    return 0 if phrase.excluded & words else len(phrase.required & words) / len(phrase.required)
-
-
 def _by_instinct(rows: list[Any], words: frozenset[str]) -> dict[str, list[Hit]]:
     hits: dict[str, list[Hit]] = {}
     for path, text, kind, strength in sorted(rows):
-        hits.setdefault(path, []).append(Hit(text, kind, strength, _share(text, words)))
+        hits.setdefault(path, []).append(Hit(text, kind, strength, parse_phrase(text).share(words)))
     return hits
 
 

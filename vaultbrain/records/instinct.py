@@ -149,6 +149,11 @@ class Phrase(NamedTuple):
             and self.excluded.isdisjoint(task_words)
         )
 
+    def share(self, task_words: frozenset[str]) -> float:
+        """How much of the phrase a task holds, from 0 to 1. An excluded term makes it 0."""
+        held = self.required & task_words
+        return len(held) / len(self.required) if held and not self.excluded & task_words else 0
+
 
 @lru_cache(maxsize=1 << 16)
 def parse_phrase(text: str) -> Phrase:
