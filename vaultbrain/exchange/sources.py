@@ -214,8 +214,9 @@ class _File:
         for block in blocks:
             with self.report.trying(self._at(block.line)):
                 self._take(entries := ecc.block_entries(block))
-                others += [] if entries else [block]
-                if len(entries) > 1 and block.body:
+                if not entries:
+                    others.append(block)
+                elif len(entries) > 1 and block.body:
                     self.report.skip(self._at(block.line), "the text after this list is not read")
         if others == blocks:
             raise self.unrelated(_NOTHING)

@@ -154,6 +154,7 @@ def _opening(prompt: str) -> list[str]:
     text = prompt.strip()[:_OPENING_CHARACTERS].partition("```")[0].lower()
     text = re.sub(r'`[^`\n]*`|"[^"\n]*"|“[^”\n]*”|(?m:^>.*)', " quoted ", text)
     sentences = re.split(r"(?<=[.!?;])\s+|\n+", re.sub("['’]", "", text))
+    # Not `plain_words`, which drops the comma that "when it fails again, show a toast" turns on.
     worded = (re.findall(r"\w+|,|\?$", each) for each in sentences)
     spaced = ("".join(f"{_MISSPELT.get(word, word)} " for word in words) for words in worded)
     return [sentence for sentence in spaced if sentence][:_OPENING_SENTENCES]

@@ -167,7 +167,7 @@ class Intake:
         weakened = [self.personal.rules.get(name) or self.shared.rules[name] for name in opposed]
         kind = "held" if rule.get("held") else "contradicted" if weakened else "added"
         change = Change("reinforced" if repeated else kind, rule.copy(), weakened)
-        if self.in_team:  # An agent reads this, so it holds no teammate's words.
+        if self.in_team:  # An agent reads the `line`, which names `unseen` rules by id alone.
             change.rule = with_words(rule, given.get(rule["id"], words))
             change.against = [with_words(old, given.get(old["id"], old)) for old in weakened]
             change.unseen = {r["id"] for r in weakened if not r.get("personal")} - given.keys()
