@@ -1,8 +1,10 @@
 """Drafts become the commits that Git itself would make, and reach the checkout."""
 
+import re
+
 import pytest
 
-from tests.support.vaults import START, git
+from tests.support.vaults import START, git, write
 from vaultbrain.store import commits, landing
 from vaultbrain.store.commits import Draft, PlannedCommit, Tree
 from vaultbrain.store.location import Location
@@ -16,6 +18,18 @@ def land(vault, changes):
         for path, data in changes.items():
             draft.write(path, data)
         draft.checkpoint("Change")
+
+
+def arrive(vault, changes, mode="100644"):
+    """Move the branch as `sync` does, and return the warnings."""
+    with landing.exclusive(Location(vault.path)) as repo:
+        stored = [
+            Change(path, None, data and commits.store_blob(repo, data), mode)
+            for path, data in changes.items()
+        ]
+        plan = PlannedCommit("Change", "", {}, {}, stored=stored)
+        draft = Draft(Tree(repo, repo.location.head()), [plan])
+        return landing.advance(repo, draft.base.commit, *commits.build(draft, START))
 
 
 def test_any_name_is_kept_and_a_folder_may_replace_a_file(vault):
@@ -54,13 +68,50 @@ def test_a_replayed_commit_keeps_its_author_and_its_modes(vault):
 def test_an_uncommitted_edit_is_kept_and_a_clash_is_named(vault, edit, warning, left):
     land(vault, {"a.txt": b"1\n2\n3\n"})
     (vault.path / "a.txt").write_text(edit)
-    with landing.exclusive(Location(vault.path)) as repo:
-        draft = Draft(Tree(repo, repo.location.head()))
-        draft.write("a.txt", b"new\n2\n3\n")
-        draft.checkpoint("Change")
-        warnings = landing.advance(repo, draft.base.commit, *commits.build(draft, START))
+    (vault.path / "a.txt").chmod(0o700)
+    warnings = arrive(vault, {"a.txt": b"new\n2\n3\n"})
     assert [warning in each for each in warnings] == ([True] if warning else [])
     assert (vault.path / "a.txt").read_text() == left
+    assert (vault.path / "a.txt").stat().st_mode & 0o777 == 0o700
+
+
+def test_whatever_is_untracked_and_in_the_way_stays_and_is_named(vault, tmp_path):
+    record, outside = "05_Auto_Learning/instincts/backend/empirical/a.md", tmp_path / "outside"
+    mine = {"file": "mine", "empty": "", "folder/mine": "mine", "parent": "mine", "same": "theirs"}
+    mine[record] = "---\naction: mine\n---\n"
+    for path, text in mine.items():
+        write(vault, path, text)
+    outside.mkdir()
+    (vault.path / "dangling").symlink_to("nowhere")
+    (vault.path / "link").symlink_to(outside)
+    blocked = ["dangling", "empty", "file", "folder", "link/a", "parent/a"]
+    changes = dict.fromkeys([*blocked, "same"], b"theirs") | {record: b"---\naction: new\n---\n"}
+    named = [re.search(r" of ([^ ;]+)", warning)[1] for warning in arrive(vault, changes)]
+    assert sorted(named) == [record, *blocked]
+    assert {path: (vault.path / path).read_text() for path in mine} == mine
+    assert (vault.path / "dangling").is_symlink()
+    assert list(outside.iterdir()) == []
+
+
+def test_a_link_may_come_move_and_give_way_to_a_folder(vault, tmp_path):
+    (outside := tmp_path / "outside").mkdir()
+    for target in ("vaultbrain.yaml", "nowhere", str(outside)):
+        assert arrive(vault, {"link": target.encode()}, "120000") == []
+        assert str((vault.path / "link").readlink()) == target
+    assert arrive(vault, {"link": None, "link/a": b"new"}) == []
+    assert (git(vault.path, "status", "--porcelain"), list(outside.iterdir())) == ("", [])
+
+
+def test_a_name_that_git_refuses_here_stops_nothing_else(vault):
+    with landing.exclusive(Location(vault.path)) as repo:
+        blob = commits.store_blob(repo, b"new")
+        listing = repo.text("ls-tree", "HEAD") + "\n"
+        listing += f"100644 blob {blob}\tgit~1\n100644 blob {blob}\tz\n"
+        tree = repo.text("mktree", stdin=listing.encode())
+        made = git(vault.path, "commit-tree", "-p", "HEAD", "-m", "Change", tree)
+        (warning,) = landing.advance(repo, repo.location.head(), made)
+    assert "refuses the name git~1" in warning
+    assert (vault.path / "z").read_text() == "new"
 
 
 def test_a_nul_in_a_message_hides_no_trailer(vault):

@@ -25,6 +25,7 @@ except ImportError as missing:  # GitPython looks for Git as it loads.
         raise
     raise VaultError("Git cannot be run; install Git 2.29 or later, on PATH") from None
 
+SUBMODULE_MODE = "160000"
 _EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _OLDEST_GIT = (2, 29)
 _TRANSFERS = ("fetch", "push")
