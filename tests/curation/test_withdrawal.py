@@ -1,6 +1,8 @@
 import json
 import os
+import sqlite3
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -20,7 +22,8 @@ from tests.support.vaults import (
     teach,
     write,
 )
-from vaultbrain.store import spool
+from vaultbrain.curation import forget
+from vaultbrain.store import local_state, spool
 from vaultbrain.store.location import Location, personal_file
 
 LEAK = "rotate zanzibarkey for the payments cluster"
@@ -46,6 +49,23 @@ def test_forget_by_id_names_what_people_wrote(vault):
     vault.heartbeat()
     assert cli_json("forget", name, vault=vault)["still_in"] == ["04_Knowledge/mine.md"]
     assert cli("forget", name, vault=vault).returncode == 1
+
+
+def test_forget_erases_what_a_deleted_note_left_in_the_local_state(vault):
+    local_state.Notes("quote").add(LEAK)
+    # SQLite leaves such a copy now and then, when it moves rows between pages.
+    with closing(sqlite3.connect(local_state.path())) as db:
+        db.executescript("PRAGMA secure_delete = OFF; DELETE FROM notes WHERE topic = 'quote'")
+    db_file = Path(local_state.path())
+    assert b"zanzibarkey" in db_file.read_bytes()
+    assert forget.erase_traces(Location(vault.path), ["zanzibarkey"]) == ([], [])
+    assert b"zanzibarkey" not in db_file.read_bytes()
+
+
+def test_forget_says_that_the_remote_was_not_reached(vault, tmp_path):
+    name = vault.capture(dispatch(task_signature=LEAK))
+    git(vault.path, "remote", "add", "origin", str(tmp_path / "unplugged.git"))
+    assert "not pushed" in cli("forget", name, vault=vault).stderr
 
 
 def test_a_clone_that_was_offline_does_not_bring_it_back(team):

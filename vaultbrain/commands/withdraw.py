@@ -77,7 +77,9 @@ def forget(
         raise VaultError("\n".join(notices) or _nothing_to_forget(location, text))
     done, left = False, []
     if not dry_run:
-        done = not selected or curate_here(location, reader.now) is not None
+        report = curate_here(location, reader.now) if selected else None
+        done = not selected or report is not None
+        notices += report.warnings if report else []  # Such as that the remote was not reached.
         failures += withdraw.delete_caches(location)
         left = withdraw.files_holding(location, texts)
     told = {"events": [event["id"] for event in selected], "personal": private, "done": done}

@@ -61,10 +61,10 @@ def erase_traces(
         return any(_quotes_any(string, wanted) for string in strings)
 
     try:
-        if notes := local_state.search(is_trace):
-            if not dry_run:
-                local_state.erase(notes)
-            erased.append(local_state.path())
+        notes = local_state.search(is_trace)
+        if not dry_run:  # Even with none found: a deleted note may have left a copy in the file.
+            local_state.erase(notes)
+        erased += [local_state.path()] if notes else []
     except OSError as error:
         failures.append(str(error))
     # Input that was set aside, and whatever an earlier release has left beside the state.
