@@ -56,6 +56,14 @@ def test_any_missing_or_altered_link_breaks_the_chain(user):
                 assert links["snapshot"]["path"] in at_fault, (path, content)
 
 
+def test_validate_names_a_promotion_whose_records_are_all_gone(user):
+    links = user.links(user.certified(user.act()))
+    for name in NINE_LINKS[4:]:
+        (user.vault.path / links[name]["path"]).unlink()
+    commit(user.vault)
+    assert ".promoted.json:1: broken experience chain" in user.refused("validate")
+
+
 def test_audit_names_a_deleted_link_and_the_assertion_stops_advising(user):
     assertion = user.certified(user.act())
     path = user.links(assertion)["memory_review"]["path"]

@@ -29,13 +29,13 @@ from vaultbrain.rules import files as rule_files
 from vaultbrain.rules import visibility
 from vaultbrain.store import ledger, state, vetting, work_tree
 from vaultbrain.store.commits import Draft, Tree
+from vaultbrain.store.files import read_if_present
 from vaultbrain.store.location import Location
 from vaultbrain.store.reader import Reader
-from vaultbrain.store.repo import Change, Repo, parse_changes
+from vaultbrain.store.repo import SUBMODULE_MODE, Change, Repo, parse_changes
 from vaultbrain.store.state import InstinctFiles
 
 _MACHINE_WRITTEN = (layout.RUNS, layout.INDEX, layout.STATE)
-_SUBMODULE = "160000"
 
 
 def staged(location: Location) -> list[Problem]:
@@ -61,13 +61,14 @@ def on_disk(location: Location, names: Sequence[str]) -> list[Problem]:
         head = Tree(repo, location.head())
         edits = Draft(head)
         for path in sorted(work_tree.edited_paths(repo, ".")):
-            old, new = head.read(path), _read(location.file(path), limits.for_path(path) + 1)
+            old, file, most = head.read(path), location.file(path), limits.for_path(path) + 1
+            new = read_if_present(file, most=most) if os.path.isfile(file) else None
             if old is None or new is None or old.splitlines() != new.splitlines():
                 edits.changed[path] = new
         committed = InstinctFiles(Draft(head), reader).problems
         for path, _ in reader.records("rule"):
             committed += rules.file_problems(path, head.read(path) or b"")
-        committed += reach_problems(head, head.paths(layout.EXPERIENCE))
+        committed += reach_problems(head, head.paths(OUTCOMES) + head.paths(layout.EXPERIENCE))
         problems = _check(edits, edits.paths(), reviewed=False)
     problems += [problem for problem in committed if problem.path not in edits.changed]
     return [problem for problem in problems if "." in chosen or is_in(problem.path, *chosen)]
@@ -76,7 +77,7 @@ def on_disk(location: Location, names: Sequence[str]) -> list[Problem]:
 def as_edits(before: Tree, changes: Iterable[Change]) -> Draft:
     edits = Draft(before)
     for change in changes:
-        blob = change.new if change.mode != _SUBMODULE else None
+        blob = change.new if change.mode != SUBMODULE_MODE else None
         edits.changed[change.path] = before.repo.bounded(blob, change.path) if blob else None
     return edits
 
@@ -101,13 +102,6 @@ def _from_root(location: Location, name: str) -> str:
     if not file.is_relative_to(root):
         raise VaultError(f"{name} is not in the vault; `check-instincts` checks a project's file")
     return file.relative_to(root).as_posix()
-
-
-def _read(file: str, most: int) -> bytes | None:
-    if not os.path.isfile(file):
-        return None
-    with open(file, "rb") as stream:
-        return stream.read(most)
 
 
 def _note_own_words(edits: Draft) -> None:

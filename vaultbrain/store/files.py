@@ -82,11 +82,11 @@ def write_atomically(
         raise
 
 
-def read_if_present(path: str, offset: int = 0) -> bytes | None:
+def read_if_present(path: str, offset: int = 0, *, most: int = -1) -> bytes | None:
     try:
         with _when_free(lambda: open(path, "rb")) as file:
             file.seek(offset)
-            return file.read()
+            return file.read(most)
     except (FileNotFoundError, NotADirectoryError):
         return None
 
