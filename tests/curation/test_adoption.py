@@ -145,3 +145,10 @@ def test_a_file_that_quotes_cannot_mend_stays_as_it_was(tmp_path):
     write(SimpleNamespace(path=tmp_path), f"{FOLDER}/loose.md", text)
     assert "no frontmatter" in cli("init", tmp_path).stderr
     assert (tmp_path / FOLDER / "loose.md").read_text() == text
+
+
+def test_quoting_one_value_leaves_a_list_as_it_was(tmp_path):
+    text = "---\ntrigger: fix: lint\necc_agent: linter\ntags:\n- ci\n---\n"
+    write(SimpleNamespace(path=tmp_path), SEED, text)
+    Vault.init(tmp_path)
+    assert (tmp_path / SEED).read_text() == text.replace("fix: lint", "'fix: lint'")

@@ -1,5 +1,6 @@
 import json
 import random
+import sys
 from datetime import timedelta
 
 import pytest
@@ -148,6 +149,16 @@ def test_an_inbox_note_becomes_a_candidate_that_evidence_then_uses(vault):
         ("cargo build", 40)
     ]
     assert_audit_passes(vault)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_that_is_not_utf8_stops_no_run(vault):
+    write(vault, "05_Auto_Learning/rules/shop/caf\udce9.md", "No rule.")
+    commit(vault)
+    write(vault, "00_Inbox/caf\udce9.md", "---\nrule: Use tabs\nproject: shop\n---\n")
+    assert vault.heartbeat().commits
+    assert vault.heartbeat().commits == []
+    assert not git(vault.path, "status", "--porcelain")
 
 
 def test_a_chain_that_works_becomes_a_pattern(vault):

@@ -60,7 +60,8 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def dump_json(value: object, depth: int = 2) -> bytes:
     """Write JSON with one entry a line down to `depth`, so that diffs stay small and readable."""
-    return (_lines(value, depth, "") + "\n").encode()
+    # A file's name that is not UTF-8 has lone surrogates, and this writes them as JSON does.
+    return (_lines(value, depth, "") + "\n").encode("utf-8", "backslashreplace")
 
 
 def _lines(value: object, depth: int, indent: str) -> str:

@@ -190,7 +190,7 @@ def _quoted(line: str) -> str:
     if not (key := KEY.match(line)):
         return line
     value = line[key.end() :].strip()
-    line = f"{key[0].rstrip()} {value}"  # Pasted text may have a no-break space here.
+    line = f"{key[0].rstrip()} {value}".rstrip()  # Pasted text may have a no-break space here.
     if _is_yaml(line):
         return line
     if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":

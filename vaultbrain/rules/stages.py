@@ -1,5 +1,6 @@
 """What each stage of a heartbeat does to the rules. Each returns parts of its commit subject."""
 
+import os
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -39,7 +40,7 @@ def extract(run: Run) -> list[str | None]:
         run.warnings.append(f"{path}: not a readable rule; see `vaultbrain validate`")
     afresh = run.retracted or unreadable or run.draft.read(_BEHIND)
     book = _refolded(run, stored) if afresh else RuleBook(stored, run.policy)
-    run.draft.write(_BEHIND, "".join(f"{path}\n" for path in unreadable).encode() or None)
+    run.draft.write(_BEHIND, os.fsencode("".join(f"{path}\n" for path in unreadable)) or None)
     promoted = {rule["id"]: since for rule in stored if (since := rule.get("promoted_at"))}
     fold.set_promotions(book, promoted)
     _note_decision(run, "promoted", promoted)
