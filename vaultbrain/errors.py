@@ -19,9 +19,6 @@ class VaultBusy(VaultError):
     """Another process holds the vault; trying again later will work."""
 
 
-# What every check reports.
-
-
 class Problem(NamedTuple):
     """A fault in a file. The message gives the cause, then the cure."""
 

@@ -20,7 +20,7 @@ from vaultbrain.review import forget as reviews
 from vaultbrain.rules import files as rule_files
 from vaultbrain.rules.book import is_protected
 from vaultbrain.rules.stages import note_events
-from vaultbrain.store import feed, ledger
+from vaultbrain.store import feed, files, ledger
 from vaultbrain.store.state import Run
 
 _COMMON = ("id", "ts", "contributor", "session", "project", "dispatch_id")
@@ -174,8 +174,7 @@ def _untracked_note(file: str) -> bytes:
     if os.path.islink(file) or not os.path.isfile(file):
         return b""
     limits.check_size(os.path.getsize(file), limits.RECORD_BYTES, "a record")
-    with open(file, "rb") as note:
-        return note.read()
+    return files.read_if_present(file) or b""
 
 
 def _readable(path: str, data: bytes) -> Note:

@@ -250,8 +250,6 @@ def _finish(
     observation = Kind.OBSERVATION.build(observed | {"observed_at": now, "check": check.facts()})
     done["execution"] = execution.facts() if execution else None
     done["rollback"] = rollback.facts() if rollback else None
-    receipt = Kind.ACTION_RECEIPT.build(
-        done | {"finished_at": now, "after_state": observation["id"]}
-    )
+    done |= {"finished_at": now, "after_state": observation["id"]}
     output = "".join(step.tail for step in (execution, rollback, check) if step)
-    return Performed(receipt, observation, output)
+    return Performed(Kind.ACTION_RECEIPT.build(done), observation, output)

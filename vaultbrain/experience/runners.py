@@ -111,9 +111,8 @@ def _launch_own(place: Workplace, node: Node, line: str | None, reports: Path | 
     node.require_file()
     program, *words = Command.given(place, "--run", line).words
     arguments = [word.replace(PLACEHOLDER, REPORT) for word in words]
-    launch = Launch(
-        Path(program).name[:100], "unknown", "given", program, arguments, place.directory
-    )
+    framework = Path(program).name[:100]
+    launch = Launch(framework, "unknown", "given", program, arguments, place.directory)
     if reports is not None:
         where = place.directory / reports
         earlier = _reports_in(where)  # A report that this run does not write is an older run's.
@@ -257,15 +256,11 @@ def _launch_go(node: Node) -> Launch:
         raise InvalidInput(f"{node.path} has no test called {test}")
     levels = [test or f"({'|'.join(own)})", *map(re.escape, subtests)]
     wanted = "/".join(f"^{level}$" for level in levels)
-    return Launch(
-        framework="go",
-        version=_version([program, "version"], file.parent),
-        found_in="path",
-        program=program,
-        arguments=["test", "-json", "-count=1", f"-run={wanted}", "."],
-        directory=file.parent,
-        counts=lambda output: nodes.tally(_go_results(output, len(subtests))),
-    )
+    arguments = ["test", "-json", "-count=1", f"-run={wanted}", "."]
+    version = _version([program, "version"], file.parent)
+    launch = Launch("go", version, "path", program, arguments, file.parent)
+    launch.counts = lambda output: nodes.tally(_go_results(output, len(subtests)))
+    return launch
 
 
 def _go_results(output: Path, depth: int) -> Iterator[str]:

@@ -150,10 +150,8 @@ def as_recorded(reader: Reader, given: Mapping[str, Any] | str) -> View:
             return _snapshot_view(archive, archive.get(Kind.SNAPSHOT, named))
         # The policy kept it from being recorded. Its id still vouches for its content.
         try:
-            entries = [
-                _entry(archive.get(Kind.ASSERTION, each["id"])) for each in given["assertions"]
-            ]
-            return _snapshot_view(archive, checked({**given, "assertions": entries}))
+            listed = [archive.get(Kind.ASSERTION, each["id"]) for each in given["assertions"]]
+            return _snapshot_view(archive, checked({**given, "assertions": [*map(_entry, listed)]}))
         except (KeyError, TypeError, InvalidInput):
             raise InvalidInput("this is no snapshot as the vault gave it; take it again") from None
 

@@ -89,9 +89,8 @@ class _Story:
         found = assertion_states(self.archive, self.archive.reader.now, self.archive.days)
         if Kind.of(self.record) == Kind.ASSERTION:
             return next(each for each in found if each.assertion == self.record)
-        ours = [
-            s for s in found if case and s.assertion["provenance"]["proposal"] == case.proposal.id
-        ]
+        proposal = case.proposal.id if case else None
+        ours = [each for each in found if each.assertion["provenance"]["proposal"] == proposal]
         return max(ours, key=lambda each: each.chain is not None, default=None)
 
     def _review(self, case: Case) -> None:
@@ -111,9 +110,8 @@ class _Story:
         self._add(assertion, advice)
         self._add(whole.certification, f"valid until {assertion['validity']['until'][:10]}")
         # The snapshot that was asked about, or else the fullest that lists the assertion.
-        if holding := [
-            s for s in self.archive.every(Kind.SNAPSHOT) if assertion["id"] in _listed(s)
-        ]:
+        snapshots = self.archive.every(Kind.SNAPSHOT)
+        if holding := [each for each in snapshots if assertion["id"] in _listed(each)]:
             self._snapshot(max(holding, key=lambda s: (s == self.record, len(s["assertions"]))))
 
     def _snapshot(self, snapshot: Record) -> None:
@@ -141,10 +139,9 @@ def _candidate_behind(archive: Archive, record: Record) -> Record | None:
         if kind == Kind.SNAPSHOT:
             return _candidate_behind(archive, archive.find(record["assertions"][0]["id"]))
         if kind == Kind.OBSERVATION:
-            acts = (
-                r for r in archive.every(Kind.ACTION_RECEIPT) if r["after_state"] == record["id"]
-            )
-            return _candidate_behind(archive, next(acts))
+            receipts = archive.every(Kind.ACTION_RECEIPT)
+            observed = next(each for each in receipts if each["after_state"] == record["id"])
+            return _candidate_behind(archive, observed)
         if kind.is_receipt:
             # A certified use of it says more than an attempt that came to nothing.
             citing = (*archive.every(Kind.ASSERTION), *archive.every(Kind.CANDIDATE))
