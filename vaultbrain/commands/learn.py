@@ -71,8 +71,7 @@ def learn(
         source = _read(subject, policy, paths or [], reviews)
         say(f"{source.summary}.")
         if location is None:
-            found = Result(unread=source.candidates, held=survey.merged(source.offers))
-            _report(source, found, client, dry_run)
+            _report(source, Result(held=survey.merged(source.offers)), client, dry_run)
             return
         run = Learner(location, source)
         if client:
@@ -158,16 +157,17 @@ def _aside(text: str) -> None:
 
 def _report(source: Source, result: Result, client: str | None, dry_run: bool) -> None:
     held, reviews = result.held, source.kind == survey.COMMENTED
+    unread = sum(1 for _ in source.unread(result.done))
     facts: dict[str, Any] = {
         "read": result.read,
-        "unread": len(result.unread),
+        "unread": unread,
         "dropped": result.dropped,
         "rules": [{"id": None if dry_run else o.held_as or None} | _fields(o) for o in held],
     }
     if reviews:
         facts["written"] = [{"at": place} | _fields(offer) for place, offer in result.written]
-    if dry_run:
-        facts["candidates"] = [shown for each in result.unread for shown in each.occasions]
+    if dry_run and flags.as_json:
+        facts["candidates"] = [o for each in source.unread(result.done) for o in each.occasions]
     emit(source.totals | facts)
     if held:
         say("")
@@ -184,11 +184,10 @@ def _report(source: Source, result: Result, client: str | None, dry_run: bool) -
         say(f"Held {count(len(held), 'rule')}. To keep or drop each: vaultbrain rules review")
     elif client or not reviews:
         say(f"Would hold {count(len(held), 'rule')}." if held else "No new rule.")
-    if result.unread and not result.failures:
+    if unread and not result.failures:
         command = "vaultbrain learn --reviews" if reviews else "vaultbrain learn"
         client = client or (*headless.installed(), "CLIENT")[0]
-        unread = count(len(result.unread), source.noun)
-        say(f"A model may find more in {unread}: {command} --with {client}")
+        say(f"A model may find more in {count(unread, source.noun)}: {command} --with {client}")
 
 
 def _fields(offer: Offer) -> dict[str, Any]:

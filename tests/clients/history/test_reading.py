@@ -3,6 +3,7 @@
 import json
 import random
 import sqlite3
+import tracemalloc
 
 import pytest
 import zstandard
@@ -229,3 +230,21 @@ def test_no_damage_to_a_line_stops_the_reading(bare_desk):
     survey = of_sessions(history(bare_desk))
     assert min(survey.totals["prompts"], survey.totals["skipped"]) > 10
     assert survey.offers
+
+
+def test_memory_does_not_grow_with_the_prompts_calls_and_repairs(bare_desk):
+    def peak(turns):
+        parts = []
+        for n in range(turns):
+            failed = ran(f"python a{n}.py", "python: command not found")
+            parts += [f"fix bug {n}", failed, ran(f"python3 a{n}.py")]
+        path = claude_session(bare_desk.home, bare_desk.project, *parts)
+        tracemalloc.start()
+        try:
+            assert of_sessions(history(bare_desk, path)).totals["prompts"] == turns
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak(1)  # Loads modules, and compiles patterns.
+    assert peak(200) - peak(50) < 100_000

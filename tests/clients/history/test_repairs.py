@@ -51,12 +51,12 @@ def found(*calls):
 )
 def test_a_small_change_that_mends_any_command_is_a_repair(failed, error, worked, better, worse):
     (repair,) = found((failed, error), "ls -la", worked)
-    assert repairs.sentence([repair]) == f"Run `{better or worked}`, not `{worse or failed}`"
+    assert repairs.sentence(repair) == f"Run `{better or worked}`, not `{worse or failed}`"
 
 
 def test_one_command_run_first_is_a_repair():
-    seen = found(("tsc", "error TS2305"), "cat a.ts", "prisma generate", "tsc")
-    assert repairs.sentence(seen) == "Run `prisma generate && tsc`, not `tsc`"
+    (repair,) = found(("tsc", "error TS2305"), "cat a.ts", "prisma generate", "tsc")
+    assert repairs.sentence(repair) == "Run `prisma generate && tsc`, not `tsc`"
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_repairs_agree_on_the_error_and_the_change_whatever_their_operands():
         for name, error in [("a.py", MISSING), ("b.py", zsh), ("a.py", "SyntaxError: bad")]
     )
     assert one.key == two.key != other.key
-    assert repairs.sentence([one, two]) == "Run `python3 -v`, not `python -v`"
+    assert repairs.sentence(one.shared_with(two)) == "Run `python3 -v`, not `python -v`"
 
 
 def test_no_line_makes_the_watcher_fail():

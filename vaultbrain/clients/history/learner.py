@@ -107,7 +107,7 @@ def alone_in(location: Location) -> Iterator[None]:
 
 @dataclass
 class Result:
-    unread: list[Candidate]  # By any model, in this run or an earlier one.
+    done: set[str] = field(default_factory=set)  # Marks of texts read and rules offered, ever.
     held: list[Offer] = field(default_factory=list)
     written: list[tuple[str, Offer]] = field(default_factory=list)  # Each with where it stands.
     read: int = 0  # Texts that a model read in this run.
@@ -120,14 +120,13 @@ class Learner:
         self.location, self.source, self.project = location, source, source.project
         name = self.project.name
         self._marks = Notes("learn marks", clone_key(location), digest(name)[:16])
-        self._done: set[str] = set().union(*self._marks.read())  # Texts read, and rules offered.
         # A model's answers cost tokens, so a run that is killed must not lose them. They also stay
         # while their rule is held or only written down, for later runs to count on from.
         self._answers = Notes("learn answer", digest([location.root, name])[:16])
-        self.result = Result([each for each in source.candidates if each.mark not in self._done])
+        self.result = Result(set().union(*self._marks.read()))
 
     def next_batches(self, limit: int) -> list[list[Candidate]]:
-        chosen, size = self.result.unread[:limit], PROMPTS_A_BATCH
+        chosen, size = list(islice(self.source.unread(self.result.done), limit)), PROMPTS_A_BATCH
         return [chosen[at : at + size] for at in range(0, len(chosen), size)]
 
     def known(self) -> list[str]:
@@ -156,7 +155,6 @@ class Learner:
                 continue
             self._answers.add(*map(_stored, offers))
             self._mark_done(candidate.mark for candidate in batch)
-            self.result.unread = [c for c in self.result.unread if c.mark not in self._done]
             self.result.read += len(batch)
             self.result.dropped += dropped
             in_a_row = 0
@@ -201,13 +199,13 @@ class Learner:
         return [Offer(**fields | {name: set(fields[name]) for name in _SETS}) for fields in stored]
 
     def _mark_done(self, marks: Iterable[str]) -> None:
-        if new := sorted(set(marks) - self._done):
+        if new := sorted(set(marks) - self.result.done):
             self._marks.add(new)
-            self._done.update(new)
+            self.result.done.update(new)
 
     def _is_new(self, offer: Offer, intake: Intake) -> bool:
         """One that was offered before is not, even if the person has since reworded it."""
-        if offer.marks & self._done:
+        if offer.marks & self.result.done:
             return False
         words, now = words_of(offer.rule, self.project.stacks), intake.reader.now
         rulebooks = (intake.shared, intake.personal)

@@ -2,9 +2,9 @@
 
 import os
 import sqlite3
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -54,24 +54,31 @@ class History:
     def __iter__(self) -> Iterator[Entry]:
         scan = Scan(None if self.paths else self.project, self._gone)
         found = list(self._named(scan) if self.paths and not self._gone else _stored(scan))
-        seen: dict[int, str] = {}  # The session in which each entry was first read, by its key.
-        for number, file in enumerate(found, 1):
-            self.progress(f"Reading sessions: file {number} of {len(found)}")
-            try:
-                for entry in file:
-                    if not _is_sound(entry):
-                        scan.skipped += 1
-                    elif (first := seen.get(entry.key)) is None:
-                        seen[entry.key] = sys.intern(entry.session)
-                        yield entry
-                    elif isinstance(entry, Said):
-                        self._forks.setdefault(entry.session, self.parent(first))
-            except (OSError, sqlite3.DatabaseError) as error:
-                self.warnings.append(f"cannot read {file.path}: {error}")
-        self.sessions, self.skipped = len(set(seen.values())), scan.skipped
-        self.passed_over = scan.gone()
-        if self._gone and not seen:
+        # A database with no name spills to disk, so memory is bounded whatever the history.
+        with closing(sqlite3.connect("")) as seen:
+            seen.execute("CREATE TABLE seen (key INTEGER PRIMARY KEY, session)")
+            for number, file in enumerate(found, 1):
+                self.progress(f"Reading sessions: file {number} of {len(found)}")
+                try:
+                    yield from self._unseen(file, seen)
+                except (OSError, sqlite3.DatabaseError) as error:
+                    self.warnings.append(f"cannot read {file.path}: {error}")
+            (self.sessions,) = seen.execute("SELECT count(DISTINCT session) FROM seen").fetchone()
+        self.skipped, self.passed_over = scan.skipped, scan.gone()
+        if self._gone and not self.sessions:
             raise VaultError(_MISSING.format(self._gone[0]))
+
+    def _unseen(self, file: SessionFile, seen: sqlite3.Connection) -> Iterator[Entry]:
+        """`seen` has the key of each entry so far, with the session in which it was first read."""
+        for entry in file:
+            row = entry.key, entry.session
+            if not _is_sound(entry):
+                file.scan.skipped += 1
+            elif seen.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", row).rowcount:
+                yield entry
+            elif isinstance(entry, Said):
+                [[first]] = seen.execute("SELECT session FROM seen WHERE key = ?", [entry.key])
+                self._forks.setdefault(entry.session, self.parent(first))
 
     def parent(self, session: str) -> str:
         """A fork and its parent count as one session, whatever is said again in either."""

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import chain, takewhile
@@ -71,6 +71,11 @@ class Repair:
     failed: Words
     worked: Words
 
+    def shared_with(self, other: "Repair") -> "Repair":
+        """The words that two repairs with one key both have."""
+        failed = tuple(word for word in self.failed if word in other.failed)
+        return Repair(self.key, failed, tuple(word for word in self.worked if word in other.worked))
+
 
 @dataclass
 class _Failure:
@@ -121,16 +126,12 @@ class Watcher:
         return found
 
 
-def sentence(repairs: Sequence[Repair]) -> str:
-    """The rule for repairs with one key, in the words that they all have. It quotes no output."""
-    failed, worked = (
-        [word for word in lines[0] if all(word in line for line in lines)]
-        for lines in ([each.failed for each in repairs], [each.worked for each in repairs])
-    )
-    return f"Run `{_joined(worked)}`, not `{_joined(failed)}`"
+def sentence(repair: Repair) -> str:
+    """The rule that a repair teaches. It quotes no output."""
+    return f"Run `{_joined(repair.worked)}`, not `{_joined(repair.failed)}`"
 
 
-def _joined(words: list[str]) -> str:
+def _joined(words: Words) -> str:
     """Unlike `shlex.join`, this leaves variables, globs and `~` to the shell."""
     brief = ("…" if len(word) > _LONGEST_WORD else word for word in words)
     return " ".join(f'"{word}"' if re.search(r"\s", word) else word for word in brief)

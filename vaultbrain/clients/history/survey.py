@@ -6,6 +6,8 @@ found with no model. All of it is redacted as it is read.
 
 import json
 import re
+import sqlite3
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
@@ -19,8 +21,8 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from vaultbrain.clients import claude_code
-from vaultbrain.clients.history import repairs
 from vaultbrain.clients.history.reading import History
+from vaultbrain.clients.history.repairs import Repair, Watcher, sentence
 from vaultbrain.clients.stored import MISSHAPEN, Said, Scan
 from vaultbrain.errors import VaultError
 from vaultbrain.records import limits
@@ -97,10 +99,13 @@ class Source:
     kind: str  # That of the offers that a model makes of it.
     noun: str
     project: Project
-    candidates: list[Candidate]  # The latest first.
+    candidates: Iterable[Candidate]  # The latest first.
     totals: dict[str, int]
     summary: str
     offers: list[Offer] = field(default_factory=list)
+
+    def unread(self, done: set[str]) -> Iterator[Candidate]:
+        return (each for each in self.candidates if each.mark not in done)
 
 
 def mark_of(kind: str, text: str) -> str:
@@ -131,52 +136,72 @@ def _are_one(one: Offer, other: Offer) -> bool:
     return is_copy or compare(one.rule, other.rule) == REPEATS
 
 
+class _Prompts:
+    """A history's prompts, in a nameless database on disk, since they may not fit in memory."""
+
+    def __init__(self, history: History) -> None:
+        self._history, self._rows, self.total = history, sqlite3.connect(""), 0
+        weakref.finalize(self, self._rows.close)
+        self._rows.execute("CREATE TABLE prompts (mark, text, session, at)")
+
+    def add(self, said: Said) -> None:
+        text = scrub(said.text.encode("utf-8", "replace").decode())
+        row = mark_of("prompt", text), text, said.session, said.at
+        self.total += self._rows.execute("INSERT INTO prompts VALUES (?, ?, ?, ?)", row).rowcount
+
+    def __iter__(self) -> Iterator[Candidate]:
+        query = (
+            "SELECT mark, text, json_group_array(json_object('session', session, 'at', at))"
+            " FROM prompts GROUP BY mark ORDER BY max(at) DESC, max(rowid) DESC"
+        )
+        for mark, text, listed in self._rows.execute(query):
+            occasions = [
+                {"text": text, "session": self._history.parent(each["session"]), "at": each["at"]}
+                for each in json.loads(listed)
+            ]
+            yield Candidate(mark, text, {o["session"] for o in occasions}, occasions=occasions)
+
+
 def of_sessions(history: History) -> Source:
-    said, mended = [], defaultdict(list)  # Prompts, and by its mark each repair with its session.
-    watcher_of = lru_cache(_AGENTS_AT_ONCE)(lambda session, child: repairs.Watcher())
+    prompts, mended, mended_in = _Prompts(history), dict[str, Repair](), defaultdict(set)
+    watcher_of = lru_cache(_AGENTS_AT_ONCE)(lambda session, child: Watcher())
     for entry in history:
         if isinstance(entry, Said):
-            said.append(entry._replace(text=scrub(entry.text.encode("utf-8", "replace").decode())))
+            prompts.add(entry)
             continue
         call, watcher = entry.call, watcher_of(entry.session, entry.call.child)
         if call.writes and not call.failed:
             watcher.edited()
         elif call.command:
             for repair in watcher.ran(call.command, call.directory, call.exit_code, call.output):
-                if scrub(rule := repairs.sentence([repair])) == rule:  # It holds no secret.
-                    mended[mark_of(REPAIR, repair.key)].append((entry.session, repair))
+                if scrub(rule := sentence(repair)) == rule:  # It holds no secret.
+                    mark = mark_of(REPAIR, repair.key)
+                    mended[mark] = mended.get(mark, repair).shared_with(repair)
+                    mended_in[mark].add(entry.session)
 
-    prompts: dict[str, Candidate] = {}
-    said.sort(key=lambda each: each.at)
-    for each in reversed(said):
-        mark, session = mark_of("prompt", each.text), history.parent(each.session)
-        prompt = prompts.setdefault(mark, Candidate(mark, each.text))
-        prompt.sessions.add(session)
-        prompt.occasions.append({"text": each.text, "session": session, "at": each.at})
     stated: dict[str, Offer] = {}
-    for prompt in prompts.values():
-        if sentence := rule_in_prompt(prompt.text):
-            mark = mark_of(STATED, sentence)
-            offer = stated.setdefault(mark, Offer(STATED, sentence, {mark}))
+    for prompt in prompts:
+        if said := rule_in_prompt(prompt.text):
+            mark = mark_of(STATED, said)
+            offer = stated.setdefault(mark, Offer(STATED, said, {mark}))
             offer.sessions |= prompt.sessions
             offer.prompts.add(prompt.mark)
     offers = list(stated.values())
-    for mark, found in mended.items():
-        if len(sessions := {history.parent(session) for session, _ in found}) >= _SEVERAL:
-            rule = repairs.sentence([repair for _, repair in found])
-            offers.append(Offer(REPAIR, rule, {mark}, sessions))
+    for mark, repair in mended.items():
+        if len(sessions := set(map(history.parent, mended_in[mark]))) >= _SEVERAL:
+            offers.append(Offer(REPAIR, sentence(repair), {mark}, sessions))
     offers = sorted(offers, key=lambda offer: -offer.count)[:_MOST_OFFERS]
     remembered = (scrub(rule) for note in _notes(history) for rule in _rules_in(note))
     offers += [Offer(MEMORY, rule, {mark_of(MEMORY, rule)}) for rule in remembered]
 
-    totals = {"sessions": history.sessions, "prompts": len(said), "skipped": history.skipped}
-    summary = f"Read {count(len(said), 'prompt')} in {count(history.sessions, 'session')}"
+    totals = {"sessions": history.sessions, "prompts": prompts.total, "skipped": history.skipped}
+    summary = f"Read {count(prompts.total, 'prompt')} in {count(history.sessions, 'session')}"
     if history.skipped:
         summary += f", and skipped {count(history.skipped, 'line')} of unknown form"
     elif not history.sessions:
         where = "there" if history.paths else f"of {history.project.name} on this machine"
         summary = f"Found no stored session {where}"
-    return Source(READ, "prompt", history.project, list(prompts.values()), totals, summary, offers)
+    return Source(READ, "prompt", history.project, prompts, totals, summary, offers)
 
 
 # Claude Code's auto-memory: the notes that it keeps of a person's corrections.
