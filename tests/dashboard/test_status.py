@@ -1,5 +1,6 @@
 """Bare `vaultbrain`, `list` and `stats`, for someone who has only rules."""
 
+import os
 import re
 import shlex
 
@@ -9,6 +10,8 @@ from tests.support.report_vaults import use
 from tests.support.rules import NPM, PNPM, add
 from tests.support.shop import make_shop
 from tests.support.vaults import cli, cli_json, commit, set_policy, teach, write
+from vaultbrain.commands import Flags, flags
+from vaultbrain.commands.main import main
 
 
 @pytest.fixture
@@ -106,3 +109,11 @@ def test_list_and_stats_lead_with_rules(vault):
 def test_a_printed_path_keeps_its_spaces(tmp_path):
     path = tmp_path / "two  spaces"
     assert f"Made a solo vault in {path}." in cli("init", path).stdout
+
+
+@pytest.mark.parametrize("words", [("--vault", "V", "list", "--json"), ("list", "--vault", "V")])
+def test_a_command_leaves_nothing_for_the_next_in_the_same_process(vault, words):
+    environment = dict(os.environ)
+    with pytest.raises(SystemExit, match="0"):
+        main([str(vault.path) if word == "V" else word for word in words])
+    assert (dict(os.environ), flags) == (environment, Flags())

@@ -163,6 +163,7 @@ def options(
     if version:
         print(f"vaultbrain {__version__}")
         raise typer.Exit
+    ctx.call_on_close(partial(_put_back, dict(os.environ)))
     if vault:
         os.environ["VAULTBRAIN_VAULT"] = os.path.abspath(os.path.expanduser(vault))
     if ctx.invoked_subcommand is None:
@@ -172,6 +173,13 @@ def options(
         status.show()
     elif as_json:
         raise typer.BadParameter("--json goes after the command")
+
+
+def _put_back(environment: dict[str, str]) -> None:
+    """Leave nothing of this command, such as its `--vault`, for the next in the same process."""
+    flags.vault, flags.as_json = None, False
+    os.environ.clear()
+    os.environ.update(environment)
 
 
 def _watch(arguments: list[str]) -> AbstractContextManager[None]:
@@ -188,7 +196,6 @@ def _watch(arguments: list[str]) -> AbstractContextManager[None]:
 def main(arguments: list[str] | None = None) -> None:
     """Exit 0: fine. 1: a check failed or input was refused. 2: wrong usage."""
     arguments = sys.argv[1:] if arguments is None else arguments
-    flags.vault, flags.as_json = None, False
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
