@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from vaultbrain.commands.options import located
+from vaultbrain.commands.options import located, option
 from vaultbrain.commands.output import emit, progress, say, warn
 from vaultbrain.records.text import count
 
@@ -32,8 +32,7 @@ def validate(
 
 def audit(
     since: Annotated[
-        str | None,
-        typer.Option(metavar="COMMIT", help="Trust this commit; check only what is new."),
+        str | None, option("COMMIT", "Trust this commit; check only what is new.")
     ] = None,
     online: Annotated[
         bool, typer.Option("--online", help="Ask the forge about each approval too.")

@@ -58,8 +58,7 @@ def check(
         with check_workflow.commands_defused():
             past = Past(project, rules_here(project, flags.vault), history)
             emit(past.as_data())
-            if not flags.as_json:
-                print(*past.lines(), sep="\n")
+            say(*past.lines())
     else:
         _check_change(project, staged, base)
 

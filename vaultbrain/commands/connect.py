@@ -19,7 +19,6 @@ from vaultbrain.curation.init import is_unmade
 from vaultbrain.curation.join import join_names, reminders, team_vault_for
 from vaultbrain.errors import VaultError
 from vaultbrain.records import actions
-from vaultbrain.records.text import one_line
 from vaultbrain.session import NOTE_TOOL
 from vaultbrain.store import location, projects
 from vaultbrain.store.projects import Project, identify
@@ -237,11 +236,8 @@ def show_project() -> None:
     vault = reader.location.root if reader else location.vault_of(project.name)
     facts = {"name": project.name, "root": project.root, "vault": vault}
     emit(facts | {"stacks": project.stacks, "captures": project.captures, "may_also_be": others})
-    if flags.as_json:
-        return
     facts |= {"stacks": ", ".join(project.stacks), "captures": "yes" if project.captures else "no"}
-    for label, value in facts.items():
-        print(f"{label:<10}{one_line(value or '-')}")
+    say(*(f"{label:<10}{value or '-'}" for label, value in facts.items()))
     if project.name in project.checkout.names[1:]:
         today, command = project.checkout.names[0], projects.join_command(project.name)
         say(

@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 import typer
 
 from vaultbrain.commands import flags
-from vaultbrain.commands.options import ProjectOption, open_vault, project_here
+from vaultbrain.commands.options import ProjectOption, open_vault, option, project_here
 from vaultbrain.commands.output import ask, emit, print_table, say, warn
 from vaultbrain.errors import InvalidInput, VaultError
 from vaultbrain.experience import certify, leads, plans, snapshots
@@ -45,49 +45,40 @@ _MOST_HINTS = 10
 _LAST_LINES = 12
 
 
-def _text(name: str, metavar: str, about: str) -> object:
-    return typer.Option(name, metavar=metavar, help=about)
-
-
-_SITUATION = _text("--situation", "NAME", "The situation class, such as `rounding`.")
-_STRATEGY = _text("--strategy", "TEXT", "What was done.")
-_SUBJECT = _text("--subject", "FILE", "A file that the test is about; repeatable.")
+_SITUATION = option("NAME", "The situation class, such as `rounding`.")
+_STRATEGY = option("TEXT", "What was done.")
+_NODE = typer.Option("--node", metavar="NODE", help="Bind to this test, on today's files.")
+_SUBJECT = option("FILE", "A file that the test is about; repeatable.")
 
 CandidateArgument = Annotated[str, typer.Argument(help="The candidate's id.")]
 OptionalSubjects = Annotated[list[Path] | None, _SUBJECT]
-Python = Annotated[str | None, _text("--python", "PATH", "Default: the project's environment.")]
+Python = Annotated[str | None, option("PATH", "Default: the project's environment.")]
 RunTests = Annotated[
-    str | None,
-    _text("--run", "COMMAND", "Run the test with this, which writes JUnit XML to {junit}."),
+    str | None, option("COMMAND", "Run the test with this, which writes JUnit XML to {junit}.")
 ]
 Junit = Annotated[
-    Path | None, _text("--junit", "PATH", "In place of {junit}: the file or folder it writes to.")
+    Path | None, option("PATH", "In place of {junit}: the file or folder it writes to.")
 ]
-Timeout = Annotated[float, _text("--timeout", "SECONDS", "The time limit of each command.")]
+Timeout = Annotated[float, option("SECONDS", "The time limit of each command.")]
 
-Run = Annotated[str, _text("--run", "COMMAND", "The command; it runs with no shell.")]
-Check = Annotated[str, _text("--check", "COMMAND", "Another command, which observes the result.")]
-Executor = Annotated[str | None, _text("--executor", "NAME", "Who acts.")]
-Observer = Annotated[str | None, _text("--observer", "NAME", "Who checks; not the executor.")]
+Run = Annotated[str, option("COMMAND", "The command; it runs with no shell.")]
+Check = Annotated[str, option("COMMAND", "Another command, which observes the result.")]
+Executor = Annotated[str | None, option("NAME", "Who acts.")]
+Observer = Annotated[str | None, option("NAME", "Who checks; not the executor.")]
 
-Problem = Annotated[
-    str | None, _text("--problem", "TEXT", "What it was for. Default: the situation.")
-]
+Problem = Annotated[str | None, option("TEXT", "What it was for. Default: the situation.")]
 Outcome = Annotated[
     Literal["success", "failure"] | None, typer.Option(help="Default: what the evidence shows.")
 ]
-Supersedes = Annotated[
-    list[str] | None, _text("--supersedes", "ID", "An assertion of this scope; repeatable.")
-]
-BoundNode = Annotated[str | None, _text("--node", "NODE", "Bind to this test, on today's files.")]
-BoundProposal = Annotated[str | None, _text("--proposal", "ID", "Bind to this governed proposal.")]
+Supersedes = Annotated[list[str] | None, option("ID", "An assertion of this scope; repeatable.")]
+BoundProposal = Annotated[str | None, option("ID", "Bind to this governed proposal.")]
 
 Situation = Annotated[str, _SITUATION]
 OptionalSituation = Annotated[str | None, _SITUATION]
-Domain = Annotated[str | None, _text("--domain", "NAME", "Default: the project's id.")]
-Subsystem = Annotated[str, _text("--subsystem", "NAME", "The part of the domain.")]
-Actor = Annotated[str | None, _text("--actor", "NAME", "The one agent that it is for.")]
-Limit = Annotated[int | None, _text("--limit", "N", "Default: `snapshot_limit` in the policy.")]
+Domain = Annotated[str | None, option("NAME", "Default: the project's id.")]
+Subsystem = Annotated[str, option("NAME", "The part of the domain.")]
+Actor = Annotated[str | None, option("NAME", "The one agent that it is for.")]
+Limit = Annotated[int | None, option("N", "Default: `snapshot_limit` in the policy.")]
 
 
 @app.callback(invoke_without_command=True)
@@ -99,9 +90,9 @@ def list_leads(context: typer.Context) -> None:
     if context.invoked_subcommand:
         return
     emit(found := leads.of_project(identify(".").name))
-    for lead in () if flags.as_json else found:
+    for lead in found:
         state = f" (sent to review as {lead['candidate']})" if "candidate" in lead else ""
-        print(f"{lead['id']}  {lead['at'][:10]}  {one_line(lead['test'])}{state}")
+        say(f"{lead['id']}  {lead['at'][:10]}  {lead['test']}{state}")
         say(f"  passed after edits to {', '.join(lead['subjects'])}")
     if waiting := [lead["id"] for lead in found if "candidate" not in lead]:
         say("", f"Certify one with `vaultbrain experience certify {waiting[0]}`.")
@@ -131,7 +122,7 @@ def action(
     proposal: Annotated[str, typer.Argument(help="Your id for the change, such as release-7.")],
     run: Run,
     check: Check,
-    rollback: Annotated[str | None, _text("--rollback", "COMMAND", "Runs if either fails.")] = None,
+    rollback: Annotated[str | None, option("COMMAND", "Runs if either fails.")] = None,
     executor: Executor = None,
     observer: Observer = None,
     timeout: Timeout = SECONDS,
@@ -166,7 +157,7 @@ def roll_back(
 
 @app.command()
 def candidate(
-    evidence: Annotated[list[str], _text("--evidence", "ID", "A receipt; repeatable.")],
+    evidence: Annotated[list[str], option("ID", "A receipt; repeatable.")],
     strategy: Annotated[str, _STRATEGY],
     situation: Situation,
     problem: Problem = None,
@@ -175,7 +166,7 @@ def candidate(
     actor: Actor = None,
     outcome: Outcome = None,
     supersedes: Supersedes = None,
-    node: BoundNode = None,
+    node: Annotated[str | None, _NODE] = None,
     subject: OptionalSubjects = None,
     proposal: BoundProposal = None,
     project: Annotated[str | None, typer.Option(help="Default: that of the evidence.")] = None,
@@ -279,11 +270,10 @@ def list_assertions() -> None:
     """List the assertions, with their scopes and states."""
     with open_vault() as reader:
         emit(found := snapshots.assertions(reader))
-    if found:
-        parts = ("domain", "subsystem", "situation_class", "actor")
-        rows = ([a["id"], a["state"], *map(a["scope"].get, parts), a["strategy"]] for a in found)
-        print_table(("id", "state", "domain", "subsystem", "situation", "actor", "strategy"), rows)
-    else:
+    parts = ("domain", "subsystem", "situation_class", "actor")
+    rows = [[a["id"], a["state"], *map(a["scope"].get, parts), a["strategy"]] for a in found]
+    print_table(("id", "state", "domain", "subsystem", "situation", "actor", "strategy"), rows)
+    if not found:
         say("Nothing is certified yet; `vaultbrain experience` lists what could be.")
 
 

@@ -59,8 +59,7 @@ def heartbeat(
     if report.diff and not flags.as_json:
         print(report.diff)
     rows = [(each.commit[:8], each.stage, each.subject) for each in report.commits]
-    if rows:
-        print_table(("commit", "stage", "subject"), rows)
+    print_table(("commit", "stage", "subject"), rows)
     say(*report.published, outcome)
     raise typer.Exit(1 if report.failed else 0)
 
@@ -136,8 +135,7 @@ def _tell_news(news: News) -> None:
             if was := entry.get("was"):
                 words += " (where or how it applies)" if was == words else f" (was: {was})"
             rows.append((what, entry["id"], entry["project"], words))
-    if rows:
-        print_table(("rule", "id", "project", "words"), rows[:_MOST_LISTED])
+    print_table(("rule", "id", "project", "words"), rows[:_MOST_LISTED])
     if len(rows) > _MOST_LISTED:
         say(f"And {len(rows) - _MOST_LISTED} more; see `vaultbrain rules list`.")
     for entry in news.judged:

@@ -150,9 +150,8 @@ def _print_import(report: Report, project: str, dry_run: bool, waiting: str) -> 
 
 
 def _print_some(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    if rows:
-        print_table(headings, rows[:_MOST_ROWS])
-        _say_more(rows)
+    print_table(headings, rows[:_MOST_ROWS])
+    _say_more(rows)
 
 
 def _say_more(items: Sequence[object]) -> None:

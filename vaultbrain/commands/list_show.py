@@ -68,14 +68,12 @@ def why(name: Name) -> None:
     say(*told["lines"])
     commits = [entry | {"commit": entry["commit"][:12]} for entry in told["commits"]]
     event_columns = ("ts", "outcome", "project", "contributor", "id", "task")
-    _print_latest("events", told.get("events", []), event_columns)
-    _print_latest("commits", commits, ("commit", "date", "author", "subject"))
+    _print_latest("Latest events", told.get("events", []), event_columns)
+    _print_latest("Latest commits", commits, ("commit", "date", "author", "subject"))
 
 
-def _print_latest(what: str, entries: list[dict[str, Any]], columns: tuple[str, ...]) -> None:
-    if entries:
-        say("", f"Latest {what}")
-        print_table(columns, [[entry[column] for column in columns] for entry in entries[-10:]])
+def _print_latest(title: str, entries: list[dict[str, Any]], columns: tuple[str, ...]) -> None:
+    print_table(columns, [[entry[column] for column in columns] for entry in entries[-10:]], title)
 
 
 def _print_instincts(found: list[dict[str, Any]]) -> None:

@@ -21,6 +21,11 @@ StacksOption = Annotated[
 ]
 
 
+def option(metavar: str, about: str) -> object:
+    """An option that is named after its parameter, and takes a value."""
+    return typer.Option(metavar=metavar, help=about)
+
+
 def located() -> Location:
     return open_location(find_vault(flags.vault))
 

@@ -3,7 +3,7 @@
 import json
 import sys
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from vaultbrain.commands import flags
@@ -38,10 +38,12 @@ def say(*lines: object) -> None:
         print(_harmless(line))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Align plain text in columns. The first, which holds ids, and the last are never cut."""
-    if flags.as_json:
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]], title: str = "") -> None:
+    """Align any rows in columns. The first, which holds ids, and the last are never cut."""
+    if flags.as_json or not rows:
         return
+    if title:
+        say("", title)
     columns = zip([heading.upper() for heading in headings], *rows, strict=True)
     inner = range(1, len(headings) - 1)
     aligned = [_aligned(cells, may_cut=at in inner) for at, cells in enumerate(columns)]

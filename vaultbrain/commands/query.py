@@ -99,9 +99,8 @@ def query(
     tools = [f"{kind} {name}" for kind, name in named.items() if name]
     choice = f" → {', '.join([answer.target, *tools])}" if answer.target else ""
     say(answer.decision + choice + ("" if answer.matches else f": {answer.reason}"))
-    if answer.matches:
-        rows = [(m.instinct_id, m.target, f"{m.effective:.3f}", m.reason) for m in answer.matches]
-        print_table(("instinct", "target", "effective", "reason"), rows)
+    rows = [(m.instinct_id, m.target, f"{m.effective:.3f}", m.reason) for m in answer.matches]
+    print_table(("instinct", "target", "effective", "reason"), rows)
     for pattern in answer.patterns:
         record = f"{pattern['successes']} of {pattern['samples']}"
         say(f"pattern: {' → '.join(pattern['chain'])} ({record} succeeded)")

@@ -32,9 +32,8 @@ def list_(
     with ReviewRequests(located()).context() as context:
         found = (proposals.all_cases if every else proposals.open_cases)(context.draft)
     emit([case.summary() for case in found])
-    if found:
-        print_table(("id", "state", "expires", "proposal"), (_row(c, context.now) for c in found))
-    else:
+    print_table(("id", "state", "expires", "proposal"), [_row(c, context.now) for c in found])
+    if not found:
         say("There are no proposals." if every else "No proposal is open.")
 
 
@@ -50,9 +49,8 @@ def show(name: Name) -> None:
     say(f"Expires: {proposal.expires:%Y-%m-%d %H:%M} UTC")
     if hidden := wording.invisible(case.claim):
         say(f"Invisible characters: {', '.join(hidden)}")
-    for table in (table for table in brief.tables if table.rows):
-        say("", table.title)
-        print_table(table.columns, table.rows)
+    for table in brief.tables:
+        print_table(table.columns, table.rows, table.title)
     say("", *(_endings(case) or ["It is open."]))
 
 

@@ -1,9 +1,12 @@
 """`rules`: list, add, change and test rules. Each change shows in the next read."""
 
+import inspect
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial, wraps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +16,13 @@ from vaultbrain.checks.guessing import after_rewording
 from vaultbrain.checks.kinds import Check, described, validated
 from vaultbrain.clients.history.reading import History, Rehearsal
 from vaultbrain.commands import flags, rules_review
-from vaultbrain.commands.options import ProjectOption, StacksOption, open_vault, project_here
+from vaultbrain.commands.options import (
+    ProjectOption,
+    StacksOption,
+    open_vault,
+    option,
+    project_here,
+)
 from vaultbrain.commands.output import emit, print_table, progress, say, warn
 from vaultbrain.commands.rules_output import (
     in_lines,
@@ -48,32 +57,72 @@ Texts = list[str] | None
 
 _ID = "A rule's id, or its last six digits."
 RuleId = Annotated[str, typer.Argument(metavar="ID", help=_ID)]
-ScopeOption = Annotated[
-    Scope | None, typer.Option(case_sensitive=False, help="What it claims, until promoted.")
-]
-CategoryOption = Annotated[
-    Category | None, typer.Option(case_sensitive=False, help="Default: guessed from the words.")
-]
-Tags = Annotated[Texts, typer.Option("--tag", "--tags", help="Repeatable.")]
-Paths = Annotated[Texts, typer.Option("--path", "--paths", help="Confine it to a folder or glob.")]
 Session = Annotated[
     str | None, typer.Option(help="An agent session, in which a rule is reinforced only once.")
 ]
-NeverRun = Annotated[Texts, typer.Option(metavar="COMMAND", help="Running this breaks it.")]
-ExceptRun = Annotated[Texts, typer.Option(metavar="COMMAND", help="An exception to --never-run.")]
-NeverEdit = Annotated[Texts, typer.Option(metavar="GLOB", help="Writing here breaks it.")]
-NeverWrite = Annotated[Texts, typer.Option(metavar="TEXT", help="Adding this text breaks it.")]
-MustRun = Annotated[
-    Texts, typer.Option(metavar="COMMAND", help="A turn that edits its paths must run this.")
-]
-OrRun = Annotated[Texts, typer.Option(metavar="COMMAND", help="This does in place of --must-run.")]
-Before = Annotated[
-    Texts, typer.Option(metavar="commit|push", help="Ask for --must-run then, not as a turn ends.")
-]
-NoCheck = Annotated[bool, typer.Option("--no-check", help="Leave it with no check and no guard.")]
-Guard = Annotated[
-    bool | None, typer.Option("--guard/--no-guard", help="Stop the first attempt at a breach.")
-]
+_command = partial(option, "COMMAND")
+_choice = partial(typer.Option, case_sensitive=False)
+
+
+@dataclass(kw_only=True)
+class RuleOptions:
+    """The options that `add` and `edit` share. Those of a check are named as in `CHECK_KEYS`."""
+
+    scope: Annotated[Scope | None, _choice(help="What it claims, until promoted.")] = None
+    category: Annotated[Category | None, _choice(help="Default: guessed from the words.")] = None
+    tags: Annotated[Texts, typer.Option("--tag", "--tags", help="Repeatable.")] = None
+    paths: Annotated[
+        Texts, typer.Option("--path", "--paths", help="Confine it to a folder or glob.")
+    ] = None
+    never_run: Annotated[Texts, _command("Running this breaks it.")] = None
+    except_run: Annotated[Texts, _command("An exception to --never-run.")] = None
+    never_edit: Annotated[Texts, option("GLOB", "Writing here breaks it.")] = None
+    never_write: Annotated[Texts, option("TEXT", "Adding this text breaks it.")] = None
+    must_run: Annotated[Texts, _command("A turn that edits its paths must run this.")] = None
+    or_run: Annotated[Texts, _command("This does in place of --must-run.")] = None
+    before: Annotated[
+        Texts, option("commit|push", "Ask for --must-run then, not as a turn ends.")
+    ] = None
+    no_check: Annotated[
+        bool, typer.Option("--no-check", help="Leave it with no check and no guard.")
+    ] = False
+    guard: Annotated[
+        bool | None, typer.Option("--guard/--no-guard", help="Stop the first attempt at a breach.")
+    ] = None
+    stacks: StacksOption = None
+
+    def fields(self) -> dict[str, Any]:
+        given = {
+            "scope": self.scope and self.scope.value,
+            "category": self.category and self.category.value,
+            "tags": self.tags and texts(",".join(self.tags)),
+            "paths": self.paths and [_from_root(path) for path in self.paths if path],
+        }
+        return {name: value for name, value in given.items() if value is not None}
+
+    def check(self) -> Check:
+        given = vars(self) | {"never_edit": [*map(_from_root, self.never_edit or ())]}
+        return {key: given[key] for key in record.CHECK_KEYS if given[key]}
+
+
+def _with_rule_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of `RuleOptions` in place of the command's parameter `options`."""
+    own, shared = inspect.signature(command).parameters, inspect.signature(RuleOptions).parameters
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        options = RuleOptions(**{name: values.pop(name) for name in shared})
+        try:
+            command(options=options, **values)
+        except intake.NoCheckToGuard:
+            cure = "give --never-run, --never-edit, --never-write or --must-run"
+            raise typer.BadParameter(f"--guard needs a check: {cure}") from None
+
+    shown: list[inspect.Parameter] = []
+    for name, parameter in own.items():
+        shown += shared.values() if name == "options" else [parameter]
+    run.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+    return run
 
 
 @app.command("list")
@@ -96,33 +145,20 @@ def list_rules(
         )
     if_none = 'No rules yet. Add one: vaultbrain rules add "Use pnpm, not npm"'
     report_list(rules, counts, "No rules in the vault yet." if in_project else if_none)
-    if in_project:
-        rows = [(r["id"], r["origin"], usage.in_words(counts.of(r)), r["rule"]) for r in in_project]
-        say("", "In this project's own files:")
-        print_table(("id", "where", "usage", "rule"), rows)
+    rows = [(r["id"], r["origin"], usage.in_words(counts.of(r)), r["rule"]) for r in in_project]
+    print_table(("id", "where", "usage", "rule"), rows, "In this project's own files:")
     remark(waiting)
     if root:
         warn(*projects.advice(identify("."), flags.vault))
 
 
 @app.command()
+@_with_rule_options
 def add(
+    *,
     text: Annotated[str, typer.Argument(help="One sentence.")],
     project: ProjectOption = None,
-    scope: ScopeOption = None,
-    category: CategoryOption = None,
-    tags: Tags = None,
-    paths: Paths = None,
-    never_run: NeverRun = None,
-    except_run: ExceptRun = None,
-    never_edit: NeverEdit = None,
-    never_write: NeverWrite = None,
-    must_run: MustRun = None,
-    or_run: OrRun = None,
-    before: Before = None,
-    no_check: NoCheck = False,
-    guard: Guard = None,
-    stacks: StacksOption = None,
+    options: RuleOptions,
     source: Annotated[Source, typer.Option(help="How it came up.")] = Source.correction,
     personal: Annotated[bool, typer.Option("--personal", help="Keep it on this machine.")] = False,
     everywhere: Annotated[
@@ -134,15 +170,14 @@ def add(
     session: Session = None,
 ) -> None:
     """State a rule. A repeat reinforces the rule that is there, and an opposite contradicts it."""
-    name, known_stacks = project_here(project, stacks)
-    given = _check(never_run, never_edit, never_write, must_run, except_run, or_run, before)
-    check = validated(given) or ({} if no_check else None)
-    if scope and scope.value == "domain" and not known_stacks:
+    name, known_stacks = project_here(project, options.stacks)
+    check = validated(options.check()) or ({} if options.no_check else None)
+    if options.scope == "domain" and not known_stacks:
         warn("a domain is a set of stacks, and none is known here; name them with --stack")
-    if (everywhere or guard) and source != Source.correction:
-        flag = "--guard" if guard else "--everywhere"
+    if (everywhere or options.guard) and source != Source.correction:
+        flag = "--guard" if options.guard else "--everywhere"
         raise typer.BadParameter(f"{flag} is a person's own word; leave out --source")
-    with _open_to_change() as reader:
+    with open_vault() as reader:
         if everywhere and not (approves_itself(reader.policy) or personal):
             raise VaultError(
                 "in this vault a pull request or a signature approves a rule; add it with "
@@ -150,9 +185,9 @@ def add(
             )
         change, rule = intake.add_rule(
             intake.Intake(reader, name, personal, session),
-            intake.words_of(text, known_stacks) | _fields(scope, category, tags, paths),
+            intake.words_of(text, known_stacks) | options.fields(),
             check=check,
-            guard=guard,
+            guard=options.guard,
             source=source.value,
             everywhere=everywhere,
             distinct=distinct,
@@ -183,36 +218,24 @@ def contradict(
 
 
 @app.command()
+@_with_rule_options
 def edit(
+    *,
     rule_id: RuleId,
     text: Annotated[str | None, typer.Argument(help="The new sentence.")] = None,
-    scope: ScopeOption = None,
-    category: CategoryOption = None,
-    tags: Tags = None,
-    paths: Paths = None,
-    never_run: NeverRun = None,
-    except_run: ExceptRun = None,
-    never_edit: NeverEdit = None,
-    never_write: NeverWrite = None,
-    must_run: MustRun = None,
-    or_run: OrRun = None,
-    before: Before = None,
-    no_check: NoCheck = False,
-    guard: Guard = None,
-    stacks: StacksOption = None,
+    options: RuleOptions,
 ) -> None:
     """Change a rule's words or its check, and keep its numbers."""
-    changes = _fields(scope, category, tags, paths)
+    changes, given = options.fields(), options.check()
     changes |= {"rule": record.sentence(text)} if text is not None else {}
-    changes |= {"stacks": texts(",".join(stacks))} if stacks else {}
-    given = _check(never_run, never_edit, never_write, must_run, except_run, or_run, before)
-    if not (changes or given or no_check or guard is not None):
+    changes |= {"stacks": texts(",".join(options.stacks))} if options.stacks else {}
+    if not (changes or given or options.no_check or options.guard is not None):
         raise typer.BadParameter("give the new sentence, or an option to change")
     with _named(rule_id) as named:
         rule, was = named.rule, named.rule["rule"]
         kept = after_rewording(rule.get("check", {}), was, changes.get("rule", was))
-        check = ({} if no_check else kept) | given
-        changes |= intake.check_changes(rule, validated(check) if given else check, guard)
+        check = ({} if options.no_check else kept) | given
+        changes |= intake.check_changes(rule, validated(check) if given else check, options.guard)
         report("Edited" if changes else "Unchanged", named.edit(changes) if changes else rule)
         report_notices(named.reader, named.rule)
 
@@ -287,9 +310,8 @@ def rehearse(
     warn(*history.warnings)
     found, read = tried.findings, {"sessions": history.sessions, "calls": tried.calls}
     emit({"id": rule["id"], "check": rule["check"], **read, "breaches": list(map(vars, found))})
-    if found:
-        rows = [(f.at[:16].replace("T", " "), f.session[:8], f.check, f.call) for f in found]
-        print_table(("when", "session", "check", "call"), rows)
+    rows = [(f.at[:16].replace("T", " "), f.session[:8], f.check, f.call) for f in found]
+    print_table(("when", "session", "check", "call"), rows)
     say(
         f"{len(found):,} of {count(tried.calls, 'call')} in "
         f"{count(history.sessions, 'stored session')} would have broken it: "
@@ -298,41 +320,12 @@ def rehearse(
 
 
 @contextmanager
-def _open_to_change() -> Iterator[Reader]:
-    try:
-        with open_vault() as reader:
-            yield reader
-    except intake.NoCheckToGuard:
-        raise typer.BadParameter(
-            "--guard needs a check: give --never-run, --never-edit, --never-write or --must-run"
-        ) from None
-
-
-@contextmanager
 def _named(rule_id: str) -> Iterator[NamedRule]:
-    with _open_to_change() as reader:
+    with open_vault() as reader:
         if section := _section_named(reader, rule_id):
             place = section.rule["origin"]
             raise VaultError(f"{rule_id} is a section, which follows its file; edit {place}")
         yield NamedRule(reader, rule_id)
-
-
-def _fields(
-    scope: Scope | None, category: Category | None, tags: Texts, paths: Texts
-) -> dict[str, Any]:
-    given = {
-        "scope": scope and scope.value,
-        "category": category and category.value,
-        "tags": tags and texts(",".join(tags)),
-        "paths": paths and [_from_root(path) for path in paths if path],
-    }
-    return {name: value for name, value in given.items() if value is not None}
-
-
-def _check(never_run: Texts, never_edit: Texts, *others: Texts) -> Check:
-    """The options that were given. They come in the order of `CHECK_KEYS`."""
-    given = (never_run, [*map(_from_root, never_edit or ())], *others)
-    return {key: texts for key, texts in zip(record.CHECK_KEYS, given, strict=True) if texts}
 
 
 def _from_root(path: str) -> str:

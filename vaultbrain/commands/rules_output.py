@@ -64,10 +64,9 @@ def remark(text: str) -> None:
 
 def report_list(rules: list[Rule], usage: Usage, if_none: str = "") -> None:
     emit([listed(rule, usage) for rule in rules])
-    if rules:
-        rows = (row for rule in rules for row in _rows(rule, in_words(usage.of(rule))))
-        print_table(("id", "confidence", "project", "state", "usage", "rule"), rows)
-    else:
+    rows = [row for rule in rules for row in _rows(rule, in_words(usage.of(rule)))]
+    print_table(("id", "confidence", "project", "state", "usage", "rule"), rows)
+    if not rules:
         say(if_none)
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from vaultbrain.commands import flags
-from vaultbrain.commands.options import DryRunOption, located, open_vault
+from vaultbrain.commands.options import DryRunOption, located, open_vault, option
 from vaultbrain.commands.output import emit, print_table, say, warn
 from vaultbrain.commands.rules_output import described, in_lines, listed, report_list
 from vaultbrain.curation.curator import curate_here
@@ -25,7 +25,6 @@ from vaultbrain.store.reader import Reader
 
 OnlyProject = Annotated[str | None, typer.Option("--project", help="Default: every project.")]
 Ids = list[str] | None
-_by_id = partial(typer.Option, metavar="ID")
 
 
 def _guard(named: NamedRule) -> Rule:
@@ -53,11 +52,11 @@ _ANSWERS: dict[str, Callable[[NamedRule], Rule]] = {
 
 def review(
     project: OnlyProject = None,
-    keep: Annotated[Ids, _by_id(help="Confirm a rule, and remove its rivals.")] = None,
-    remove: Annotated[Ids, _by_id(help="Remove a rule.")] = None,
-    keep_both: Annotated[Ids, _by_id(help="Say that its conflict is none.")] = None,
-    drop: Annotated[Ids, _by_id(help="Give up your words, declined or reworded.")] = None,
-    personal: Annotated[Ids, _by_id(help="Keep those words as a personal rule.")] = None,
+    keep: Annotated[Ids, option("ID", "Confirm a rule, and remove its rivals.")] = None,
+    remove: Annotated[Ids, option("ID", "Remove a rule.")] = None,
+    keep_both: Annotated[Ids, option("ID", "Say that its conflict is none.")] = None,
+    drop: Annotated[Ids, option("ID", "Give up your words, declined or reworded.")] = None,
+    personal: Annotated[Ids, option("ID", "Keep those words as a personal rule.")] = None,
     ask: Annotated[
         bool | None, typer.Option("--ask/--list", help="Default: ask at a terminal, else list.")
     ] = None,
@@ -78,7 +77,6 @@ def review(
     emit([listed(rule, counts) | {"reason": reason} for reason, _, rule in left])
     if not left:
         say("Nothing waits for review.")
-        return
     rows = [(r["id"], f"{r['confidence']:.2f}", r["project"], why, r["rule"]) for _, why, r in left]
     print_table(("id", "confidence", "project", "why", "rule"), rows)
     for _, _, rule in left:

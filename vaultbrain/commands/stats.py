@@ -1,7 +1,7 @@
 """`stats` and `dashboard`: a vault's figures, in the terminal or on a page."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -40,13 +40,13 @@ def stats(
         _print_rules(found)
         if headlines:
             say("")
-            _print_dispatches(headlines, chosen, found["perGod"])
+            _print(headlines, figures.agents_table(found["perGod"]), *_dispatch_tables(chosen))
         if chosen["dispatchCount"]:
             advice = figures.strategy_line(found["currentStrategy"], found["recommendedStrategy"])
             say("", advice, found["strategyReasoning"])
     elif headlines:
         reviews = ("Reviews", f"{chosen['pendingReviews']:,} pending")
-        _print_dispatches([*headlines, reviews], chosen, {})
+        _print([*headlines, reviews], *_dispatch_tables(chosen))
 
 
 def _print_rules(found: Fields) -> None:
@@ -66,23 +66,15 @@ def _print_rules(found: Fields) -> None:
     )
 
 
-def _print_dispatches(
-    headlines: Iterable[tuple[str, str]], shown: Fields, per_agent: Mapping[str, Fields]
-) -> None:
-    _print(
-        headlines,
-        figures.agents_table(per_agent),
-        figures.top_table("Most used", shown["topBySamples"]),
-        figures.top_table("Most confident", shown["topByConfidence"]),
-    )
+def _dispatch_tables(shown: Fields) -> Iterator[Table]:
+    yield figures.top_table("Most used", shown["topBySamples"])
+    yield figures.top_table("Most confident", shown["topByConfidence"])
 
 
 def _print(lines: Iterable[tuple[str, str]], *tables: Table) -> None:
     say(*(f"{label:<15}{text}" for label, text in lines))
     for table in tables:
-        if table.rows:
-            say("", table.title)
-            print_table(table.columns, table.rows)
+        print_table(table.columns, table.rows, table.title)
 
 
 def dashboard(

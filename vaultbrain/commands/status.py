@@ -20,7 +20,7 @@ from vaultbrain.dashboard.waiting import Action, Commands, Item, typed
 from vaultbrain.errors import VaultBusy, VaultError
 from vaultbrain.records import actions, layout
 from vaultbrain.records.rule import Rule
-from vaultbrain.records.text import count, one_line
+from vaultbrain.records.text import count
 from vaultbrain.rules import project_rules, reading, usage, visibility
 from vaultbrain.rules.instructions import places
 from vaultbrain.rules.usage import Counts, in_words
@@ -60,8 +60,7 @@ def show() -> None:
         for item in status.waiting
     ]
     emit(vars(status) | {"next": status.next._asdict(), "waiting": items})
-    if not flags.as_json:
-        _print(status)
+    _print(status)
 
 
 def _find_out() -> Status:
@@ -182,9 +181,7 @@ def _print(status: Status) -> None:
             "Rules": f"{status.rules:,}{here}" if status.rules else "none yet",
             "Usage": in_words(status.usage),
         }
-    for label, text in facts.items():
-        if text:
-            print(f"{label:<9}{one_line(text)}")
+    say(*(f"{label:<9}{text}" for label, text in facts.items() if text))
     say(*status.notes)
     if status.waiting:
         say("", f"Needs a person: {len(status.waiting):,}")
