@@ -8,7 +8,7 @@ from tests.support.vaults import START, git, write
 from vaultbrain.store import commits, landing
 from vaultbrain.store.commits import Draft, PlannedCommit, Tree
 from vaultbrain.store.location import Location
-from vaultbrain.store.repo import Change, Repo
+from vaultbrain.store.repo import Change, GitFailure, Repo
 
 ODD = 'notes/a "b" \\ é\n.md'
 
@@ -112,6 +112,18 @@ def test_a_name_that_git_refuses_here_stops_nothing_else(vault):
         (warning,) = landing.advance(repo, repo.location.head(), made)
     assert "refuses the name git~1" in warning
     assert (vault.path / "z").read_text() == "new"
+
+
+def test_a_stream_that_is_cut_short_makes_no_commit_and_no_ref(vault, monkeypatch):
+    run = Repo.run
+
+    def cut_short(repo, *args, stdin=b"", **options):
+        return run(repo, *args, stdin=stdin.partition(b"M 100644")[0], **options)
+
+    monkeypatch.setattr(Repo, "run", cut_short)
+    with pytest.raises(GitFailure):
+        land(vault, {"a": b""})
+    assert git(vault.path, "for-each-ref", "--format=%(refname)") == "refs/heads/main"
 
 
 def test_a_nul_in_a_message_hides_no_trailer(vault):

@@ -133,11 +133,11 @@ def build(draft: Draft, now: datetime, *, sign: bool = True) -> list[str]:
     script = [b"reset %s\nfrom %s\n" % (_BRANCH, parent.encode())] if parent else []
     for mark, plan in enumerate(draft.planned, 1):
         script += _import_commands(plan, mark, identity | {**plan.author})
-    script.append(b"reset %s\n" % _BRANCH)
+    script.append(b"reset %s\ndone\n" % _BRANCH)
     # Loose objects get good deltas when Git packs them; a pack from fast-import keeps poor ones.
     # And on macOS or Windows it would take `Notes/` and `notes/` for one folder.
     settings = ("-c", "fastimport.unpackLimit=2000", "-c", "core.ignoreCase=false")
-    made = repo.text(*settings, "fast-import", "--quiet", stdin=b"".join(script)).split()
+    made = repo.text(*settings, "fast-import", "--quiet", "--done", stdin=b"".join(script)).split()
     if sign and repo.config.get("commit.gpgsign", "").lower() not in ("", *OFF):
         for at, plan in enumerate(draft.planned):
             parent = made[at] = _signed(repo, made[at], parent, plan, identity)
