@@ -183,6 +183,20 @@ def test_two_peoples_comments_keys_and_list_items_all_stand(vault, desk):
     assert (fields(vault)["aliases"], fields(vault)["owner"]) == (["theirs", "mine"], "platform")
 
 
+@pytest.mark.parametrize(
+    ("mine", "theirs", "keep"), [("todo", "todo/a.md", "theirs"), ("todo/a.md", "todo", "mine")]
+)
+def test_a_file_and_a_folder_of_one_name_clash(vault, desk, mine, theirs, keep):
+    write(desk, theirs, "theirs")
+    commit(desk)
+    git(desk.path, "push")
+    write(vault, mine, "mine")
+    commit(vault)
+    assert f"{mine} was edited both here" in cli("sync", vault=vault).stderr
+    cli_json("sync", "--keep", keep, vault=vault)
+    assert (read(vault, "todo/a.md"), git(vault.path, "status", "--porcelain")) == (keep, "")
+
+
 def test_an_uncommitted_edit_follows_its_rule_to_the_archive_and_a_clash_is_told(vault, desk):
     name, path = curated_rule(vault, "Use pnpm, not npm", "--push")
     cli_json("sync", vault=desk)

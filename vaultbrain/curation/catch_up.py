@@ -136,6 +136,8 @@ class CatchUp:
                 kept = spool.set_aside_file(repo.location, mine.path, repo.blob(mine.blob))
                 lacking = f"your edit of {mine.path}, a rule that the remote lacks"
                 self.set_aside.append(f"{lacking}: see {kept}")
+            elif mine and not theirs and keep != "mine" and self._is_blocked(mine.path):
+                clashes += [] if keep else [mine.path]
             else:
                 try:
                     results[name] = theirs, _replayed(repo, name, edit, theirs, keep)
@@ -153,6 +155,11 @@ class CatchUp:
         changed = {name: (old, new) for name, (old, new) in results.items() if old != new}
         draft = Draft(Tree(repo, self.upstream), self._commits(changed))
         return commits.build(draft, now)[-1] if draft.planned else self.upstream
+
+    def _is_blocked(self, path: str) -> bool:
+        """Whether the remote has added a folder in this file's place, or a file in its folder's."""
+        added = (self._theirs[name].path for name in self._theirs.keys() - self._shared.keys())
+        return any(layout.within(each, path) or layout.within(path, each) for each in added)
 
     def _split_runs_from_edits(self, local: list[LogEntry]) -> None:
         """A run is known by its manifest, which stays the same in a commit of any shape."""
