@@ -143,11 +143,8 @@ class Phrase(NamedTuple):
     excluded: frozenset[str]
 
     def matches(self, task_words: frozenset[str]) -> bool:
-        return (
-            bool(self.required)
-            and self.required <= task_words
-            and self.excluded.isdisjoint(task_words)
-        )
+        holds_required = bool(self.required) and self.required <= task_words
+        return holds_required and self.excluded.isdisjoint(task_words)
 
     def share(self, task_words: frozenset[str]) -> float:
         """How much of the phrase a task holds, from 0 to 1. An excluded term makes it 0."""

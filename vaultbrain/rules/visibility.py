@@ -388,8 +388,9 @@ def _past_hand_edits(reader: Reader, book: RuleBook) -> Iterator[Event]:
             if not entry.stage and entry.author["GIT_AUTHOR_EMAIL"].lower() == email
         }
         for commit, changes in commits.changes_by_commit(repo, dates).items():
-            for change in (each for each in changes if layout.kind_of(each.path) == "rule"):
-                before, after = (parse(change.path, data or b"") for data in repo.contents(change))
+            for path, old, new, _ in (c for c in changes if layout.kind_of(c.path) == "rule"):
+                contents = (repo.bounded(blob, path) if blob else b"" for blob in (old, new))
+                before, after = (parse(path, data) for data in contents)
                 if before and after and (rule := book.find(after["id"])):
                     changed = differs(before, after, record.TOLD)
                     data: dict[str, Any] = {"op": "edit", "rule": rule["id"], "changed": changed}

@@ -183,12 +183,6 @@ class Repo:
         except ValueError:
             raise GitFailure(f"Git cannot read the object {name}; try `git fsck`") from None
 
-    def contents(self, change: Change) -> tuple[bytes | None, bytes | None]:
-        """Return a changed file before and after."""
-        old = self.bounded(change.old, change.path) if change.old else None
-        new = self.bounded(change.new, change.path) if change.new else None
-        return old, new
-
     def bounded(self, name: str, path: str) -> bytes:
         """Read a file that a person may have made. Of one past its limit, enough to tell so."""
         if (data := self._read(name, path)) is None:
