@@ -62,10 +62,14 @@ def test_forget_erases_what_a_deleted_note_left_in_the_local_state(vault):
     assert b"zanzibarkey" not in db_file.read_bytes()
 
 
-def test_forget_says_that_the_remote_was_not_reached(vault, tmp_path):
-    name = vault.capture(dispatch(task_signature=LEAK))
+@pytest.mark.parametrize(
+    "command",
+    ["forget --text pnpm", "retract --since 2026-01-01", "rules prune --below 1"],
+)
+def test_a_command_that_curates_says_that_the_remote_was_not_reached(vault, tmp_path, command):
+    cli_json("rules", "add", "Use pnpm, not npm", "--project", "shop", vault=vault)
     git(vault.path, "remote", "add", "origin", str(tmp_path / "unplugged.git"))
-    assert "not pushed" in cli("forget", name, vault=vault).stderr
+    assert "not pushed" in cli(*command.split(), vault=vault).stderr
 
 
 def test_a_clone_that_was_offline_does_not_bring_it_back(team):

@@ -11,13 +11,14 @@ from vaultbrain.commands.options import DryRunOption, located
 from vaultbrain.commands.output import emit, print_table, progress, say, warn
 from vaultbrain.curation import heartbeat as runner
 from vaultbrain.curation import sync as syncing
-from vaultbrain.curation.curator import curate_and_push
+from vaultbrain.curation.curator import curate_and_push, curate_here
 from vaultbrain.curation.news import News, rule_news
 from vaultbrain.errors import VaultError
 from vaultbrain.records import clock
 from vaultbrain.records.digest import canonical
 from vaultbrain.records.text import cell, count, inert
 from vaultbrain.store.merging import Side
+from vaultbrain.store.reader import Reader
 
 _MOST_LISTED = 50
 
@@ -62,6 +63,13 @@ def heartbeat(
     print_table(("commit", "stage", "subject"), rows)
     say(*report.published, outcome)
     raise typer.Exit(1 if report.failed else 0)
+
+
+def curate_now(reader: Reader) -> bool:
+    """Carry out what a command has recorded. False if that is left to the team's curator."""
+    if report := curate_here(reader.location, reader.now):
+        warn(*report.warnings)
+    return report is not None
 
 
 def _markdown(report: runner.Report, outcome: str) -> str:

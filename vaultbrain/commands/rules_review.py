@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from vaultbrain.commands import flags
+from vaultbrain.commands.heartbeat import curate_now
 from vaultbrain.commands.options import DryRunOption, located, open_vault, option
 from vaultbrain.commands.output import emit, print_table, say, warn
 from vaultbrain.commands.rules_output import described, in_lines, listed, report_list
-from vaultbrain.curation.curator import curate_here
 from vaultbrain.curation.review_requests import ReviewRequests
 from vaultbrain.records import rule as record
 from vaultbrain.records.rule import Rule
@@ -132,7 +132,7 @@ def prune(
             remove_all(reader, weak)
         counts = usage.current(reader)
     if (weak or faded) and not dry_run:
-        curate_here(reader.location, reader.now)
+        curate_now(reader)
     pruned: list[Rule] = [rule | {"archived": True} for rule in faded + weak]
     report_list(pruned, counts, "Nothing to prune.")
 

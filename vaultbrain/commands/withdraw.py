@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
+from vaultbrain.commands.heartbeat import curate_now
 from vaultbrain.commands.options import DryRunOption, open_vault
 from vaultbrain.commands.output import can_ask, emit, print_table, say, warn
 from vaultbrain.curation import forget as withdraw
-from vaultbrain.curation.curator import curate_here
 from vaultbrain.curation.intake import forgettable_sentences, keeps_its_words
 from vaultbrain.errors import VaultError
 from vaultbrain.experience.recording import beyond_reach
@@ -77,9 +77,7 @@ def forget(
         raise VaultError("\n".join(notices) or _nothing_to_forget(location, text))
     done, left = False, []
     if not dry_run:
-        report = curate_here(location, reader.now) if selected else None
-        done = not selected or report is not None
-        notices += report.warnings if report else []  # Such as that the remote was not reached.
+        done = not selected or curate_now(reader)
         failures += withdraw.delete_caches(location)
         left = withdraw.files_holding(location, texts)
     told = {"events": [event["id"] for event in selected], "personal": private, "done": done}
@@ -123,9 +121,9 @@ def retract(
             if can_ask() and not yes:
                 typer.confirm(f"Retract {events}?", abort=True)
             if plan.curate_first:
-                curate_here(reader.location, reader.now)
+                curate_now(reader)
             capture_events(reader, [plan.event])
-            done = curate_here(reader.location, reader.now) is not None
+            done = curate_now(reader)
     emit({"contributor": who, "events": plan.withdrawn, "done": done, "effects": plan.effects})
     if dry_run:
         say(f"Dry run: {events} would be retracted.")
