@@ -162,13 +162,15 @@ class Repository:
 
         def is_in_the_feed():
             """The task that writes it there is also the one that starts workflows."""
-            commit = self.gitea.api("GET", f"{self.root}/pulls/{number}")["merge_commit_sha"]
+            pull = self.gitea.api("GET", f"{self.root}/pulls/{number}")
+            base, commit = f"refs/heads/{pull['base']['ref']}", pull["merge_commit_sha"]
             feed = self.gitea.api("GET", f"{self.root}/activities/feeds?limit=50")
-            return any(e["ref_name"] == "refs/heads/main" and commit in e["content"] for e in feed)
+            return any(each["ref_name"] == base and commit in each["content"] for each in feed)
 
         until(shows_its_last_push, "the pull request's commits")
         until(attempt, "the merge")
-        until(is_in_the_feed, "Gitea to handle the merge's push")
+        if not options.get("merge_when_checks_succeed"):
+            until(is_in_the_feed, "Gitea to handle the merge's push")
 
     def lose_lists(self, number):
         """Leave a merged pull request as Gitea does when its background check meets the merge."""
