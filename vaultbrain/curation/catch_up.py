@@ -137,7 +137,8 @@ class CatchUp:
                 lacking = f"your edit of {mine.path}, a rule that the remote lacks"
                 self.set_aside.append(f"{lacking}: see {kept}")
             elif mine and not theirs and keep != "mine" and self._is_blocked(mine.path):
-                clashes += [] if keep else [mine.path]
+                if keep is None:
+                    clashes.append(mine.path)
             else:
                 try:
                     results[name] = theirs, _replayed(repo, name, edit, theirs, keep)
@@ -158,8 +159,11 @@ class CatchUp:
 
     def _is_blocked(self, path: str) -> bool:
         """Whether the remote has added a folder in this file's place, or a file in its folder's."""
-        added = (self._theirs[name].path for name in self._theirs.keys() - self._shared.keys())
-        return any(layout.within(each, path) or layout.within(path, each) for each in added)
+        return any(layout.within(new, path) or layout.within(path, new) for new in self._they_added)
+
+    @cached_property
+    def _they_added(self) -> list[str]:
+        return [self._theirs[name].path for name in self._theirs.keys() - self._shared.keys()]
 
     def _split_runs_from_edits(self, local: list[LogEntry]) -> None:
         """A run is known by its manifest, which stays the same in a commit of any shape."""
