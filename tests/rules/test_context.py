@@ -69,24 +69,22 @@ def test_a_personal_rule_that_says_more_than_its_shared_twin_is_given_too(vault)
     assert told(vault) == ["Use Kysely", "Use Kysely, not Knex"]
 
 
-def test_relevant_seeds_are_given(vault):
+def add_rust_seed(vault, fields):
     (folder := vault.path / "05_Auto_Learning/instincts/backend/seed").mkdir(parents=True)
     (folder / "rust.md").write_text(
-        "---\ngod: backend\nsource: seed\ntrigger: cargo build\necc_agent: rust-fixer\n"
-        "confidence: 0.9\nscope: project\nprojects: [shop]\n---\n"
+        f"---\ngod: backend\nsource: seed\necc_agent: rust-fixer\nconfidence: 0.9\n{fields}\n---\n"
     )
     commit(vault)
+
+
+def test_relevant_seeds_are_given(vault):
+    add_rust_seed(vault, "trigger: cargo build\nscope: project\nprojects: [shop]")
     assert "rust-fixer" in text(vault, "cargo build fails")
     assert text(vault, "restyle the footer") == text(vault, "--agent", "frontend") == ""
 
 
 def test_a_seed_is_not_given_for_a_task_that_it_excludes(vault):
-    (folder := vault.path / "05_Auto_Learning/instincts/backend/seed").mkdir(parents=True)
-    (folder / "rust.md").write_text(
-        "---\ngod: backend\nsource: seed\ntrigger: cargo build (unless docker)\n"
-        "aliases: [the]\necc_agent: rust-fixer\nconfidence: 0.9\n---\n"
-    )
-    commit(vault)
+    add_rust_seed(vault, "trigger: cargo build (unless docker)\naliases: [the]")
     assert "rust-fixer" in text(vault, "the build fails")
     assert text(vault, "docker is slow") == text(vault, "cargo build in docker") == ""
 
