@@ -140,6 +140,16 @@ def test_compact_merges_true_twins_only(tmp_path, set_clock):
     assert_audit_passes(vault)
 
 
+@pytest.mark.parametrize("trigger", ['"cargo build', "'tis broken", "[cargo build", "{cargo build"])
+def test_a_value_that_is_never_closed_is_adopted_as_olympus_read_it(tmp_path, trigger):
+    fields = f"id: a\ngod: backend\nsource: empirical\ntrigger: {trigger}\necc_agent: fixer\n"
+    counts = "confidence: 0.8\nsamples: 5\nsuccesses: 4\nfailures: 1\n"
+    write(SimpleNamespace(path=tmp_path), f"{FOLDER}/a.md", f"---\n{fields}{counts}---\n")
+    assert "Adopted 1 instinct" in cli("init", tmp_path).stdout
+    [adopted] = cli_json("list", vault=tmp_path)
+    assert (adopted["trigger"], adopted["samples"]) == (trigger, 5)
+
+
 def test_a_file_that_quotes_cannot_mend_stays_as_it_was(tmp_path):
     text = "No frontmatter.\n\n---\nNote: see: below\n---\n"
     write(SimpleNamespace(path=tmp_path), f"{FOLDER}/loose.md", text)

@@ -46,7 +46,9 @@ def preserve(draft: Draft, now: datetime, warnings: list[str]) -> None:
         for path in mending.paths(layout.INSTINCTS):
             if layout.kind_of(path):  # Olympus reads `trigger: fix: lint` as one value.
                 with suppress(UnicodeError, InvalidInput):  # What this cannot mend stays as it is.
-                    text = with_values_quoted((mending.read(path) or b"").decode())
+                    # Unlike an import, this cannot be run again once a slip has been mended.
+                    found = (mending.read(path) or b"").decode()
+                    text = with_values_quoted(found, even_unclosed=True)
                     mending.write(path, bytes(Document.parse(text.encode())))
         mending.checkpoint("Quote the values that YAML would misread")
     if Path(location.spool).is_file():

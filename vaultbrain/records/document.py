@@ -111,9 +111,10 @@ class Note:
         return " ".join(map(str, [*parts, self.fields.get("title", ""), tags]))
 
 
-def with_values_quoted(text: str) -> str:
+def with_values_quoted(text: str, *, even_unclosed: bool = False) -> str:
     """Make a file's frontmatter valid YAML where, as Olympus does, it leaves a colon unquoted."""
     if not (opening := _OPENING.search(text)) or not (end := _CLOSING.search(text, opening.end())):
         return text
-    header = yaml_text.with_values_quoted(text[opening.end() : end.start()])
+    found = text[opening.end() : end.start()]
+    header = yaml_text.with_values_quoted(found, even_unclosed=even_unclosed)
     return text[: opening.end()] + header + text[end.start() :]

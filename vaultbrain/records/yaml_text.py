@@ -178,15 +178,16 @@ def entries(text: str) -> list[tuple[yaml.Node, yaml.Node]]:
     return list(root.value) if isinstance(root, yaml.MappingNode) else []
 
 
-def with_values_quoted(text: str) -> str:
+def with_values_quoted(text: str, *, even_unclosed: bool = False) -> str:
     """Quote the one-line values that YAML refuses, as in `trigger: fix: lint`."""
     if _is_yaml(text):
         return text
     # A line that an indented one follows holds only the start of its value.
-    return re.sub(r"(?m)^\S[^\r\n]*+(?!\r?\n[ \t]+\S)", lambda line: _quoted(line[0]), text)
+    whole_entry = r"(?m)^\S[^\r\n]*+(?!\r?\n[ \t]+\S)"
+    return re.sub(whole_entry, lambda line: _quoted(line[0], even_unclosed), text)
 
 
-def _quoted(line: str) -> str:
+def _quoted(line: str, even_unclosed: bool) -> str:
     if not (key := KEY.match(line)):
         return line
     value = line[key.end() :].strip()
@@ -195,7 +196,7 @@ def _quoted(line: str) -> str:
         return line
     if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
         value = value[1:-1]
-    elif value[:1] in _CLOSERS and _CLOSERS[value[0]] not in value[1:]:
+    elif not even_unclosed and value[:1] in _CLOSERS and _CLOSERS[value[0]] not in value[1:]:
         return line  # Never closed: a slip that only its author can mend.
     quoted = "'" + value.replace("'", "''") + "'"
     if not _is_yaml(quoted):  # Only double quotes can hold a control character.
